@@ -1,0 +1,50 @@
+//! The instruction table. Each file holds one family: its rows, and the semantics that they bind.
+
+mod control;
+mod memory;
+
+use crate::spelling::{Decoded, Spelling};
+use crate::{Dialect, Form, Refusal, Shape};
+
+/// One instruction: all that the assembler, the emulator and the manual know of it.
+pub struct Definition {
+    /// The word before the first dot.
+    pub opcode: &'static str,
+    /// Its forms, one a line, with optional parts in braces.
+    pub syntax: &'static str,
+    /// What it does.
+    pub summary: &'static str,
+    /// A line of `.sasm` that uses it.
+    pub example: &'static str,
+    /// Whether it belongs to the mini-ISA.
+    pub mini: bool,
+    decode: fn(&mut Spelling<'_>) -> Decoded,
+}
+
+/// A family of instructions: a section of the manual.
+pub struct Group {
+    /// The section's heading.
+    pub title: &'static str,
+    /// Its instructions.
+    pub definitions: &'static [Definition],
+}
+
+const GROUPS: &[Group] = &[memory::GROUP, control::GROUP];
+
+/// Every instruction, in the manual's order.
+pub fn definitions() -> impl Iterator<Item = &'static Definition> {
+    GROUPS.iter().flat_map(|group| group.definitions)
+}
+
+/// The instruction with this opcode.
+pub fn find(opcode: &str) -> Option<&'static Definition> {
+    definitions().find(|definition| definition.opcode == opcode)
+}
+
+/// Resolves a dotted word, whose operands are written in these shapes.
+pub fn decode(mnemonic: &str, shapes: &[Shape], dialect: Dialect) -> Result<Form, Refusal> {
+    let mut spelling = Spelling::new(mnemonic, shapes, dialect);
+    let definition = find(spelling.opcode).ok_or(Refusal::UnknownOpcode)?;
+    let form = (definition.decode)(&mut spelling)?;
+    spelling.finish(form)
+}

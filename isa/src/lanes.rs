@@ -1,0 +1,252 @@
+//! Registers as rows of 32 lanes, and the loops that turn one lane's arithmetic into a warp's.
+//!
+//! A value of up to 32 bits takes one row, a 64-bit value two. A predicate is a row of 0 or all
+//! ones. Bits above a value's width are undefined: writers extend, and readers truncate.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable, cast_mut, cast_ref};
+
+use crate::{Type, simd};
+
+/// Lanes in a warp.
+pub const WARP: usize = 32;
+/// A set of lanes; bit 0 is lane 0.
+pub type Mask = u32;
+/// Every lane.
+pub const ALL: Mask = u32::MAX;
+/// One operand's value in every lane, extended to 64 bits.
+pub type Values = [u64; WARP];
+/// The rows of an instruction's operands: those that it writes, then those that it reads.
+pub type Slots = [u32; 8];
+/// An instruction's work on the lanes of a mask.
+pub type LaneFn = Arc<dyn Fn(&mut Rows<'_>, &Slots, Mask) + Send + Sync>;
+
+/// The lanes of `mask`, lowest first.
+#[inline(always)]
+pub fn each(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % WARP);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The lanes for which `test` holds.
+#[inline(always)]
+pub fn mask_of(test: impl Fn(usize) -> bool) -> Mask {
+    let mut mask = 0;
+    for lane in 0..WARP {
+        mask |= Mask::from(test(lane)) << lane;
+    }
+    mask
+}
+
+/// `value(lane)` for every lane. Unlike `array::from_fn`, it is sure to be inlined.
+#[inline(always)]
+pub fn per_lane<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; WARP] {
+    let mut values = [T::default(); WARP];
+    for (lane, slot) in values.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    values
+}
+
+/// 32 bits for each lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Row(pub [u32; WARP]);
+
+/// One warp's view of its block's register file.
+pub struct Rows<'a> {
+    /// The rows that all warps have in common, then each warp's own.
+    pub file: &'a mut [Row],
+    /// Slots below this number are common.
+    pub common: u32,
+    /// What this warp adds to the other slots.
+    pub offset: u32,
+}
+
+impl Rows<'_> {
+    #[inline(always)]
+    fn index(&self, slot: u32) -> usize {
+        (if slot < self.common { slot } else { slot.wrapping_add(self.offset) }) as usize
+    }
+
+    /// The values in a register of up to 32 bits.
+    #[inline(always)]
+    pub fn narrow(&self, slot: u32) -> &[u32; WARP] {
+        &self.file[self.index(slot)].0
+    }
+
+    /// The values in a 64-bit register.
+    #[inline(always)]
+    pub fn wide(&self, slot: u32) -> &Values {
+        let index = self.index(slot);
+        cast_ref::<[Row; 2], _>(self.file[index..index + 2].try_into().expect("two rows"))
+    }
+
+    /// Writes the lanes of `mask` in a register of up to 32 bits.
+    #[inline(always)]
+    pub fn set_narrow(&mut self, slot: u32, values: [u32; WARP], mask: Mask) {
+        let index = self.index(slot);
+        blend(&mut self.file[index].0, values, mask);
+    }
+
+    /// Writes the lanes of `mask` in a 64-bit register.
+    #[inline(always)]
+    pub fn set_wide(&mut self, slot: u32, values: Values, mask: Mask) {
+        let index = self.index(slot);
+        let rows: &mut [Row; 2] = (&mut self.file[index..index + 2]).try_into().expect("two rows");
+        blend(cast_mut(rows), values, mask);
+    }
+
+    /// Reads a register as a type known only at run time, extended by its signedness.
+    #[inline(always)]
+    pub fn values(&self, slot: u32, ty: Type) -> Values {
+        if ty.is_wide() {
+            return *self.wide(slot);
+        }
+        let row = self.narrow(slot);
+        per_lane(|lane| ty.extend(row[lane].into()))
+    }
+
+    /// Writes a register as a type known only at run time.
+    #[inline(always)]
+    pub fn set_values(&mut self, slot: u32, ty: Type, values: &Values, mask: Mask) {
+        if ty.is_wide() {
+            self.set_wide(slot, *values, mask);
+        } else if ty == Type::Pred {
+            bool::store(self, slot, per_lane(|lane| values[lane] & 1 != 0), mask);
+        } else {
+            self.set_narrow(slot, per_lane(|lane| ty.extend(values[lane]) as u32), mask);
+        }
+    }
+}
+
+/// Copies the lanes of `mask`.
+#[inline(always)]
+pub fn blend<T: Copy + Default>(old: &mut [T; WARP], new: [T; WARP], mask: Mask) {
+    *old = if mask == ALL {
+        new
+    } else {
+        per_lane(|lane| if mask & (1 << lane) != 0 { new[lane] } else { old[lane] })
+    };
+}
+
+/// A Rust type that stands for the contents of a register.
+pub trait Lane: Copy + Default + Send + Sync + 'static {
+    /// Reads every lane.
+    fn load(rows: &Rows<'_>, slot: u32) -> [Self; WARP];
+    /// Writes the lanes of `mask`.
+    fn store(rows: &mut Rows<'_>, slot: u32, values: [Self; WARP], mask: Mask);
+}
+
+macro_rules! lane {
+    ($get:ident $set:ident: $($ty:ty, $from:expr, $to:expr;)*) => {$(
+        impl Lane for $ty {
+            #[inline(always)]
+            fn load(rows: &Rows<'_>, slot: u32) -> [Self; WARP] {
+                let row = rows.$get(slot);
+                per_lane(|lane| $from(row[lane]))
+            }
+
+            #[inline(always)]
+            fn store(rows: &mut Rows<'_>, slot: u32, values: [Self; WARP], mask: Mask) {
+                rows.$set(slot, per_lane(|lane| $to(values[lane])), mask);
+            }
+        }
+    )*};
+}
+
+lane! { narrow set_narrow:
+    bool, |bits| (bits as i32) < 0, |value| if value { u32::MAX } else { 0 };
+    u8, |bits| bits as u8, u32::from;
+    i8, |bits| bits as i8, |value| value as u32;
+    u16, |bits| bits as u16, u32::from;
+    i16, |bits| bits as i16, |value| value as u32;
+    u32, u32::from, u32::from;
+    i32, u32::cast_signed, i32::cast_unsigned;
+    f32, f32::from_bits, f32::to_bits;
+}
+
+lane! { wide set_wide:
+    u64, u64::from, u64::from;
+    i64, u64::cast_signed, i64::cast_unsigned;
+    f64, f64::from_bits, f64::to_bits;
+}
+
+/// A loop over lanes, before its vector width is chosen.
+pub(crate) trait LaneWork: Send + Sync + 'static {
+    fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask);
+}
+
+macro_rules! arity {
+    ($(#[$doc:meta] $name:ident $work:ident($($input:ident $ty:ident $slot:literal),*);)*) => {$(
+        struct $work<F, D, $($ty),*>(F, PhantomData<(D, $($ty),*)>);
+
+        impl<F, D: Lane, $($ty: Lane),*> LaneWork for $work<F, D, $($ty),*>
+        where
+            F: Fn($($ty),*) -> D + Send + Sync + 'static,
+        {
+            #[inline(always)]
+            fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask) {
+                $(let $input = $ty::load(rows, slots[$slot]);)*
+                let mut results = [D::default(); WARP];
+                for (lane, result) in results.iter_mut().enumerate() {
+                    *result = (self.0)($($input[lane]),*);
+                }
+                D::store(rows, slots[0], results, mask);
+            }
+        }
+
+        #[$doc]
+        ///
+        /// It is computed for idle lanes too, so it must not panic on any input.
+        pub fn $name<D: Lane, $($ty: Lane),*>(
+            lane: impl Fn($($ty),*) -> D + Send + Sync + 'static,
+        ) -> LaneFn {
+            simd::bind($work(lane, PhantomData))
+        }
+    )*};
+}
+
+arity! {
+    /// A vectorised function of one operand.
+    unary Unary(a A 1);
+    /// A vectorised function of two operands.
+    binary Binary(a A 1, b B 2);
+    /// A vectorised function of three operands.
+    ternary Ternary(a A 1, b B 2, c C 3);
+}
+
+/// A function of any operands, run one active lane at a time: slower than [`binary`] and its kin,
+/// but far less code. Inputs come extended by their types' signedness, and predicates as 0 or 1.
+pub fn scalar<const OUT: usize, const IN: usize>(
+    writes: [Type; OUT],
+    reads: [Type; IN],
+    lane: impl Fn([u64; IN]) -> [u64; OUT] + Send + Sync + 'static,
+) -> LaneFn {
+    scalar_loop(writes, reads, Box::new(lane))
+}
+
+fn scalar_loop<const OUT: usize, const IN: usize>(
+    writes: [Type; OUT],
+    reads: [Type; IN],
+    function: Box<dyn Fn([u64; IN]) -> [u64; OUT] + Send + Sync>,
+) -> LaneFn {
+    Arc::new(move |rows, slots, mask| {
+        let inputs: [Values; IN] = std::array::from_fn(|i| rows.values(slots[OUT + i], reads[i]));
+        let mut outputs = [[0; WARP]; OUT];
+        for lane in each(mask) {
+            let results = function(std::array::from_fn(|i| inputs[i][lane]));
+            for (output, result) in outputs.iter_mut().zip(results) {
+                output[lane] = result;
+            }
+        }
+        for (i, output) in outputs.iter().enumerate() {
+            rows.set_values(slots[i], writes[i], output, mask);
+        }
+    })
+}

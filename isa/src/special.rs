@@ -1,0 +1,71 @@
+//! The special registers.
+
+use crate::Type;
+
+macro_rules! specials {
+    ($($variant:ident $name:literal $ty:ident $doc:literal,)*) => {
+        /// A read-only register that the hardware fills in.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Special {
+            $(#[doc = $doc] $variant,)*
+        }
+
+        impl Special {
+            /// All of them, in the manual's order.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The register with this name, `%` included.
+            pub fn parse(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
+            /// The name, `%` included.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// The type.
+            pub fn ty(self) -> Type {
+                match self { $(Self::$variant => Type::$ty,)* }
+            }
+
+            /// What it holds.
+            pub fn summary(self) -> &'static str {
+                match self { $(Self::$variant => $doc,)* }
+            }
+        }
+    };
+}
+
+specials! {
+    TidX "%tid.x" U32 "The thread's x index in its block.",
+    TidY "%tid.y" U32 "The thread's y index in its block.",
+    TidZ "%tid.z" U32 "The thread's z index in its block.",
+    NtidX "%ntid.x" U32 "The block's width.",
+    NtidY "%ntid.y" U32 "The block's height.",
+    NtidZ "%ntid.z" U32 "The block's depth.",
+    CtaidX "%ctaid.x" U32 "The block's x index in the grid.",
+    CtaidY "%ctaid.y" U32 "The block's y index in the grid.",
+    CtaidZ "%ctaid.z" U32 "The block's z index in the grid.",
+    NctaidX "%nctaid.x" U32 "The grid's width.",
+    NctaidY "%nctaid.y" U32 "The grid's height.",
+    NctaidZ "%nctaid.z" U32 "The grid's depth.",
+    LaneId "%laneid" U32 "The thread's lane in its warp, 0 to 31.",
+    WarpId "%warpid" U32 "The warp's index in its block.",
+    WarpCount "%nwarpid" U32 "The most warps that an SM holds: 64.",
+    SmId "%smid" U32 "The block's linear index, modulo `%nsmid`.",
+    SmCount "%nsmid" U32 "The number of emulated SMs.",
+    LanemaskEq "%lanemask_eq" U32 "The mask of this lane.",
+    LanemaskLt "%lanemask_lt" U32 "The mask of the lanes below this one.",
+    LanemaskLe "%lanemask_le" U32 "The mask of this lane and those below.",
+    LanemaskGt "%lanemask_gt" U32 "The mask of the lanes above this one.",
+    LanemaskGe "%lanemask_ge" U32 "The mask of this lane and those above.",
+    DynamicShared "%dynamic_smem_size" U32 "The bytes of dynamic shared memory in the launch.",
+    TotalShared "%total_smem_size" U32 "The bytes of all shared memory in a block.",
+    Clock "%clock" U32 "The low half of `%clock64`.",
+    Clock64 "%clock64" U64 "The steps that this warp has taken: repeatable, and no measure of time.",
+    GlobalTimer "%globaltimer" U64 "The same as `%clock64`.",
+}
