@@ -40,6 +40,8 @@ pub enum Role {
     Write(Operand),
     /// The second destination of `d|p`. It follows the first, and is written as part of it.
     Second(Type),
+    /// A value that must be well typed but changes no result, such as a cache policy.
+    Ignored(Type),
     /// An address in brackets.
     Address(Space),
     /// Reads the carry flag, a predicate.

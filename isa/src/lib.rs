@@ -4,15 +4,20 @@
 //! This crate is an internal part of `warpstep` and promises no stable interface.
 
 mod definitions;
+mod float;
 mod form;
 pub mod lanes;
+mod manual;
 pub mod simd;
 mod special;
 mod spelling;
 mod types;
+mod unsupported;
 
-pub use definitions::{Definition, Group, decode, definitions, find};
+pub use definitions::{Definition, Group, decode, definitions, find, groups};
+pub use float::{float_bits, float_value};
 pub use form::*;
+pub use manual::{manual, mini_manual};
 pub use special::Special;
 pub use spelling::{Dialect, Refusal, Shape};
 pub use types::{Kind, Space, Type};

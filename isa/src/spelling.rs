@@ -88,6 +88,21 @@ impl<'a> Spelling<'a> {
         })
     }
 
+    /// Takes the first word that `table` names, and gives what it stands for.
+    pub fn any_from<T: Copy>(&mut self, table: &[(&'static str, T)]) -> Option<T> {
+        self.take(|word| table.iter().find(|(name, _)| *name == word).map(|(_, value)| *value))
+    }
+
+    /// Like [`Self::any_from`], but the word must be there.
+    pub fn one_from<T: Copy>(&mut self, table: &[(&'static str, T)]) -> Result<T, Refusal> {
+        self.any_from(table).ok_or_else(|| self.needs("one of", table.iter().map(|row| row.0)))
+    }
+
+    /// Whether the next type is a floating-point one.
+    pub fn is_float(&self) -> bool {
+        self.peek_type().is_some_and(|ty| ty.kind() == crate::Kind::Float)
+    }
+
     /// The next type, without taking it.
     pub fn peek_type(&self) -> Option<Type> {
         self.words.iter().find_map(|word| Type::parse(word))

@@ -103,6 +103,55 @@ impl Type {
             _ => self.truncate(value),
         }
     }
+
+    /// The integer that the low bits of `value` stand for.
+    pub(crate) fn integer(self, value: u64) -> i128 {
+        match self.kind() {
+            Kind::Signed => (self.extend(value) as i64).into(),
+            _ => self.truncate(value).into(),
+        }
+    }
+
+    /// The nearest integer that this type holds.
+    pub(crate) fn saturate(self, value: i128) -> i128 {
+        saturate(value, self.bits(), self.kind() == Kind::Signed)
+    }
+
+    /// The type of either half of a pair; any other type is its own element.
+    pub(crate) fn element(self) -> Self {
+        match self {
+            Self::U16x2 => Self::U16,
+            Self::S16x2 => Self::S16,
+            Self::F16x2 => Self::F16,
+            Self::Bf16x2 => Self::Bf16,
+            other => other,
+        }
+    }
+
+    /// Applies `function` to whole values, or to each half of pairs.
+    pub(crate) fn elementwise<const N: usize>(
+        self,
+        values: [u64; N],
+        function: impl Fn([u64; N]) -> u64,
+    ) -> u64 {
+        if self.element() == self {
+            return function(values);
+        }
+        let half = |shift: u32| function(values.map(|value| value >> shift & 0xffff)) & 0xffff;
+        half(16) << 16 | half(0)
+    }
+}
+
+/// The nearest integer that fits in `bits`.
+pub(crate) fn saturate(value: i128, bits: u32, signed: bool) -> i128 {
+    let end = 1 << (bits - u32::from(signed));
+    value.clamp(if signed { -end } else { 0 }, end - 1)
+}
+
+/// The integer in the low `bits` of `value`, which are at least one.
+pub(crate) fn field(value: u64, bits: u32, signed: bool) -> i64 {
+    let (top, unused) = (value << (64 - bits), 64 - bits);
+    if signed { top as i64 >> unused } else { (top >> unused) as i64 }
 }
 
 impl fmt::Display for Type {

@@ -1,3 +1,233 @@
-//! Loads and stores.
-use super::Group;
-pub const GROUP: Group = Group { title: "Memory", definitions: &[] };
+//! Loads, stores, addresses and asynchronous copies.
+
+use super::{Definition, Group, lanewise, vectorized};
+use crate::Space::{self, Const, Generic, Global, Local, Param, Shared};
+use crate::Type::{self, B8, B16, B32, B64, F32, F64, Pred, S8, S16, S32, S64, U8, U16, U32, U64};
+use crate::lanes::{scalar, unary};
+use crate::spelling::{Decoded, Spelling, invalid};
+use crate::{Action, Form, Order, Refusal, Role, Scope, Shape, Unit};
+
+pub const GROUP: Group = Group {
+    title: "Memory",
+    definitions: &[
+        Definition {
+            opcode: "ld",
+            syntax: "ld{.weak,.volatile}{.space}{.nc}{.hints}{.v2,.v4}.type d, [address]\nld{.mmio}.{relaxed,acquire}.scope{.space}{.hints}{.v2,.v4}.type d, [address]",
+            summary: "Loads from `.global`, `.shared`, `.local`, `.const` or `.param` memory. With no space the address is generic. It must be a multiple of the size, which is 1 to 16 bytes. A wider register gets the value extended.",
+            example: "ld.global.f32 %d, [%address + 4];",
+            mini: true,
+            decode: ld,
+        },
+        Definition {
+            opcode: "st",
+            syntax: "st{.weak,.volatile}{.space}{.hints}{.v2,.v4}.type [address], a\nst{.mmio}.{relaxed,release}.scope{.space}{.hints}{.v2,.v4}.type [address], a",
+            summary: "Stores to memory. The spaces are those of `ld`, except `.const`.",
+            example: "st.global.f32 [%address], %a;",
+            mini: true,
+            decode: st,
+        },
+        Definition {
+            opcode: "ldu",
+            syntax: "ldu{.global}{.v2,.v4}.type d, [address]",
+            summary: "`ld` of read-only data at an address that is the same in every lane.",
+            example: "ldu.global.u32 %d, [%address];",
+            mini: false,
+            decode: ldu,
+        },
+        Definition {
+            opcode: "cvta",
+            syntax: "cvta.space.u64 d, a\ncvta.to.space.u64 d, a",
+            summary: "Makes a generic address from one in a space, or with `.to` the reverse.",
+            example: "cvta.to.global.u64 %d, %a;",
+            mini: false,
+            decode: cvta,
+        },
+        Definition {
+            opcode: "isspacep",
+            syntax: "isspacep.space p, a",
+            summary: "Whether a generic address points into that space.",
+            example: "isspacep.shared %p, %a;",
+            mini: false,
+            decode: isspacep,
+        },
+        Definition {
+            opcode: "cp",
+            syntax: "cp.async.{ca,cg}.shared.global{.hints} [to], [from], size {, source_size}\ncp.async.{ca,cg}.shared.global{.hints} [to], [from], size, ignore_source\ncp.async.commit_group\ncp.async.wait_group n\ncp.async.wait_all",
+            summary: "Starts copying 4, 8 or 16 bytes to shared memory, with zeros past the source's size. `commit_group` closes a group of copies, and `wait_group` waits until at most `n` groups are in flight.",
+            example: "cp.async.wait_group 0;",
+            mini: false,
+            decode: cp,
+        },
+        Definition {
+            opcode: "prefetch",
+            syntax: "prefetch{.global,.local}.{L1,L2,L2::evict_last,L2::evict_normal} [address]",
+            summary: "A hint, with no effect.",
+            example: "prefetch.global.L2 [%address];",
+            mini: false,
+            decode: |s| hint(s, &["L1", "L2", "L2::evict_last", "L2::evict_normal"], &[]),
+        },
+        Definition {
+            opcode: "prefetchu",
+            syntax: "prefetchu.L1 [address]",
+            summary: "A hint, with no effect.",
+            example: "prefetchu.L1 [%address];",
+            mini: false,
+            decode: |s| hint(s, &["L1"], &[]),
+        },
+        Definition {
+            opcode: "applypriority",
+            syntax: "applypriority{.global}.L2::evict_normal [address], size",
+            summary: "A hint, with no effect.",
+            example: "applypriority.global.L2::evict_normal [%address], 128;",
+            mini: false,
+            decode: |s| hint(s, &["L2::evict_normal"], &[Role::Ignored(U32)]),
+        },
+        Definition {
+            opcode: "discard",
+            syntax: "discard{.global}.L2 [address], size",
+            summary: "Allows the GPU to lose the data; warpstep keeps it.",
+            example: "discard.global.L2 [%address], 128;",
+            mini: false,
+            decode: |s| hint(s, &["L2"], &[Role::Ignored(U32)]),
+        },
+        Definition {
+            opcode: "createpolicy",
+            syntax: "createpolicy.fractional.priority{.priority}.b64 d {, fraction}\ncreatepolicy.range{.global}.priority{.priority}.b64 d, [address], size, total\ncreatepolicy.cvt.L2.b64 d, property",
+            summary: "Makes a policy for `.L2::cache_hint`. It is always 0.",
+            example: "createpolicy.fractional.L2::evict_last.b64 %d, 1.0;",
+            mini: false,
+            decode: createpolicy,
+        },
+    ],
+};
+
+const TYPES: &[Type] = &[B8, B16, B32, B64, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
+const SPACES: &[Space] = &[Global, Shared, Local, Const, Param];
+const L1_PRIORITIES: &[&str] = &[
+    "L1::evict_normal",
+    "L1::evict_unchanged",
+    "L1::evict_first",
+    "L1::evict_last",
+    "L1::no_allocate",
+];
+const L2_PRIORITIES: &[&str] =
+    &["L2::evict_normal", "L2::evict_unchanged", "L2::evict_first", "L2::evict_last"];
+const PREFETCH_SIZES: &[&str] = &["L2::64B", "L2::128B", "L2::256B"];
+pub const SCOPES: &[(&str, Scope)] =
+    &[("cta", Scope::Block), ("gpu", Scope::Device), ("sys", Scope::Device)];
+
+/// Takes `.L2::cache_hint`, and gives the role of its operand.
+pub fn cache_policy(s: &mut Spelling<'_>) -> Option<Role> {
+    s.flag("L2::cache_hint").then_some(Role::Ignored(B64))
+}
+
+/// Takes the type, and one of the vector sizes.
+pub fn elements(s: &mut Spelling<'_>, types: &[Type]) -> Result<(Type, usize), Refusal> {
+    let count = s.any_from(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
+    match s.ty(types)? {
+        ty if ty.bytes() as usize * count <= 16 => Ok((ty, count)),
+        ty => invalid(format!(
+            "{count} of `.{ty}` are more than the 16 bytes that an access can have"
+        )),
+    }
+}
+
+/// Takes the ordering of a load or store; `strongest` is `acquire` or `release`.
+fn order(s: &mut Spelling<'_>, strongest: &'static str) -> Result<Order, Refusal> {
+    Ok(match s.any_of(&["weak", "volatile", "relaxed", strongest]) {
+        None | Some("weak") => Order::default(),
+        Some("volatile") => Order { strong: true, volatile: true, ..Order::default() },
+        Some(word) => {
+            s.flag("mmio");
+            let (acquire, release) = (word == "acquire", word == "release");
+            Order { strong: true, volatile: false, acquire, release, scope: s.one_from(SCOPES)? }
+        }
+    })
+}
+
+fn ld(s: &mut Spelling<'_>) -> Decoded {
+    let (order, space) =
+        (order(s, "acquire")?, s.space(&[Generic, Global, Shared, Local, Const, Param])?);
+    if space == Global {
+        s.flag("nc");
+    }
+    for hints in [&["ca", "cg", "cs", "lu", "cv"], L1_PRIORITIES, L2_PRIORITIES, PREFETCH_SIZES] {
+        s.any_of(hints);
+    }
+    let (ty, count) = elements(s, TYPES)?;
+    let mut roles = vec![Role::write(ty).times(count).loose(), Role::Address(space)];
+    roles.extend(cache_policy(s));
+    Ok(Form::new(Unit::Memory, roles, Action::Load(order)))
+}
+
+fn ldu(s: &mut Spelling<'_>) -> Decoded {
+    let (space, (ty, count)) = (s.space(&[Generic, Global])?, elements(s, TYPES)?);
+    let roles = [Role::write(ty).times(count).loose(), Role::Address(space)];
+    Ok(Form::new(Unit::Memory, roles, Action::Load(Order::default())))
+}
+
+fn st(s: &mut Spelling<'_>) -> Decoded {
+    let (order, space) = (order(s, "release")?, s.space(&[Generic, Global, Shared, Local, Param])?);
+    for hints in [&["wb", "cg", "cs", "wt"], L1_PRIORITIES, L2_PRIORITIES] {
+        s.any_of(hints);
+    }
+    let (ty, count) = elements(s, TYPES)?;
+    let mut roles = vec![Role::Address(space), Role::read(ty).times(count).loose()];
+    roles.extend(cache_policy(s));
+    Ok(Form::new(Unit::Memory, roles, Action::Store(order)))
+}
+
+fn cvta(s: &mut Spelling<'_>) -> Decoded {
+    let (to_space, space) = (s.flag("to"), s.space(SPACES)?);
+    s.ty(&[U64])?;
+    if space == Global {
+        return Ok(Form::new(Unit::Move, [Role::write(U64), Role::read(U64)], Action::Copy));
+    }
+    let offset = if to_space { space.window().wrapping_neg() } else { space.window() };
+    vectorized(Unit::Integer, U64, &[U64], unary(move |a: u64| a.wrapping_add(offset)))
+}
+
+fn isspacep(s: &mut Spelling<'_>) -> Decoded {
+    let space = s.space(SPACES)?;
+    lanewise(Unit::Integer, Pred, [U64], move |[a]| (Space::of(a) == space).into())
+}
+
+fn cp(s: &mut Spelling<'_>) -> Decoded {
+    s.one_of(&["async"])?;
+    match s.one_of(&["ca", "cg", "commit_group", "wait_group", "wait_all"])? {
+        "commit_group" => return Ok(Form::new(Unit::Control, [], Action::AsyncCommit)),
+        "wait_group" => return Ok(Form::new(Unit::Control, [Role::read(U32)], Action::AsyncWait)),
+        "wait_all" => return Ok(Form::new(Unit::Control, [], Action::AsyncWait)),
+        _ => s.any_of(PREFETCH_SIZES),
+    };
+    let (to, from) = (s.space(&[Shared])?, s.space(&[Global])?);
+    let mut roles = vec![Role::Address(to), Role::Address(from), Role::read(U32)];
+    let policy = cache_policy(s);
+    if s.shapes.len() > 3 + usize::from(policy.is_some()) {
+        roles.push(Role::read(if s.shapes[3] == Shape::Predicate { Pred } else { U32 }));
+    }
+    roles.extend(policy);
+    Ok(Form::new(Unit::Memory, roles, Action::AsyncCopy))
+}
+
+fn hint(s: &mut Spelling<'_>, levels: &[&'static str], more: &[Role]) -> Decoded {
+    s.one_of(levels)?;
+    let address = Role::Address(s.space(&[Generic, Global, Local])?);
+    Ok(Form::new(Unit::Memory, [&[address], more].concat(), Action::Nothing))
+}
+
+fn createpolicy(s: &mut Spelling<'_>) -> Decoded {
+    let mut roles = vec![Role::write(s.ty(&[B64])?)];
+    let kind = s.one_of(&["fractional", "range", "cvt"])?;
+    s.one_of(if kind == "cvt" { &["L2"] } else { L2_PRIORITIES })?;
+    s.any_of(L2_PRIORITIES);
+    match kind {
+        "fractional" => roles.extend((s.shapes.len() > 1).then_some(Role::Ignored(F32))),
+        "range" => {
+            let address = Role::Address(s.space(&[Generic, Global])?);
+            roles.extend([address, Role::Ignored(U32), Role::Ignored(U32)]);
+        }
+        _ => roles.push(Role::Ignored(B64)),
+    }
+    Ok(Form::new(Unit::Move, roles, Action::Lanes(scalar([B64], [], |[]| [0]))))
+}

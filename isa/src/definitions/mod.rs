@@ -1,10 +1,21 @@
 //! The instruction table. Each file holds one family: its rows, and the semantics that they bind.
 
+mod arithmetic;
+mod atomics;
+mod bits;
+mod compare;
 mod control;
+mod convert;
+mod floats;
+mod functions;
+mod integer;
 mod memory;
+mod video;
+mod warp;
 
+use crate::lanes::{LaneFn, scalar};
 use crate::spelling::{Decoded, Spelling};
-use crate::{Dialect, Form, Refusal, Shape};
+use crate::{Dialect, Form, Refusal, Shape, Type, Unit, unsupported};
 
 /// One instruction: all that the assembler, the emulator and the manual know of it.
 pub struct Definition {
@@ -29,7 +40,24 @@ pub struct Group {
     pub definitions: &'static [Definition],
 }
 
-const GROUPS: &[Group] = &[memory::GROUP, control::GROUP];
+const GROUPS: &[Group] = &[
+    arithmetic::GROUP,
+    integer::GROUP,
+    functions::GROUP,
+    bits::GROUP,
+    compare::GROUP,
+    convert::GROUP,
+    memory::GROUP,
+    atomics::GROUP,
+    control::GROUP,
+    warp::GROUP,
+    video::GROUP,
+];
+
+/// The families, in the manual's order.
+pub fn groups() -> &'static [Group] {
+    GROUPS
+}
 
 /// Every instruction, in the manual's order.
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
@@ -43,8 +71,26 @@ pub fn find(opcode: &str) -> Option<&'static Definition> {
 
 /// Resolves a dotted word, whose operands are written in these shapes.
 pub fn decode(mnemonic: &str, shapes: &[Shape], dialect: Dialect) -> Result<Form, Refusal> {
+    if let Some(feature) = unsupported::feature(mnemonic) {
+        return Err(Refusal::Unsupported(feature));
+    }
     let mut spelling = Spelling::new(mnemonic, shapes, dialect);
     let definition = find(spelling.opcode).ok_or(Refusal::UnknownOpcode)?;
     let form = (definition.decode)(&mut spelling)?;
     spelling.finish(form)
+}
+
+/// A form with one result, whose work is already bound to a vector loop.
+fn vectorized(unit: Unit, result: Type, inputs: &[Type], work: LaneFn) -> Decoded {
+    Ok(Form::lanes(unit, result, inputs, work))
+}
+
+/// A form with one result, computed a lane at a time from inputs extended to 64 bits.
+fn lanewise<const N: usize>(
+    unit: Unit,
+    result: Type,
+    inputs: [Type; N],
+    lane: impl Fn([u64; N]) -> u64 + Send + Sync + 'static,
+) -> Decoded {
+    vectorized(unit, result, &inputs, scalar([result], inputs, move |values| [lane(values)]))
 }

@@ -1,0 +1,167 @@
+//! Atomic updates and fences.
+
+use super::memory::{SCOPES, cache_policy, elements};
+use super::{Definition, Group};
+use crate::Space::{Generic, Global, Shared};
+use crate::Type::{self, B16, B32, B64, Bf16, Bf16x2, F16, F16x2, F32, F64, S32, S64, U32, U64};
+use crate::float::{Mode, Native, Rounding, sum};
+use crate::spelling::{Decoded, Spelling, invalid};
+use crate::{Action, Atomic, Form, Kind, Order, Role, Scope, Unit, Update};
+
+pub const GROUP: Group = Group {
+    title: "Atomics and fences",
+    definitions: &[
+        Definition {
+            opcode: "atom",
+            syntax: "atom{.order}{.scope}{.space}.{and,or,xor,exch}.{b32,b64} d, [address], b\natom{.order}{.scope}{.space}.cas.{b16,b32,b64} d, [address], expected, new\natom{.order}{.scope}{.space}.{add,min,max}.{u32,s32,u64,s64} d, [address], b\natom{.order}{.scope}{.space}.{inc,dec}.u32 d, [address], limit\natom{.order}{.scope}{.space}.add{.v2,.v4}.{f32,f64} d, [address], b\natom{.order}{.scope}{.space}.{add,min,max}.noftz{.v2,.v4,.v8}.half d, [address], b",
+            summary: "Updates a location in one indivisible step, by `.add`, `.min`, `.max`, `.exch`, `.cas` and others, and gives its old value. The space is `.global` or `.shared`, and `.order` is `.relaxed`, `.acquire`, `.release` or `.acq_rel`. In global memory, `.add.f32` flushes subnormals.",
+            example: "atom.global.add.u32 %old, [%address], 1;",
+            mini: true,
+            decode: |s| atomic(s, true),
+        },
+        Definition {
+            opcode: "red",
+            syntax: "red{.relaxed,.release}{.scope}{.space}.operation.type [address], b",
+            summary: "`atom` without the old value, and so without `.exch` and `.cas`.",
+            example: "red.global.add.f32 [%address], %a;",
+            mini: false,
+            decode: |s| atomic(s, false),
+        },
+        Definition {
+            opcode: "fence",
+            syntax: "fence{.sc,.acq_rel,.acquire,.release}.scope\nfence.proxy.{alias,async}",
+            summary: "Orders this thread's earlier accesses before its later ones, as seen from the scope. A proxy fence has no effect.",
+            example: "fence.acq_rel.gpu;",
+            mini: false,
+            decode: fence,
+        },
+        Definition {
+            opcode: "membar",
+            syntax: "membar.{cta,gl,sys}\nmembar.proxy.alias",
+            summary: "The older spelling of `fence.sc`.",
+            example: "membar.gl;",
+            mini: false,
+            decode: membar,
+        },
+    ],
+};
+
+fn atomic(s: &mut Spelling<'_>, returns: bool) -> Decoded {
+    const OPERATIONS: &[&str] =
+        &["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
+    const ORDERS: &[(&str, (bool, bool))] = &[
+        ("relaxed", (false, false)),
+        ("release", (false, true)),
+        ("acquire", (true, false)),
+        ("acq_rel", (true, true)),
+    ];
+    let (acquire, release) =
+        s.any_from(if returns { ORDERS } else { &ORDERS[..2] }).unwrap_or_default();
+    let scope = s.any_from(SCOPES).unwrap_or_default();
+    let space = s.space(&[Generic, Global, Shared])?;
+    let operation = s.one_of(if returns { OPERATIONS } else { &OPERATIONS[..8] })?;
+    let (ty, count) = elements(s, types(operation))?;
+    if ty.element().bits() == 16 && ty != B16 {
+        s.one_of(&["noftz"])?;
+    }
+    if count > 1 && (ty.kind() != Kind::Float || ty == F64 || space == Shared) {
+        return invalid("a vector atomic needs global memory, and `.f32` or a half-precision type");
+    }
+    let shared = update(operation, ty);
+    let flushing: Update = |old, b, _| {
+        (single(old).flushed() + single(b).flushed()).flushed().canonical().to_bits().into()
+    };
+    let atomic = Atomic {
+        global: if ty == F32 { flushing } else { shared },
+        shared,
+        swaps: matches!(operation, "exch" | "cas"),
+        order: Order { strong: true, volatile: false, acquire, release, scope },
+    };
+    let mut roles = Vec::from_iter(returns.then_some(Role::write(ty).times(count)));
+    roles.extend([Role::Address(space), Role::read(ty).times(count)]);
+    roles.extend((operation == "cas").then_some(Role::read(ty)));
+    roles.extend(cache_policy(s));
+    Ok(Form::new(Unit::Memory, roles, Action::Atomic(atomic)))
+}
+
+fn types(operation: &str) -> &'static [Type] {
+    match operation {
+        "add" => &[U32, S32, U64, S64, F32, F64, F16, F16x2, Bf16, Bf16x2],
+        "min" | "max" => &[U32, S32, U64, S64, F16, F16x2, Bf16, Bf16x2],
+        "inc" | "dec" => &[U32],
+        "cas" => &[B16, B32, B64],
+        _ => &[B32, B64],
+    }
+}
+
+fn single(bits: u64) -> f32 {
+    f32::from_bits(bits as u32)
+}
+
+/// The update for an operation and one of its [`types`].
+fn update(operation: &str, ty: Type) -> Update {
+    // An `Update` captures nothing, so each type needs a function of its own.
+    macro_rules! halves {
+        ($function:expr) => { halves!($function; F16 F16x2 Bf16) };
+        ($function:expr; $($ty:ident)*) => {
+            match ty {
+                $($ty => |old, b, _| Mode::PLAIN.apply($ty, [old, b], $function),)*
+                _ => |old, b, _| Mode::PLAIN.apply(Bf16x2, [old, b], $function),
+            }
+        };
+    }
+    match (operation, ty) {
+        ("add", U32 | S32 | U64 | S64) => |old, b, _| old.wrapping_add(b),
+        ("add", F32) => |old, b, _| (single(old) + single(b)).canonical().to_bits().into(),
+        ("add", F64) => |old, b, _| (f64::from_bits(old) + f64::from_bits(b)).canonical().to_bits(),
+        ("add", _) => halves!(|[a, b]| sum(a, b, Rounding::Nearest)),
+        ("min", U32) => |old, b, _| (old as u32).min(b as u32).into(),
+        ("min", S32) => |old, b, _| (old as i32).min(b as i32) as u64,
+        ("min", U64) => |old, b, _| old.min(b),
+        ("min", S64) => |old, b, _| (old as i64).min(b as i64) as u64,
+        ("min", _) => halves!(|[a, b]| a.smaller(b)),
+        ("max", U32) => |old, b, _| (old as u32).max(b as u32).into(),
+        ("max", S32) => |old, b, _| (old as i32).max(b as i32) as u64,
+        ("max", U64) => |old, b, _| old.max(b),
+        ("max", S64) => |old, b, _| (old as i64).max(b as i64) as u64,
+        ("max", _) => halves!(|[a, b]| a.larger(b)),
+        ("inc", _) => {
+            |old, limit, _| if old as u32 >= limit as u32 { 0 } else { old.wrapping_add(1) }
+        }
+        ("dec", _) => |old, limit, _| (old as u32).wrapping_sub(1).min(limit as u32).into(),
+        ("and", _) => |old, b, _| old & b,
+        ("or", _) => |old, b, _| old | b,
+        ("xor", _) => |old, b, _| old ^ b,
+        ("exch", _) => |_, b, _| b,
+        (_, B16) => |old, expected, new| if old as u16 == expected as u16 { new } else { old },
+        (_, B32) => |old, expected, new| if old as u32 == expected as u32 { new } else { old },
+        _ => |old, expected, new| if old == expected { new } else { old },
+    }
+}
+
+fn fence(s: &mut Spelling<'_>) -> Decoded {
+    if s.flag("proxy") {
+        s.space(&[Generic, Global, Shared])?;
+        return proxy(s, &["alias", "async"]);
+    }
+    let kind = s.any_of(&["sc", "acq_rel", "acquire", "release"]);
+    ordering(s.one_from(SCOPES)?, kind != Some("release"), kind != Some("acquire"))
+}
+
+fn membar(s: &mut Spelling<'_>) -> Decoded {
+    if s.flag("proxy") {
+        return proxy(s, &["alias"]);
+    }
+    let levels = [("cta", Scope::Block), ("gl", Scope::Device), ("sys", Scope::Device)];
+    ordering(s.one_from(&levels)?, true, true)
+}
+
+fn proxy(s: &mut Spelling<'_>, kinds: &[&'static str]) -> Decoded {
+    s.one_of(kinds)?;
+    Ok(Form::new(Unit::Control, [], Action::Nothing))
+}
+
+fn ordering(scope: Scope, acquire: bool, release: bool) -> Decoded {
+    let order = Order { strong: true, volatile: false, acquire, release, scope };
+    Ok(Form::new(Unit::Control, [], Action::Fence(order)))
+}

@@ -1,0 +1,248 @@
+//! Moves, packing and conversions.
+
+use super::{Definition, Group, lanewise};
+use crate::Type::{
+    self, B8, B16, B32, B64, Bf16, Bf16x2, E4m3x2, E5m2x2, F16, F16x2, F32, F64, Pred, S8, S16,
+    S32, S64, Tf32, U8, U16, U32, U64,
+};
+use crate::float::{Format, Mode, Native, Rounding};
+use crate::lanes::{LaneFn, LaneWork, Mask, Rows, Slots, binary, per_lane, scalar, unary};
+use crate::spelling::{Decoded, Spelling, invalid};
+use crate::types::saturate;
+use crate::{Action, Form, Kind, Refusal, Role, Shape, Unit, simd};
+
+pub const GROUP: Group = Group {
+    title: "Moves and conversions",
+    definitions: &[
+        Definition {
+            opcode: "mov",
+            syntax: "mov.{pred,bits,int,f32,f64} d, a\nmov.bits d, {a, b, ...}\nmov.bits {d, e, ...}, a",
+            summary: "Copies a value, or a variable's address. With braces it packs or unpacks two or four parts, lowest first.",
+            example: "mov.u32 %d, %tid.x;",
+            mini: true,
+            decode: mov,
+        },
+        Definition {
+            opcode: "cvt",
+            syntax: "cvt{.sat}.int.int d, a\ncvt.irnd{.ftz}{.sat}.int.float d, a\ncvt.rnd{.ftz}{.sat}.float.int d, a\ncvt{.rnd,.irnd}{.ftz}{.sat}.float.float d, a\ncvt.{rn,rz}{.relu}{.satfinite}.{f16,bf16,tf32}.f32 d, a\ncvt.{rn,rz}{.relu}{.satfinite}.{f16x2,bf16x2}.f32 d, high, low\ncvt.rna{.satfinite}.tf32.f32 d, a\ncvt.rn.satfinite{.relu}.{e4m3x2,e5m2x2}.f32 d, high, low\ncvt.rn.satfinite{.relu}.{e4m3x2,e5m2x2}.f16x2 d, a\ncvt.rn{.relu}.f16x2.{e4m3x2,e5m2x2} d, a\ncvt.pack.sat.{u16,s16}.s32 d, high, low\ncvt.pack.sat.{u8,s8,u4,s4,u2,s2}.s32.b32 d, high, low, rest",
+            summary: "Converts from the second type to the first, rounding by `.rn` to a float or by `.rzi` to an integer. Here `.int` includes `.u8` and `.s8`, and `.float` is `.f16`, `.bf16`, `.f32` or `.f64`. A float out of an integer's range gives the nearest end. A NaN gives 0, or only the top bit when either type has 64 bits.",
+            example: "cvt.rn.f32.u32 %d, %a;",
+            mini: true,
+            decode: cvt,
+        },
+    ],
+};
+
+fn mov(s: &mut Spelling<'_>) -> Decoded {
+    match *s.shapes {
+        [Shape::Vector(count), ..] if count > 1 => unpack(s, count),
+        [_, Shape::Vector(count)] if count > 1 => pack(s, count),
+        _ => {
+            let ty = s.ty(&[Pred, B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64])?;
+            Ok(Form::new(Unit::Move, [Role::write(ty), Role::read(ty)], Action::Copy))
+        }
+    }
+}
+
+/// The type of a packed value, and that of each of its parts.
+fn parts(s: &mut Spelling<'_>, count: usize) -> Result<(Type, Type), Refusal> {
+    match (s.ty(&[B16, B32, B64])?, count) {
+        (whole @ B16, 2) | (whole @ B32, 4) => Ok((whole, B8)),
+        (whole @ B32, 2) | (whole @ B64, 4) => Ok((whole, B16)),
+        (B64, 2) => Ok((B64, B32)),
+        (whole, _) => invalid(format!("a `.{whole}` cannot be made of {count} parts")),
+    }
+}
+
+fn pack(s: &mut Spelling<'_>, count: usize) -> Decoded {
+    let (whole, part) = parts(s, count)?;
+    let join = move |parts: &[u64]| [parts.iter().rfold(0, |high, low| high << part.bits() | low)];
+    let work = match (part, count) {
+        (B32, _) => binary(|low: u32, high: u32| u64::from(high) << 32 | u64::from(low)),
+        (_, 2) => scalar([whole], [part; 2], move |parts| join(&parts)),
+        _ => scalar([whole], [part; 4], move |parts| join(&parts)),
+    };
+    let roles = [Role::write(whole), Role::read(part).times(count)];
+    Ok(Form::new(Unit::Move, roles, Action::Lanes(work)))
+}
+
+/// Splits 64 bits in two, as all double-precision library code does.
+struct Halves;
+
+impl LaneWork for Halves {
+    #[inline(always)]
+    fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask) {
+        let whole = *rows.wide(slots[2]);
+        rows.set_narrow(slots[0], per_lane(|lane| whole[lane] as u32), mask);
+        rows.set_narrow(slots[1], per_lane(|lane| (whole[lane] >> 32) as u32), mask);
+    }
+}
+
+fn unpack(s: &mut Spelling<'_>, count: usize) -> Decoded {
+    let (whole, part) = parts(s, count)?;
+    let pick = move |a: u64, index: u32| a >> (index * part.bits());
+    let work = match (part, count) {
+        (B32, _) => simd::bind(Halves),
+        (_, 2) => scalar([part; 2], [whole], move |[a]| [0, 1].map(|index| pick(a, index))),
+        _ => scalar([part; 4], [whole], move |[a]| [0, 1, 2, 3].map(|index| pick(a, index))),
+    };
+    let roles = [Role::write(part).times(count), Role::read(whole)];
+    Ok(Form::new(Unit::Move, roles, Action::Lanes(work)))
+}
+
+fn cvt(s: &mut Spelling<'_>) -> Decoded {
+    const TYPES: &[Type] = &[
+        U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, F32, F64, Tf32, F16x2, Bf16x2, E4m3x2,
+        E5m2x2,
+    ];
+    if s.flag("pack") {
+        return pack_integers(s);
+    }
+    let (to, from) = (s.ty(TYPES)?, s.ty(TYPES)?);
+    let plain = |ty| !matches!(ty, Tf32 | F16x2 | Bf16x2 | E4m3x2 | E5m2x2);
+    if !plain(to) || !plain(from) {
+        return compact_float(s, to, from);
+    }
+    let (unit, work) = match (to.kind() == Kind::Float, from.kind() == Kind::Float) {
+        (false, false) => (Unit::Integer, between_integers(s, to, from)),
+        (false, true) => (Unit::Special, to_integer(s, to, from)?),
+        (true, false) => (Unit::Special, from_integer(s, to, from)?),
+        (true, true) => (Unit::Special, between_floats(s, to, from)?),
+    };
+    Ok(Form::new(unit, [Role::write(to).loose(), Role::read(from).loose()], Action::Lanes(work)))
+}
+
+fn between_integers(s: &mut Spelling<'_>, to: Type, from: Type) -> LaneFn {
+    match (to, from) {
+        _ if s.flag("sat") => {
+            scalar([to], [from], move |[a]| [to.saturate(from.integer(a)) as u64])
+        }
+        (U64 | S64, U32) => unary(|a: u32| u64::from(a)),
+        (U64 | S64, S32) => unary(|a: i32| i64::from(a)),
+        (U32 | S32, U64 | S64) => unary(|a: u64| a as u32),
+        (U32 | S32, U16) | (U16, U32 | S32) => unary(|a: u16| a),
+        (U32 | S32, S16) | (S16, U32 | S32) => unary(|a: i16| a),
+        _ => scalar([to], [from], |[a]| [a]),
+    }
+}
+
+fn to_integer(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Refusal> {
+    let rounding = s.one_from(Rounding::TO_INTEGER)?;
+    let mode = Mode { ftz: from == F32 && s.flag("ftz"), ..Mode::PLAIN };
+    s.flag("sat");
+    let nan = if to.is_wide() || from.is_wide() { 1 << (to.bits() - 1) } else { 0 };
+    Ok(match (to, from, rounding) {
+        (S32, F32, Rounding::Zero) => unary(|a: f32| a as i32),
+        (U32, F32, Rounding::Zero) => unary(|a: f32| a as u32),
+        (S32, F32, Rounding::Nearest) => unary(|a: f32| a.round_ties_even() as i32),
+        _ => scalar([to], [from], move |[a]| match mode.read(Format::of(from), a) {
+            value if value.is_nan() => [nan],
+            value => [to.saturate(rounding.to_integer(value) as i128) as u64],
+        }),
+    })
+}
+
+fn from_integer(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Refusal> {
+    let (rounding, sat) = (s.one_from(Rounding::TO_FLOAT)?, s.flag("sat"));
+    if to == F32 {
+        s.flag("ftz");
+    }
+    Ok(match (to, from, rounding, sat) {
+        (F32, S32, Rounding::Nearest, false) => unary(|a: i32| a as f32),
+        (F32, U32, Rounding::Nearest, false) => unary(|a: u32| a as f32),
+        (F64, S32, _, false) => unary(|a: i32| f64::from(a)),
+        (F64, U32, _, false) => unary(|a: u32| f64::from(a)),
+        _ => scalar([to], [from], move |[a]| {
+            let value = if sat { from.integer(a).clamp(0, 1) } else { from.integer(a) };
+            [Format::of(to).encode(value < 0, value.unsigned_abs() as u64, 0, rounding)]
+        }),
+    })
+}
+
+fn between_floats(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Refusal> {
+    let integral = if to == from { s.any_from(Rounding::TO_INTEGER) } else { None };
+    let rounding = if to.bits() < from.bits() {
+        s.one_from(Rounding::TO_FLOAT)?
+    } else {
+        let optional = to != from && (to == Bf16 || from == Bf16);
+        optional.then(|| s.any_from(Rounding::TO_FLOAT)).flatten().unwrap_or(Rounding::Nearest)
+    };
+    let ftz = (to == F32 || from == F32) && s.flag("ftz");
+    let to_half = from == F32 && to.bits() == 16;
+    let (sat, relu) = (s.flag("sat"), to_half && s.flag("relu"));
+    let finite = to_half && s.flag("satfinite");
+    let mode = Mode { rounding, ftz, sat, relu };
+    Ok(match (to, from, mode, integral) {
+        (F64, F32, Mode::PLAIN, _) => unary(|a: f32| f64::from(a).canonical()),
+        (F32, F64, Mode::PLAIN, _) => unary(|a: f64| (a as f32).canonical()),
+        (F32, Bf16, Mode::PLAIN, _) => unary(|a: u32| a << 16),
+        (F32, F32, Mode::PLAIN, Some(Rounding::Nearest)) => {
+            unary(|a: f32| a.round_ties_even().canonical())
+        }
+        (F32, F32, Mode::PLAIN, Some(Rounding::Zero)) => unary(|a: f32| a.trunc().canonical()),
+        (F32, F32, Mode::PLAIN, Some(Rounding::Down)) => unary(|a: f32| a.floor().canonical()),
+        (F32, F32, Mode { ftz: false, sat: true, .. }, None) => {
+            unary(|a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 })
+        }
+        _ => scalar([to], [from], move |[a]| {
+            let value = Mode { ftz: ftz && from == F32, ..mode }.read(Format::of(from), a);
+            let value = integral.map_or(value, |rounding| rounding.to_integer(value));
+            [narrow(Format::of(to), Mode { ftz: ftz && to == F32, ..mode }, finite, value)]
+        }),
+    })
+}
+
+fn narrow(format: Format, mode: Mode, finite: bool, value: f64) -> u64 {
+    if finite {
+        format.round_finite(mode.clamp(value), mode.rounding)
+    } else {
+        mode.write(format, value)
+    }
+}
+
+/// Conversions to and from `tf32` and the pairs.
+fn compact_float(s: &mut Spelling<'_>, to: Type, from: Type) -> Decoded {
+    use Rounding::{Nearest, NearestAway, Zero};
+    let rounding = s.one_from(match (to, from) {
+        (Tf32, F32) => &[("rna", NearestAway), ("rn", Nearest), ("rz", Zero)],
+        (F16x2 | Bf16x2, F32) => &[("rn", Nearest), ("rz", Zero)],
+        (E4m3x2 | E5m2x2, F32 | F16x2) | (F16x2, E4m3x2 | E5m2x2) => &[("rn", Nearest)],
+        _ => return invalid(format!("there is no conversion from `.{from}` to `.{to}`")),
+    })?;
+    let mode = Mode { rounding, relu: s.flag("relu"), ..Mode::PLAIN };
+    let finite = match to {
+        E4m3x2 | E5m2x2 => s.one_from(&[("satfinite", true)])?,
+        _ => from == F32 && s.flag("satfinite"),
+    };
+    let (source, target) =
+        (Format::of(from), if to == Tf32 { Format::TF32 } else { Format::of(to) });
+    let convert = move |bits| narrow(target, mode, finite, source.value(bits));
+    let pair = move |high, low| convert(high) << target.bits() | convert(low);
+    match (to, from) {
+        (Tf32, _) => lanewise(Unit::Special, to, [from], move |[a]| convert(a) << 13),
+        (_, F32) => lanewise(Unit::Special, to, [from; 2], move |[a, b]| pair(a, b)),
+        _ => lanewise(Unit::Special, to, [from], move |[a]| pair(a >> source.bits(), a)),
+    }
+}
+
+fn pack_integers(s: &mut Spelling<'_>) -> Decoded {
+    s.one_of(&["sat"])?;
+    let (bits, signed) = s.one_from(&[
+        ("u16", (16, false)),
+        ("s16", (16, true)),
+        ("u8", (8, false)),
+        ("s8", (8, true)),
+        ("u4", (4, false)),
+        ("s4", (4, true)),
+        ("u2", (2, false)),
+        ("s2", (2, true)),
+    ])?;
+    s.ty(&[S32])?;
+    let clamp = move |a| saturate(S32.integer(a), bits, signed) as u64 & ((1 << bits) - 1);
+    let pair = move |a, b| clamp(a) << bits | clamp(b);
+    if bits == 16 {
+        return lanewise(Unit::Integer, U32, [S32; 2], move |[a, b]| pair(a, b));
+    }
+    let inputs = [S32, S32, s.ty(&[B32])?];
+    lanewise(Unit::Integer, U32, inputs, move |[a, b, c]| c << (2 * bits) | pair(a, b))
+}

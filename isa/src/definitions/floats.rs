@@ -1,0 +1,195 @@
+//! Floating-point arithmetic. Round-to-nearest `f32` and `f64` have vector loops; every other
+//! form goes through [`Mode::apply`].
+
+use super::{lanewise, vectorized};
+use crate::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
+use crate::float::{Mode, Native, Rounding, double, power_of_two, sum};
+use crate::lanes::{binary, ternary, unary};
+use crate::spelling::{Decoded, Spelling};
+use crate::{Refusal, Unit};
+
+pub const FLOATS: &[Type] = &[F32, F64, F16, F16x2, Bf16, Bf16x2];
+
+/// Takes `.ftz`, if the type has it.
+pub fn flushing(s: &mut Spelling<'_>, ty: Type) -> Mode {
+    Mode { ftz: matches!(ty.element(), F32 | F16) && s.flag("ftz"), ..Mode::PLAIN }
+}
+
+/// Takes the rounding, `.ftz` and `.sat`, as far as the type has them.
+fn mode(s: &mut Spelling<'_>, ty: Type, needs_rounding: bool) -> Result<Mode, Refusal> {
+    let directed = matches!(ty, F32 | F64);
+    let rounding = s.any_from(if directed { Rounding::TO_FLOAT } else { &Rounding::TO_FLOAT[..1] });
+    if needs_rounding && rounding.is_none() {
+        s.one_of_or_first(if directed { &["rn", "rz", "rm", "rp"] } else { &["rn"] })?;
+    }
+    let sat = matches!(ty.element(), F32 | F16) && s.flag("sat");
+    Ok(Mode { rounding: rounding.unwrap_or(Rounding::Nearest), sat, ..flushing(s, ty) })
+}
+
+/// Takes the rounding and `.ftz` of a division or root.
+pub fn rounded(s: &mut Spelling<'_>, ty: Type) -> Result<Mode, Refusal> {
+    let rounding = s.any_from(Rounding::TO_FLOAT);
+    if rounding.is_none() {
+        s.one_of_or_first(&["rn", "rz", "rm", "rp"])?;
+    }
+    Ok(Mode { rounding: rounding.unwrap_or(Rounding::Nearest), ..flushing(s, ty) })
+}
+
+pub fn unit(ty: Type) -> Unit {
+    if ty == F64 { Unit::Double } else { Unit::Float }
+}
+
+/// A form whose `function` is exact, or so near that rounding it to `ty` gives the same.
+pub fn floatwise<const N: usize>(
+    unit: Unit,
+    ty: Type,
+    mode: Mode,
+    function: impl Fn([f64; N]) -> f64 + Send + Sync + 'static,
+) -> Decoded {
+    lanewise(unit, ty, [ty; N], move |inputs| mode.apply(ty, inputs, &function))
+}
+
+pub fn add(s: &mut Spelling<'_>) -> Decoded {
+    let ty = s.ty(FLOATS)?;
+    let work = match (ty, mode(s, ty, false)?) {
+        (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a + b).canonical()),
+        (F32, Mode::FTZ) => {
+            binary(|a: f32, b: f32| (a.flushed() + b.flushed()).flushed().canonical())
+        }
+        (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a + b).canonical()),
+        (_, mode) => return any_sum(ty, mode, 1.0),
+    };
+    vectorized(unit(ty), ty, &[ty; 2], work)
+}
+
+pub fn sub(s: &mut Spelling<'_>) -> Decoded {
+    let ty = s.ty(FLOATS)?;
+    let work = match (ty, mode(s, ty, false)?) {
+        (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a - b).canonical()),
+        (F32, Mode::FTZ) => {
+            binary(|a: f32, b: f32| (a.flushed() - b.flushed()).flushed().canonical())
+        }
+        (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a - b).canonical()),
+        (_, mode) => return any_sum(ty, mode, -1.0),
+    };
+    vectorized(unit(ty), ty, &[ty; 2], work)
+}
+
+fn any_sum(ty: Type, mode: Mode, sign: f64) -> Decoded {
+    let add = if ty == F64 { double::add } else { sum };
+    floatwise(unit(ty), ty, mode, move |[a, b]| add(a, sign * b, mode.rounding))
+}
+
+pub fn mul(s: &mut Spelling<'_>) -> Decoded {
+    let ty = s.ty(FLOATS)?;
+    let work = match (ty, mode(s, ty, false)?) {
+        (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a * b).canonical()),
+        (F32, Mode::FTZ) => {
+            binary(|a: f32, b: f32| (a.flushed() * b.flushed()).flushed().canonical())
+        }
+        (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a * b).canonical()),
+        (F64, mode) => {
+            return floatwise(unit(ty), ty, mode, move |[a, b]| double::mul(a, b, mode.rounding));
+        }
+        (_, mode) => return floatwise(unit(ty), ty, mode, |[a, b]| a * b),
+    };
+    vectorized(unit(ty), ty, &[ty; 2], work)
+}
+
+pub fn fma(s: &mut Spelling<'_>) -> Decoded {
+    let ty = s.ty(if s.opcode == "mad" { &[F32, F64] } else { FLOATS })?;
+    let mut mode = mode(s, ty, true)?;
+    mode.relu = ty.element().bits() == 16 && !mode.sat && s.flag("relu");
+    let rounding = mode.rounding;
+    let work = match (ty, mode) {
+        (F32, Mode::PLAIN) => ternary(|a: f32, b: f32, c: f32| a.mul_add(b, c).canonical()),
+        (F32, Mode::FTZ) => ternary(|a: f32, b: f32, c: f32| {
+            a.flushed().mul_add(b.flushed(), c.flushed()).flushed().canonical()
+        }),
+        (F64, Mode::PLAIN) => ternary(|a: f64, b: f64, c: f64| a.mul_add(b, c).canonical()),
+        (F64, _) => {
+            return floatwise(unit(ty), ty, mode, move |[a, b, c]| double::fma(a, b, c, rounding));
+        }
+        _ => return floatwise(unit(ty), ty, mode, move |[a, b, c]| sum(a * b, c, rounding)),
+    };
+    vectorized(unit(ty), ty, &[ty; 3], work)
+}
+
+pub fn div(s: &mut Spelling<'_>) -> Decoded {
+    let ty = s.ty(&[F32, F64])?;
+    let approximation = if ty == F32 { s.any_of(&["approx", "full"]) } else { None };
+    let (unit, mode) = match approximation {
+        Some(_) => (Unit::Special, flushing(s, ty)),
+        None => (Unit::FloatDivide, rounded(s, ty)?),
+    };
+    let work = match (ty, mode) {
+        // It multiplies by a reciprocal, which is flushed to zero when subnormal.
+        _ if approximation == Some("approx") => {
+            return floatwise(unit, ty, mode, |[a, b]| {
+                if b.abs() > power_of_two(126) { a * 0f64.copysign(b) } else { a / b }
+            });
+        }
+        (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a / b).canonical()),
+        (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a / b).canonical()),
+        (F64, _) => {
+            return floatwise(unit, ty, mode, move |[a, b]| double::div(a, b, mode.rounding));
+        }
+        _ => return floatwise(unit, ty, mode, |[a, b]| a / b),
+    };
+    vectorized(unit, ty, &[ty; 2], work)
+}
+
+pub fn abs(s: &mut Spelling<'_>) -> Decoded {
+    let ty = s.ty(FLOATS)?;
+    let work = match (ty, flushing(s, ty)) {
+        (F32, Mode::PLAIN) => unary(|a: f32| a.abs().canonical()),
+        (F64, _) => unary(f64::abs),
+        (_, mode) => return floatwise(unit(ty), ty, mode, |[a]| a.abs()),
+    };
+    vectorized(unit(ty), ty, &[ty], work)
+}
+
+pub fn neg(s: &mut Spelling<'_>) -> Decoded {
+    let ty = s.ty(FLOATS)?;
+    let work = match (ty, flushing(s, ty)) {
+        (F32, Mode::PLAIN) => unary(|a: f32| (-a).canonical()),
+        (F64, _) => unary(|a: f64| -a),
+        (_, mode) => return floatwise(unit(ty), ty, mode, |[a]| -a),
+    };
+    vectorized(unit(ty), ty, &[ty], work)
+}
+
+pub fn extreme(s: &mut Spelling<'_>, larger: bool) -> Decoded {
+    let ty = s.ty(FLOATS)?;
+    let mode = flushing(s, ty);
+    let nan_wins = ty != F64 && s.flag("NaN");
+    let xorsign = ty != F64 && s.flag("xorsign");
+    if xorsign {
+        s.one_of(&["abs"])?;
+    }
+    let plain = !(mode.ftz || nan_wins || xorsign);
+    let work = match (ty, larger) {
+        (F32, false) if plain => binary(f32::smaller),
+        (F32, true) if plain => binary(f32::larger),
+        (F64, false) => binary(f64::smaller),
+        (F64, true) => binary(f64::larger),
+        _ => {
+            let pick = if larger { f64::larger } else { f64::smaller };
+            return floatwise(unit(ty), ty, mode, move |[a, b]| {
+                if nan_wins && (a.is_nan() || b.is_nan()) {
+                    f64::NAN
+                } else if xorsign {
+                    let magnitude = pick(a.abs(), b.abs());
+                    if a.is_sign_negative() == b.is_sign_negative() {
+                        magnitude
+                    } else {
+                        -magnitude
+                    }
+                } else {
+                    pick(a, b)
+                }
+            });
+        }
+    };
+    vectorized(unit(ty), ty, &[ty; 2], work)
+}
