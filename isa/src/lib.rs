@@ -11,6 +11,7 @@ mod manual;
 pub mod simd;
 mod special;
 mod spelling;
+mod tensor;
 mod types;
 mod unsupported;
 

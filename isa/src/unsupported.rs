@@ -34,6 +34,7 @@ pub const FEATURES: &[Feature] = &[
     },
     Feature { name: "warpgroup matrix instructions (wgmma)", patterns: &["wgmma", "setmaxnreg"] },
     Feature { name: "sparse matrix products", patterns: &["mma.sp", "mma.sp::ordered_metadata"] },
+    Feature { name: "sub-byte wmma fragments", patterns: &["wmma.m8n8k32", "wmma.m8n8k128"] },
     Feature { name: "multi-GPU memory (multimem)", patterns: &["multimem"] },
     Feature { name: "128-bit registers", patterns: &[".b128"] },
     Feature {

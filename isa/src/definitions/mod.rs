@@ -9,6 +9,7 @@ mod convert;
 mod floats;
 mod functions;
 mod integer;
+mod matrix;
 mod memory;
 mod video;
 mod warp;
@@ -51,6 +52,7 @@ const GROUPS: &[Group] = &[
     atomics::GROUP,
     control::GROUP,
     warp::GROUP,
+    matrix::GROUP,
     video::GROUP,
 ];
 
