@@ -19,6 +19,8 @@ order; types keep theirs. Any instruction may have a guard, `@%p` or `@!%p`.
 | `.int` | `.u16` `.u32` `.u64` `.s16` `.s32` `.s64` |
 | `.bits` | `.b16` `.b32` `.b64` |
 | `.half` | `.f16` `.bf16`, and the pairs `.f16x2` `.bf16x2` |
+| `.type` | Any of those that makes sense, `.f32` or `.f64`; in memory also `.b8` `.u8` `.s8` |
+| `.space` | `.global` `.shared` `.local` `.const` `.param` |
 | `.rnd` | Round to nearest even `.rn`, to zero `.rz`, down `.rm` or up `.rp` |
 | `.irnd` | The same, to an integer: `.rni` `.rzi` `.rmi` `.rpi` |
 | `.ftz` | Subnormal inputs and results count as zero; not for `.f64` or `.bf16` |

@@ -228,8 +228,10 @@ fn shr(s: &mut Spelling<'_>) -> Decoded {
     vectorized(Unit::Integer, ty, &[ty, U32], work)
 }
 
+type Limit = fn(u64) -> u32;
+
 /// What a count of 32 or more means.
-pub const LIMITS: &[(&str, fn(u64) -> u32)] =
+pub const LIMITS: &[(&str, Limit)] =
     &[("wrap", |count| (count % 32) as u32), ("clamp", |count| count.min(32) as u32)];
 
 fn shf(s: &mut Spelling<'_>) -> Decoded {

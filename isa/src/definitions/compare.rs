@@ -1,6 +1,6 @@
 //! Comparison and selection.
 
-use super::floats::{flushing, unit};
+use super::floats::flushing;
 use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{
     self, B16, B32, B64, Bf16, Bf16x2, F16, F16x2, F32, F64, Pred, S16, S32, S64, U16, U32, U64,
@@ -176,7 +176,7 @@ impl Comparison {
 }
 
 fn unit_of(ty: Type) -> Unit {
-    if ty == F64 { unit(ty) } else { Unit::Integer }
+    if ty == F64 { Unit::Double } else { Unit::Integer }
 }
 
 fn setp(s: &mut Spelling<'_>) -> Decoded {

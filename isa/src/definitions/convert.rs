@@ -167,7 +167,8 @@ fn between_floats(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, 
         let optional = to != from && (to == Bf16 || from == Bf16);
         optional.then(|| s.any_from(Rounding::TO_FLOAT)).flatten().unwrap_or(Rounding::Nearest)
     };
-    let ftz = (to == F32 || from == F32) && s.flag("ftz");
+    // On the way to `f16` the GPU accepts `.ftz` but flushes nothing.
+    let ftz = (to == F32 || from == F32) && s.flag("ftz") && to != F16;
     let to_half = from == F32 && to.bits() == 16;
     let (sat, relu) = (s.flag("sat"), to_half && s.flag("relu"));
     let finite = to_half && s.flag("satfinite");
@@ -209,7 +210,7 @@ fn compact_float(s: &mut Spelling<'_>, to: Type, from: Type) -> Decoded {
         (E4m3x2 | E5m2x2, F32 | F16x2) | (F16x2, E4m3x2 | E5m2x2) => &[("rn", Nearest)],
         _ => return invalid(format!("there is no conversion from `.{from}` to `.{to}`")),
     })?;
-    let mode = Mode { rounding, relu: s.flag("relu"), ..Mode::PLAIN };
+    let mode = Mode { rounding, relu: rounding != NearestAway && s.flag("relu"), ..Mode::PLAIN };
     let finite = match to {
         E4m3x2 | E5m2x2 => s.one_from(&[("satfinite", true)])?,
         _ => from == F32 && s.flag("satfinite"),
@@ -219,6 +220,11 @@ fn compact_float(s: &mut Spelling<'_>, to: Type, from: Type) -> Decoded {
     let convert = move |bits| narrow(target, mode, finite, source.value(bits));
     let pair = move |high, low| convert(high) << target.bits() | convert(low);
     match (to, from) {
+        // `.rna` is integer arithmetic on the GPU: it cuts a NaN off, and `.satfinite` steps it down.
+        (Tf32, _) if rounding == NearestAway => lanewise(Unit::Special, to, [from], move |[a]| {
+            (if source.value(a).is_nan() { (a >> 13) - u64::from(finite) } else { convert(a) })
+                << 13
+        }),
         (Tf32, _) => lanewise(Unit::Special, to, [from], move |[a]| convert(a) << 13),
         (_, F32) => lanewise(Unit::Special, to, [from; 2], move |[a, b]| pair(a, b)),
         _ => lanewise(Unit::Special, to, [from], move |[a]| pair(a >> source.bits(), a)),

@@ -80,13 +80,19 @@ fn any_sum(ty: Type, mode: Mode, sign: f64) -> Decoded {
     floatwise(unit(ty), ty, mode, move |[a, b]| add(a, sign * b, mode.rounding))
 }
 
+/// [`Mode::FTZ`] for a vector loop. `function` gets the factors, and the scale of any addend.
+#[inline(always)]
+fn flushed_product(a: f32, b: f32, function: impl Fn(f32, f32, f32) -> f32) -> f32 {
+    let (a, b) = (a.flushed(), b.flushed());
+    let (result, doubled) = (function(a, b, 1.0), function(2.0 * a, b, 2.0));
+    if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { result.canonical() }
+}
+
 pub fn mul(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(FLOATS)?;
     let work = match (ty, mode(s, ty, false)?) {
         (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a * b).canonical()),
-        (F32, Mode::FTZ) => {
-            binary(|a: f32, b: f32| (a.flushed() * b.flushed()).flushed().canonical())
-        }
+        (F32, Mode::FTZ) => binary(|a: f32, b: f32| flushed_product(a, b, |a, b, _| a * b)),
         (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a * b).canonical()),
         (F64, mode) => {
             return floatwise(unit(ty), ty, mode, move |[a, b]| double::mul(a, b, mode.rounding));
@@ -104,7 +110,7 @@ pub fn fma(s: &mut Spelling<'_>) -> Decoded {
     let work = match (ty, mode) {
         (F32, Mode::PLAIN) => ternary(|a: f32, b: f32, c: f32| a.mul_add(b, c).canonical()),
         (F32, Mode::FTZ) => ternary(|a: f32, b: f32, c: f32| {
-            a.flushed().mul_add(b.flushed(), c.flushed()).flushed().canonical()
+            flushed_product(a, b, |a, b, scale| a.mul_add(b, scale * c.flushed()))
         }),
         (F64, Mode::PLAIN) => ternary(|a: f64, b: f64, c: f64| a.mul_add(b, c).canonical()),
         (F64, _) => {
@@ -139,11 +145,17 @@ pub fn div(s: &mut Spelling<'_>) -> Decoded {
     vectorized(unit, ty, &[ty; 2], work)
 }
 
+/// A NaN comes through `abs.f64` and `neg.f64` quietened, with its sign unchanged.
+#[inline(always)]
+fn unless_nan(a: f64, result: f64) -> f64 {
+    f64::from_bits(if a.is_nan() { a.to_bits() | 1 << 51 } else { result.to_bits() })
+}
+
 pub fn abs(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(FLOATS)?;
     let work = match (ty, flushing(s, ty)) {
         (F32, Mode::PLAIN) => unary(|a: f32| a.abs().canonical()),
-        (F64, _) => unary(f64::abs),
+        (F64, _) => unary(|a: f64| unless_nan(a, a.abs())),
         (_, mode) => return floatwise(unit(ty), ty, mode, |[a]| a.abs()),
     };
     vectorized(unit(ty), ty, &[ty], work)
@@ -153,7 +165,7 @@ pub fn neg(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(FLOATS)?;
     let work = match (ty, flushing(s, ty)) {
         (F32, Mode::PLAIN) => unary(|a: f32| (-a).canonical()),
-        (F64, _) => unary(|a: f64| -a),
+        (F64, _) => unary(|a: f64| unless_nan(a, -a)),
         (_, mode) => return floatwise(unit(ty), ty, mode, |[a]| -a),
     };
     vectorized(unit(ty), ty, &[ty], work)

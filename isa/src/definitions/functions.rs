@@ -119,6 +119,8 @@ fn rcp(s: &mut Spelling<'_>) -> Decoded {
         (_, true) => (Unit::Special, flushing(s, ty)),
         (_, false) => (Unit::FloatDivide, rounded(s, ty)?),
     };
+    // A rounded `rcp.f64` accepts `.ftz`, and keeps subnormals all the same.
+    s.flag("ftz");
     let work = match (ty, mode) {
         (F32, Mode::PLAIN) => unary(|a: f32| a.recip().canonical()),
         (F32, Mode::FTZ) => unary(|a: f32| a.flushed().recip().flushed().canonical()),

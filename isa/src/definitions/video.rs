@@ -14,7 +14,7 @@ pub const GROUP: Group = Group {
         Definition {
             opcode: "vadd",
             syntax: "vadd.dtype.atype.btype{.sat}{.add,.min,.max} d, a, b {, c}",
-            summary: "`a + b`, without overflow before `.sat`. Each of the three types is `.u32` or `.s32`. A second operation combines the result with `c`. Selectors on operands, such as `%r.b0`, are not supported in any video instruction.",
+            summary: "`a + b`, without overflow before `.sat`. Each of the three types is `.u32` or `.s32`. A second operation combines the result with `c`. Where a result leaves 32 bits or types are mixed, the forms on whole words follow the PTX ISA; the code that NVIDIA's assembler makes for Hopper does not always. Selectors on operands, such as `%r.b0`, are not supported in any video instruction.",
             example: "vadd.s32.u32.s32.sat %d, %a, %b;",
             mini: false,
             decode: |s| whole(s, ADD),

@@ -247,7 +247,11 @@ impl Mode {
     }
 
     pub fn write(self, format: Format, value: f64) -> u64 {
-        format.flush(format.round(self.clamp(value), self.rounding), self.ftz)
+        let value = self.clamp(value);
+        // The GPU flushes what is tiny after rounding to full precision, which doubling allows.
+        let flushes = self.ftz
+            && format.is_tiny(format.magnitude(format.round(2.0 * value, self.rounding)) >> 1);
+        format.round(if flushes { 0f64.copysign(value) } else { value }, self.rounding)
     }
 
     /// Applies `function` to values of `ty`, or to each half of them.

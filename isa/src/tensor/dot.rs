@@ -87,7 +87,8 @@ impl Dot {
             Self::Single { c, d } => {
                 let step =
                     |sum, (a, b): (&Factor, &Factor)| (a.value as f32).mul_add(b.value as f32, sum);
-                let sum = pairs.fold(0.0, step) + c.value(accumulator) as f32;
+                let zero = if d == Format::F16 { -0.0 } else { 0.0 };
+                let sum = pairs.fold(zero, step) + c.value(accumulator) as f32;
                 d.round(sum.into(), Rounding::Nearest)
             }
             Self::Double(rounding) => {
