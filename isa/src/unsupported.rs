@@ -14,7 +14,14 @@ pub const FEATURES: &[Feature] = &[
     },
     Feature {
         name: "bulk and tensor copies (TMA)",
-        patterns: &["cp.bulk", "st.bulk", "tensormap", ".tensormap", ".tensormap::generic"],
+        patterns: &[
+            "cp.bulk",
+            "st.bulk",
+            "tensormap",
+            "fma.oob",
+            ".tensormap",
+            ".tensormap::generic",
+        ],
     },
     Feature {
         name: "asynchronous barriers (mbarrier)",
@@ -36,6 +43,7 @@ pub const FEATURES: &[Feature] = &[
     Feature { name: "sparse matrix products", patterns: &["mma.sp", "mma.sp::ordered_metadata"] },
     Feature { name: "sub-byte wmma fragments", patterns: &["wmma.m8n8k32", "wmma.m8n8k128"] },
     Feature { name: "multi-GPU memory (multimem)", patterns: &["multimem"] },
+    Feature { name: "moves of whole vectors", patterns: &["mov.v2", "mov.v4"] },
     Feature { name: "128-bit registers", patterns: &[".b128"] },
     Feature {
         name: "dynamic stack allocation",

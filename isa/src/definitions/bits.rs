@@ -335,13 +335,21 @@ fn prmt(s: &mut Spelling<'_>) -> Decoded {
         ("ecr", [0x0000, 0x1110, 0x2210, 0x3210]),
         ("rc16", [0x1010, 0x3232, 0x1010, 0x3232]),
     ]);
-    lanewise(Unit::Integer, s.ty(&[B32])?, [B32; 3], move |[a, b, c]| {
-        let selector = patterns.map_or(c, |patterns| patterns[c as usize % 4]);
-        let bytes = (b << 32 | a).to_le_bytes();
-        let pick = |nibble: u64| match bytes[nibble as usize % 8] {
-            byte if nibble & 8 != 0 => (byte as i8 >> 7) as u8,
-            byte => byte,
-        };
-        u32::from_le_bytes([0, 4, 8, 12].map(|shift| pick(selector >> shift))).into()
-    })
+    let work = match patterns {
+        None => ternary(permute),
+        Some(patterns) => ternary(move |a, b, c: u32| permute(a, b, patterns[c as usize % 4])),
+    };
+    vectorized(Unit::Integer, s.ty(&[B32])?, &[B32; 3], work)
+}
+
+#[inline(always)]
+fn permute(a: u32, b: u32, selector: u32) -> u32 {
+    let pick = |nibble: u32| {
+        let byte = (if nibble & 4 == 0 { a } else { b }) >> (nibble % 4 * 8) & 0xff;
+        if nibble & 8 == 0 { byte } else { (byte >> 7) * 0xff }
+    };
+    pick(selector)
+        | pick(selector >> 4) << 8
+        | pick(selector >> 8) << 16
+        | pick(selector >> 12) << 24
 }

@@ -5,7 +5,7 @@ use crate::Type::{
     self, B8, B16, B32, B64, Bf16, Bf16x2, E4m3x2, E5m2x2, F16, F16x2, F32, F64, Pred, S8, S16,
     S32, S64, Tf32, U8, U16, U32, U64,
 };
-use crate::float::{Format, Mode, Native, Rounding};
+use crate::float::{Format, Mode, Native, Rounding, half};
 use crate::lanes::{LaneFn, LaneWork, Mask, Rows, Slots, binary, per_lane, scalar, unary};
 use crate::spelling::{Decoded, Spelling, invalid};
 use crate::types::saturate;
@@ -176,6 +176,8 @@ fn between_floats(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, 
     Ok(match (to, from, mode, integral) {
         (F64, F32, Mode::PLAIN, _) => unary(|a: f32| f64::from(a).canonical()),
         (F32, F64, Mode::PLAIN, _) => unary(|a: f64| (a as f32).canonical()),
+        (F32, F16, Mode::PLAIN, _) => unary(half::widen),
+        (F16, F32, Mode::PLAIN, _) if !finite => unary(half::narrow),
         (F32, Bf16, Mode::PLAIN, _) => unary(|a: u32| a << 16),
         (F32, F32, Mode::PLAIN, Some(Rounding::Nearest)) => {
             unary(|a: f32| a.round_ties_even().canonical())

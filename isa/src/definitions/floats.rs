@@ -3,7 +3,7 @@
 
 use super::{lanewise, vectorized};
 use crate::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
-use crate::float::{Mode, Native, Rounding, double, power_of_two, sum};
+use crate::float::{Mode, Native, Rounding, double, sum};
 use crate::lanes::{binary, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::{Refusal, Unit};
@@ -112,6 +112,14 @@ pub fn fma(s: &mut Spelling<'_>) -> Decoded {
         (F32, Mode::FTZ) => ternary(|a: f32, b: f32, c: f32| {
             flushed_product(a, b, |a, b, scale| a.mul_add(b, scale * c.flushed()))
         }),
+        // Every call of CUDA's `expf` has one of these.
+        (F32, Mode { rounding: Rounding::Down, ftz: false, sat: false, .. }) => {
+            ternary(|a: f32, b: f32, c: f32| {
+                let exact = sum(f64::from(a) * f64::from(b), c.into(), Rounding::Down);
+                let nearest = exact as f32;
+                if f64::from(nearest) > exact { nearest.next_down() } else { nearest.canonical() }
+            })
+        }
         (F64, Mode::PLAIN) => ternary(|a: f64, b: f64, c: f64| a.mul_add(b, c).canonical()),
         (F64, _) => {
             return floatwise(unit(ty), ty, mode, move |[a, b, c]| double::fma(a, b, c, rounding));
@@ -119,6 +127,12 @@ pub fn fma(s: &mut Spelling<'_>) -> Decoded {
         _ => return floatwise(unit(ty), ty, mode, move |[a, b, c]| sum(a * b, c, rounding)),
     };
     vectorized(unit(ty), ty, &[ty; 3], work)
+}
+
+/// `div.approx` multiplies by a reciprocal, which is zero where it would be subnormal.
+#[inline(always)]
+fn limited(divisor: f32) -> f32 {
+    if divisor.abs() > f32::MIN_POSITIVE.recip() { divisor * f32::INFINITY } else { divisor }
 }
 
 pub fn div(s: &mut Spelling<'_>) -> Decoded {
@@ -129,12 +143,13 @@ pub fn div(s: &mut Spelling<'_>) -> Decoded {
         None => (Unit::FloatDivide, rounded(s, ty)?),
     };
     let work = match (ty, mode) {
-        // It multiplies by a reciprocal, which is flushed to zero when subnormal.
-        _ if approximation == Some("approx") => {
-            return floatwise(unit, ty, mode, |[a, b]| {
-                if b.abs() > power_of_two(126) { a * 0f64.copysign(b) } else { a / b }
-            });
+        (_, Mode::PLAIN) if approximation == Some("approx") => {
+            binary(|a: f32, b| (a / limited(b)).canonical())
         }
+        (_, Mode::FTZ) if approximation == Some("approx") => {
+            binary(|a, b| flushed_product(a, b, |a, b, _| a / limited(b)))
+        }
+        (F32, Mode::FTZ) => binary(|a, b| flushed_product(a, b, |a, b, _| a / b)),
         (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a / b).canonical()),
         (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a / b).canonical()),
         (F64, _) => {

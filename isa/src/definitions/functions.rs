@@ -1,6 +1,6 @@
 //! Roots, reciprocals, transcendental functions and the parts of a float.
 //!
-//! An `.approx` form gives a result at least as accurate as the GPU's, and the same on every host.
+//! An `.approx` form is within about an ulp of the true result, and the same on every host.
 
 use super::floats::{floatwise, flushing, rounded, unit};
 use super::{Definition, Group, lanewise, vectorized};
@@ -43,7 +43,7 @@ pub const GROUP: Group = Group {
             summary: "The sine of an angle in radians.",
             example: "sin.approx.f32 %d, %a;",
             mini: false,
-            decode: |s| single(s, libm::sin),
+            decode: |s| single(s, libm::sinf),
         },
         Definition {
             opcode: "cos",
@@ -51,7 +51,7 @@ pub const GROUP: Group = Group {
             summary: "The cosine of an angle in radians.",
             example: "cos.approx.f32 %d, %a;",
             mini: false,
-            decode: |s| single(s, libm::cos),
+            decode: |s| single(s, libm::cosf),
         },
         Definition {
             opcode: "lg2",
@@ -59,7 +59,7 @@ pub const GROUP: Group = Group {
             summary: "The logarithm to base 2.",
             example: "lg2.approx.f32 %d, %a;",
             mini: false,
-            decode: |s| single(s, libm::log2),
+            decode: |s| single(s, libm::log2f),
         },
         Definition {
             opcode: "ex2",
@@ -154,25 +154,22 @@ fn coarse(function: fn(f64) -> f64) -> Decoded {
     })
 }
 
-fn single(s: &mut Spelling<'_>, function: fn(f64) -> f64) -> Decoded {
+fn single(s: &mut Spelling<'_>, function: fn(f32) -> f32) -> Decoded {
     s.one_of(&["approx"])?;
-    floatwise(Unit::Special, s.ty(&[F32])?, flushing(s, F32), move |[a]| function(a))
+    let work = match flushing(s, F32) {
+        Mode::PLAIN => unary(move |a| function(a).canonical()),
+        _ => unary(move |a: f32| function(a.flushed()).flushed().canonical()),
+    };
+    vectorized(Unit::Special, s.ty(&[F32])?, &[F32], work)
 }
 
 fn ex2(s: &mut Spelling<'_>) -> Decoded {
+    if s.peek_type() == Some(F32) {
+        return single(s, libm::exp2f);
+    }
     s.one_of(&["approx"])?;
     let ty = s.ty(&[F32, F16, F16x2, Bf16, Bf16x2])?;
-    let mode = match ty.element() {
-        F32 => {
-            let work = match flushing(s, ty) {
-                Mode::PLAIN => unary(|a: f32| libm::exp2f(a).canonical()),
-                _ => unary(|a: f32| libm::exp2f(a).flushed().canonical()),
-            };
-            return vectorized(Unit::Special, ty, &[ty], work);
-        }
-        Bf16 => s.one_from(&[("ftz", Mode::FTZ)])?,
-        _ => Mode::PLAIN,
-    };
+    let mode = if ty.element() == Bf16 { s.one_from(&[("ftz", Mode::FTZ)])? } else { Mode::PLAIN };
     floatwise(Unit::Special, ty, mode, |[a]| libm::exp2(a))
 }
 

@@ -4,6 +4,7 @@
 //! then rounded once by [`Format::round`]. Directed `f64` arithmetic is in [`double`].
 
 pub mod double;
+pub mod half;
 #[cfg(test)]
 mod tests;
 

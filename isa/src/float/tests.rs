@@ -158,6 +158,24 @@ fn every_small_float_has_its_value() {
 }
 
 #[test]
+fn vector_half_conversions_follow_the_general_rule() {
+    for half in 0..=u64::from(u16::MAX) {
+        let single = float_bits(float_value(half, Type::F16), Type::F32);
+        assert_eq!(run("cvt.f32.f16", &[half]), single);
+        let tie = (float_value(half, Type::F16) + float_value(half ^ 1, Type::F16)) / 2.0;
+        let tie = float_bits(tie, Type::F32);
+        for near in [single, single + 0x1000, single + 0xfff, tie - 1, tie, tie + 1, half << 16] {
+            let want = float_bits(float_value(near, Type::F32), Type::F16);
+            assert_eq!(
+                u64::from(super::half::narrow(f32::from_bits(near as u32))),
+                want,
+                "{near:x}"
+            );
+        }
+    }
+}
+
+#[test]
 fn literals_round_to_nearest() {
     assert_eq!(float_bits(1.0 + 2f64.powi(-11) + 2f64.powi(-40), Type::F16), 0x3c01);
     assert_eq!(float_bits(0.1, Type::Tf32), 0.1f32.to_bits().into());
