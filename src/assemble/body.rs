@@ -1,0 +1,235 @@
+//! A function's statements: scopes, labels, and the registers that `.sasm` leaves undeclared.
+
+use warpstep_isa::{Dialect, Kind, Role, Special, Type};
+
+use super::Assembler;
+use super::declarations::Frame;
+use super::instruction::{bare, pair_with_roles, parts};
+use super::symbols::{self, Symbol};
+use crate::diagnostic::{Fallible, Span};
+use crate::ir::{Detail, Function, FunctionId, Instruction, Origin, RegisterId};
+use crate::syntax::ast::{self, Expr, Name, Statement};
+
+pub struct Body<'a, 'b> {
+    pub assembler: &'b mut Assembler<'a>,
+    pub frame: Frame,
+    pub dialect: Dialect,
+    /// The labels of each `.branchtargets`.
+    pub target_lists: Vec<&'a [Name<'a>]>,
+    carry: Option<RegisterId>,
+    /// Each label's name and place.
+    labels: Vec<(String, u32)>,
+    code: Vec<Instruction>,
+    origin: Option<Origin>,
+}
+
+pub fn assemble<'a>(
+    assembler: &mut Assembler<'a>,
+    id: FunctionId,
+    parameters: symbols::Scope<'a>,
+    written: &'a ast::Scope<'a>,
+) {
+    let mut body = Body {
+        frame: Frame { function: id, bytes: assembler.module.function(id).frame_bytes },
+        dialect: assembler.dialect(written.end),
+        assembler,
+        target_lists: Vec::new(),
+        carry: None,
+        labels: Vec::new(),
+        code: Vec::with_capacity(written.statements.len() + 1),
+        origin: None,
+    };
+    body.scope(written, parameters);
+    let end = body.placeholder("ret", written.end, Detail::End);
+    let Body { mut code, labels, .. } = body;
+    code.push(end);
+    for instruction in &mut code {
+        if let Detail::Targets(targets) = &mut instruction.detail {
+            targets.iter_mut().for_each(|target| *target = labels[*target as usize].1);
+        }
+    }
+    let function = &mut assembler.module.functions[id.index()];
+    (function.code, function.labels) = (code, labels);
+}
+
+impl<'a> Body<'a, '_> {
+    pub fn function(&self) -> &Function {
+        self.assembler.module.function(self.frame.function)
+    }
+
+    pub fn carry(&mut self, span: Span) -> RegisterId {
+        let name = Name { text: "%carry", span };
+        *self.carry.get_or_insert_with(|| {
+            self.assembler.add_register(self.frame.function, name, Type::Pred)
+        })
+    }
+
+    pub fn find(&mut self, name: Name<'a>) -> Option<Symbol> {
+        let registers = &mut self.assembler.module.functions[self.frame.function.index()].registers;
+        let found = self.assembler.symbols.find_or_create(name, |range| {
+            registers.push(crate::ir::Register {
+                name: name.text.into(),
+                ty: range.ty,
+                span: range.span,
+            });
+            RegisterId(registers.len() as u32 - 1)
+        });
+        found.or_else(|| {
+            let (text, part) = name.text.split_once('.')?;
+            let Symbol::Vector(first, count) =
+                self.assembler.symbols.find(Name { text, ..name })?
+            else {
+                return None;
+            };
+            let index = ["xr", "yg", "zb", "wa"]
+                .iter()
+                .position(|names| part.len() == 1 && names.contains(part))?;
+            ((index as u32) < count).then_some(Symbol::Register(RegisterId(first.0 + index as u32)))
+        })
+    }
+
+    fn scope(&mut self, written: &'a ast::Scope<'a>, names: symbols::Scope<'a>) {
+        let frame_bytes = self.frame.bytes;
+        self.assembler.symbols.scopes.push(names);
+        // PTX may use an outer register before an inner one of the same name is declared.
+        let declares_first = self.dialect == Dialect::Sasm;
+        let mut next_label = self.labels.len();
+        for statement in &written.statements {
+            let hoisted = self.hoist(statement, declares_first);
+            self.assembler.report(hoisted);
+        }
+        if declares_first {
+            for statement in &written.statements {
+                if let Statement::Instruction(instruction) = statement {
+                    self.declare_written(instruction);
+                }
+            }
+        }
+        for statement in &written.statements {
+            match statement {
+                Statement::Instruction(instruction) => self.add(instruction),
+                Statement::Label(_) => {
+                    self.labels[next_label].1 = self.code.len() as u32;
+                    next_label += 1;
+                }
+                Statement::Variables(declaration) if !declares_first => {
+                    let declared = self.assembler.declare(declaration, Some(&mut self.frame));
+                    self.assembler.report(declared);
+                }
+                Statement::Line(line) => self.line(*line),
+                Statement::Scope(inner) => self.scope(inner, symbols::Scope::default()),
+                _ => {}
+            }
+        }
+        self.assembler.symbols.scopes.pop();
+        self.frame.bytes = frame_bytes;
+    }
+
+    /// Declares what may be used above the statement that defines it.
+    fn hoist(&mut self, statement: &'a Statement<'a>, variables: bool) -> Fallible<()> {
+        let symbols = &mut self.assembler.symbols;
+        match statement {
+            Statement::Label(name) => {
+                self.labels.push((name.text.to_owned(), 0));
+                symbols.declare(*name, Symbol::Label(self.labels.len() as u32 - 1))
+            }
+            Statement::Targets(name, labels) => {
+                self.target_lists.push(labels);
+                symbols.declare(*name, Symbol::Targets(self.target_lists.len() - 1))
+            }
+            Statement::Variables(declaration) if variables => {
+                self.assembler.declare(declaration, Some(&mut self.frame))
+            }
+            Statement::Broken(span) => {
+                symbols.excuse(self.assembler.sources.text(*span));
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A `.sasm` register takes the type of its first write.
+    fn declare_written(&mut self, written: &'a ast::Instruction<'a>) {
+        let Ok(destinations) = self.destinations(written) else {
+            let first =
+                written.operands.first().map(|first| self.assembler.sources.text(first.span));
+            return self.assembler.symbols.excuse(first.unwrap_or_default());
+        };
+        for (expr, ty) in destinations {
+            let is_new = |name: &Name<'_>| name.text.starts_with('%') && !name.text.contains('.');
+            let Some(name) = expr.name().filter(is_new) else { continue };
+            if Special::parse(name.text).is_none() && self.find(name).is_none() {
+                // There is no 8-bit arithmetic, so bytes land in a register that has some.
+                let ty = match (ty.bits(), ty.kind()) {
+                    (8, Kind::Signed) => Type::S32,
+                    (8, _) => Type::U32,
+                    _ => ty,
+                };
+                let id = self.assembler.add_register(self.frame.function, name, ty);
+                let declared = self.assembler.symbols.declare(name, Symbol::Register(id));
+                self.assembler.report(declared);
+            }
+        }
+    }
+
+    fn destinations(
+        &mut self,
+        written: &'a ast::Instruction<'a>,
+    ) -> Fallible<Vec<(&'a Expr<'a>, Type)>> {
+        let form = self.form(written)?;
+        if matches!(form.action, warpstep_isa::Action::Call) {
+            return self.call_destinations(written);
+        }
+        let mut found = Vec::new();
+        for (role, expr) in pair_with_roles(&form, written)? {
+            match (role, expr) {
+                (Role::Write(operand), Some(expr)) => {
+                    found.extend(parts(expr).iter().map(|part| (part, operand.ty)))
+                }
+                (Role::Second(ty), Some(expr)) => found.push((expr, ty)),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    fn add(&mut self, written: &'a ast::Instruction<'a>) {
+        let instruction = match self.instruction(written) {
+            Ok(instruction) => instruction,
+            Err(error) if self.dialect == Dialect::Ptx && !symbols::is_consequence(&error) => {
+                self.placeholder("trap", written.span, Detail::Refused(error))
+            }
+            Err(error) => return self.assembler.errors.push(*error),
+        };
+        self.code.push(Instruction { origin: self.origin, ..instruction });
+    }
+
+    fn placeholder(&self, opcode: &str, span: Span, detail: Detail) -> Instruction {
+        let form = warpstep_isa::decode(opcode, &[], Dialect::Ptx).expect("a built-in opcode");
+        Instruction { detail, origin: self.origin, ..bare(form.into(), span, span) }
+    }
+
+    /// `.loc FILE LINE COLUMN`. Code inlined from another file is put down to the line that called
+    /// it, since the user's line says more than a line of a system header.
+    fn line(&mut self, line: Name<'a>) {
+        let origin = |text: &str| {
+            let mut numbers =
+                text.split([' ', '\t', ',']).filter_map(|word| word.parse::<u32>().ok());
+            let file = *self.assembler.origin_files.get(&(line.span.file, numbers.next()?))?;
+            Some(Origin { file, line: numbers.next().filter(|&line| line != 0)? })
+        };
+        let Some(text) = line.text.strip_prefix(".loc") else { return };
+        let text = text.split("//").next().unwrap_or(text);
+        let caller = text.split_once("inlined_at").and_then(|(_, caller)| origin(caller));
+        let home = self.origin.map(|origin| origin.file);
+        self.origin = match (origin(text), caller) {
+            (own, None) => own.or(self.origin),
+            (own, caller) => [own, caller]
+                .into_iter()
+                .flatten()
+                .find(|at| Some(at.file) == home)
+                .or(self.origin)
+                .or(caller),
+        };
+    }
+}

@@ -1,0 +1,178 @@
+//! `call`: its callee, and its arguments and results matched to the callee's signature.
+
+use warpstep_isa::{Space, Type};
+
+use super::body::Body;
+use super::symbols::Symbol;
+use crate::diagnostic::{Diagnostic, Fallible, plural};
+use crate::ir::{Call, Callee, Detail, FunctionId, Instruction, Parameter, Passed, Read};
+use crate::syntax::ast::{self, Expr, ExprKind, Name};
+
+struct Written<'a> {
+    results: &'a [Expr<'a>],
+    callee: &'a Expr<'a>,
+    arguments: &'a [Expr<'a>],
+}
+
+fn split<'a>(written: &'a ast::Instruction<'a>) -> Fallible<Written<'a>> {
+    fn list<'a>(operands: &'a [Expr<'a>]) -> (&'a [Expr<'a>], &'a [Expr<'a>]) {
+        match operands {
+            [Expr { kind: ExprKind::Parentheses(list), .. }, rest @ ..] => (list, rest),
+            _ => (&[], operands),
+        }
+    }
+    let (results, rest) = list(&written.operands);
+    match rest.split_first().map(|(callee, rest)| (callee, list(rest))) {
+        // The last may be the prototype of an indirect call; the callee's own signature is used.
+        Some((callee, (arguments, [] | [Expr { kind: ExprKind::Name(_), .. }]))) => {
+            Ok(Written { results, callee, arguments })
+        }
+        _ => Err(Diagnostic::at(
+            written.span,
+            "a call is written `call (results), function, (arguments)`",
+        )),
+    }
+}
+
+impl<'a> Body<'a, '_> {
+    fn direct_callee(&mut self, callee: &Expr<'a>) -> Fallible<Option<FunctionId>> {
+        let name =
+            callee.name().ok_or_else(|| Diagnostic::at(callee.span, "expected a function"))?;
+        match self.find(name) {
+            Some(Symbol::Function(id)) => Ok(Some(id)),
+            Some(_) => Ok(None),
+            None => Err(self
+                .assembler
+                .symbols
+                .unknown(name, format!("undefined function `{}`", name.text))),
+        }
+    }
+
+    /// The size of a callee's parameter, and the type of an operand that fits it.
+    fn layout(&self, callee: FunctionId, parameter: Parameter) -> (u64, Type) {
+        let module = &self.assembler.module;
+        match parameter {
+            Parameter::Register(id) => {
+                let ty = module.function(callee).register(id).ty;
+                (ty.bytes().into(), ty)
+            }
+            Parameter::Memory(id) => {
+                (module.variable(id).bytes.unwrap_or(0), module.variable(id).element)
+            }
+        }
+    }
+
+    pub fn call_destinations(
+        &mut self,
+        written: &'a ast::Instruction<'a>,
+    ) -> Fallible<Vec<(&'a Expr<'a>, Type)>> {
+        let call = split(written)?;
+        let callee = self.direct_callee(call.callee)?;
+        let ty = |at: usize| {
+            let result = self.assembler.module.function(callee?).results.get(at)?;
+            Some(self.layout(callee?, *result).1)
+        };
+        Ok(call
+            .results
+            .iter()
+            .enumerate()
+            .map(|(at, expr)| (expr, ty(at).unwrap_or(Type::B32)))
+            .collect())
+    }
+
+    pub fn call(
+        &mut self,
+        written: &'a ast::Instruction<'a>,
+        into: &mut Instruction,
+    ) -> Fallible<()> {
+        let call = split(written)?;
+        let id = self.direct_callee(call.callee)?;
+        let callee = id.map_or(Ok(Callee::Indirect), |id| self.classify(id, call.callee))?;
+        let mut pass = |given: &'a [Expr<'a>], is_result: bool| {
+            let wanted = id.map(|id| {
+                let function = self.assembler.module.function(id);
+                let list = if is_result { &function.results } else { &function.parameters };
+                (list.iter().map(|&one| self.layout(id, one)).collect::<Vec<_>>(), function.span)
+            });
+            if let Some((wanted, defined)) =
+                wanted.as_ref().filter(|(wanted, _)| wanted.len() != given.len())
+            {
+                let count = plural(wanted.len(), if is_result { "result" } else { "parameter" });
+                let message = format!("this function has {count}, not {}", given.len());
+                return Err(
+                    Diagnostic::at(call.callee.span, message).label(*defined, "defined here")
+                );
+            }
+            let layout = |at: usize| wanted.as_ref().map(|(wanted, _)| wanted[at]);
+            given
+                .iter()
+                .enumerate()
+                .map(|(at, expr)| self.passed(expr, layout(at), is_result, into))
+                .collect()
+        };
+        let (results, arguments) = (pass(call.results, true)?, pass(call.arguments, false)?);
+        if callee == Callee::Indirect {
+            into.reads
+                .push(Read { value: self.value(call.callee, Type::U64, false)?, ty: Type::U64 });
+        }
+        into.detail = Detail::Call(Box::new(Call { callee, arguments, results }));
+        Ok(())
+    }
+
+    fn classify(&self, id: FunctionId, written: &Expr<'a>) -> Fallible<Callee> {
+        let function = self.assembler.module.function(id);
+        let fail = |message: String| Err(Diagnostic::at(written.span, message));
+        let sizes: Vec<_> = function.parameters.iter().map(|&one| self.layout(id, one).0).collect();
+        match (written.name().map(|Name { text, .. }| text), sizes.as_slice()) {
+            _ if function.is_kernel => {
+                fail(format!("`{}` is a kernel, and only a `.func` can be called", function.name))
+            }
+            _ if function.has_body => Ok(Callee::Direct(id)),
+            (Some("vprintf"), [8, 8]) => Ok(Callee::Vprintf),
+            (Some("__assertfail"), [8, 8, 4, 8, 8]) => Ok(Callee::AssertFail),
+            _ => fail(format!(
+                "`{}` is not supported: it is declared, but defined elsewhere",
+                function.display_name()
+            )),
+        }
+    }
+
+    fn passed(
+        &mut self,
+        expr: &'a Expr<'a>,
+        layout: Option<(u64, Type)>,
+        is_result: bool,
+        into: &mut Instruction,
+    ) -> Fallible<Passed> {
+        let mismatch = |given: u64, wanted: u64| {
+            Err(Diagnostic::at(
+                expr.span,
+                format!("this has {}, but the function wants {wanted}", plural(given, "byte")),
+            ))
+        };
+        if let Some(Symbol::Variable(id)) = expr.name().and_then(|name| self.find(name))
+            && let variable = self.assembler.module.variable(id)
+            && variable.space == Space::Local
+        {
+            let given = variable.bytes.unwrap_or(0);
+            return match layout {
+                Some((wanted, _)) if wanted != given => mismatch(given, wanted),
+                _ => Ok(Passed::Memory(id)),
+            };
+        }
+        let ty = match layout {
+            Some((wanted, ty)) if wanted != u64::from(ty.bytes()) => {
+                return mismatch(ty.bytes().into(), wanted);
+            }
+            Some((_, ty)) => ty,
+            None => self.natural_type(expr).unwrap_or(Type::B32),
+        };
+        if is_result {
+            into.writes.push(self.write(expr, ty, false)?);
+            Ok(Passed::Operand(into.writes.len() - 1))
+        } else {
+            into.reads.push(Read { value: self.value(expr, ty, false)?, ty });
+            Ok(Passed::Operand(into.reads.len() - 1))
+        }
+    }
+}

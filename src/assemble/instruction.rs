@@ -1,0 +1,291 @@
+//! One instruction: its form, and its operands matched to the form's roles.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+use warpstep_isa::{Action, Dialect, Form, Kind, Refusal, Role, Shape, Type};
+
+use super::body::Body;
+use super::symbols::Symbol;
+use crate::diagnostic::{Diagnostic, Fallible, Span, plural};
+use crate::format::{Argument, Format};
+use crate::ir::{Detail, Guard, Instruction, Read, Value, Write};
+use crate::number::is_float;
+use crate::syntax::ast::{self, Expr, ExprKind, Name, Operator};
+use crate::syntax::unescape;
+
+pub fn bare(form: Arc<Form>, mnemonic: Span, span: Span) -> Instruction {
+    Instruction {
+        form,
+        mnemonic,
+        span,
+        origin: None,
+        guard: None,
+        writes: SmallVec::new(),
+        reads: SmallVec::new(),
+        addresses: Vec::new(),
+        detail: Detail::None,
+    }
+}
+
+/// The values in an operand's braces, or else the operand itself.
+pub fn parts<'a>(expr: &'a Expr<'a>) -> &'a [Expr<'a>] {
+    match &expr.kind {
+        ExprKind::Braces(parts) => parts,
+        _ => std::slice::from_ref(expr),
+    }
+}
+
+type Paired<'a> = SmallVec<[(Role, Option<&'a Expr<'a>>); 8]>;
+
+/// Each role with its operand; the carry flag has none.
+pub fn pair_with_roles<'a>(form: &Form, written: &'a ast::Instruction<'a>) -> Fallible<Paired<'a>> {
+    let is_written =
+        |role: &&Role| !matches!(role, Role::Second(_) | Role::CarryIn | Role::CarryOut);
+    let labels = usize::from(matches!(form.action, Action::Branch | Action::Switch));
+    let (wanted, given) =
+        (form.roles.iter().filter(is_written).count() + labels, written.operands.len());
+    if wanted != given {
+        let Name { text, span } = written.mnemonic;
+        let message = format!("`{text}` takes {}, not {given}", plural(wanted, "operand"));
+        return Err(with_example(Diagnostic::at(span, message), text));
+    }
+    let mut operands = written.operands.iter();
+    let mut second = None;
+    let pair = |&role: &Role| match role {
+        Role::CarryIn | Role::CarryOut => (role, None),
+        Role::Second(_) => (role, second.take()),
+        _ => match operands.next() {
+            Some(Expr { kind: ExprKind::Binary(Operator::Pair, both), .. })
+                if matches!(role, Role::Write(_))
+                    && form.roles.iter().any(|r| matches!(r, Role::Second(_))) =>
+            {
+                second = Some(&both[1]);
+                (role, Some(&both[0]))
+            }
+            operand => (role, operand),
+        },
+    };
+    Ok(form.roles.iter().map(pair).collect())
+}
+
+fn with_example(error: Box<Diagnostic>, mnemonic: &str) -> Box<Diagnostic> {
+    let opcode = mnemonic.split('.').next().unwrap_or_default();
+    match warpstep_isa::find(opcode) {
+        Some(found) => {
+            error.help(format!("for example `{}`; see `warpstep isa {opcode}`", found.example))
+        }
+        None => error,
+    }
+}
+
+fn refuse(refusal: Refusal, Name { text, span }: Name<'_>) -> Box<Diagnostic> {
+    match refusal {
+        Refusal::UnknownOpcode => {
+            let opcode = text.split('.').next().unwrap_or_default();
+            let span = Span { end: span.start + opcode.len() as u32, ..span };
+            Diagnostic::at(span, format!("unknown opcode `{opcode}`"))
+                .help("`warpstep isa` lists the instructions")
+                .suggest(opcode, warpstep_isa::definitions().map(|known| known.opcode))
+        }
+        Refusal::Unsupported(feature) => Diagnostic::new(format!("`{text}` is not supported"))
+            .label(span, format!("out of scope: {feature}")),
+        Refusal::Invalid(why) => with_example(
+            Diagnostic::new(format!("`{text}` is not an instruction")).label(span, why),
+            text,
+        ),
+    }
+}
+
+impl<'a> Body<'a, '_> {
+    pub fn form(&mut self, written: &'a ast::Instruction<'a>) -> Fallible<Arc<Form>> {
+        let shapes = written.operands.iter().map(|operand| self.shape(operand)).collect();
+        let key = (written.mnemonic.text, shapes, self.dialect);
+        if let Some(form) = self.assembler.forms.get(&key) {
+            return Ok(form.clone());
+        }
+        let form = warpstep_isa::decode(key.0, &key.1, key.2)
+            .map_err(|why| refuse(why, written.mnemonic))?;
+        Ok(self.assembler.forms.entry(key).or_insert(Arc::new(form)).clone())
+    }
+
+    fn shape(&mut self, operand: &'a Expr<'a>) -> Shape {
+        match &operand.kind {
+            ExprKind::Braces(parts) => Shape::Vector(parts.len()),
+            ExprKind::Binary(Operator::Pair, _) => Shape::Pair,
+            ExprKind::Unary('!', inner) => self.shape(inner),
+            ExprKind::Name(text) => match self.find(Name { text, span: operand.span }) {
+                Some(Symbol::Register(id)) if self.function().register(id).ty == Type::Pred => {
+                    Shape::Predicate
+                }
+                Some(Symbol::Vector(_, count)) => Shape::Vector(count as usize),
+                _ => Shape::Single,
+            },
+            _ => Shape::Single,
+        }
+    }
+
+    pub fn instruction(&mut self, written: &'a ast::Instruction<'a>) -> Fallible<Instruction> {
+        let form = self.form(written)?;
+        let mut instruction = bare(form.clone(), written.mnemonic.span, written.span);
+        if let Some((name, negated)) = written.guard {
+            instruction.guard =
+                Some(Guard { register: self.register(name, Type::Pred, false)?, negated });
+        }
+        match form.action {
+            Action::Printf | Action::Assert if self.dialect == Dialect::Ptx => {
+                return Err(Diagnostic::at(
+                    written.mnemonic.span,
+                    "this instruction exists only in .sasm",
+                ));
+            }
+            Action::Call => self.call(written, &mut instruction)?,
+            Action::Printf => self.printf(written, &mut instruction)?,
+            _ => {
+                for (role, expr) in pair_with_roles(&form, written)? {
+                    self.operand(role, expr, &mut instruction)?;
+                }
+            }
+        }
+        match (&form.action, written.operands.last()) {
+            (Action::Branch, Some(label)) => {
+                instruction.detail = Detail::Targets(vec![self.label_in(label)?])
+            }
+            (Action::Switch, Some(list)) => {
+                instruction.detail = Detail::Targets(self.label_list(list)?)
+            }
+            _ => {}
+        }
+        Ok(instruction)
+    }
+
+    fn operand(
+        &mut self,
+        role: Role,
+        expr: Option<&'a Expr<'a>>,
+        into: &mut Instruction,
+    ) -> Fallible<()> {
+        match (role, expr) {
+            (Role::Address(space), Some(expr)) => {
+                into.addresses.push(self.address(expr, space, into.action())?)
+            }
+            (Role::Ignored(ty), Some(expr)) => drop(self.value(expr, ty, false)?),
+            (Role::Second(ty), Some(expr)) => into.writes.push(self.write(expr, ty, false)?),
+            (Role::Second(ty), None) => into.writes.push(Write { register: None, ty }),
+            (Role::Read(operand) | Role::Write(operand), Some(expr)) => {
+                let (ty, is_read) = (operand.ty, matches!(role, Role::Read(_)));
+                if let Some(registers) = self.vector_register(expr, &operand)? {
+                    for register in registers {
+                        into.reads.extend(
+                            is_read.then_some(Read { value: Value::Register(register), ty }),
+                        );
+                        into.writes
+                            .extend((!is_read).then_some(Write { register: Some(register), ty }));
+                    }
+                    return Ok(());
+                }
+                if parts(expr).len() != operand.count {
+                    let wanted = plural(operand.count, "value");
+                    let braces = if operand.count > 1 { " in braces" } else { "" };
+                    return Err(Diagnostic::at(expr.span, format!("expected {wanted}{braces}")));
+                }
+                for part in parts(expr) {
+                    if is_read {
+                        into.reads.push(Read { value: self.value(part, ty, operand.loose)?, ty });
+                    } else {
+                        into.writes.push(self.write(part, ty, operand.loose)?);
+                    }
+                }
+            }
+            (Role::CarryOut, _) => {
+                into.writes.push(Write { register: Some(self.carry(into.span)), ty: Type::Pred })
+            }
+            _ => into
+                .reads
+                .push(Read { value: Value::Register(self.carry(into.span)), ty: Type::Pred }),
+        }
+        Ok(())
+    }
+
+    fn label_in(&mut self, expr: &Expr<'a>) -> Fallible<u32> {
+        self.label(expr.name().ok_or_else(|| Diagnostic::at(expr.span, "expected a label"))?)
+    }
+
+    fn label(&mut self, name: Name<'a>) -> Fallible<u32> {
+        match self.assembler.symbols.resolve(name, "label")? {
+            Symbol::Label(label) => Ok(label),
+            _ => Err(Diagnostic::at(name.span, format!("`{}` is not a label", name.text))),
+        }
+    }
+
+    fn label_list(&mut self, list: &'a Expr<'a>) -> Fallible<Vec<u32>> {
+        let labels: Vec<_> = match list.name().and_then(|name| self.find(name)) {
+            Some(Symbol::Targets(index)) => self.target_lists[index]
+                .iter()
+                .map(|&name| self.label(name))
+                .collect::<Fallible<_>>()?,
+            _ => parts(list).iter().map(|label| self.label_in(label)).collect::<Fallible<_>>()?,
+        };
+        if labels.is_empty() {
+            Err(Diagnostic::at(list.span, "there are no labels to jump to"))
+        } else {
+            Ok(labels)
+        }
+    }
+
+    fn printf(
+        &mut self,
+        written: &'a ast::Instruction<'a>,
+        into: &mut Instruction,
+    ) -> Fallible<()> {
+        let Some((&Expr { kind: ExprKind::Text(text), span }, given)) =
+            written.operands.split_first()
+        else {
+            return Err(with_example(
+                Diagnostic::at(written.span, "`printf` needs a format string first"),
+                "printf",
+            ));
+        };
+        let text = unescape(text, span)?;
+        let wanted: Vec<_> =
+            Format::parse(&text).map_err(|why| Diagnostic::at(span, why))?.arguments().collect();
+        if wanted.len() != given.len() {
+            let message = format!(
+                "the format takes {}, not {}",
+                plural(wanted.len(), "argument"),
+                given.len()
+            );
+            return Err(Diagnostic::at(span, message));
+        }
+        for (argument, expr) in wanted.into_iter().zip(given) {
+            let own = self.natural_type(expr);
+            let is_integer = |ty: Type| ty.kind() != Kind::Float;
+            let ty = match (argument, own) {
+                (Argument::Float, None | Some(Type::B64)) => Type::F64,
+                (Argument::Float, Some(Type::B32)) => Type::F32,
+                (Argument::Float, Some(ty)) if is_float(ty) => ty,
+                (Argument::Int32, None) => Type::S32,
+                (Argument::Int32, Some(ty)) if is_integer(ty) && !ty.is_wide() => ty,
+                (Argument::Int64 | Argument::Text, None) => Type::U64,
+                (Argument::Int64 | Argument::Text, Some(ty)) if is_integer(ty) && ty.is_wide() => {
+                    ty
+                }
+                (_, Some(ty)) => {
+                    let fitting = if is_float(ty) {
+                        "%f"
+                    } else if ty.is_wide() {
+                        "%lld"
+                    } else {
+                        "%d"
+                    };
+                    return Err(Diagnostic::new("this argument does not suit its conversion")
+                        .label(expr.span, format!("this is {ty}"))
+                        .help(format!("print it with `{fitting}`")));
+                }
+            };
+            into.reads.push(Read { value: self.value(expr, ty, false)?, ty });
+        }
+        into.detail = Detail::Format(text);
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! Names, and the scopes that they are looked up in.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpstep_isa::{Special, Type};
+
+use super::Unit;
+use crate::diagnostic::{Diagnostic, Fallible, Span};
+use crate::ir::{FunctionId, RegisterId, VariableId};
+use crate::syntax::ast::{Name, Number};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Symbol {
+    Register(RegisterId),
+    /// The first of that many registers.
+    Vector(RegisterId, u32),
+    /// Numbered as they are met, and placed when the function ends.
+    Label(u32),
+    /// Into the function's lists of branch targets.
+    Targets(usize),
+    Variable(VariableId),
+    /// A `.sasm` kernel's parameter, whose name stands for its value.
+    Parameter(VariableId),
+    Function(FunctionId),
+    Constant(Number),
+    /// Declared as something that cannot be used, and why.
+    Unsupported(&'static str),
+}
+
+/// `%r<8>`. Its registers are made when first used, since compilers declare thousands in vain.
+#[derive(Clone, Copy)]
+pub struct RegisterRange {
+    pub count: u64,
+    pub ty: Type,
+    pub span: Span,
+}
+
+#[derive(Default)]
+pub struct Scope<'a> {
+    names: FxHashMap<&'a str, (Symbol, Span)>,
+    pub ranges: FxHashMap<&'a str, RegisterRange>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn declare(&mut self, name: Name<'a>, symbol: Symbol) -> Fallible<()> {
+        match self.names.insert(name.text, (symbol, name.span)) {
+            Some((Symbol::Unsupported(_), _)) | None => Ok(()),
+            Some((_, first)) => Err(Diagnostic::new(format!("`{}` is defined twice", name.text))
+                .label(name.span, "")
+                .label(first, "first defined here")),
+        }
+    }
+
+    fn range_of(&self, name: &str) -> Option<RegisterRange> {
+        let digits = name.len() - name.trim_end_matches(|c: char| c.is_ascii_digit()).len();
+        (name.len() - digits..name.len()).find_map(|split| {
+            let (stem, number) = name.split_at(split);
+            let range = self.ranges.get(stem)?;
+            let canonical = number == "0" || !number.starts_with('0');
+            (canonical && number.parse().is_ok_and(|n: u64| n < range.count)).then_some(*range)
+        })
+    }
+}
+
+pub struct Symbols<'a> {
+    units: &'a [Unit],
+    /// One for each source file.
+    files: Vec<Scope<'a>>,
+    /// The open braces of the current function.
+    pub scopes: Vec<Scope<'a>>,
+    /// Names that a statement with an error may have meant to define.
+    excused: FxHashSet<&'a str>,
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new(units: &'a [Unit]) -> Self {
+        let files = units.iter().map(|_| Scope::default()).collect();
+        Self { units, files, scopes: Vec::new(), excused: FxHashSet::default() }
+    }
+
+    /// Declares a name in the innermost scope.
+    pub fn declare(&mut self, name: Name<'a>, symbol: Symbol) -> Fallible<()> {
+        match self.scopes.last_mut() {
+            Some(scope) => scope.declare(name, symbol),
+            None => self.declare_global(name, symbol),
+        }
+    }
+
+    pub fn declare_global(&mut self, name: Name<'a>, symbol: Symbol) -> Fallible<()> {
+        self.files[name.span.file as usize].declare(name, symbol)
+    }
+
+    pub fn replace_global(&mut self, name: Name<'a>, symbol: Symbol) {
+        self.files[name.span.file as usize].names.insert(name.text, (symbol, name.span));
+    }
+
+    /// Looks in the name's own file first, so that included files cannot change its meaning.
+    pub fn global(&self, name: Name<'_>) -> Option<Symbol> {
+        let elsewhere = || {
+            self.files.iter().zip(self.units).find_map(|(file, unit)| match &unit.prefix {
+                Some(prefix) => file.names.get(name.text.strip_prefix(prefix)?.strip_prefix('.')?),
+                None => file.names.get(name.text),
+            })
+        };
+        let own = self.files[name.span.file as usize].names.get(name.text);
+        own.or_else(elsewhere).map(|(symbol, _)| *symbol)
+    }
+
+    pub fn find(&self, name: Name<'_>) -> Option<Symbol> {
+        let local = self.scopes.iter().rev().find_map(|scope| scope.names.get(name.text));
+        local.map(|(symbol, _)| *symbol).or_else(|| self.global(name))
+    }
+
+    /// Like [`Self::find`], but a register of a range is made by `create` on its first use.
+    pub fn find_or_create(
+        &mut self,
+        name: Name<'a>,
+        create: impl FnOnce(RegisterRange) -> RegisterId,
+    ) -> Option<Symbol> {
+        for scope in self.scopes.iter_mut().rev() {
+            if let Some((symbol, _)) = scope.names.get(name.text) {
+                return Some(*symbol);
+            } else if let Some(range) = scope.range_of(name.text) {
+                let symbol = Symbol::Register(create(range));
+                scope.names.insert(name.text, (symbol, range.span));
+                return Some(symbol);
+            }
+        }
+        self.global(name)
+    }
+
+    pub fn resolve(&self, name: Name<'_>, what: &str) -> Fallible<Symbol> {
+        self.find(name)
+            .ok_or_else(|| self.unknown(name, format!("undefined {what} `{}`", name.text)))
+    }
+
+    pub fn unknown(&self, name: Name<'_>, message: String) -> Box<Diagnostic> {
+        /// Suggestions in a huge function would take quadratic time.
+        const MOST_CANDIDATES: usize = 2000;
+        if self.excused.contains(name.text) {
+            return Box::default();
+        }
+        let scopes = self.scopes.iter().chain(&self.files);
+        let names = scopes
+            .filter(|scope| scope.names.len() < MOST_CANDIDATES)
+            .flat_map(|scope| scope.names.keys());
+        let known: Vec<_> = names.copied().chain(Special::ALL.iter().map(|s| s.name())).collect();
+        let error = Diagnostic::at(name.span, message);
+        let spellings =
+            [format!("%{}", name.text), format!("{}.x", name.text), name.text.replace('%', "")];
+        match spellings
+            .iter()
+            .find(|spelling| known.contains(&spelling.as_str()) && *spelling != name.text)
+        {
+            Some(spelling) => error.help(format!("did you mean `{spelling}`?")),
+            None => error.suggest(name.text, known),
+        }
+    }
+
+    pub fn excuse(&mut self, text: &'a str) {
+        self.excused.extend(text.split(|c: char| !(c.is_alphanumeric() || "%_$".contains(c))));
+    }
+}
+
+/// Whether an error only follows from another, and is best left unsaid.
+pub fn is_consequence(error: &Diagnostic) -> bool {
+    error.message.is_empty()
+}

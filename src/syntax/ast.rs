@@ -1,0 +1,206 @@
+//! The syntax tree of both `.sasm` and PTX.
+
+use crate::diagnostic::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Number {
+    Integer(i128),
+    /// The bits of an `0f` literal, which may be a NaN with a payload.
+    Single(u32),
+    Double(f64),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Name<'a> {
+    pub text: &'a str,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Expr<'a> {
+    pub kind: ExprKind<'a>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum ExprKind<'a> {
+    Name(&'a str),
+    Number(Number),
+    /// Between its quotes, with escapes as written.
+    Text(&'a str),
+    /// `-`, `!` or `~`.
+    Unary(char, Box<Expr<'a>>),
+    Binary(Operator, Box<[Expr<'a>; 2]>),
+    /// `[a]`; textures have more parts.
+    Brackets(Vec<Expr<'a>>),
+    Braces(Vec<Expr<'a>>),
+    Parentheses(Vec<Expr<'a>>),
+    /// `f(a)`.
+    Apply(Box<[Expr<'a>; 2]>),
+    /// `x[i]`.
+    Index(Box<[Expr<'a>; 2]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Pair,
+    Range,
+    ShiftLeft,
+    ShiftRight,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+}
+
+impl Operator {
+    fn precedence(self) -> u8 {
+        match self {
+            Self::Pair | Self::Range => 0,
+            Self::ShiftLeft | Self::ShiftRight => 1,
+            Self::Add | Self::Subtract => 2,
+            Self::Multiply | Self::Divide => 3,
+        }
+    }
+}
+
+impl<'a> Expr<'a> {
+    pub fn name(&self) -> Option<Name<'a>> {
+        match self.kind {
+            ExprKind::Name(text) => Some(Name { text, span: self.span }),
+            _ => None,
+        }
+    }
+
+    /// Appends `operator right`, which binds to as much on its left as its precedence allows.
+    /// One rule for all operators spares the parser a reduction per level on every operand.
+    pub fn append(self, operator: Operator, right: Self) -> Self {
+        let span = self.span.to(right.span);
+        let kind = match self.kind {
+            ExprKind::Binary(outer, sides) if outer.precedence() < operator.precedence() => {
+                let [left, last] = *sides;
+                ExprKind::Binary(outer, Box::new([left, last.append(operator, right)]))
+            }
+            _ => ExprKind::Binary(operator, Box::new([self, right])),
+        };
+        Self { kind, span }
+    }
+}
+
+#[derive(Debug)]
+pub enum Item<'a> {
+    Line(Name<'a>),
+    Variables(Declaration<'a>),
+    Function(Box<Function<'a>>),
+    Alias(Name<'a>, Name<'a>),
+    /// Resolved before parsing.
+    Include,
+    Host(Box<Host<'a>>),
+    /// A syntax error, already reported.
+    Broken(Span),
+}
+
+/// A word such as `.shared` or `.f32`, without its dot, and the numbers after it.
+#[derive(Debug)]
+pub struct Attribute<'a> {
+    pub name: Name<'a>,
+    pub values: Vec<Number>,
+}
+
+#[derive(Debug)]
+pub struct Declaration<'a> {
+    pub attributes: Vec<Attribute<'a>>,
+    pub names: Vec<Declarator<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Declarator<'a> {
+    pub name: Name<'a>,
+    /// The 8 of `%r<8>`.
+    pub range: Option<Number>,
+    pub dimensions: Vec<Option<Expr<'a>>>,
+    pub initial: Option<Expr<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Function<'a> {
+    pub is_kernel: bool,
+    pub name: Name<'a>,
+    pub results: Vec<Declaration<'a>>,
+    pub parameters: Vec<Declaration<'a>>,
+    pub tuning: Vec<Attribute<'a>>,
+    pub body: Option<Scope<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Scope<'a> {
+    pub statements: Vec<Statement<'a>>,
+    /// The closing brace.
+    pub end: Span,
+}
+
+#[derive(Debug)]
+pub enum Statement<'a> {
+    Instruction(Instruction<'a>),
+    Label(Name<'a>),
+    Variables(Declaration<'a>),
+    /// `.branchtargets` or `.calltargets`; a `.callprototype` is an empty list.
+    Targets(Name<'a>, Vec<Name<'a>>),
+    Line(Name<'a>),
+    Scope(Scope<'a>),
+    /// A syntax error, already reported.
+    Broken(Span),
+}
+
+#[derive(Debug)]
+pub struct Instruction<'a> {
+    /// The predicate, and whether it is negated.
+    pub guard: Option<(Name<'a>, bool)>,
+    pub mnemonic: Name<'a>,
+    pub operands: Vec<Expr<'a>>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Host<'a> {
+    Buffer(Buffer<'a>),
+    Launch(Launch<'a>),
+    Expect(Expect<'a>),
+    Setting(Name<'a>, Expr<'a>),
+}
+
+#[derive(Debug)]
+pub struct Buffer<'a> {
+    pub name: Name<'a>,
+    pub element: Option<Name<'a>>,
+    pub shape: Vec<Expr<'a>>,
+    pub contents: Contents<'a>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub enum Contents<'a> {
+    Uninitialized,
+    List(Vec<Expr<'a>>),
+    /// `iota`, `fill` or `random`, and its arguments.
+    Generated(Name<'a>, Vec<Expr<'a>>),
+    File(Name<'a>),
+}
+
+#[derive(Debug)]
+pub struct Launch<'a> {
+    pub kernel: Name<'a>,
+    pub configuration: Vec<Expr<'a>>,
+    pub arguments: Vec<Expr<'a>>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub struct Expect<'a> {
+    pub subject: Expr<'a>,
+    pub relation: Name<'a>,
+    pub value: Expr<'a>,
+    /// `within 1e-5`.
+    pub tolerance: Option<(Name<'a>, Expr<'a>)>,
+    pub span: Span,
+}

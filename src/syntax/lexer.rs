@@ -1,0 +1,151 @@
+//! Text to tokens.
+
+use logos::{FilterResult, Logos};
+
+use super::ast::Number;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::limits;
+
+#[derive(Clone, Copy, Debug, PartialEq, Logos)]
+#[logos(skip r"[ \t\n\r\x0b\x0c\x00\u{a0}\u{feff}]+")]
+#[logos(skip(r"//[^\n]*", allow_greedy = true))]
+#[logos(skip r#"\.pragma\s*("[^"\n]*"\s*,?\s*)+;"#)]
+pub enum Token<'a> {
+    /// A name, a register, or a whole dotted word.
+    #[regex(r"([a-zA-Z_$]|%[a-zA-Z0-9_$])[a-zA-Z0-9_$]*(\.[a-zA-Z0-9_]+(::[a-zA-Z0-9_]+)*)*")]
+    Word(&'a str),
+    #[regex(r"\.[a-zA-Z_][a-zA-Z0-9_]*(::[a-z]+)?", |lexer| &lexer.slice()[1..])]
+    Directive(&'a str),
+    #[regex(r"\.?[0-9]", number)]
+    Number(Number),
+    #[regex(r#""([^"\\\n]|\\[^\n])*""#, |lexer| &lexer.slice()[1..lexer.slice().len() - 1])]
+    Text(&'a str),
+    /// A directive that has no semicolon.
+    #[regex(r"\.(loc|file)[ \t][^\n]*", allow_greedy = true)]
+    #[regex(r"\.(version|address_size)[ \t]+[0-9.]+")]
+    #[regex(r"\.target[ \t]+[a-z0-9_]+(,[ \t]*[a-z0-9_]+)*")]
+    Line(&'a str),
+
+    #[token(".entry")]
+    #[token(".kernel")]
+    Kernel,
+    #[token(".func")]
+    Func,
+    #[token(".align")]
+    Align,
+    #[token(".attribute")]
+    Attribute,
+    #[token(".alias")]
+    Alias,
+    #[token(".branchtargets")]
+    #[token(".calltargets")]
+    Targets,
+    #[token(".callprototype")]
+    Prototype,
+    #[token(".include")]
+    Include,
+    #[token(".buffer")]
+    Buffer,
+    #[token(".launch")]
+    Launch,
+    #[token(".expect")]
+    Expect,
+    #[token(".reconvergence", |_| "reconvergence")]
+    #[token(".machine", |_| "machine")]
+    Setting(&'a str),
+
+    #[regex(r"[;,:@|!~+*/=<>(){}\[\]-]", |lexer| char::from(lexer.slice().as_bytes()[0]))]
+    Mark(char),
+    #[token("<<<")]
+    LaunchOpen,
+    #[token(">>>")]
+    LaunchClose,
+    #[token("<<")]
+    ShiftLeft,
+    #[token(">>")]
+    ShiftRight,
+    #[token("..")]
+    Range,
+    #[regex("<=|>=|==|!=")]
+    Compare(&'a str),
+
+    #[token("/*", |lexer| skip_past(lexer, "*/"))]
+    #[token(".section", |lexer| skip_past(lexer, "}"))]
+    Skipped,
+    /// Text that is no token. The parser reports it, and goes on after the statement.
+    Invalid,
+}
+
+fn skip_past<'a>(lexer: &mut logos::Lexer<'a, Token<'a>>, end: &str) -> FilterResult<(), ()> {
+    let found = lexer.remainder().find(end);
+    lexer.bump(found.map_or(lexer.remainder().len(), |at| at + end.len()));
+    if found.is_some() { FilterResult::Skip } else { FilterResult::Error(()) }
+}
+
+/// Scanned by hand, because `0..3` holds no float and `1e-5` holds no subtraction.
+fn number<'a>(lexer: &mut logos::Lexer<'a, Token<'a>>) -> Option<Number> {
+    let text = &lexer.source().as_bytes()[lexer.span().start..];
+    let decimal = !text.get(1).is_some_and(|letter| b"xXbBfFdD".contains(letter));
+    let mut end = lexer.slice().len();
+    while let Some(&byte) = text.get(end) {
+        let point = byte == b'.' && text.get(end + 1) != Some(&b'.');
+        let sign = decimal && b"+-".contains(&byte) && b"eE".contains(&text[end - 1]);
+        if !(byte.is_ascii_alphanumeric() || byte == b'_' || point || sign) {
+            break;
+        }
+        end += 1;
+    }
+    lexer.bump(end - lexer.slice().len());
+    match lexer.slice() {
+        text if text.contains('_') => parse_number(&text.replace('_', "")),
+        text => parse_number(text),
+    }
+}
+
+fn parse_number(text: &str) -> Option<Number> {
+    let integer = |digits: &str, radix| {
+        let digits = digits.strip_suffix(['U', 'u']).unwrap_or(digits);
+        u64::from_str_radix(digits, radix).ok().map(|value| Number::Integer(value.into()))
+    };
+    match (text.get(..2).unwrap_or(text), text.get(2..).unwrap_or("")) {
+        ("0x" | "0X", digits) => integer(digits, 16),
+        ("0b" | "0B", digits) => integer(digits, 2),
+        ("0f" | "0F", digits) if digits.len() == 8 => {
+            u32::from_str_radix(digits, 16).ok().map(Number::Single)
+        }
+        ("0d" | "0D", digits) if digits.len() == 16 => {
+            u64::from_str_radix(digits, 16).ok().map(|bits| Number::Double(f64::from_bits(bits)))
+        }
+        _ if text.contains(['.', 'e', 'E']) => {
+            text.strip_suffix(['f', 'F']).unwrap_or(text).parse().ok().map(Number::Double)
+        }
+        _ => integer(text, if text.starts_with('0') { 8 } else { 10 }),
+    }
+}
+
+/// The parser's input. It ends with an error where the syntax tree would get too deep to walk.
+pub fn tokens(
+    text: &str,
+    file: u32,
+) -> impl Iterator<Item = Result<(usize, Token<'_>, usize), Box<Diagnostic>>> {
+    let (mut depth, mut operators) = (0_usize, 0);
+    Token::lexer(text).spanned().map(move |(token, range)| {
+        let token = token.unwrap_or(Token::Invalid);
+        match token {
+            Token::Mark('(' | '[' | '{') => depth += 1,
+            Token::Mark(')' | ']' | '}') => depth = depth.saturating_sub(1),
+            Token::Mark(',' | ';' | ':') => operators = 0,
+            Token::Mark(_) | Token::ShiftLeft | Token::ShiftRight => operators += 1,
+            _ => {}
+        }
+        let refuse =
+            |message| Err(Diagnostic::at(Span::new(file, range.start, range.end), message));
+        if depth > limits::NESTING {
+            refuse(format!("brackets are nested more than {} deep", limits::NESTING))
+        } else if operators > limits::OPERATORS {
+            refuse(format!("an expression has more than {} operators", limits::OPERATORS))
+        } else {
+            Ok((range.start, token, range.end))
+        }
+    })
+}
