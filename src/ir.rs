@@ -266,6 +266,8 @@ pub enum Detail {
     Call(Box<Call>),
     /// The format string of a `printf`, whose arguments are the reads.
     Format(String),
+    /// The operands that change no result, such as a cache policy.
+    Hints(Vec<Read>),
     /// The closing brace: it returns, and is not counted.
     End,
     /// PTX that cannot run. It stops only a launch that could reach it.

@@ -1,5 +1,6 @@
 //! A function's statements: scopes, labels, and the registers that `.sasm` leaves undeclared.
 
+use rustc_hash::FxHashMap;
 use warpstep_isa::{Dialect, Kind, Role, Special, Type};
 
 use super::Assembler;
@@ -21,6 +22,8 @@ pub struct Body<'a, 'b> {
     labels: Vec<(String, u32)>,
     code: Vec<Instruction>,
     origin: Option<Origin>,
+    /// The user's line for each line and column that a `.loc` has named.
+    inlined: FxHashMap<(Origin, u32), Origin>,
 }
 
 pub fn assemble<'a>(
@@ -38,6 +41,7 @@ pub fn assemble<'a>(
         labels: Vec::new(),
         code: Vec::with_capacity(written.statements.len() + 1),
         origin: None,
+        inlined: FxHashMap::default(),
     };
     body.scope(written, parameters);
     let end = body.placeholder("ret", written.end, Detail::End);
@@ -212,24 +216,20 @@ impl<'a> Body<'a, '_> {
     /// `.loc FILE LINE COLUMN`. Code inlined from another file is put down to the line that called
     /// it, since the user's line says more than a line of a system header.
     fn line(&mut self, line: Name<'a>) {
-        let origin = |text: &str| {
+        let Some(text) = line.text.strip_prefix(".loc") else { return };
+        let place = |text: &str| {
             let mut numbers =
                 text.split([' ', '\t', ',']).filter_map(|word| word.parse::<u32>().ok());
             let file = *self.assembler.origin_files.get(&(line.span.file, numbers.next()?))?;
-            Some(Origin { file, line: numbers.next().filter(|&line| line != 0)? })
+            let line = numbers.next().filter(|&line| line != 0)?;
+            Some((Origin { file, line }, numbers.next().unwrap_or(0)))
         };
-        let Some(text) = line.text.strip_prefix(".loc") else { return };
-        let text = text.split("//").next().unwrap_or(text);
-        let caller = text.split_once("inlined_at").and_then(|(_, caller)| origin(caller));
-        let home = self.origin.map(|origin| origin.file);
-        self.origin = match (origin(text), caller) {
-            (own, None) => own.or(self.origin),
-            (own, caller) => [own, caller]
-                .into_iter()
-                .flatten()
-                .find(|at| Some(at.file) == home)
-                .or(self.origin)
-                .or(caller),
-        };
+        let (text, caller) = text.split_once("inlined_at").unwrap_or((text, ""));
+        let own = place(text);
+        // The caller may itself be inlined, in which case an earlier `.loc` says where.
+        let caller = place(caller).map(|at| self.inlined.get(&at).copied().unwrap_or(at.0));
+        let at_home = |own: &Origin| caller.is_none_or(|caller| caller.file == own.file);
+        self.origin = own.map(|(own, _)| own).filter(at_home).or(caller).or(self.origin);
+        self.inlined.extend(own.zip(self.origin));
     }
 }

@@ -169,7 +169,13 @@ impl<'a> Body<'a, '_> {
             (Role::Address(space), Some(expr)) => {
                 into.addresses.push(self.address(expr, space, into.action())?)
             }
-            (Role::Ignored(ty), Some(expr)) => drop(self.value(expr, ty, false)?),
+            (Role::Ignored(ty), Some(expr)) => {
+                let hint = Read { value: self.value(expr, ty, false)?, ty };
+                match &mut into.detail {
+                    Detail::Hints(hints) => hints.push(hint),
+                    detail => *detail = Detail::Hints(vec![hint]),
+                }
+            }
             (Role::Second(ty), Some(expr)) => into.writes.push(self.write(expr, ty, false)?),
             (Role::Second(ty), None) => into.writes.push(Write { register: None, ty }),
             (Role::Read(operand) | Role::Write(operand), Some(expr)) => {
@@ -283,7 +289,11 @@ impl<'a> Body<'a, '_> {
                         .help(format!("print it with `{fitting}`")));
                 }
             };
-            into.reads.push(Read { value: self.value(expr, ty, false)?, ty });
+            let mut value = self.value(expr, ty, false)?;
+            if let Value::Variable { generic, .. } = &mut value {
+                *generic |= argument == Argument::Text;
+            }
+            into.reads.push(Read { value, ty });
         }
         into.detail = Detail::Format(text);
         Ok(())

@@ -155,6 +155,11 @@ fn build(
         }
     }
     let script = assembler.script(&trees);
+    if script.settings.get("reconvergence").is_some_and(|(model, _)| model == "independent") {
+        // What the file asks for is a property of the target, which emitted PTX must then name.
+        let untargeted = assembler.module.functions.iter_mut().map(|function| &mut function.target);
+        untargeted.for_each(|target| *target = target.or(Some(70)));
+    }
     Some((assembler.module, script))
 }
 
