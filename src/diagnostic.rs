@@ -191,7 +191,8 @@ impl Diagnostic {
 /// The one of `known` that `name` is most likely a slip for.
 pub fn closest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     const LONGEST_COMPARED: usize = 100;
-    let allowed = name.trim_start_matches('%').len().div_ceil(3).max(1);
+    let letters = name.trim_start_matches('%').len();
+    let allowed = letters.div_ceil(3);
     let lowered = name.to_lowercase();
     known
         .into_iter()
@@ -199,7 +200,7 @@ pub fn closest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) ->
         .filter(|other| other.as_ref().len().abs_diff(name.len()) <= allowed)
         .map(|other| other.as_ref().to_owned())
         .map(|other| (strsim::osa_distance(&lowered, &other.to_lowercase()), other))
-        .filter(|(distance, _)| *distance <= allowed)
+        .filter(|(distance, _)| *distance <= allowed && *distance < letters)
         .min()
         .map(|(_, other)| other)
 }

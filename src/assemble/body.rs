@@ -155,13 +155,17 @@ impl<'a> Body<'a, '_> {
     /// A `.sasm` register takes the type of its first write.
     fn declare_written(&mut self, written: &'a ast::Instruction<'a>) {
         let Ok(destinations) = self.destinations(written) else {
-            let first =
-                written.operands.first().map(|first| self.assembler.sources.text(first.span));
-            return self.assembler.symbols.excuse(first.unwrap_or_default());
+            return self.assembler.symbols.excuse(self.assembler.sources.text(written.span));
         };
         for (expr, ty) in destinations {
             let is_new = |name: &Name<'_>| name.text.starts_with('%') && !name.text.contains('.');
-            let Some(name) = expr.name().filter(is_new) else { continue };
+            let Some(name) = expr.name().filter(is_new) else {
+                // With its operands swapped, a load still means to write its register.
+                if expr.name().is_none() {
+                    self.assembler.symbols.excuse(self.assembler.sources.text(written.span));
+                }
+                continue;
+            };
             if Special::parse(name.text).is_none() && self.find(name).is_none() {
                 // There is no 8-bit arithmetic, so bytes land in a register that has some.
                 let ty = match (ty.bits(), ty.kind()) {
@@ -203,7 +207,12 @@ impl<'a> Body<'a, '_> {
             Err(error) if self.dialect == Dialect::Ptx && !symbols::is_consequence(&error) => {
                 self.placeholder("trap", written.span, Detail::Refused(error))
             }
-            Err(error) => return self.assembler.errors.push(*error),
+            Err(error) => {
+                // An undefined name is reported once in a function.
+                let blamed = error.span().map(|span| self.assembler.sources.text(span));
+                self.assembler.symbols.excuse(blamed.unwrap_or_default());
+                return self.assembler.errors.push(*error);
+            }
         };
         self.code.push(Instruction { origin: self.origin, ..instruction });
     }
@@ -228,6 +237,8 @@ impl<'a> Body<'a, '_> {
         let own = place(text);
         // The caller may itself be inlined, in which case an earlier `.loc` says where.
         let caller = place(caller).map(|at| self.inlined.get(&at).copied().unwrap_or(at.0));
+        // nvcc leaves out `inlined_at` when it comes back to a place.
+        let caller = caller.or_else(|| self.inlined.get(&own?).copied());
         let at_home = |own: &Origin| caller.is_none_or(|caller| caller.file == own.file);
         self.origin = own.map(|(own, _)| own).filter(at_home).or(caller).or(self.origin);
         self.inlined.extend(own.zip(self.origin));

@@ -3,7 +3,7 @@
 use warpstep_isa::{Space, Type};
 
 use super::body::Body;
-use super::symbols::Symbol;
+use super::symbols::{Symbol, Wanted};
 use crate::diagnostic::{Diagnostic, Fallible, plural};
 use crate::ir::{Call, Callee, Detail, FunctionId, Instruction, Parameter, Passed, Read};
 use crate::syntax::ast::{self, Expr, ExprKind, Name};
@@ -24,7 +24,9 @@ fn split<'a>(written: &'a ast::Instruction<'a>) -> Fallible<Written<'a>> {
     let (results, rest) = list(&written.operands);
     match rest.split_first().map(|(callee, rest)| (callee, list(rest))) {
         // The last may be the prototype of an indirect call; the callee's own signature is used.
-        Some((callee, (arguments, [] | [Expr { kind: ExprKind::Name(_), .. }]))) => {
+        Some((callee, (arguments, [] | [Expr { kind: ExprKind::Name(_), .. }])))
+            if callee.name().is_some() =>
+        {
             Ok(Written { results, callee, arguments })
         }
         _ => Err(Diagnostic::at(
@@ -41,10 +43,7 @@ impl<'a> Body<'a, '_> {
         match self.find(name) {
             Some(Symbol::Function(id)) => Ok(Some(id)),
             Some(_) => Ok(None),
-            None => Err(self
-                .assembler
-                .symbols
-                .unknown(name, format!("undefined function `{}`", name.text))),
+            None => Err(self.assembler.symbols.undefined(name, Wanted::Function)),
         }
     }
 
@@ -67,7 +66,11 @@ impl<'a> Body<'a, '_> {
         written: &'a ast::Instruction<'a>,
     ) -> Fallible<Vec<(&'a Expr<'a>, Type)>> {
         let call = split(written)?;
-        let callee = self.direct_callee(call.callee)?;
+        // A pointer's register may get its first write further down.
+        let callee = self.direct_callee(call.callee).or_else(|error| match call.callee.name() {
+            Some(name) if name.text.starts_with('%') => Ok(None),
+            _ => Err(error),
+        })?;
         let ty = |at: usize| {
             let result = self.assembler.module.function(callee?).results.get(at)?;
             Some(self.layout(callee?, *result).1)
@@ -92,7 +95,7 @@ impl<'a> Body<'a, '_> {
             let wanted = id.map(|id| {
                 let function = self.assembler.module.function(id);
                 let list = if is_result { &function.results } else { &function.parameters };
-                (list.iter().map(|&one| self.layout(id, one)).collect::<Vec<_>>(), function.span)
+                (list.clone(), function.span)
             });
             if let Some((wanted, defined)) =
                 wanted.as_ref().filter(|(wanted, _)| wanted.len() != given.len())
@@ -103,11 +106,11 @@ impl<'a> Body<'a, '_> {
                     Diagnostic::at(call.callee.span, message).label(*defined, "defined here")
                 );
             }
-            let layout = |at: usize| wanted.as_ref().map(|(wanted, _)| wanted[at]);
+            let parameter = |at: usize| Some((id?, wanted.as_ref()?.0[at]));
             given
                 .iter()
                 .enumerate()
-                .map(|(at, expr)| self.passed(expr, layout(at), is_result, into))
+                .map(|(at, expr)| self.passed(expr, parameter(at), is_result, into))
                 .collect()
         };
         let (results, arguments) = (pass(call.results, true)?, pass(call.arguments, false)?);
@@ -140,10 +143,12 @@ impl<'a> Body<'a, '_> {
     fn passed(
         &mut self,
         expr: &'a Expr<'a>,
-        layout: Option<(u64, Type)>,
+        parameter: Option<(FunctionId, Parameter)>,
         is_result: bool,
         into: &mut Instruction,
     ) -> Fallible<Passed> {
+        let layout = parameter.map(|(callee, parameter)| self.layout(callee, parameter));
+        let takes_memory = matches!(parameter, Some((_, Parameter::Memory(_))));
         let mismatch = |given: u64, wanted: u64| {
             Err(Diagnostic::at(
                 expr.span,
@@ -153,6 +158,8 @@ impl<'a> Body<'a, '_> {
         if let Some(Symbol::Variable(id)) = expr.name().and_then(|name| self.find(name))
             && let variable = self.assembler.module.variable(id)
             && variable.space == Space::Local
+// Otherwise a `.local` variable stands for its address, as it does everywhere else.
+&& (takes_memory || !self.assembler.locals.contains(&id))
         {
             let given = variable.bytes.unwrap_or(0);
             return match layout {

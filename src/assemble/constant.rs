@@ -1,6 +1,6 @@
 //! Constant expressions.
 
-use super::symbols::{Symbol, Symbols};
+use super::symbols::{Symbol, Symbols, Wanted};
 use crate::diagnostic::{Diagnostic, Fallible};
 use crate::syntax::ast::{Expr, ExprKind, Name, Number, Operator};
 
@@ -23,7 +23,7 @@ impl Symbols<'_> {
             ExprKind::Name(text) => {
                 let name = Name { text, span: expr.span };
                 self.named_constant(name).ok_or_else(|| match self.find(name) {
-                    None if !text.starts_with('%') => self.unknown(name, format!("undefined name `{text}`")),
+                    None if !text.starts_with('%') => self.undefined(name, Wanted::Constant),
                     _ => fail(&format!("`{text}` is not a constant"))
                         .note("arithmetic in an operand is done when assembling; registers need an instruction"),
                 })
@@ -41,6 +41,10 @@ impl Symbols<'_> {
                 if !matches!(operator, Operator::Pair | Operator::Range) =>
             {
                 apply(*operator, self.constant(&sides[0])?, self.constant(&sides[1])?).map_err(fail)
+            }
+            ExprKind::Brackets(_) | ExprKind::Index(_) => {
+                Err(fail("expected a value, not an address")
+                    .help("load it into a register with `ld` first"))
             }
             _ => Err(fail("expected a number")),
         }

@@ -1,27 +1,22 @@
-//! Registers, variables, constants and signatures.
+//! Declarations of registers, variables and constants, and signatures.
 
-use warpstep_isa::{Dialect, Space, Type};
+use warpstep_isa::{Space, Type};
 
 use super::Assembler;
 use super::symbols::{RegisterRange, Scope, Symbol};
 use crate::diagnostic::{Diagnostic, Fallible};
-use crate::ir::{
-    FunctionId, Parameter, Register, RegisterId, Relocation, Value, Variable, VariableId,
-};
-use crate::limits;
-use crate::syntax::ast::{
-    self, Attribute, Declaration, Declarator, Expr, ExprKind, Name, Number, Operator,
-};
+use crate::ir::{FunctionId, Parameter, Register, RegisterId};
+use crate::syntax::ast::{self, Attribute, Declaration, Declarator, Name, Number};
 
 /// What the dotted words of a declaration say.
 #[derive(Default)]
-struct Attributes {
+pub struct Attributes {
     space: Option<Space>,
     is_register: bool,
     is_extern: bool,
     ty: Option<Type>,
-    vector: Option<u32>,
-    align: Option<u32>,
+    pub vector: Option<u32>,
+    pub align: Option<u32>,
     unsupported: Option<&'static str>,
 }
 
@@ -61,7 +56,7 @@ impl Attributes {
         Ok(found)
     }
 
-    fn ty(&self, name: Name<'_>) -> Fallible<Type> {
+    pub fn ty(&self, name: Name<'_>) -> Fallible<Type> {
         self.ty.ok_or_else(|| {
             Diagnostic::at(name.span, format!("`{}` has no type", name.text))
                 .help("put one before the name, such as `.u32` or `.f32`")
@@ -125,6 +120,7 @@ impl<'a> Assembler<'a> {
             }
             (Attributes { space: Some(Space::Local | Space::Param), .. }, _, Some(frame)) => {
                 let id = self.variable(attributes, written, Space::Local, Some(frame))?;
+                self.locals.extend((attributes.space == Some(Space::Local)).then_some(id));
                 self.symbols.declare(name, Symbol::Variable(id))
             }
             (Attributes { space: Some(space), is_extern: true, .. }, ..)
@@ -197,192 +193,6 @@ impl<'a> Assembler<'a> {
         Ok(None)
     }
 
-    /// Makes a variable. Local ones and parameters take their place in the frame.
-    fn variable(
-        &mut self,
-        attributes: &Attributes,
-        written: &Declarator<'_>,
-        space: Space,
-        frame: Option<&mut Frame>,
-    ) -> Fallible<VariableId> {
-        let (name, element) = (written.name, attributes.ty(written.name)?);
-        let fail = |message: String| Err(Diagnostic::at(name.span, message));
-        if element == Type::Pred || written.range.is_some() {
-            return fail(format!("`{}` can only be declared like this as a register", name.text));
-        } else if written.initial.is_some() && !matches!(space, Space::Global | Space::Const) {
-            return fail(format!("{space} memory cannot have an initial value"));
-        }
-        let unit = element.bytes() * attributes.vector.unwrap_or(1);
-        let bytes = self
-            .dimensions(written)?
-            .map(|sizes| sizes.into_iter().fold(unit.into(), u64::saturating_mul));
-        let limit = match space {
-            Space::Shared => limits::SHARED_BYTES.into(),
-            Space::Const => limits::CONST_BYTES.into(),
-            Space::Local => limits::LOCAL_BYTES.into(),
-            Space::Param => limits::PARAM_BYTES.into(),
-            _ => limits::BUFFER_BYTES,
-        };
-        let align = attributes.align.unwrap_or(1).max(unit);
-        let owner = frame.as_ref().map(|frame| frame.function);
-        let frame = frame.filter(|_| matches!(space, Space::Local | Space::Param));
-        let offset = frame.as_ref().map_or(0, |frame| frame.bytes.next_multiple_of(align));
-        let end = bytes.unwrap_or(0).saturating_add(offset.into());
-        if bytes.is_none() && space != Space::Shared {
-            return fail(format!("`{}` needs a length", name.text));
-        } else if end > limit {
-            return fail(format!(
-                "`{}` takes {space} memory to {end} bytes; the limit is {limit}",
-                name.text
-            ));
-        }
-        if let Some(frame) = frame {
-            frame.bytes = end as u32;
-            let function = &mut self.module.functions[frame.function.index()];
-            if space == Space::Local {
-                function.frame_bytes = function.frame_bytes.max(frame.bytes);
-            }
-        }
-        self.module.variables.push(Variable {
-            name: name.text.to_owned(),
-            span: name.span,
-            space,
-            element,
-            bytes,
-            align,
-            offset,
-            owner,
-            initial: Vec::new(),
-            relocations: Vec::new(),
-        });
-        Ok(VariableId(self.module.variables.len() as u32 - 1))
-    }
-
-    /// `None` if a dimension is left open and no initialiser closes it.
-    fn dimensions(&self, written: &Declarator<'_>) -> Fallible<Option<Vec<u64>>> {
-        let size = |(at, size): (usize, &Option<Expr<'_>>)| match (size, &written.initial) {
-            (Some(size), _) => self.symbols.count(size, u32::MAX.into(), "a length").map(Some),
-            (None, Some(Expr { kind: ExprKind::Braces(items), .. })) if at == 0 => {
-                Ok(Some(items.len() as u64))
-            }
-            (None, _) => Ok(None),
-        };
-        written.dimensions.iter().enumerate().map(size).collect()
-    }
-
-    fn initialize(
-        &mut self,
-        id: VariableId,
-        written: &Declarator<'_>,
-        vector: Option<u32>,
-    ) -> Fallible<()> {
-        let Some(initial) = &written.initial else { return Ok(()) };
-        let mut shape = self.dimensions(written)?.unwrap_or_default();
-        shape.extend(vector.map(u64::from));
-        self.fill(id, initial, &shape, 0)
-    }
-
-    /// Writes an initialiser of this shape, starting at element `first`.
-    fn fill(
-        &mut self,
-        id: VariableId,
-        value: &Expr<'_>,
-        shape: &[u64],
-        first: u64,
-    ) -> Fallible<()> {
-        if let Some((&length, inner)) = shape.split_first() {
-            let ExprKind::Braces(items) = &value.kind else {
-                return Err(Diagnostic::at(value.span, "an array's values go in braces"));
-            };
-            if let Some(extra) = items.get(length as usize) {
-                return Err(Diagnostic::at(
-                    extra.span,
-                    format!("there is only room for {length} values"),
-                ));
-            }
-            let stride = inner.iter().fold(1, |all: u64, &size| all.saturating_mul(size));
-            return (0..)
-                .zip(items)
-                .try_for_each(|(at, item)| self.fill(id, item, inner, first + at * stride));
-        }
-        let element = self.module.variable(id).element;
-        let size = element.bytes() as usize;
-        let at = first as usize * size;
-        // `0xFF00(address)` is one byte of an address.
-        let (value, bytes) = match &value.kind {
-            ExprKind::Apply(parts)
-                if let ExprKind::Number(Number::Integer(mask)) = parts[0].kind =>
-            {
-                let byte = (mask.trailing_zeros() as usize / 8).min(7);
-                (&parts[1], byte..byte + 1)
-            }
-            _ => (value, 0..size),
-        };
-        let address = self.address_constant(value)?;
-        let bits = match address {
-            Some(_) => 0,
-            None if bytes.len() < size || bytes.start > 0 => {
-                self.literal(value, Type::U64)? >> (8 * bytes.start) & 0xff
-            }
-            None => self.literal(value, element)?,
-        };
-        let variable = &mut self.module.variables[id.index()];
-        variable.relocations.extend(address.map(|target| Relocation { at, bytes, target }));
-        variable.initial.resize(at, 0);
-        variable.initial.extend(&bits.to_le_bytes()[..size]);
-        Ok(())
-    }
-
-    /// The bits of a constant expression. PTX drops the bits that do not fit; `.sasm` objects.
-    pub fn literal(&self, expr: &Expr<'_>, ty: Type) -> Fallible<u64> {
-        match self.symbols.constant(expr)? {
-            Number::Integer(value)
-                if self.dialect(expr.span) == Dialect::Ptx
-                    && !crate::number::is_float(ty)
-                    && ty != Type::Pred =>
-            {
-                Ok(ty.truncate(value as u64))
-            }
-            number => number.to_bits(ty).map_err(|why| Diagnostic::at(expr.span, why)),
-        }
-    }
-
-    /// `x`, `generic(x)`, `x + 4`, `x[1]` or a function's name, if that is what `expr` is.
-    pub fn address_constant(&self, expr: &Expr<'_>) -> Fallible<Option<Value>> {
-        let moved = |base: &Expr<'_>, by: &Expr<'_>, step: &dyn Fn(VariableId) -> i64| {
-            Ok(match self.address_constant(base)? {
-                Some(Value::Variable { id, offset, generic }) => {
-                    let by = (self.literal(by, Type::S64)? as i64).wrapping_mul(step(id));
-                    Some(Value::Variable { id, offset: offset.wrapping_add(by), generic })
-                }
-                _ => None,
-            })
-        };
-        match &expr.kind {
-            ExprKind::Name(text) => Ok(match self.symbols.find(Name { text, span: expr.span }) {
-                Some(Symbol::Variable(id)) => {
-                    Some(Value::Variable { id, offset: 0, generic: false })
-                }
-                Some(Symbol::Function(id)) => Some(Value::Function(id)),
-                _ => None,
-            }),
-            ExprKind::Apply(parts) if matches!(parts[0].kind, ExprKind::Name("generic")) => {
-                Ok(self.address_constant(&parts[1])?.map(|value| match value {
-                    Value::Variable { id, offset, .. } => {
-                        Value::Variable { id, offset, generic: true }
-                    }
-                    function => function,
-                }))
-            }
-            ExprKind::Binary(Operator::Add, sides) => moved(&sides[0], &sides[1], &|_| 1),
-            ExprKind::Binary(Operator::Subtract, sides) => moved(&sides[0], &sides[1], &|_| -1),
-            ExprKind::Index(parts) => {
-                moved(&parts[0], &parts[1], &|id| self.module.variable(id).element.bytes().into())
-            }
-            _ => Ok(None),
-        }
-    }
-
     /// Fills in a function's parameters and bounds, and returns the scope that its body starts in.
     pub fn signature(&mut self, id: FunctionId, written: &'a ast::Function<'a>) -> Scope<'a> {
         self.symbols.scopes.push(Scope::default());
@@ -438,6 +248,10 @@ impl<'a> Assembler<'a> {
             let register = self.declare_registers(&attributes, declarator, frame.function)?;
             let several = || Diagnostic::at(name.span, "a parameter is one register");
             return register.map(Parameter::Register).ok_or_else(several);
+        }
+        if attributes.ty == Some(Type::Pred) && of_kernel {
+            return Err(Diagnostic::at(name.span, "a kernel's parameter cannot be a predicate")
+                .help("pass a `.u32`, and compare it with `setp`"));
         }
         let space = if of_kernel { Space::Param } else { Space::Local };
         let id = self.variable(&attributes, declarator, space, Some(frame))?;

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use warpstep_isa::{Action, Dialect, Form, Kind, Refusal, Role, Shape, Type};
+use warpstep_isa::{Action, Dialect, Form, Kind, Role, Shape, Type};
 
+use super::advice::{refuse, with_example};
 use super::body::Body;
-use super::symbols::Symbol;
+use super::symbols::{Symbol, Wanted};
 use crate::diagnostic::{Diagnostic, Fallible, Span, plural};
 use crate::format::{Argument, Format};
 use crate::ir::{Detail, Guard, Instruction, Read, Value, Write};
 use crate::number::is_float;
 use crate::syntax::ast::{self, Expr, ExprKind, Name, Operator};
-use crate::syntax::unescape;
+use crate::syntax::{missing_semicolon, unescape};
 
 pub fn bare(form: Arc<Form>, mnemonic: Span, span: Span) -> Instruction {
     Instruction {
@@ -69,34 +70,6 @@ pub fn pair_with_roles<'a>(form: &Form, written: &'a ast::Instruction<'a>) -> Fa
     Ok(form.roles.iter().map(pair).collect())
 }
 
-fn with_example(error: Box<Diagnostic>, mnemonic: &str) -> Box<Diagnostic> {
-    let opcode = mnemonic.split('.').next().unwrap_or_default();
-    match warpstep_isa::find(opcode) {
-        Some(found) => {
-            error.help(format!("for example `{}`; see `warpstep isa {opcode}`", found.example))
-        }
-        None => error,
-    }
-}
-
-fn refuse(refusal: Refusal, Name { text, span }: Name<'_>) -> Box<Diagnostic> {
-    match refusal {
-        Refusal::UnknownOpcode => {
-            let opcode = text.split('.').next().unwrap_or_default();
-            let span = Span { end: span.start + opcode.len() as u32, ..span };
-            Diagnostic::at(span, format!("unknown opcode `{opcode}`"))
-                .help("`warpstep isa` lists the instructions")
-                .suggest(opcode, warpstep_isa::definitions().map(|known| known.opcode))
-        }
-        Refusal::Unsupported(feature) => Diagnostic::new(format!("`{text}` is not supported"))
-            .label(span, format!("out of scope: {feature}")),
-        Refusal::Invalid(why) => with_example(
-            Diagnostic::new(format!("`{text}` is not an instruction")).label(span, why),
-            text,
-        ),
-    }
-}
-
 impl<'a> Body<'a, '_> {
     pub fn form(&mut self, written: &'a ast::Instruction<'a>) -> Fallible<Arc<Form>> {
         let shapes = written.operands.iter().map(|operand| self.shape(operand)).collect();
@@ -127,6 +100,7 @@ impl<'a> Body<'a, '_> {
 
     pub fn instruction(&mut self, written: &'a ast::Instruction<'a>) -> Fallible<Instruction> {
         let form = self.form(written)?;
+        self.check_operand_order(&form, written)?;
         let mut instruction = bare(form.clone(), written.mnemonic.span, written.span);
         if let Some((name, negated)) = written.guard {
             instruction.guard =
@@ -157,6 +131,29 @@ impl<'a> Body<'a, '_> {
             _ => {}
         }
         Ok(instruction)
+    }
+
+    /// Names two slips whose symptoms would mislead.
+    fn check_operand_order(&self, form: &Form, written: &ast::Instruction<'_>) -> Fallible<()> {
+        let Name { text, span } = written.mnemonic;
+        let is_address = |expr: &Expr<'_>| matches!(expr.kind, ExprKind::Brackets(_));
+        match (&form.action, written.operands.as_slice()) {
+            (Action::Call | Action::Printf | Action::Branch, _) => Ok(()),
+            (_, [next, ..])
+                if form.roles.is_empty()
+                    && self.assembler.sources.line(next.span)
+                        > self.assembler.sources.line(span) =>
+            {
+                Err(missing_semicolon(Span { start: span.end, ..span }))
+            }
+            (Action::Store(_), [other, address]) | (Action::Load(_), [address, other])
+                if is_address(address) && !is_address(other) =>
+            {
+                let error = Diagnostic::at(address.span, "the operands are in the wrong order");
+                Err(with_example(error.note("the destination comes first"), text))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn operand(
@@ -218,7 +215,7 @@ impl<'a> Body<'a, '_> {
     }
 
     fn label(&mut self, name: Name<'a>) -> Fallible<u32> {
-        match self.assembler.symbols.resolve(name, "label")? {
+        match self.assembler.symbols.resolve(name, Wanted::Label)? {
             Symbol::Label(label) => Ok(label),
             _ => Err(Diagnostic::at(name.span, format!("`{}` is not a label", name.text))),
         }

@@ -1,5 +1,6 @@
 //! Syntax trees to a typed [`Module`] and its [`Script`].
 
+mod advice;
 mod body;
 mod calls;
 mod constant;
@@ -8,18 +9,19 @@ mod host;
 mod instruction;
 mod operands;
 mod symbols;
+mod variables;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_isa::{Dialect, Form, Shape};
 
 use crate::diagnostic::{Diagnostic, Fallible, Sources, Span};
-use crate::ir::{Function, FunctionId, Module};
+use crate::ir::{Function, FunctionId, Module, VariableId};
 use crate::script::Script;
 use crate::syntax::ast::{self, Item, Name};
 use crate::{limits, syntax};
-use symbols::{Symbol, Symbols};
+use symbols::{Symbol, Symbols, Wanted};
 
 /// Reads an included file. It is given the including file's name and the path as written, and
 /// returns the included file's name and text.
@@ -58,7 +60,9 @@ pub fn assemble(input: &Input<'_>, load: &mut Loader<'_>) -> Result<(Module, Scr
             None
         }
     };
-    diagnostics.retain(|error| !symbols::is_consequence(error));
+    if !diagnostics.iter().all(symbols::is_consequence) {
+        diagnostics.retain(|error| !symbols::is_consequence(error));
+    }
     diagnostics.sort_by_key(Diagnostic::span);
     diagnostics.dedup();
     if diagnostics.len() > limits::ERRORS_SHOWN {
@@ -136,6 +140,7 @@ fn build(
         symbols: Symbols::new(units),
         forms: FxHashMap::default(),
         origin_files: FxHashMap::default(),
+        locals: FxHashSet::default(),
     };
 
     // Names come before bodies, so that the order of definitions does not matter.
@@ -173,6 +178,8 @@ struct Assembler<'a> {
     forms: FxHashMap<(&'a str, smallvec::SmallVec<[Shape; 6]>, Dialect), Arc<Form>>,
     /// From a source file and the number in its `.file` line, into `Module::origin_files`.
     origin_files: FxHashMap<(u32, u32), u32>,
+    /// The variables declared `.local`, which the IR does not tell from `.param` ones.
+    locals: FxHashSet<VariableId>,
 }
 
 impl<'a> Assembler<'a> {
@@ -228,7 +235,7 @@ impl<'a> Assembler<'a> {
         match item {
             Item::Variables(declaration) => self.declare(declaration, None),
             Item::Alias(alias, original) => {
-                let symbol = self.symbols.resolve(*original, "function")?;
+                let symbol = self.symbols.resolve(*original, Wanted::Function)?;
                 self.symbols.replace_global(*alias, symbol);
                 Ok(())
             }

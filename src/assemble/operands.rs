@@ -3,7 +3,7 @@
 use warpstep_isa::{Action, Dialect, Kind, Operand, Space, Special, Type};
 
 use super::body::Body;
-use super::symbols::Symbol;
+use super::symbols::{Symbol, Wanted};
 use crate::diagnostic::{Diagnostic, Fallible, Span};
 use crate::ir::{Address, Read, RegisterId, Value, Write};
 use crate::syntax::ast::{Expr, ExprKind, Name, Operator};
@@ -90,14 +90,19 @@ impl<'a> Body<'a, '_> {
             }
             None if self.dialect == Dialect::Ptx => symbols.unknown(
                 name,
+                Wanted::Operand,
                 format!("`{text}` is not declared, and is no supported special register"),
             ),
-            None if text.starts_with('%') => {
-                symbols.unknown(name, format!("register `{text}` is never written"))
-            }
-            None => {
-                symbols.unknown(name, format!("undefined name `{text}`; registers start with `%`"))
-            }
+            None if text.starts_with('%') => symbols.unknown(
+                name,
+                Wanted::Operand,
+                format!("register `{text}` is never written"),
+            ),
+            None => symbols.unknown(
+                name,
+                Wanted::Operand,
+                format!("undefined name `{text}`; registers start with `%`"),
+            ),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Names, and the scopes that they are looked up in.
 
+use std::cell::Cell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_isa::{Special, Type};
 
@@ -38,6 +40,8 @@ pub struct RegisterRange {
 pub struct Scope<'a> {
     names: FxHashMap<&'a str, (Symbol, Span)>,
     pub ranges: FxHashMap<&'a str, RegisterRange>,
+    /// Names that a statement with an error may have meant to define.
+    excused: FxHashSet<&'a str>,
 }
 
 impl<'a> Scope<'a> {
@@ -67,14 +71,14 @@ pub struct Symbols<'a> {
     files: Vec<Scope<'a>>,
     /// The open braces of the current function.
     pub scopes: Vec<Scope<'a>>,
-    /// Names that a statement with an error may have meant to define.
-    excused: FxHashSet<&'a str>,
+    /// Counted down, since a suggestion in a huge function is slow.
+    suggestions_left: Cell<u32>,
 }
 
 impl<'a> Symbols<'a> {
     pub fn new(units: &'a [Unit]) -> Self {
         let files = units.iter().map(|_| Scope::default()).collect();
-        Self { units, files, scopes: Vec::new(), excused: FxHashSet::default() }
+        Self { units, files, scopes: Vec::new(), suggestions_left: Cell::new(100) }
     }
 
     /// Declares a name in the innermost scope.
@@ -128,40 +132,80 @@ impl<'a> Symbols<'a> {
         self.global(name)
     }
 
-    pub fn resolve(&self, name: Name<'_>, what: &str) -> Fallible<Symbol> {
-        self.find(name)
-            .ok_or_else(|| self.unknown(name, format!("undefined {what} `{}`", name.text)))
+    pub fn resolve(&self, name: Name<'_>, wanted: Wanted) -> Fallible<Symbol> {
+        self.find(name).ok_or_else(|| self.undefined(name, wanted))
     }
 
-    pub fn unknown(&self, name: Name<'_>, message: String) -> Box<Diagnostic> {
-        /// Suggestions in a huge function would take quadratic time.
-        const MOST_CANDIDATES: usize = 2000;
-        if self.excused.contains(name.text) {
-            return Box::default();
+    pub fn undefined(&self, name: Name<'_>, wanted: Wanted) -> Box<Diagnostic> {
+        let noun = match wanted {
+            Wanted::Label => "label",
+            Wanted::Function => "function",
+            Wanted::Constant | Wanted::Operand => "name",
+        };
+        self.unknown(name, wanted, format!("undefined {noun} `{}`", name.text))
+    }
+
+    pub fn unknown(&self, name: Name<'_>, wanted: Wanted, message: String) -> Box<Diagnostic> {
+        let mut error = Diagnostic::at(name.span, message);
+        let scopes = || self.scopes.iter().chain(&self.files);
+        if scopes().any(|scope| scope.excused.contains(name.text)) {
+            error.code = Some(CONSEQUENCE);
+            return error;
         }
-        let scopes = self.scopes.iter().chain(&self.files);
-        let names = scopes
-            .filter(|scope| scope.names.len() < MOST_CANDIDATES)
-            .flat_map(|scope| scope.names.keys());
-        let known: Vec<_> = names.copied().chain(Special::ALL.iter().map(|s| s.name())).collect();
-        let error = Diagnostic::at(name.span, message);
-        let spellings =
-            [format!("%{}", name.text), format!("{}.x", name.text), name.text.replace('%', "")];
-        match spellings
+        let Some(left) = self.suggestions_left.get().checked_sub(1) else { return error };
+        self.suggestions_left.set(left);
+        let names = scopes().flat_map(|scope| &scope.names);
+        let names = names.filter(|(_, (symbol, _))| wanted.admits(*symbol)).map(|(name, _)| *name);
+        let specials = Special::ALL.iter().filter(|_| wanted == Wanted::Operand);
+        let known: Vec<_> = names.chain(specials.map(|special| special.name())).collect();
+        let bare = name.text.trim_start_matches('%');
+        let from_cuda = CUDA_NAMES
             .iter()
-            .find(|spelling| known.contains(&spelling.as_str()) && *spelling != name.text)
+            .find_map(|(cuda, ptx)| Some(format!("{ptx}{}", bare.strip_prefix(cuda)?)));
+        let spellings = [format!("%{bare}"), bare.to_owned(), format!("%{bare}.x")];
+        match spellings
+            .into_iter()
+            .chain(from_cuda)
+            .find(|spelling| known.contains(&spelling.as_str()))
         {
             Some(spelling) => error.help(format!("did you mean `{spelling}`?")),
             None => error.suggest(name.text, known),
         }
     }
 
+    /// Keeps quiet about the names in `text`, for the rest of the function or else of the module.
     pub fn excuse(&mut self, text: &'a str) {
-        self.excused.extend(text.split(|c: char| !(c.is_alphanumeric() || "%_$".contains(c))));
+        let scope = self.scopes.first_mut().unwrap_or(&mut self.files[0]);
+        scope.excused.extend(text.split(|c: char| !(c.is_alphanumeric() || "%_$.".contains(c))));
     }
 }
 
-/// Whether an error only follows from another, and is best left unsaid.
+const CUDA_NAMES: [(&str, &str); 4] =
+    [("threadIdx", "%tid"), ("blockIdx", "%ctaid"), ("blockDim", "%ntid"), ("gridDim", "%nctaid")];
+
+/// What a name has to be where it stands, which narrows the suggestions for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    Label,
+    Function,
+    Constant,
+    Operand,
+}
+
+impl Wanted {
+    fn admits(self, symbol: Symbol) -> bool {
+        match symbol {
+            Symbol::Label(_) | Symbol::Targets(_) => self == Self::Label,
+            Symbol::Function(_) => self == Self::Function,
+            Symbol::Constant(_) => matches!(self, Self::Constant | Self::Operand),
+            _ => self == Self::Operand,
+        }
+    }
+}
+
+const CONSEQUENCE: &str = "undefined";
+
+/// Whether an error probably follows from another, and is best left unsaid.
 pub fn is_consequence(error: &Diagnostic) -> bool {
-    error.message.is_empty()
+    error.code == Some(CONSEQUENCE)
 }

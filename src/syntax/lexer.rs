@@ -3,7 +3,7 @@
 use logos::{FilterResult, Logos};
 
 use super::ast::Number;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, Fallible, Span};
 use crate::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Logos)]
@@ -72,8 +72,10 @@ pub enum Token<'a> {
     #[token("/*", |lexer| skip_past(lexer, "*/"))]
     #[token(".section", |lexer| skip_past(lexer, "}"))]
     Skipped,
-    /// Text that is no token. The parser reports it, and goes on after the statement.
+    /// Text that is no token.
     Invalid,
+    /// Stands in for a statement whose error has been reported.
+    Broken,
 }
 
 fn skip_past<'a>(lexer: &mut logos::Lexer<'a, Token<'a>>, end: &str) -> FilterResult<(), ()> {
@@ -123,29 +125,36 @@ fn parse_number(text: &str) -> Option<Number> {
     }
 }
 
+pub type Spanned<'a> = (usize, Token<'a>, usize);
+
+pub fn tokens(text: &str) -> impl Iterator<Item = Spanned<'_>> {
+    Token::lexer(text)
+        .spanned()
+        .map(|(token, at)| (at.start, token.unwrap_or(Token::Invalid), at.end))
+}
+
 /// The parser's input. It ends with an error where the syntax tree would get too deep to walk.
-pub fn tokens(
-    text: &str,
+pub fn bounded<'a>(
+    tokens: impl Iterator<Item = Spanned<'a>>,
     file: u32,
-) -> impl Iterator<Item = Result<(usize, Token<'_>, usize), Box<Diagnostic>>> {
-    let (mut depth, mut operators) = (0_usize, 0);
-    Token::lexer(text).spanned().map(move |(token, range)| {
-        let token = token.unwrap_or(Token::Invalid);
+) -> impl Iterator<Item = Fallible<Spanned<'a>>> {
+    // The operators so far in the expressions around each open bracket, and in all of them.
+    let (mut outer, mut operators) = (Vec::new(), 0);
+    tokens.map(move |(start, token, end)| {
         match token {
-            Token::Mark('(' | '[' | '{') => depth += 1,
-            Token::Mark(')' | ']' | '}') => depth = depth.saturating_sub(1),
-            Token::Mark(',' | ';' | ':') => operators = 0,
-            Token::Mark(_) | Token::ShiftLeft | Token::ShiftRight => operators += 1,
+            Token::Mark('(' | '[' | '{') => outer.push(operators),
+            Token::Mark(')' | ']' | '}') => operators = outer.pop().unwrap_or(0),
+            Token::Mark(',' | ';' | ':') => operators = outer.last().copied().unwrap_or(0),
+            Token::Mark(_) | Token::ShiftLeft | Token::ShiftRight | Token::Range => operators += 1,
             _ => {}
         }
-        let refuse =
-            |message| Err(Diagnostic::at(Span::new(file, range.start, range.end), message));
-        if depth > limits::NESTING {
+        let refuse = |message| Err(Diagnostic::at(Span::new(file, start, end), message));
+        if outer.len() > limits::NESTING {
             refuse(format!("brackets are nested more than {} deep", limits::NESTING))
         } else if operators > limits::OPERATORS {
             refuse(format!("an expression has more than {} operators", limits::OPERATORS))
         } else {
-            Ok((range.start, token, range.end))
+            Ok((start, token, end))
         }
     })
 }

@@ -7,7 +7,7 @@ use super::names::Names;
 use super::{File, untyped};
 use crate::diagnostic::Fallible;
 use crate::emit::{commas, labels, mnemonic};
-use crate::ir::{Detail, Function, Guard, Instruction, RegisterId, Value, VariableId};
+use crate::ir::{Detail, Function, Guard, Instruction, Read, RegisterId, Value, VariableId, Write};
 
 const REGISTERS_PER_LINE: usize = 8;
 
@@ -168,6 +168,11 @@ impl<'a, 'b> Body<'a, 'b> {
         Ok(())
     }
 
+    /// The parts of a vector must be equally wide, so its registers set the type of the rest.
+    fn holder(&self, parts: impl Iterator<Item = Option<RegisterId>>) -> Option<Type> {
+        parts.flatten().next().map(|id| self.function.register(id).ty)
+    }
+
     /// The dotted word and its operands, after writing the instructions that prepare them.
     fn operands(&mut self, instruction: &Instruction) -> (String, Vec<String>) {
         let mut mnemonic = mnemonic(self.file.module, instruction);
@@ -199,10 +204,19 @@ impl<'a, 'b> Body<'a, 'b> {
                     hints.next().map(|&hint| self.value(hint)).into_iter().collect()
                 }
                 Role::Write(Operand { count, .. }) => {
-                    writes.by_ref().take(count).map(|&write| self.destination(write)).collect()
+                    let parts: Vec<_> = writes.by_ref().take(count).collect();
+                    let held = self.holder(parts.iter().map(|write| write.register));
+                    parts
+                        .into_iter()
+                        .map(|&write| {
+                            self.destination(Write { ty: held.unwrap_or(write.ty), ..write })
+                        })
+                        .collect()
                 }
                 Role::Read(Operand { count, .. }) => {
-                    let one = |read: &crate::ir::Read| match (read.value, opcode) {
+                    let parts: Vec<_> = reads.by_ref().take(count).collect();
+                    let held = self.holder(parts.iter().map(|read| read.value.register()));
+                    let one = |read: &Read| match (read.value, opcode) {
                         (Value::Not(id), "setp" | "set" | "vote" | "bar" | "barrier") => {
                             format!("!{}", self.register(id))
                         }
@@ -211,10 +225,12 @@ impl<'a, 'b> Body<'a, 'b> {
                         {
                             special.name().into()
                         }
-                        _ if count > 1 || needs_registers(opcode) => self.in_register(*read),
+                        _ if count > 1 || needs_registers(opcode) => {
+                            self.in_register(Read { ty: held.unwrap_or(read.ty), ..*read })
+                        }
                         _ => self.value(*read),
                     };
-                    reads.by_ref().take(count).map(one).collect()
+                    parts.into_iter().map(one).collect()
                 }
             };
             let braces = parts.len() > 1 || is_fragment(opcode, *role, at);

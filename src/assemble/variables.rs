@@ -1,0 +1,204 @@
+//! Variables: their sizes, places, initial values and addresses.
+
+use warpstep_isa::{Dialect, Space, Type};
+
+use super::Assembler;
+use super::declarations::{Attributes, Frame};
+use super::symbols::Symbol;
+use crate::diagnostic::{Diagnostic, Fallible};
+use crate::ir::{Relocation, Value, Variable, VariableId};
+use crate::limits;
+use crate::syntax::ast::{Declarator, Expr, ExprKind, Name, Number, Operator};
+
+impl Assembler<'_> {
+    /// Makes a variable. Local ones and parameters take their place in the frame.
+    pub fn variable(
+        &mut self,
+        attributes: &Attributes,
+        written: &Declarator<'_>,
+        space: Space,
+        frame: Option<&mut Frame>,
+    ) -> Fallible<VariableId> {
+        let (name, element) = (written.name, attributes.ty(written.name)?);
+        let fail = |message: String| Err(Diagnostic::at(name.span, message));
+        if element == Type::Pred || written.range.is_some() {
+            return fail(format!("`{}` can only be declared like this as a register", name.text));
+        } else if written.initial.is_some() && !matches!(space, Space::Global | Space::Const) {
+            return fail(format!("{space} memory cannot have an initial value"));
+        }
+        let unit = element.bytes() * attributes.vector.unwrap_or(1);
+        let bytes = self
+            .dimensions(written)?
+            .map(|sizes| sizes.into_iter().fold(unit.into(), u64::saturating_mul));
+        let limit = match space {
+            Space::Shared => limits::SHARED_BYTES.into(),
+            Space::Const => limits::CONST_BYTES.into(),
+            Space::Local => limits::LOCAL_BYTES.into(),
+            Space::Param => limits::PARAM_BYTES.into(),
+            _ => limits::BUFFER_BYTES,
+        };
+        let align = attributes.align.unwrap_or(1).max(unit);
+        let owner = frame.as_ref().map(|frame| frame.function);
+        let frame = frame.filter(|_| matches!(space, Space::Local | Space::Param));
+        let offset = frame.as_ref().map_or(0, |frame| frame.bytes.next_multiple_of(align));
+        let end = bytes.unwrap_or(0).saturating_add(offset.into());
+        if bytes.is_none() && space != Space::Shared {
+            return fail(format!("`{}` needs a length", name.text));
+        } else if end > limit {
+            return fail(format!(
+                "`{}` takes {space} memory to {end} bytes; the limit is {limit}",
+                name.text
+            ));
+        }
+        if let Some(frame) = frame {
+            frame.bytes = end as u32;
+            let function = &mut self.module.functions[frame.function.index()];
+            if space == Space::Local {
+                function.frame_bytes = function.frame_bytes.max(frame.bytes);
+            }
+        }
+        self.module.variables.push(Variable {
+            name: name.text.to_owned(),
+            span: name.span,
+            space,
+            element,
+            bytes,
+            align,
+            offset,
+            owner,
+            initial: Vec::new(),
+            relocations: Vec::new(),
+        });
+        Ok(VariableId(self.module.variables.len() as u32 - 1))
+    }
+
+    /// `None` if a dimension is left open and no initialiser closes it.
+    fn dimensions(&self, written: &Declarator<'_>) -> Fallible<Option<Vec<u64>>> {
+        let size = |(at, size): (usize, &Option<Expr<'_>>)| match (size, &written.initial) {
+            (Some(size), _) => self.symbols.count(size, u32::MAX.into(), "a length").map(Some),
+            (None, Some(Expr { kind: ExprKind::Braces(items), .. })) if at == 0 => {
+                Ok(Some(items.len() as u64))
+            }
+            (None, _) => Ok(None),
+        };
+        written.dimensions.iter().enumerate().map(size).collect()
+    }
+
+    pub fn initialize(
+        &mut self,
+        id: VariableId,
+        written: &Declarator<'_>,
+        vector: Option<u32>,
+    ) -> Fallible<()> {
+        let Some(initial) = &written.initial else { return Ok(()) };
+        let mut shape = self.dimensions(written)?.unwrap_or_default();
+        shape.extend(vector.map(u64::from));
+        self.fill(id, initial, &shape, 0)
+    }
+
+    /// Writes an initialiser of this shape, starting at element `first`.
+    fn fill(
+        &mut self,
+        id: VariableId,
+        value: &Expr<'_>,
+        shape: &[u64],
+        first: u64,
+    ) -> Fallible<()> {
+        if let Some((&length, inner)) = shape.split_first() {
+            let ExprKind::Braces(items) = &value.kind else {
+                return Err(Diagnostic::at(value.span, "an array's values go in braces"));
+            };
+            if let Some(extra) = items.get(length as usize) {
+                return Err(Diagnostic::at(
+                    extra.span,
+                    format!("there is only room for {length} values"),
+                ));
+            }
+            let stride = inner.iter().fold(1, |all: u64, &size| all.saturating_mul(size));
+            return (0..)
+                .zip(items)
+                .try_for_each(|(at, item)| self.fill(id, item, inner, first + at * stride));
+        }
+        let element = self.module.variable(id).element;
+        let size = element.bytes() as usize;
+        let at = first as usize * size;
+        if at > limits::SOURCE_BYTES {
+            let message =
+                format!("initial values may fill at most {} MiB", limits::SOURCE_BYTES >> 20);
+            return Err(Diagnostic::at(value.span, message));
+        }
+        // `0xFF00(address)` is one byte of an address.
+        let (value, bytes) = match &value.kind {
+            ExprKind::Apply(parts)
+                if let ExprKind::Number(Number::Integer(mask)) = parts[0].kind =>
+            {
+                let byte = (mask.trailing_zeros() as usize / 8).min(7);
+                (&parts[1], byte..byte + 1)
+            }
+            _ => (value, 0..size),
+        };
+        let address = self.address_constant(value)?;
+        let bits = match address {
+            Some(_) => 0,
+            None if bytes.len() < size || bytes.start > 0 => {
+                self.literal(value, Type::U64)? >> (8 * bytes.start) & 0xff
+            }
+            None => self.literal(value, element)?,
+        };
+        let variable = &mut self.module.variables[id.index()];
+        variable.relocations.extend(address.map(|target| Relocation { at, bytes, target }));
+        variable.initial.resize(at, 0);
+        variable.initial.extend(&bits.to_le_bytes()[..size]);
+        Ok(())
+    }
+
+    /// The bits of a constant expression. PTX drops the bits that do not fit; `.sasm` objects.
+    pub fn literal(&self, expr: &Expr<'_>, ty: Type) -> Fallible<u64> {
+        match self.symbols.constant(expr)? {
+            Number::Integer(value)
+                if self.dialect(expr.span) == Dialect::Ptx
+                    && !crate::number::is_float(ty)
+                    && ty != Type::Pred =>
+            {
+                Ok(ty.truncate(value as u64))
+            }
+            number => number.to_bits(ty).map_err(|why| Diagnostic::at(expr.span, why)),
+        }
+    }
+
+    /// `x`, `generic(x)`, `x + 4`, `x[1]` or a function's name, if that is what `expr` is.
+    pub fn address_constant(&self, expr: &Expr<'_>) -> Fallible<Option<Value>> {
+        let moved = |base: &Expr<'_>, by: &Expr<'_>, step: &dyn Fn(VariableId) -> i64| {
+            Ok(match self.address_constant(base)? {
+                Some(Value::Variable { id, offset, generic }) => {
+                    let by = (self.literal(by, Type::S64)? as i64).wrapping_mul(step(id));
+                    Some(Value::Variable { id, offset: offset.wrapping_add(by), generic })
+                }
+                _ => None,
+            })
+        };
+        match &expr.kind {
+            ExprKind::Name(text) => Ok(match self.symbols.find(Name { text, span: expr.span }) {
+                Some(Symbol::Variable(id)) => {
+                    Some(Value::Variable { id, offset: 0, generic: false })
+                }
+                Some(Symbol::Function(id)) => Some(Value::Function(id)),
+                _ => None,
+            }),
+            ExprKind::Apply(parts) if matches!(parts[0].kind, ExprKind::Name("generic")) => {
+                Ok(self.address_constant(&parts[1])?.map(|value| match value {
+                    Value::Variable { id, offset, .. } => {
+                        Value::Variable { id, offset, generic: true }
+                    }
+                    function => function,
+                }))
+            }
+            ExprKind::Binary(Operator::Add, sides) => moved(&sides[0], &sides[1], &|_| 1),
+            ExprKind::Binary(Operator::Subtract, sides) => moved(&sides[0], &sides[1], &|_| -1),
+            ExprKind::Index(parts) => {
+                moved(&parts[0], &parts[1], &|id| self.module.variable(id).element.bytes().into())
+            }
+            _ => Ok(None),
+        }
+    }
+}
