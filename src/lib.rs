@@ -1,1 +1,91 @@
-//! warpstep.
+//! A GPU you can single-step: an instruction-level SIMT emulator for PTX and for `.sasm`, a small
+//! teaching assembly.
+//!
+//! # Testing a kernel
+//!
+//! A [`Program`] can carry its own buffers, launches and expectations. [`Program::trace`] runs them,
+//! and returns text that is stable enough to be a snapshot:
+//!
+//! ```
+//! let program = warpstep::Program::assemble(
+//!     ".kernel evens(.ptr out) {
+//!         and.b32     %bit, %tid.x, 1;
+//!         setp.eq.u32 %even, %bit, 0;
+//!         @%even st.global.u32 [out + %tid.x*4], %tid.x;
+//!     }
+//!     .buffer out = u32[4] fill 9;
+//!     .launch evens<<<1, 4>>>(out);
+//!     .expect out = {0, 9, 2, 9};",
+//! )?;
+//! insta::assert_snapshot!(program.trace()?, @r"
+//! warpstep trace 1: block, warp, line, lanes 0 to 31 (█ runs, ░ guarded off, · inactive)
+//!
+//! evens<<<1, 4>>>  reconvergence: stack
+//! b0 w0   2  ████····························  and.b32 %bit, %tid.x, 1
+//! b0 w0   3  ████····························  setp.eq.u32 %even, %bit, 0
+//! b0 w0   4  █░█░····························  @%even st.global.u32 [out + %tid.x*4], %tid.x
+//! ");
+//! # Ok::<(), warpstep::Error>(())
+//! ```
+//!
+//! # Launching by hand
+//!
+//! A [`Device`] holds named buffers, and runs each [`Launch`] on them:
+//!
+//! ```
+//! use warpstep::{Device, Launch, Program};
+//!
+//! let program = Program::assemble(
+//!     ".kernel scale(.f32 a, .ptr x) {
+//!         ld.global.f32 %x, [x + %tid.x*4];
+//!         mul.f32       %x, %x, a;
+//!         st.global.f32 [x + %tid.x*4], %x;
+//!     }",
+//! )?;
+//! let mut device = Device::new(&program)?;
+//! device.write("x", &[1.0_f32, 2.0, 3.0])?;
+//! let report = device.launch(&Launch::new("scale", 1, 3).value(2.0_f32).buffer("x"))?;
+//!
+//! assert!(report.passed());
+//! assert_eq!(report.launches[0].counters.global_load.transactions, 1);
+//! assert_eq!(device.read::<f32>("x")?, [2.0, 4.0, 6.0]);
+//! # Ok::<(), warpstep::Error>(())
+//! ```
+
+mod api;
+mod assemble;
+#[doc(hidden)]
+pub mod cli;
+mod counters;
+mod diagnostic;
+mod emit;
+mod files;
+mod finding;
+mod flow;
+mod format;
+mod grid;
+mod host;
+mod ir;
+mod limits;
+mod machine;
+mod number;
+mod script;
+mod syntax;
+mod tools;
+
+pub use api::{Device, Element, Error, Launch, Program, Size, Step};
+pub use counters::{Counters, GlobalCounters, SharedCounters};
+pub use finding::{Finding, FindingKind, Place};
+pub use host::{LaunchReport, LineReport, Options, Report};
+pub use machine::Reconvergence;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/testing.md")]
+struct TestingPage;
+
+/// Property tests try the same cases on every run, and leave no files behind.
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,90 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::{Device, Error};
+use crate::assemble::{self, Input, Loader};
+use crate::files;
+use crate::host::{Executor, Options, Plain, Report, Unheard, kernel};
+use crate::ir::Module;
+use crate::script::Script;
+use crate::tools::trace::{Settings, Snapshot, Tracer};
+
+/// Assembled `.sasm` or PTX, with the buffers, launches and expectations that it declares.
+#[derive(Clone)]
+pub struct Program {
+    pub(super) module: Arc<Module>,
+    pub(super) script: Script,
+    pub(super) options: Options,
+    /// Whether it came from a file, and so may name other files.
+    pub(super) has_path: bool,
+}
+
+pub(super) const NO_FILES: &str =
+    "a program made from text reads no files; use `Program::from_path`";
+
+impl Program {
+    /// Assembles text, which is PTX if it has a `.version` line. Such a program reads no files.
+    pub fn assemble(text: &str) -> Result<Self, Error> {
+        Self::new("<source>", text, &mut |_, _| Err(NO_FILES.into()), false)
+    }
+
+    /// Assembles a file. Its includes and data files are found beside it.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let text = files::source(path.as_ref()).map_err(Error::new)?;
+        Self::new(&path.as_ref().display().to_string(), &text, &mut files::include, true)
+    }
+
+    fn new(name: &str, text: &str, load: &mut Loader<'_>, has_path: bool) -> Result<Self, Error> {
+        let (module, script) = assemble::assemble(&Input { name, text, overrides: &[] }, load)
+            .map_err(|rejection| Error::render(rejection.diagnostics, &rejection.sources))?;
+        Ok(Self { module: Arc::new(module), script, options: Options::default(), has_path })
+    }
+
+    /// The same program, to be run with these options.
+    #[must_use]
+    pub fn with_options(self, options: Options) -> Self {
+        Self { options, ..self }
+    }
+
+    /// The exact names of its kernels.
+    pub fn kernels(&self) -> impl Iterator<Item = &str> {
+        self.module.kernels().map(|id| self.module.function(id).name.as_str())
+    }
+
+    /// Runs its `.launch` lines and judges its `.expect` lines. A fault or a failed expectation is
+    /// among the report's findings; an error means that nothing could run.
+    pub fn run(&self) -> Result<Report, Error> {
+        self.execute(&mut Plain)
+    }
+
+    /// Runs it, and returns the text that `warpstep trace` prints. A fault or a failed expectation
+    /// is an error here, so that a snapshot test also checks the program's own `.expect` lines.
+    pub fn trace(&self) -> Result<String, Error> {
+        let mut snapshot = Snapshot::default();
+        let mut tracer = Tracer::new(Settings::default(), &mut snapshot);
+        let report = self.execute(&mut tracer)?;
+        tracer.finish().map_err(|error| Error::new(error.to_string()))?;
+        if report.passed() {
+            return Ok(snapshot.into_text());
+        }
+        let diagnostics = report.findings.iter().map(|finding| (*finding.diagnostic).clone());
+        let Error { text, .. } = Error::render(diagnostics, &self.module.sources);
+        Err(Error { text, findings: report.findings })
+    }
+
+    fn execute(&self, executor: &mut dyn Executor) -> Result<Report, Error> {
+        let launchable = kernel::require_launch(&self.module, &self.script);
+        launchable.map_err(|error| Error::render([*error], &self.module.sources))?;
+        let report = Device::new(self)?.session.run(&self.script.steps, executor, &mut Unheard);
+        report.map_err(|error| Error::render([*error], &self.module.sources))
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Program")
+            .field("kernels", &self.kernels().collect::<Vec<_>>())
+            .finish_non_exhaustive()
+    }
+}

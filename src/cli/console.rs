@@ -1,0 +1,168 @@
+//! Standard output and standard error.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::Style;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Status;
+use crate::assemble::Rejection;
+use crate::diagnostic::{Diagnostic, Sources};
+use crate::files;
+
+pub const BOLD: Style = Style::new().bold();
+
+/// Why a command, a source or an input cannot be used.
+pub struct Refusal(Rejection);
+
+impl Refusal {
+    pub fn new(diagnostics: impl IntoIterator<Item = Diagnostic>, sources: &Sources) -> Self {
+        Self(Rejection { sources: sources.clone(), diagnostics: diagnostics.into_iter().collect() })
+    }
+
+    /// For `map_err`.
+    pub fn within(sources: &Sources) -> impl Fn(Box<Diagnostic>) -> Self {
+        |error| Self::new([*error], sources)
+    }
+
+    pub fn render(&self, color: bool) -> String {
+        render(&self.0.diagnostics, &self.0.sources, color)
+    }
+
+    pub fn to_json(&self) -> Vec<Value> {
+        let sources = &self.0.sources;
+        let one = |error: &Diagnostic| {
+            let (file, line) =
+                error.span().map(|span| (&sources.file(span).name, sources.line(span))).unzip();
+            json!({ "message": error.message, "file": file, "line": line, "notes": error.notes, "help": error.help })
+        };
+        self.0.diagnostics.iter().map(one).collect()
+    }
+}
+
+impl From<Rejection> for Refusal {
+    fn from(rejection: Rejection) -> Self {
+        Self(rejection)
+    }
+}
+
+impl From<Box<Diagnostic>> for Refusal {
+    /// For a diagnostic that points nowhere.
+    fn from(error: Box<Diagnostic>) -> Self {
+        Self::new([*error], &Sources::default())
+    }
+}
+
+impl From<String> for Refusal {
+    fn from(message: String) -> Self {
+        Diagnostic::new(message).into()
+    }
+}
+
+pub fn render<'a>(
+    diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
+    sources: &Sources,
+    color: bool,
+) -> String {
+    let texts = diagnostics.into_iter().map(|diagnostic| diagnostic.render(sources, color) + "\n");
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+pub struct Console {
+    /// Then standard output gets one object and nothing else.
+    pub is_json: bool,
+    out: BufWriter<io::Stdout>,
+    has_color: bool,
+    /// Whether the object has been opened, for a list that streams.
+    is_in_list: bool,
+    failure: Option<io::Error>,
+}
+
+impl Console {
+    pub fn new(is_json: bool) -> Self {
+        let has_color = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
+        Self {
+            is_json,
+            out: BufWriter::new(io::stdout()),
+            has_color,
+            is_in_list: false,
+            failure: None,
+        }
+    }
+
+    fn attempt(&mut self, write: impl FnOnce(&mut BufWriter<io::Stdout>) -> io::Result<()>) {
+        if self.failure.is_none() {
+            self.failure = write(&mut self.out).and_then(|()| self.out.flush()).err();
+        }
+    }
+
+    /// Prints text exactly as it is.
+    pub fn verbatim(&mut self, text: &str) {
+        if !self.is_json {
+            self.attempt(|out| out.write_all(text.as_bytes()));
+        }
+    }
+
+    /// Prints text whose styles are kept only where colour is wanted.
+    pub fn print(&mut self, styled: &str) {
+        match self.has_color {
+            true => self.verbatim(styled),
+            false => self.verbatim(&anstream::adapter::strip_str(styled).to_string()),
+        }
+    }
+
+    /// Starts the object with a list, whose items the caller streams to standard output.
+    pub fn open_json_list(&mut self, key: &str) {
+        self.is_in_list = true;
+        self.attempt(|out| writeln!(out, "{{\"{key}\":["));
+    }
+
+    pub fn json(&mut self, object: &impl Serialize) {
+        let is_in_list = self.is_in_list;
+        if self.is_json {
+            self.attempt(|out| match serde_json::to_string(object)? {
+                text if is_in_list => writeln!(out, "],{}", &text[1..]),
+                text => writeln!(out, "{text}"),
+            });
+        }
+    }
+
+    /// Writes to standard error, where a failure has nowhere to be told.
+    pub fn tell(&self, styled: &str) {
+        let _ = anstream::stderr().write_all(styled.as_bytes());
+    }
+
+    pub fn note(&self, note: impl Display) {
+        self.tell(&format!("{BOLD}note{BOLD:#}: {note}\n"));
+    }
+
+    pub fn refuse(&mut self, refusal: &Refusal) -> Status {
+        self.tell(&refusal.render(true));
+        self.json(
+            &json!({ "output": "", "findings": [], "launches": [], "errors": refusal.to_json() }),
+        );
+        Status::InputAtFault
+    }
+
+    /// Takes in a failure to write to standard output by other means.
+    pub fn fail(&mut self, error: io::Error) {
+        self.failure.get_or_insert(error);
+    }
+
+    /// A reader that stops early, like `head`, is no failure; a full disk is.
+    pub fn close(mut self, status: Status) -> Status {
+        match self.failure.take().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            Some(error) => {
+                self.tell(
+                    &Refusal::from(format!("cannot write the output: {}", files::reason(&error)))
+                        .render(true),
+                );
+                Status::InputAtFault
+            }
+            None => status,
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! What every subcommand that executes has in common: flags, loading, saving, JSON and status.
+
+use std::io::IsTerminal;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Status;
+use super::console::{self, Console, Refusal};
+use super::directives::{self, Directive};
+use super::save::Save;
+use crate::assemble::{self, Input};
+use crate::diagnostic::Span;
+use crate::files;
+use crate::host::{Executor, LaunchReport, Listener, Options, Report, Session, kernel};
+use crate::ir::Module;
+use crate::machine::Reconvergence;
+use crate::script::Script;
+
+const QUIET_START: Duration = Duration::from_millis(500);
+
+/// The flags that say what to run, and how.
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct Flags {
+    /// A buffer, such as x=x.npy, 'x=f32 data.csv' or 'y=f32[1000] fill 1.0'
+    #[arg(long, value_name = "NAME=SPEC")]
+    buffer: Vec<String>,
+    /// A launch, such as 'saxpy<<<4,256>>>(2.0, x, y, 1000)', in place of the file's
+    #[arg(long, value_name = "CALL")]
+    launch: Vec<String>,
+    /// What must hold at the end, such as 'y[0] = 1' or 'divergent_branches <= 1'
+    #[arg(long, value_name = "CLAIM")]
+    expect: Vec<String>,
+    /// How lanes come together after a branch [default: independent from sm_70 on, else stack]
+    #[arg(long, value_name = "MODEL", value_parser = models())]
+    reconvergence: Option<Reconvergence>,
+    /// The work allowed without any block finishing [default: 1e9, a few seconds]
+    #[arg(long, value_name = "N", value_parser = count)]
+    max_steps: Option<u64>,
+    /// Host threads; they change nothing but the elapsed time [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Print one JSON object, and nothing else, on standard output
+    #[arg(long)]
+    json: bool,
+}
+
+fn models() -> impl TypedValueParser<Value = Reconvergence> {
+    PossibleValuesParser::new(Reconvergence::ALL.map(Reconvergence::name))
+        .try_map(|name| Reconvergence::parse(&name).ok_or("it is not a model"))
+}
+
+fn count(text: &str) -> Result<u64, &'static str> {
+    let number = text.replace('_', "").parse::<f64>().ok().filter(|number| *number >= 1.0);
+    number.map(|number| number as u64).ok_or("write a number from 1 up, such as 5000 or 1e10")
+}
+
+/// One program to run.
+#[derive(Args)]
+pub struct Target {
+    /// A .sasm or .ptx file
+    file: PathBuf,
+    #[command(flatten)]
+    flags: Flags,
+    /// Write a buffer to a .npy, .csv, .tsv or .txt file, if the run succeeds
+    #[arg(long, value_name = "NAME=FILE")]
+    save: Vec<String>,
+}
+
+pub fn assemble(file: &Path, overrides: &[Directive]) -> Result<(Module, Script), Refusal> {
+    let (name, text) = (file.display().to_string(), files::source(file)?);
+    Ok(assemble::assemble(&Input { name: &name, text: &text, overrides }, &mut files::include)?)
+}
+
+impl Flags {
+    pub fn assemble(&self, file: &Path) -> Result<(Module, Script), Refusal> {
+        let mut overrides = self
+            .buffer
+            .iter()
+            .map(|flag| directives::buffer(flag))
+            .collect::<Result<Vec<_>, _>>()?;
+        overrides.extend(self.launch.iter().map(|flag| directives::launch(flag)));
+        overrides.extend(self.expect.iter().map(|flag| directives::expect(flag)));
+        assemble(file, &overrides)
+    }
+
+    /// Makes the program's memory and buffers.
+    pub fn start(
+        &self,
+        module: &Arc<Module>,
+        script: &Script,
+        console: &Console,
+    ) -> Result<Session, Refusal> {
+        let refuse = Refusal::within(&module.sources);
+        kernel::require_launch(module, script).map_err(&refuse)?;
+        let options = Options {
+            reconvergence: self.reconvergence,
+            max_steps: self.max_steps,
+            jobs: self.jobs.map(usize::from),
+        };
+        let mut session = Session::new(module.clone(), script, options).map_err(&refuse)?;
+        // A flag's source is named after the flag, so its paths start at the current directory.
+        let mut read = |span: Span, path: &str| {
+            files::data(&files::beside(&module.sources.file(span).name, path))
+        };
+        session
+            .make_buffers(script, &mut read)
+            .map_err(&refuse)?
+            .iter()
+            .for_each(|note| console.note(note));
+        if script.expectations_skipped {
+            console.note("the file's .expect lines are skipped, because flags replace the inputs that they are for");
+        }
+        Ok(session)
+    }
+}
+
+/// What a subcommand prints after each launch, given the launch's `printf` text.
+pub type Show<'a> = dyn FnMut(&mut Console, &Module, &LaunchReport, &str) + 'a;
+
+impl Target {
+    /// Runs the program, tells of its findings, saves its buffers and prints its JSON.
+    pub fn execute(
+        &self,
+        executor: &mut dyn Executor,
+        mut terminal: Terminal<'_>,
+    ) -> Result<Report, Refusal> {
+        let (module, script) = self.flags.assemble(&self.file)?;
+        let module = Arc::new(module);
+        let mut session = self.flags.start(&module, &script, terminal.console)?;
+        let saves = self
+            .save
+            .iter()
+            .map(|flag| Save::new(flag, &session))
+            .collect::<Result<Vec<_>, _>>()?;
+        let report = session
+            .run(&script.steps, executor, &mut terminal)
+            .map_err(Refusal::within(&module.sources))?;
+
+        let console = terminal.console;
+        console.tell(&console::render(
+            report.findings.iter().map(|finding| &*finding.diagnostic),
+            &module.sources,
+            true,
+        ));
+        if report.passed() && !report.abandoned {
+            Save::write_all(&saves, &session)?;
+        } else if !saves.is_empty() {
+            console.note("nothing was saved, because the run did not succeed");
+        }
+        console.json(&report);
+        Ok(report)
+    }
+}
+
+pub fn status(report: &Report) -> Status {
+    if report.passed() { Status::Success } else { Status::KernelAtFault }
+}
+
+/// The clock and the progress bar.
+pub struct Terminal<'a> {
+    console: &'a mut Console,
+    show: Option<&'a mut Show<'a>>,
+    start: Instant,
+    wants_bar: bool,
+    bar: Option<ProgressBar>,
+}
+
+impl<'a> Terminal<'a> {
+    pub fn new(console: &'a mut Console, show: Option<&'a mut Show<'a>>) -> Self {
+        Self {
+            console,
+            show,
+            start: Instant::now(),
+            wants_bar: std::io::stderr().is_terminal(),
+            bar: None,
+        }
+    }
+
+    /// For an executor that prints as it goes, which a bar on the same screen would garble.
+    pub fn streaming(console: &'a mut Console) -> Self {
+        let terminal = Self::new(console, None);
+        Self { wants_bar: terminal.wants_bar && !std::io::stdout().is_terminal(), ..terminal }
+    }
+}
+
+impl Listener for Terminal<'_> {
+    fn now(&self) -> f64 {
+        self.start.elapsed().as_secs_f64()
+    }
+
+    fn progress(&mut self, kernel: &str, finished_blocks: u64, blocks: u64) {
+        if self.wants_bar && self.start.elapsed() > QUIET_START {
+            let new_bar = || {
+                let style = ProgressStyle::with_template(
+                    "{prefix} {wide_bar} {human_pos}/{human_len} blocks, {elapsed}",
+                );
+                let style = style.expect("the template is valid").progress_chars("██·");
+                ProgressBar::new(blocks).with_style(style).with_prefix(kernel.to_owned())
+            };
+            self.bar.get_or_insert_with(new_bar).set_position(finished_blocks);
+        }
+    }
+
+    fn launched(&mut self, module: &Module, launch: &LaunchReport, output: &str) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
+        if let Some(show) = &mut self.show {
+            show(self.console, module, launch, output);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The command line: every terminal, clock and environment variable. It promises no Rust interface.
+
+mod asm;
+mod console;
+mod directives;
+mod examples;
+mod execute;
+mod isa;
+mod run;
+mod save;
+mod test;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use console::{Console, Refusal};
+
+const AFTER_HELP: &str = "\
+To start:
+  warpstep examples --write programs
+  warpstep trace programs/05-if-else.sasm
+
+Exit status: 0 for success, 1 if the kernel is at fault, 2 if the command or an input is.";
+
+/// A GPU you can single-step: an instruction-level SIMT emulator for .sasm and PTX
+#[derive(Parser)]
+#[command(name = "warpstep", version, after_help = AFTER_HELP, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program, and print its output and its counters
+    Run(run::Arguments),
+    /// Print every instruction that a warp issues, with its lanes
+    Trace(trace::Arguments),
+    /// Check programs against their .expect lines and trace snapshots
+    Test(test::Arguments),
+    /// Check that a file assembles, or print what it assembles to
+    Asm(asm::Arguments),
+    /// List the instructions, or explain one
+    Isa(isa::Arguments),
+    /// List the example programs, print one, or write them out
+    Examples(examples::Arguments),
+}
+
+/// The exit status. A worse one is greater.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success = 0,
+    KernelAtFault = 1,
+    InputAtFault = 2,
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    // Read by hand, so that even a mistyped command answers in JSON.
+    let flags = std::env::args_os().take_while(|word| word != "--");
+    let mut console = Console::new(flags.into_iter().any(|word| word == "--json"));
+    let done = match Arguments::try_parse() {
+        Ok(Arguments { command }) => match command {
+            Command::Run(arguments) => run::run(&arguments, &mut console),
+            Command::Trace(arguments) => trace::run(&arguments, &mut console),
+            Command::Test(arguments) => test::run(&arguments, &mut console),
+            Command::Asm(arguments) => asm::run(&arguments, &mut console),
+            Command::Isa(arguments) => isa::run(&arguments, &mut console),
+            Command::Examples(arguments) => examples::run(&arguments, &mut console),
+        },
+        Err(error) if console.is_json && error.use_stderr() => {
+            let text = error.to_string();
+            let cause = text.split("\n\n").next().unwrap_or(&text);
+            Err(Refusal::from(cause.trim_start_matches("error: ").to_owned()))
+        }
+        Err(error) => error.exit(),
+    };
+    let status = done.unwrap_or_else(|refusal| console.refuse(&refusal));
+    ExitCode::from(console.close(status) as u8)
+}

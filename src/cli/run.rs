@@ -1,0 +1,52 @@
+//! `warpstep run`.
+
+use super::Status;
+use super::console::{Console, Refusal};
+use super::execute::{Target, Terminal, status};
+use crate::diagnostic::plural;
+use crate::host::{LaunchReport, Plain};
+use crate::ir::Module;
+use crate::tools::profile;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Also print the counters of each source line
+    #[arg(long)]
+    profile: bool,
+    /// Print only the kernel's own output, and what goes wrong
+    #[arg(long, short, conflicts_with = "profile")]
+    quiet: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    let has_summary = !arguments.quiet && !console.is_json;
+    let mut show = |console: &mut Console, module: &Module, launch: &LaunchReport, output: &str| {
+        console.verbatim(output);
+        if !has_summary {
+            return;
+        }
+        let gap = match output.chars().next_back() {
+            None => "",
+            Some('\n') => "\n",
+            Some(_) => "\n\n",
+        };
+        console.print(&format!("{gap}{}", profile::summary(launch)));
+        for finding in &launch.expected_findings {
+            console.print(&format!(
+                "  {} at line {}, as expected\n",
+                finding.kind, finding.place.line
+            ));
+        }
+        if arguments.profile {
+            console.print(&format!("\n{}", profile::table(launch, &module.sources)));
+        }
+        console.print("\n");
+    };
+    let report = arguments.target.execute(&mut Plain, Terminal::new(console, Some(&mut show)))?;
+    if has_summary && report.passed() && report.expectations_met > 0 {
+        console.print(&format!("{} met\n", plural(report.expectations_met, "expectation")));
+    }
+    Ok(status(&report))
+}

@@ -1,0 +1,301 @@
+//! Runs a script's steps in order. Every subcommand that executes, and the library, comes here.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::data::{self, Array, Layout, Reader};
+use super::expect::{self, Check};
+use super::{LaunchReport, Report, arguments, kernel};
+use crate::diagnostic::{Diagnostic, Fallible, Span};
+use crate::finding::Finding;
+use crate::grid::{self, Jobs, Outcome};
+use crate::ir::Module;
+use crate::limits;
+use crate::machine::{Buffer, BufferId, Kernel, Launch, Memory, Observer, Reconvergence};
+use crate::script::{Contents, LaunchSpec, Script, Step};
+
+/// How to run. Start from `Options::default()`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Wins over the program's `.reconvergence` and over its target's default.
+    pub reconvergence: Option<Reconvergence>,
+    /// The work allowed without any block finishing. The default is a few seconds of it.
+    pub max_steps: Option<u64>,
+    /// Host threads; by default one for each core. It changes no result.
+    pub jobs: Option<usize>,
+}
+
+/// A way to carry out a launch.
+pub trait Executor {
+    /// `progress` is told how many blocks have finished.
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut dyn FnMut(u64),
+    ) -> Execution;
+
+    /// A sample of [`Execution::sections`], against which `.expect` paths are checked beforehand.
+    fn sections(&self) -> Map<String, Value> {
+        Map::new()
+    }
+}
+
+#[derive(Default)]
+pub struct Execution {
+    pub outcome: Outcome,
+    /// What was found that did not stop the launch.
+    pub findings: Vec<Finding>,
+    /// More keys for the launch's JSON.
+    pub sections: Map<String, Value>,
+}
+
+/// Runs at full speed.
+pub struct Plain;
+
+impl Executor for Plain {
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut dyn FnMut(u64),
+    ) -> Execution {
+        Execution {
+            outcome: grid::run(kernel, memory, jobs, None, progress),
+            ..Execution::default()
+        }
+    }
+}
+
+/// Shows each step to an observer.
+pub struct Observed<'a>(pub &'a mut dyn Observer);
+
+impl Executor for Observed<'_> {
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut dyn FnMut(u64),
+    ) -> Execution {
+        Execution {
+            outcome: grid::run(kernel, memory, jobs, Some(&mut *self.0), progress),
+            ..Execution::default()
+        }
+    }
+}
+
+/// Whoever waits for a run. It has the clock and the terminal.
+pub trait Listener {
+    /// Seconds since any fixed moment.
+    fn now(&self) -> f64 {
+        0.0
+    }
+
+    fn progress(&mut self, _kernel: &str, _finished_blocks: u64, _blocks: u64) {}
+
+    fn launched(&mut self, _module: &Module, _launch: &LaunchReport, _output: &str) {}
+}
+
+pub struct Unheard;
+
+impl Listener for Unheard {}
+
+/// A module, and the memory that its launches share.
+pub struct Session {
+    pub module: Arc<Module>,
+    pub memory: Memory,
+    options: Options,
+    jobs: Jobs,
+}
+
+/// A launch that is known to be able to start, and what is expected after it.
+struct Stage<'a> {
+    /// `None` for the expectations above the first launch.
+    launch: Option<(&'a str, Launch)>,
+    checks: Vec<Check<'a>>,
+}
+
+impl Session {
+    /// Takes the script's settings, and makes none of its buffers.
+    pub fn new(module: Arc<Module>, script: &Script, mut options: Options) -> Fallible<Self> {
+        if let Some((name, span)) = script.settings.get("reconvergence") {
+            let model = Reconvergence::parse(name).ok_or_else(|| {
+                Diagnostic::at(*span, format!("`{name}` is not a reconvergence model"))
+                    .help("the models are `stack`, `independent` and `none`")
+            })?;
+            options.reconvergence.get_or_insert(model);
+        }
+        Ok(Self { memory: Memory::new(&module)?, module, jobs: Jobs::new(options.jobs), options })
+    }
+
+    /// Returns notes on what had to be assumed about data files.
+    pub fn make_buffers(
+        &mut self,
+        script: &Script,
+        read: &mut Reader<'_>,
+    ) -> Fallible<Vec<String>> {
+        let mut stated = 0;
+        for spec in script.buffers.values() {
+            stated += data::stated_bytes(spec)?;
+            if stated > limits::GLOBAL_BYTES {
+                let message = format!(
+                    "this takes global memory past the limit of {} GiB",
+                    limits::GLOBAL_BYTES >> 30
+                );
+                return Err(Diagnostic::at(spec.span, message));
+            }
+        }
+        let mut notes = Vec::new();
+        for (name, spec) in &script.buffers {
+            let array = data::make(spec, read, &mut notes)?;
+            let initialized = !matches!(spec.contents, Contents::Uninitialized);
+            self.define(name, array, initialized).map_err(|why| Diagnostic::at(spec.span, why))?;
+        }
+        Ok(notes)
+    }
+
+    /// Makes a buffer. If the name is taken, as by a module variable, that gets the type and
+    /// contents instead, and keeps its address.
+    pub fn define(&mut self, name: &str, array: Array, initialized: bool) -> Result<(), String> {
+        let Array { layout: Layout { element, shape }, bytes } = array;
+        let Some(id) = self.memory.find(name) else {
+            return self
+                .memory
+                .allocate(Buffer { name: name.into(), element, shape, bytes, initialized })
+                .map(drop);
+        };
+        let buffer = self.memory.buffer_mut(id);
+        if buffer.bytes.len() != bytes.len() {
+            return Err(format!(
+                "`{name}` is already declared with {} bytes, and this has {}",
+                buffer.bytes.len(),
+                bytes.len()
+            ));
+        }
+        (buffer.element, buffer.shape) = (element, shape);
+        if initialized {
+            (buffer.bytes, buffer.initialized) = (bytes, true);
+        }
+        Ok(())
+    }
+
+    /// A buffer or a module variable.
+    pub fn find(&self, name: &str) -> Fallible<BufferId> {
+        self.memory.find(name).ok_or_else(|| {
+            Diagnostic::new(format!("there is no buffer `{name}`"))
+                .help(format!(
+                    "define it, as in `.buffer {name} = f32[100];` or `--buffer {name}=data.npy`"
+                ))
+                .suggest(name, self.memory.buffers.iter().map(|buffer| &buffer.name))
+        })
+    }
+
+    /// An error means that nothing ran: every step is checked before the first one is taken.
+    pub fn run(
+        &mut self,
+        steps: &[Step],
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+    ) -> Fallible<Report> {
+        let mut report = Report::default();
+        for Stage { launch, checks } in self.stages(steps, &executor.sections())? {
+            if let Some((name, launch)) = launch {
+                let stopped =
+                    self.launch(name, launch, &checks, executor, listener, &mut report)?;
+                if stopped {
+                    break;
+                }
+            }
+            for check in checks {
+                match check.judge(&self.memory, &report) {
+                    Ok(()) => report.expectations_met += 1,
+                    Err(why) => report.findings.push(expect::finding(why, &self.module.sources)),
+                }
+            }
+        }
+        Ok(report)
+    }
+
+    fn stages<'a>(
+        &self,
+        steps: &'a [Step],
+        sections: &Map<String, Value>,
+    ) -> Fallible<Vec<Stage<'a>>> {
+        let mut stages = Vec::new();
+        let mut stage = Stage { launch: None, checks: Vec::new() };
+        for step in steps {
+            match step {
+                Step::Launch(spec) => {
+                    let launch = self.prepare(spec).map_err(|error| error.or_at(spec.span))?;
+                    stages.push(stage);
+                    stage = Stage { launch: Some((&spec.kernel.0, launch)), checks: Vec::new() };
+                }
+                Step::Expect(expectation) => {
+                    stage.checks.push(Check::new(
+                        expectation,
+                        self,
+                        stage.launch.as_ref().map(|_| sections),
+                    )?);
+                }
+            }
+        }
+        stages.push(stage);
+        Ok(stages)
+    }
+
+    pub fn prepare(&self, spec: &LaunchSpec) -> Fallible<Launch> {
+        let kernel = kernel::resolve(&self.module, &spec.kernel.0, spec.kernel.1)?;
+        let address = |name: &str, span: Span| {
+            Ok(self.memory.address(self.find(name).map_err(|error| error.or_at(span))?))
+        };
+        let launch = Launch {
+            kernel,
+            grid: spec.grid,
+            block: spec.block,
+            shared_bytes: spec.shared_bytes,
+            parameters: arguments::pack(&self.module, kernel, spec, &address)?,
+            reconvergence: self.options.reconvergence,
+            max_steps: self.options.max_steps,
+        };
+        Ok(Kernel::new(&self.module, &self.memory, launch)?.launch)
+    }
+
+    /// Says whether the run stops here.
+    fn launch(
+        &mut self,
+        name: &str,
+        launch: Launch,
+        checks: &[Check<'_>],
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+        report: &mut Report,
+    ) -> Fallible<bool> {
+        let start = listener.now();
+        let kernel = Kernel::new(&self.module, &self.memory, launch)?;
+        let mut progress = |finished| listener.progress(name, finished, kernel.blocks());
+        let Execution { outcome, findings, sections } =
+            executor.execute(&kernel, &mut self.memory, &self.jobs, &mut progress);
+        let mut launched =
+            LaunchReport { sections, ..LaunchReport::new(name, &kernel, &outcome.profile) };
+        launched.seconds = listener.now() - start;
+
+        let is_foreseen =
+            |finding: &Finding| checks.iter().any(|check| check.foresees(finding.kind));
+        let stopped =
+            outcome.abandoned || outcome.fault.as_ref().is_some_and(|fault| !is_foreseen(fault));
+        let (foreseen, found): (_, Vec<_>) =
+            findings.into_iter().chain(outcome.fault).partition(is_foreseen);
+        launched.expected_findings = foreseen;
+        listener.launched(&self.module, &launched, &outcome.output);
+        report.output += &outcome.output;
+        report.findings.extend(found);
+        report.launches.push(launched);
+        report.abandoned = outcome.abandoned;
+        Ok(stopped)
+    }
+}

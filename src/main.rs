@@ -1,0 +1,5 @@
+//! The `warpstep` command.
+
+fn main() -> std::process::ExitCode {
+    warpstep::cli::main()
+}

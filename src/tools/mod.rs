@@ -1,0 +1,4 @@
+//! What can be made of a launch's events and counts. They are headless, and strangers to each other.
+
+pub mod profile;
+pub mod trace;

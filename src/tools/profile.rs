@@ -1,0 +1,170 @@
+//! A launch's counters as text: the totals, and a table by source line.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::counters::{Counters, GlobalCounters, SharedCounters};
+use crate::diagnostic::{Sources, plural};
+use crate::host::{LaunchReport, LineReport};
+
+const HEADING: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+const BAR_CELLS: usize = 20;
+
+/// `1,234,567`.
+pub fn grouped(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    plural(count, noun).replacen(&count.to_string(), &grouped(count), 1)
+}
+
+/// Rounded down, so that 100% means that nothing was wasted.
+fn percent(share: f64) -> String {
+    format!("{:.1}%", (share * 1000.0 + 1e-9).floor() / 10.0)
+}
+
+fn gauge(share: f64) -> String {
+    let lit = ((share * BAR_CELLS as f64) as usize).min(BAR_CELLS);
+    let color = match share {
+        0.9.. => AnsiColor::Green,
+        0.5.. => AnsiColor::Yellow,
+        _ => AnsiColor::Red,
+    };
+    let color = color.on_default();
+    let (lit, dark) = ("█".repeat(lit), "·".repeat(BAR_CELLS - lit));
+    format!("{color}{lit}{color:#}{FAINT}{dark}{FAINT:#} {:>6}", percent(share))
+}
+
+fn global(counters: &Counters) -> [(&'static str, GlobalCounters); 3] {
+    [
+        ("loads", counters.global_load),
+        ("stores", counters.global_store),
+        ("atomics", counters.global_atomic),
+    ]
+}
+
+fn shared(counters: &Counters) -> [(&'static str, SharedCounters); 3] {
+    [
+        ("loads", counters.shared_load),
+        ("stores", counters.shared_store),
+        ("atomics", counters.shared_atomic),
+    ]
+}
+
+/// The totals. It holds terminal styles, for the stream to keep or strip.
+pub fn summary(launch: &LaunchReport) -> String {
+    let counters = &launch.counters;
+    let title = crate::host::kernel::title(&launch.kernel, launch.grid, launch.block);
+    let mut text = format!(
+        "{HEADING}{title}{HEADING:#}  {FAINT}reconvergence: {}{FAINT:#}\n",
+        launch.reconvergence.name()
+    );
+    let mut row = |label: &str, share: f64, detail: String| {
+        text += &format!("  {label:15}{}  {detail}\n", gauge(share))
+    };
+
+    let (warp, thread) = (
+        counted(counters.warp_instructions, "warp instruction"),
+        grouped(counters.thread_instructions),
+    );
+    row("active lanes", counters.lane_efficiency(), format!("{warp}, {thread} by thread"));
+    if counters.branches > 0 {
+        let (all, divergent) = (counters.branches, counters.divergent_branches);
+        let detail = format!(
+            "{} of {} divergent, stack depth {}",
+            grouped(divergent),
+            grouped(all),
+            counters.max_stack_depth
+        );
+        row("branches", 1.0 - divergent as f64 / all as f64, detail);
+    }
+    for (kind, access) in global(counters).into_iter().filter(|(_, access)| access.requests > 0) {
+        let counts = [
+            (access.requests, "request"),
+            (access.transactions, "transaction"),
+            (access.sectors, "sector"),
+        ];
+        row(
+            &format!("global {kind}"),
+            access.efficiency(),
+            counts.map(|(count, noun)| counted(count, noun)).join(", "),
+        );
+    }
+    for (kind, access) in shared(counters).into_iter().filter(|(_, access)| access.requests > 0) {
+        let counts = [
+            (access.requests, "request"),
+            (access.wavefronts, "wavefront"),
+            (access.bank_conflicts, "bank conflict"),
+        ];
+        let needed = 1.0 - access.bank_conflicts as f64 / access.wavefronts.max(1) as f64;
+        row(
+            &format!("shared {kind}"),
+            needed,
+            counts.map(|(count, noun)| counted(count, noun)).join(", "),
+        );
+    }
+    text
+}
+
+type Column = (&'static str, fn(&Counters) -> u64);
+
+const COLUMNS: [Column; 5] = [
+    ("divergent", |line| line.divergent_branches),
+    ("transactions", |line| global(line).iter().map(|(_, access)| access.transactions).sum()),
+    ("sectors", |line| global(line).iter().map(|(_, access)| access.sectors).sum()),
+    ("wavefronts", |line| shared(line).iter().map(|(_, access)| access.wavefronts).sum()),
+    ("conflicts", |line| shared(line).iter().map(|(_, access)| access.bank_conflicts).sum()),
+];
+
+/// A row for each source line that ran, and a column for each counter that any of them used.
+pub fn table(launch: &LaunchReport, sources: &Sources) -> String {
+    let columns: Vec<_> =
+        COLUMNS.into_iter().filter(|(_, count)| count(&launch.counters) > 0).collect();
+    let cells = |line: &LineReport| -> Vec<String> {
+        let counters = &line.counters;
+        let counts = columns.iter().map(|(_, count)| {
+            Some(count(counters)).filter(|&count| count > 0).map(grouped).unwrap_or_default()
+        });
+        [
+            line.line.to_string(),
+            grouped(counters.warp_instructions),
+            percent(counters.lane_efficiency()),
+        ]
+        .into_iter()
+        .chain(counts)
+        .collect()
+    };
+    let headings =
+        ["line", "issued", "lanes"].into_iter().chain(columns.iter().map(|(name, _)| *name));
+    let headings: Vec<_> = headings.map(str::to_owned).collect();
+    let rows: Vec<_> = launch.lines.iter().map(cells).collect();
+    let widest = |column: usize| {
+        rows.iter().chain([&headings]).map(|row| row[column].len()).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..headings.len()).map(widest).collect();
+    let align = |row: &[String]| {
+        row.iter()
+            .zip(&widths)
+            .map(|(cell, &width)| format!("  {cell:>width$}"))
+            .collect::<String>()
+    };
+
+    let mut text = format!("{HEADING}{}  instruction{HEADING:#}\n", align(&headings));
+    let (mut file, mut origin) = (0, &None);
+    for (line, row) in launch.lines.iter().zip(&rows) {
+        if line.span.file != file {
+            text += &format!("  {FAINT}in {}{FAINT:#}\n", line.file);
+        }
+        text += &format!("{}  {}", align(row), sources.compact(line.span));
+        if let Some(from) = line.origin.as_ref().filter(|_| line.origin != *origin) {
+            text += &format!("  {FAINT}// {from}{FAINT:#}");
+        }
+        text.push('\n');
+        (file, origin) = (line.span.file, &line.origin);
+    }
+    text
+}

@@ -1,0 +1,238 @@
+//! A line for each issued warp instruction, written as the launch runs.
+
+mod record;
+mod text;
+
+use std::io::{self, Write};
+use std::ops::{ControlFlow, RangeInclusive};
+use std::str::FromStr;
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::finding::Finding;
+use crate::grid::Jobs;
+use crate::host::{Execution, Executor, Observed};
+use crate::machine::{Kernel, Memory, Observer, Step};
+use record::{Record, Site};
+
+/// People store traces as snapshots, so any change to the text must raise it.
+const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Format {
+    #[default]
+    Text,
+    JsonLines,
+    /// JSON Lines with commas between them: the inside of an array.
+    JsonItems,
+}
+
+/// Numbers and ranges, as in `0,4-7`. The default is every number.
+#[derive(Clone, Debug, Default)]
+pub struct Selection(Vec<RangeInclusive<u64>>);
+
+impl Selection {
+    fn contains(&self, number: u64) -> bool {
+        self.0.is_empty() || self.0.iter().any(|range| range.contains(&number))
+    }
+}
+
+impl FromStr for Selection {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let range = |part: &str| {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
+                .filter(|range| !range.is_empty())
+        };
+        text.split(',')
+            .map(range)
+            .collect::<Option<_>>()
+            .map(Self)
+            .ok_or("write numbers and ranges, as in `3` or `0,4-7`")
+    }
+}
+
+impl FromIterator<Self> for Selection {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.0).collect())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub format: Format,
+    pub values: bool,
+    pub addresses: bool,
+    /// By linear index.
+    pub blocks: Selection,
+    pub warps: Selection,
+    pub lines: Selection,
+}
+
+pub struct Tracer<W> {
+    settings: Settings,
+    out: W,
+    /// By `Pc`, for the current launch.
+    sites: Vec<Site>,
+    columns: text::Columns,
+    is_started: bool,
+    /// Other blocks finish their round after a fault, but what they do has no bearing on it.
+    has_faulted: bool,
+    steps_written: u64,
+    failure: Option<io::Error>,
+}
+
+impl<W: Write> Tracer<W> {
+    pub fn new(settings: Settings, out: W) -> Self {
+        let (sites, columns) = Default::default();
+        Self {
+            settings,
+            out,
+            sites,
+            columns,
+            is_started: false,
+            has_faulted: false,
+            steps_written: 0,
+            failure: None,
+        }
+    }
+
+    /// Returns how many steps passed the filters, or the error that abandoned the run.
+    pub fn finish(self) -> io::Result<u64> {
+        self.failure.map_or(Ok(self.steps_written), Err)
+    }
+
+    fn attempt(&mut self, write: impl FnOnce(&mut Self) -> io::Result<()>) {
+        if self.failure.is_none() {
+            self.failure = write(self).err();
+        }
+    }
+
+    fn begin(&mut self, kernel: &Kernel) -> io::Result<()> {
+        self.sites = (0..kernel.code_len() as u32).map(|pc| Site::new(kernel, pc)).collect();
+        self.columns = text::Columns::new(kernel, &self.sites);
+        self.has_faulted = false;
+        let is_first = !std::mem::replace(&mut self.is_started, true);
+        let (name, launch) = (kernel.function().display_name(), &kernel.launch);
+        if self.settings.format == Format::Text {
+            if is_first {
+                writeln!(self.out, "warpstep trace {VERSION}: {}", text::LEGEND)?;
+            }
+            let title = crate::host::kernel::title(&name, launch.grid, launch.block);
+            return writeln!(self.out, "\n{title}  reconvergence: {}", kernel.model.name());
+        }
+        let header = json!({
+            "type": "launch", "version": VERSION, "kernel": name,
+            "grid": launch.grid, "block": launch.block, "reconvergence": kernel.model,
+        });
+        write_json(&mut self.out, self.settings.format, is_first, &header)
+    }
+
+    fn end(&mut self, fault: Option<&Finding>) -> io::Result<()> {
+        match (fault, self.settings.format) {
+            (None, _) => {}
+            (Some(fault), Format::Text) => {
+                writeln!(self.out, "fault: {} at line {}", fault.kind, fault.place.line)?
+            }
+            (Some(fault), format) => write_json(
+                &mut self.out,
+                format,
+                false,
+                &json!({ "type": "fault", "finding": fault }),
+            )?,
+        }
+        self.out.flush()
+    }
+
+    fn write(&mut self, step: &Step<'_>) -> io::Result<()> {
+        let Settings { warps, lines, format, .. } = &self.settings;
+        if !warps.contains(step.warp as u64)
+            || !lines.contains(self.sites[step.pc as usize].line.into())
+        {
+            return Ok(());
+        }
+        let Some(record) = Record::new(step, &self.sites, &self.settings) else { return Ok(()) };
+        self.steps_written += 1;
+        match format {
+            Format::Text => text::write(&record, &self.columns, &mut self.out),
+            _ => write_json(&mut self.out, *format, false, &record),
+        }
+    }
+}
+
+fn write_json(
+    out: &mut impl Write,
+    format: Format,
+    is_first: bool,
+    value: &impl Serialize,
+) -> io::Result<()> {
+    if format == Format::JsonItems && !is_first {
+        out.write_all(b",")?;
+    }
+    serde_json::to_writer(&mut *out, value)?;
+    writeln!(out)
+}
+
+impl<W: Write> Observer for Tracer<W> {
+    fn watches(&self, block: u64) -> bool {
+        !self.has_faulted && self.settings.blocks.contains(block)
+    }
+
+    fn cost(&self) -> u64 {
+        if self.settings.values || self.settings.addresses { 600 } else { 150 }
+    }
+
+    fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
+        if !self.has_faulted {
+            self.attempt(|tracer| tracer.write(step));
+            self.has_faulted = step.fault.is_some();
+        }
+        if self.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+impl<W: Write> Executor for Tracer<W> {
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut dyn FnMut(u64),
+    ) -> Execution {
+        self.attempt(|tracer| tracer.begin(kernel));
+        let execution = Observed(self).execute(kernel, memory, jobs, progress);
+        self.attempt(|tracer| tracer.end(execution.outcome.fault.as_ref()));
+        execution
+    }
+}
+
+/// A trace in memory, which a kernel that never ends must not be able to fill.
+#[derive(Default)]
+pub struct Snapshot(Vec<u8>);
+
+impl Snapshot {
+    pub const BYTES: usize = 32 << 20;
+
+    pub fn into_text(self) -> String {
+        String::from_utf8_lossy(&self.0).into_owned()
+    }
+}
+
+impl Write for Snapshot {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > Self::BYTES {
+            let limit = Self::BYTES >> 20;
+            return Err(io::Error::other(format!(
+                "the trace is longer than a snapshot's limit of {limit} MiB"
+            )));
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

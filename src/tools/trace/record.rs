@@ -1,0 +1,203 @@
+//! What a trace says of one step. The text and the JSON are two spellings of it.
+
+use serde::Serialize;
+use warpstep_isa::lanes::{Mask, WARP};
+use warpstep_isa::{Action, Type};
+
+use super::Settings;
+use crate::machine::{Access, AccessKind, Change, Kernel, Pc, Step, Target};
+use crate::number::{from_bytes, show};
+
+/// An instruction, as a trace shows it. Paths lose their folders, so that snapshots can move.
+#[derive(Serialize)]
+pub struct Site {
+    /// For an included file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    pub line: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
+    pub instruction: String,
+}
+
+impl Site {
+    pub fn new(kernel: &Kernel, pc: Pc) -> Self {
+        let (instruction, sources) = (kernel.instruction(pc), &kernel.module.sources);
+        let last_part = |path: &str| path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
+        Self {
+            file: (instruction.span.file != 0)
+                .then(|| last_part(&sources.file(instruction.span).name)),
+            line: kernel.line(pc),
+            origin: kernel.module.origin(instruction).as_deref().map(last_part),
+            instruction: sources.compact(instruction.span),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Record<'a> {
+    /// `end` for a closing brace, which is not issued.
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub block: u64,
+    pub warp: usize,
+    #[serde(flatten)]
+    pub site: &'a Site,
+    pub active: Mask,
+    pub executed: Mask,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<Written>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accesses: Vec<Accessed>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub printed: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<Event>,
+}
+
+/// Text, since JSON has neither NaN nor 64-bit integers.
+#[derive(Serialize)]
+pub struct Written {
+    pub name: String,
+    /// For each executed lane.
+    pub values: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Accessed {
+    pub kind: &'static str,
+    pub space: &'static str,
+    /// The buffer that the offsets count from; without one, they count from the start of the space.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub buffer: Option<String>,
+    pub bytes: u32,
+    pub lanes: Mask,
+    pub offsets: Vec<u32>,
+}
+
+#[derive(Serialize)]
+pub struct Path {
+    pub line: u32,
+    pub lanes: Mask,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+pub enum Event {
+    Diverge { paths: Vec<Path>, join: Option<u32> },
+    Push(Path),
+    Pop { lanes: Mask },
+    Reconverge(Path),
+    Yield { lanes: Mask },
+    Call { function: String, lanes: Mask },
+    Return { function: String, lanes: Mask },
+    Exit { lanes: Mask },
+    Arrive { barrier: usize, lanes: Mask },
+    Release { barrier: usize },
+    Wait { lanes: Mask, missing: Mask },
+}
+
+impl<'a> Record<'a> {
+    /// `None` for a closing brace where lanes only exit.
+    pub fn new(step: &Step<'a>, sites: &'a [Site], settings: &Settings) -> Option<Self> {
+        let events: Vec<_> =
+            step.changes.iter().filter_map(|change| event(change, step.kernel, sites)).collect();
+        if !step.is_issued() && events.iter().all(|event| matches!(event, Event::Exit { .. })) {
+            return None;
+        }
+        let has_values = settings.values && step.executed != 0 && step.fault.is_none();
+        let accesses = step.accesses.iter().filter(|_| settings.addresses);
+        Some(Self {
+            kind: if step.is_issued() { "step" } else { "end" },
+            block: step.block.index(),
+            warp: step.warp,
+            site: &sites[step.pc as usize],
+            active: step.active,
+            executed: step.executed,
+            values: if has_values { values(step, &events) } else { Vec::new() },
+            accesses: accesses.map(|access| accessed(access, step)).collect(),
+            printed: step.printed,
+            events,
+        })
+    }
+}
+
+fn lanes_of(mask: Mask) -> impl Iterator<Item = usize> {
+    (0..WARP).filter(move |lane| mask >> lane & 1 == 1)
+}
+
+fn values(step: &Step<'_>, events: &[Event]) -> Vec<Written> {
+    // These write their registers only when the lanes go on.
+    if events.iter().any(|event| {
+        matches!(event, Event::Call { .. } | Event::Wait { .. } | Event::Arrive { .. })
+    }) {
+        return Vec::new();
+    }
+    let instruction = step.instruction();
+    let function = step.kernel.module.function(step.kernel.site(step.pc).0);
+    let registers = instruction.writes.iter().enumerate().filter_map(|(index, write)| {
+        let (name, held) = (function.register(write.register?).name.clone(), step.written(index)?);
+        Some(Written {
+            name,
+            values: lanes_of(step.executed).map(|lane| show(held[lane], write.ty)).collect(),
+        })
+    });
+    let stored =
+        instruction.reads.first().filter(|_| matches!(instruction.action(), Action::Store(_)));
+    let stores = stored
+        .into_iter()
+        .flat_map(|read| step.accesses.iter().map(|access| stored_values(access, read.ty)));
+    registers.chain(stores).collect()
+}
+
+fn stored_values(access: &Access, ty: Type) -> Written {
+    let size = access.bytes as usize;
+    let value = |lane: usize| {
+        let parts = access.data[lane * size..][..size].chunks(ty.bytes() as usize);
+        parts.map(|part| show(from_bytes(part), ty)).collect::<Vec<_>>().join(",")
+    };
+    Written { name: "stored".into(), values: lanes_of(access.lanes).map(value).collect() }
+}
+
+fn accessed(access: &Access, step: &Step<'_>) -> Accessed {
+    Accessed {
+        kind: match access.kind {
+            AccessKind::Load => "load",
+            AccessKind::Store => "store",
+            AccessKind::Atomic => "atomic",
+        },
+        space: access.space.name(),
+        buffer: match access.target {
+            Target::Buffer(id) => Some(step.memory.buffer(id).name.clone()),
+            Target::Shared(_) | Target::Local | Target::Parameters => None,
+        },
+        bytes: access.bytes,
+        lanes: access.lanes,
+        offsets: lanes_of(access.lanes).map(|lane| access.offsets[lane]).collect(),
+    }
+}
+
+fn event(change: &Change, kernel: &Kernel, sites: &[Site]) -> Option<Event> {
+    let line = |pc: Pc| sites[pc as usize].line;
+    let path = |pc, lanes| Path { line: line(pc), lanes };
+    let name = |function| kernel.module.function(function).display_name();
+    Some(match *change {
+        Change::Diverged { ref groups, join } => Event::Diverge {
+            paths: groups.iter().map(|&(pc, lanes)| path(pc, lanes)).collect(),
+            join: join.map(line),
+        },
+        Change::Pushed { pc, lanes } => Event::Push(path(pc, lanes)),
+        Change::Popped { lanes } => Event::Pop { lanes },
+        Change::Reconverged { pc, lanes } => Event::Reconverge(path(pc, lanes)),
+        Change::Yielded { lanes } => Event::Yield { lanes },
+        Change::Called { function, lanes, .. } => Event::Call { function: name(function), lanes },
+        Change::Returned { function, lanes, .. } => {
+            Event::Return { function: name(function), lanes }
+        }
+        Change::Exited { lanes } => Event::Exit { lanes },
+        Change::Arrived { barrier, lanes } => Event::Arrive { barrier, lanes },
+        Change::Released { barrier, .. } => Event::Release { barrier },
+        Change::Waiting { lanes, missing } => Event::Wait { lanes, missing },
+        Change::Exchanged { .. } => return None,
+    })
+}

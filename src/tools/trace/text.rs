@@ -1,0 +1,117 @@
+//! A trace for people, and for snapshots.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use warpstep_isa::lanes::{Mask, WARP};
+
+use super::record::{Event, Record, Site};
+use crate::diagnostic::plural;
+use crate::machine::Kernel;
+
+pub const LEGEND: &str = "block, warp, line, lanes 0 to 31 (█ runs, ░ guarded off, · inactive)";
+
+/// Widths that hold for a whole launch.
+#[derive(Clone, Copy, Default)]
+pub struct Columns {
+    block: usize,
+    warp: usize,
+    line: usize,
+}
+
+impl Columns {
+    pub fn new(kernel: &Kernel, sites: &[Site]) -> Self {
+        let digits = |count: u64| count.saturating_sub(1).to_string().len();
+        let line = sites.iter().map(|site| place(site).chars().count()).fold(3, usize::max);
+        Self { block: digits(kernel.blocks()), warp: digits(kernel.warps_per_block() as u64), line }
+    }
+}
+
+fn place(site: &Site) -> String {
+    match &site.file {
+        Some(file) => format!("{file}:{}", site.line),
+        None => site.line.to_string(),
+    }
+}
+
+fn picture(active: Mask, executed: Mask) -> String {
+    let cell = |lane| match (active >> lane & 1, executed >> lane & 1) {
+        (0, _) => '·',
+        (_, 0) => '░',
+        _ => '█',
+    };
+    (0..WARP).map(cell).collect()
+}
+
+pub fn write(record: &Record<'_>, columns: &Columns, out: &mut impl Write) -> io::Result<()> {
+    let (Record { block, warp, site, .. }, Columns { block: b, warp: w, line: l }) =
+        (record, *columns);
+    let lanes =
+        if record.kind == "end" { String::new() } else { picture(record.active, record.executed) };
+    write!(
+        out,
+        "b{block:<b$} w{warp:<w$} {:>l$}  {lanes:WARP$}  {}",
+        place(site),
+        site.instruction
+    )?;
+    match &site.origin {
+        Some(origin) => writeln!(out, "  // {origin}")?,
+        None => writeln!(out)?,
+    }
+    let indent = b + w + l + 6;
+    let mut note = |text: fmt::Arguments<'_>| writeln!(out, "{:indent$}{text}", "");
+    for access in &record.accesses {
+        let (size, base) =
+            (plural(access.bytes, "byte"), access.buffer.as_deref().unwrap_or(access.space));
+        note(format_args!("{} {size} at {base} + {}", access.kind, list(&access.offsets)))?;
+    }
+    for written in &record.values {
+        note(format_args!("{} = {}", written.name, list(&written.values)))?;
+    }
+    for line in record.printed.split_inclusive('\n') {
+        note(format_args!("print {line:?}"))?;
+    }
+    record.events.iter().try_for_each(|event| note(format_args!("{event}")))
+}
+
+fn list<T: fmt::Display + PartialEq>(items: &[T]) -> String {
+    match items {
+        [first, _, ..] if items.iter().all(|item| item == first) => {
+            format!("{first} in every lane")
+        }
+        _ => items.iter().map(T::to_string).collect::<Vec<_>>().join(" "),
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count = |lanes: &Mask| plural(lanes.count_ones(), "lane");
+        match self {
+            Self::Diverge { paths, join } => {
+                let paths: Vec<_> = paths
+                    .iter()
+                    .map(|path| format!("{} to line {}", count(&path.lanes), path.line))
+                    .collect();
+                let join = join.map(|line| format!("; join at line {line}")).unwrap_or_default();
+                write!(out, "diverge: {}{join}", paths.join(", "))
+            }
+            Self::Push(path) => write!(out, "push {} at line {}", count(&path.lanes), path.line),
+            Self::Pop { lanes: 0 } => write!(out, "pop"),
+            Self::Pop { lanes } => write!(out, "pop {}", count(lanes)),
+            Self::Reconverge(path) => {
+                write!(out, "reconverge {} at line {}", count(&path.lanes), path.line)
+            }
+            Self::Yield { lanes } => write!(out, "yield {}", count(lanes)),
+            Self::Call { function, .. } => write!(out, "call {function}"),
+            Self::Return { function, lanes } => {
+                write!(out, "return {} from {function}", count(lanes))
+            }
+            Self::Exit { lanes } => write!(out, "exit {}", count(lanes)),
+            Self::Arrive { barrier, lanes } => {
+                write!(out, "arrive {} at barrier {barrier}", count(lanes))
+            }
+            Self::Release { barrier } => write!(out, "release barrier {barrier}"),
+            Self::Wait { missing, .. } => write!(out, "wait for {}", count(missing)),
+        }
+    }
+}

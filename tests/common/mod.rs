@@ -1,0 +1,99 @@
+//! Runs the binary in a folder of its own.
+#![allow(dead_code, reason = "each test binary uses a part of it")]
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+
+pub const SAXPY: &str = "\
+.kernel saxpy(.f32 a, .ptr x, .ptr y, .u32 n) {
+    mad.lo.u32    %i, %ctaid.x, %ntid.x, %tid.x;
+    setp.ge.u32   %past, %i, n;
+    @%past bra    done;
+    ld.global.f32 %x, [x + %i*4];
+    ld.global.f32 %y, [y + %i*4];
+    fma.f32       %y, a, %x, %y;
+    st.global.f32 [y + %i*4], %y;
+done:
+}
+.buffer x = f32[1000] iota;
+.buffer y = f32[1000] fill 1.0;
+.launch saxpy<<<4, 256>>>(2.0, x, y, 1000);
+.expect y[0..3] = {1.0, 3.0, 5.0};
+";
+
+/// For tests of the host side alone.
+pub const IDLE: &str = ".kernel idle() { exit; }\n.launch idle<<<1, 1>>>();\n";
+
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn with(files: &[(&str, &str)]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| folder.write(name, text));
+        folder
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_warpstep"));
+        command.args(arguments).current_dir(self.0.path());
+        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        let output = self.command(arguments).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        assert!(
+            self.stdout.contains(words) || self.stderr.contains(words),
+            "no {words:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
