@@ -1,0 +1,382 @@
+//! Runs a grid's blocks on parallel SMs, with the same outcome for any number of host threads.
+//!
+//! Work goes in rounds. In the parallel phase global memory is frozen, and each SM logs its writes.
+//! The logs are committed in SM order. A warp that must see other blocks' writes (an atomic whose
+//! result is used, a volatile or acquiring load) parks, and runs in the serial phase that follows.
+//! Nothing about a round depends on the host.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use crate::finding::{Finding, FindingKind};
+use crate::limits;
+use crate::machine::{
+    Block, Context, Kernel, Memory, Observer, Overlay, Pause, Profile, Stall, Tally, Writes,
+    commit_range, explain_stall,
+};
+
+/// The steps that one SM takes in the parallel phase of a round.
+const PARALLEL_FUEL: i64 = 1 << 17;
+/// The steps that one parked block takes in the serial phase.
+const SERIAL_FUEL: i64 = 1 << 14;
+/// Resident blocks are held to this, unless they wait for blocks that have not started.
+const RESIDENT_BYTES: usize = 24 << 20;
+const MOST_RESIDENT_BYTES: usize = 1 << 30;
+/// As many blocks as an H200 holds at once.
+const MOST_RESIDENT_BLOCKS: usize = 132 * 32;
+/// Less work than this is not worth waking other threads for.
+const WORTH_SHARING: u64 = 1 << 15;
+
+/// Host threads to run launches on.
+pub struct Jobs {
+    count: usize,
+    pool: std::sync::OnceLock<Option<rayon::ThreadPool>>,
+}
+
+impl Jobs {
+    /// `None` for one per core. The threads start when a launch first has use for them.
+    pub fn new(count: Option<usize>) -> Self {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        Self { count: count.unwrap_or_else(cores).clamp(1, limits::SMS), pool: Default::default() }
+    }
+
+    fn for_each<T: Send>(&self, share: bool, items: Vec<T>, work: impl Fn(T) + Sync + Send) {
+        let start = || rayon::ThreadPoolBuilder::new().num_threads(self.count).build().ok();
+        let share = share && self.count > 1 && items.len() > 1;
+        match share.then(|| self.pool.get_or_init(start).as_ref()).flatten() {
+            Some(pool) => pool.install(|| items.into_par_iter().with_max_len(1).for_each(work)),
+            None => items.into_iter().for_each(work),
+        }
+    }
+}
+
+/// How a launch ended.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub profile: Profile,
+    pub output: String,
+    pub fault: Option<Finding>,
+    /// Whether the observer abandoned it.
+    pub abandoned: bool,
+}
+
+/// Runs a launch to its end. After each round, `progress` is told how many blocks have finished.
+pub fn run(
+    kernel: &Kernel,
+    memory: &mut Memory,
+    jobs: &Jobs,
+    mut observer: Option<&mut (dyn Observer + '_)>,
+    progress: &mut dyn FnMut(u64),
+) -> Outcome {
+    let mut grid = Grid::default();
+    while grid.round(kernel, memory, jobs, observer.as_deref_mut()) {
+        progress(grid.finished);
+    }
+    grid.outcome(kernel)
+}
+
+#[derive(Clone, Default)]
+struct Sm {
+    resident: Option<Block>,
+    /// The blocks that it runs next.
+    queue: Range<u64>,
+    writes: Writes,
+    turn: Turn,
+}
+
+/// What an SM did in one phase.
+#[derive(Clone, Default)]
+struct Turn {
+    output: String,
+    steps: u64,
+    /// The steps that the observer added.
+    watching: u64,
+    finished: u64,
+    pause: Option<Pause>,
+}
+
+/// What a host thread reuses from turn to turn. None of it affects a result.
+#[derive(Clone)]
+struct Worker {
+    tally: Tally,
+    overlay: Overlay,
+    spare: Option<Block>,
+}
+
+/// A launch in progress.
+#[derive(Clone, Default)]
+pub struct Grid {
+    sms: Vec<Sm>,
+    workers: Vec<Worker>,
+    /// The blocks that no SM has been given, first to last.
+    unplaced: VecDeque<Range<u64>>,
+    /// How many blocks an SM is given at a time.
+    batch: u64,
+    last_round_steps: u64,
+    finished: u64,
+    stall: Stall,
+    output: String,
+    fault: Option<Finding>,
+    abandoned: bool,
+}
+
+impl Grid {
+    /// Runs one round, and says whether there is more to do.
+    pub fn round(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        mut observer: Option<&mut (dyn Observer + '_)>,
+    ) -> bool {
+        self.place(kernel);
+        let finished_before = self.finished;
+        self.parallel_phase(kernel, memory, jobs, observer.as_deref_mut());
+        let mut wrote = commit(self.sms.iter_mut().map(|sm| &mut sm.writes), memory, jobs);
+        let parked = self.sms.iter().map(|sm| matches!(sm.turn.pause, Some(Pause::Parked)));
+        let parked: Vec<_> = parked.collect();
+        let steps = self.collect_turns(kernel);
+        self.last_round_steps = steps;
+
+        // A batch should fill most of a turn. Parked blocks may be waiting for their neighbours,
+        // which should then run beside them rather than queue behind them.
+        let fitting =
+            (self.finished - finished_before) * PARALLEL_FUEL as u64 * 3 / 4 / steps.max(1);
+        self.batch = if parked.contains(&true) { 1 } else { fitting };
+        if parked.contains(&true) && self.is_running() {
+            wrote |= self.serial_phase(kernel, memory, jobs, observer, &parked);
+        }
+        if self.finished > finished_before {
+            self.stall = Stall::default();
+        } else if self.is_running() {
+            self.watch_for_stall(kernel, wrote);
+        }
+        self.is_running() && self.finished < kernel.blocks()
+    }
+
+    fn is_running(&self) -> bool {
+        self.fault.is_none() && !self.abandoned
+    }
+
+    pub fn outcome(self, kernel: &Kernel) -> Outcome {
+        let profile = Profile::new(kernel, self.workers.iter().map(|worker| &worker.tally));
+        Outcome { profile, output: self.output, fault: self.fault, abandoned: self.abandoned }
+    }
+
+    /// Gives each idle SM a run of consecutive blocks.
+    fn place(&mut self, kernel: &Kernel) {
+        if self.sms.is_empty() {
+            let count = (RESIDENT_BYTES / kernel.block_footprint()).clamp(2, limits::SMS);
+            self.sms.resize_with(count.min(kernel.blocks() as usize), Sm::default);
+            self.unplaced.push_back(0..kernel.blocks());
+        }
+        let even_share = (kernel.blocks() - self.finished).div_ceil(self.sms.len() as u64);
+        let batch = self.batch.clamp(1, even_share.max(1));
+        for sm in self.sms.iter_mut().filter(|sm| sm.queue.is_empty()) {
+            let Some(blocks) =
+                self.unplaced.front_mut().filter(|_| sm.resident.is_none() || batch > 1)
+            else {
+                continue;
+            };
+            sm.queue = blocks.start..blocks.end.min(blocks.start + batch);
+            blocks.start = sm.queue.end;
+            if blocks.is_empty() {
+                self.unplaced.pop_front();
+            }
+        }
+    }
+
+    fn parallel_phase(
+        &mut self,
+        kernel: &Kernel,
+        memory: &Memory,
+        jobs: &Jobs,
+        mut observer: Option<&mut (dyn Observer + '_)>,
+    ) {
+        let workers = Mutex::new(std::mem::take(&mut self.workers));
+        let pool = || workers.lock().expect("no worker panicked");
+        let take_turn = |sm: &mut Sm, observer: Option<&mut (dyn Observer + '_)>| {
+            let spare = pool().pop();
+            let mut worker = spare.unwrap_or_else(|| Worker::new(kernel));
+            let mut writes = std::mem::take(&mut sm.writes);
+            worker.overlay.clear();
+            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer, false);
+            sm.writes = writes;
+            pool().push(worker);
+        };
+        let mut unwatched = Vec::new();
+        for sm in self.sms.iter_mut().filter(|sm| sm.resident.is_some() || !sm.queue.is_empty()) {
+            let mut blocks = sm.resident.iter().map(Block::index).chain(sm.queue.clone());
+            match observer
+                .as_deref_mut()
+                .filter(|observer| blocks.any(|block| observer.watches(block)))
+            {
+                Some(observer) => take_turn(sm, Some(observer)),
+                None => {
+                    unwatched.push(sm);
+                    continue;
+                }
+            }
+            if matches!(sm.turn.pause, Some(Pause::Abandoned)) {
+                unwatched.clear();
+                break;
+            }
+        }
+        jobs.for_each(self.last_round_steps > WORTH_SHARING, unwatched, |sm| take_turn(sm, None));
+        self.workers = std::mem::take(&mut pool());
+    }
+
+    /// The parked blocks run one after another on one log, so each sees all that came before.
+    fn serial_phase(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        mut observer: Option<&mut (dyn Observer + '_)>,
+        parked: &[bool],
+    ) -> bool {
+        let mut worker = self.workers.pop().unwrap_or_else(|| Worker::new(kernel));
+        let (mut writes, mut wrote) = (Writes::default(), false);
+        worker.overlay.clear();
+        for (sm, _) in self.sms.iter_mut().zip(parked).filter(|(_, parked)| **parked) {
+            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer.as_deref_mut(), true);
+            if matches!(sm.turn.pause, Some(Pause::Fault(_) | Pause::Abandoned)) {
+                break;
+            } else if writes.weight() > PARALLEL_FUEL {
+                wrote |= commit([&mut writes], memory, jobs);
+                worker.overlay.clear();
+            }
+        }
+        self.workers.push(worker);
+        self.collect_turns(kernel);
+        wrote | commit([&mut writes], memory, jobs)
+    }
+
+    /// Takes in what the SMs did, in their order, and returns the steps that they took.
+    fn collect_turns(&mut self, kernel: &Kernel) -> u64 {
+        let mut steps = 0;
+        for sm in &mut self.sms {
+            let turn = std::mem::take(&mut sm.turn);
+            steps += turn.steps;
+            self.stall.add_steps(turn.steps + turn.watching);
+            self.finished += turn.finished;
+            if self.fault.is_some() {
+                continue;
+            }
+            self.output += &turn.output;
+            match turn.pause {
+                Some(Pause::Fault(fault)) => self.fault = Some(*fault),
+                Some(Pause::Abandoned) => self.abandoned = true,
+                _ if self.output.len() > limits::OUTPUT_BYTES => {
+                    let message =
+                        format!("printf wrote more than {} MiB", limits::OUTPUT_BYTES >> 20);
+                    let at = crate::diagnostic::Diagnostic::at(kernel.function().span, message);
+                    self.fault =
+                        Some(Finding::new(FindingKind::OutputLimit, at, &kernel.module.sources));
+                }
+                _ => {}
+            }
+        }
+        steps
+    }
+
+    /// No block finished. Blocks that only poll may be waiting for others to start, as they would
+    /// have on a GPU with more room; failing that, the launch is stuck once it uses up its steps.
+    fn watch_for_stall(&mut self, kernel: &Kernel, wrote: bool) {
+        let sms = self.sms.len();
+        let mut resident: Vec<_> =
+            self.sms.iter_mut().filter_map(|sm| sm.resident.as_mut()).collect();
+        let is_polling = self.stall.observe(&mut resident, wrote);
+        let room = (MOST_RESIDENT_BYTES / kernel.block_footprint()).min(MOST_RESIDENT_BLOCKS);
+        let waiting = (kernel.blocks() - self.finished) as usize - resident.len();
+        if is_polling && waiting > 0 && sms < room {
+            let queued = self.sms.iter_mut().map(|sm| std::mem::take(&mut sm.queue));
+            self.unplaced.extend(queued.filter(|queue| !queue.is_empty()));
+            self.unplaced.make_contiguous().sort_by_key(|blocks| blocks.start);
+            self.sms.resize_with(room.min(sms + waiting.min(sms)), Sm::default);
+        } else if self.stall.is_hopeless(kernel) {
+            self.fault = Some(explain_stall(kernel, &resident, &self.stall));
+        }
+    }
+}
+
+impl Worker {
+    fn new(kernel: &Kernel) -> Self {
+        Self { tally: Tally::new(kernel), overlay: Overlay::default(), spare: None }
+    }
+}
+
+impl Sm {
+    fn take_turn(
+        &mut self,
+        kernel: &Kernel,
+        memory: &Memory,
+        worker: &mut Worker,
+        writes: &mut Writes,
+        observer: Option<&mut (dyn Observer + '_)>,
+        serial: bool,
+    ) {
+        let Worker { tally, overlay, spare } = worker;
+        let fuel = if serial { SERIAL_FUEL } else { PARALLEL_FUEL };
+        let mut context = Context::new(kernel, memory, writes, overlay, tally, observer);
+        (context.fuel, context.serial) = (fuel, serial);
+        let (mut finished, mut pause) = (0, None);
+        while pause.is_none() && context.fuel > 0 {
+            let mut block = match self.resident.take() {
+                Some(block) => block,
+                None if serial => break,
+                None => match self.queue.next() {
+                    Some(index) => {
+                        Block::start(kernel, index, context.watches(index), spare.take())
+                    }
+                    None => break,
+                },
+            };
+            pause = block.run(&mut context);
+            if pause.is_some() {
+                self.resident = Some(block);
+            } else {
+                finished += 1;
+                *spare = Some(block);
+            }
+        }
+        let (steps, watching) = ((fuel - context.fuel) as u64, context.watching);
+        self.turn = Turn { output: context.output, steps, watching, finished, pause };
+    }
+}
+
+/// Applies logs in order, and says whether there was anything in them. Threads take a range of
+/// addresses each, so the result is that of one thread.
+fn commit<'a>(
+    logs: impl IntoIterator<Item = &'a mut Writes>,
+    memory: &mut Memory,
+    jobs: &Jobs,
+) -> bool {
+    let mut logs: Vec<_> = logs.into_iter().filter(|log| log.weight() > 0).collect();
+    let share = logs.iter().map(|log| log.weight() as u64).sum::<u64>() > 8 * WORTH_SHARING;
+    let mut dirty = std::collections::BTreeMap::new();
+    for (buffer, range) in logs.iter().flat_map(|log| log.dirty_ranges()) {
+        let all = dirty.entry(buffer).or_insert(range.clone());
+        *all = all.start.min(range.start)..all.end.max(range.end);
+    }
+    let mut parts = Vec::new();
+    let (mut buffers, mut next) = (memory.buffers.iter_mut(), 0);
+    for (id, range) in dirty {
+        let buffer = buffers.nth((id.0 - next) as usize).expect("a logged buffer exists");
+        next = id.0 + 1;
+        // Parts start on whole lines, so that no atomic straddles two.
+        let start = range.start / 128 * 128;
+        let size =
+            (range.end - start).div_ceil(if share { jobs.count } else { 1 }).next_multiple_of(128);
+        let chunks = buffer.bytes[start..range.end].chunks_mut(size).enumerate();
+        parts.extend(chunks.map(|(at, bytes)| (id, start + at * size, bytes)));
+    }
+    jobs.for_each(share, parts, |(buffer, start, bytes)| {
+        logs.iter().for_each(|log| commit_range(log, buffer, start, bytes));
+    });
+    logs.iter_mut().for_each(|log| log.clear());
+    !logs.is_empty()
+}

@@ -1,0 +1,258 @@
+//! A block's state, and the order in which its warps take turns.
+
+use std::sync::Arc;
+
+use warpstep_isa::Type;
+use warpstep_isa::lanes::{ALL, Mask, Row, Rows, Values, WARP};
+use warpstep_isa::simd;
+
+use super::barrier::Barriers;
+use super::execute::{Context, Slice};
+use super::paths::{Path, Paths};
+use super::plan::{OWN, Operand, Plan};
+use super::special::{self, Variation};
+use super::{Kernel, stall};
+use crate::finding::Finding;
+use crate::ir::{FunctionId, RegisterId};
+
+/// Why a block stopped before its end.
+#[derive(Clone, Debug)]
+pub enum Pause {
+    /// It used up its fuel, or only spins; it goes on in the next round.
+    Later,
+    /// A warp needs the serial phase.
+    Parked,
+    Fault(Box<Finding>),
+    /// By the observer.
+    Abandoned,
+}
+
+impl From<Box<Finding>> for Pause {
+    fn from(fault: Box<Finding>) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Warp {
+    pub(super) paths: Paths,
+    /// The lanes that have not exited.
+    pub live: Mask,
+    /// The steps that it has taken.
+    pub(super) clock: u64,
+    pub(super) spin: Spin,
+    /// Each lane's stack; empty until a frame needs one.
+    pub(super) stacks: Vec<Stack>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stack {
+    pub bytes: Vec<u8>,
+    /// The registers of the recursive calls in progress.
+    pub saved: Vec<u64>,
+}
+
+/// What tells a loop that waits from a loop that works.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spin {
+    /// A hash of what has been polled since the last backward branch.
+    pub seen: Option<u64>,
+    /// The same for the time round before.
+    pub seen_before: u64,
+    pub polling_loops: u32,
+    /// Whether it has polled since memory last changed.
+    pub has_polled: bool,
+    /// Whether it has tried a `cas` or `exch` in vain since then.
+    pub has_failed_swap: bool,
+}
+
+impl Warp {
+    /// Under the stack model, the stack from the bottom up. The last is the one that runs.
+    pub fn paths(&self) -> &[Path] {
+        self.paths.list()
+    }
+
+    /// `None` if it has exited or waits.
+    pub fn running(&self) -> Option<&Path> {
+        self.paths.running()
+    }
+
+    pub fn local_memory(&self, lane: usize) -> &[u8] {
+        self.stacks.get(lane).map_or(&[], |stack| &stack.bytes)
+    }
+}
+
+#[derive(Clone)]
+pub struct Block {
+    index: u64,
+    pub(super) plan: Arc<Plan>,
+    pub(super) file: Vec<Row>,
+    pub warps: Vec<Warp>,
+    pub shared: Vec<u8>,
+    pub(super) barriers: Barriers,
+    /// The threads that have not exited.
+    pub(super) live: u32,
+    /// Whether shared memory has changed since the grid last asked.
+    pub(super) wrote_shared: bool,
+    next_warp: usize,
+}
+
+/// A warp's view of a register file.
+#[inline(always)]
+pub(super) fn rows<'a>(file: &'a mut [Row], plan: &Plan, warp: usize) -> Rows<'a> {
+    let first = plan.common.len() as u32 + warp as u32 * plan.rows_per_warp;
+    Rows { file, common: OWN, offset: first.wrapping_sub(OWN) }
+}
+
+impl Block {
+    /// Starts the block with this linear index, in the storage of a finished one if there is one.
+    /// Only an `observed` block can be stepped, or have its registers read.
+    pub fn start(kernel: &Kernel, index: u64, observed: bool, finished: Option<Self>) -> Self {
+        let reused = finished.filter(|block| block.plan.is_plain == observed);
+        let mut block = reused.unwrap_or_else(|| Self::allocate(kernel, kernel.plan(observed)));
+        (block.index, block.live, block.next_warp) = (index, kernel.threads_per_block(), 0);
+        block.wrote_shared = false;
+        block.shared.fill(0);
+        block.barriers.reset();
+        block.fill_specials(kernel, 0, Variation::Block);
+        let frame_bytes = kernel.function().frame_bytes as usize;
+        for (index, warp) in block.warps.iter_mut().enumerate() {
+            let missing = (WARP as u32).saturating_sub(block.live - (index * WARP) as u32);
+            (warp.live, warp.clock, warp.spin) = (ALL >> missing, 0, Spin::default());
+            warp.paths.start(warp.live);
+            let mut rows = rows(&mut block.file, &block.plan, index);
+            block.plan.zeroed.iter().for_each(|&slot| rows.set_narrow(slot, [0; WARP], ALL));
+            for Stack { bytes, saved } in &mut warp.stacks {
+                saved.clear();
+                bytes.clear();
+                bytes.resize(frame_bytes, 0);
+            }
+        }
+        block
+    }
+
+    fn allocate(kernel: &Kernel, plan: &Arc<Plan>) -> Self {
+        let count = kernel.warps_per_block();
+        let mut file = plan.common.clone();
+        file.resize(file.len() + count * plan.rows_per_warp as usize, Row::default());
+        let has_frames = kernel.function().frame_bytes > 0 || kernel.functions().count() > 1;
+        let warp = Warp {
+            paths: Paths::new(kernel.model),
+            live: 0,
+            clock: 0,
+            spin: Spin::default(),
+            stacks: vec![Stack::default(); if has_frames { WARP } else { 0 }],
+        };
+        let mut block = Self {
+            index: 0,
+            plan: plan.clone(),
+            file,
+            warps: vec![warp; count],
+            shared: vec![0; kernel.shared_bytes() as usize],
+            barriers: Barriers::default(),
+            live: 0,
+            wrote_shared: false,
+            next_warp: 0,
+        };
+        block.fill_specials(kernel, 0, Variation::Launch);
+        for warp in 0..count {
+            block.fill_specials(kernel, warp, Variation::Thread);
+            let mut rows = rows(&mut block.file, plan, warp);
+            plan.setup.iter().for_each(|(work, slots)| work(&mut rows, slots, ALL));
+        }
+        block
+    }
+
+    pub(super) fn fill_specials(&mut self, kernel: &Kernel, warp: usize, variation: Variation) {
+        let mut rows = rows(&mut self.file, &self.plan, warp);
+        for &(special, slot) in &self.plan.specials {
+            if special::variation(special) == variation {
+                let values =
+                    special::values(special, kernel, self.index, warp, self.warps[warp].clock);
+                rows.set_values(slot, special.ty(), &values, ALL);
+            }
+        }
+    }
+
+    /// Its linear index in the grid.
+    pub fn index(&self) -> u64 {
+        self.index
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.live == 0
+    }
+
+    /// What a register of an observed block holds, cut to its type.
+    pub fn register(
+        &self,
+        kernel: &Kernel,
+        warp: usize,
+        function: FunctionId,
+        id: RegisterId,
+    ) -> Values {
+        let placed = kernel.image.functions.get_index_of(&function).filter(|_| self.plan.is_plain);
+        let Some(slot) = placed.and_then(|index| self.plan.functions[index].slots[id.index()])
+        else {
+            return [0; WARP];
+        };
+        let ty = kernel.module.function(function).register(id).ty;
+        let first = self.plan.common.len()
+            + warp * self.plan.rows_per_warp as usize
+            + (slot - OWN) as usize;
+        let mut file = [self.file[first], self.file[first + usize::from(ty.is_wide())]];
+        let bits = if ty.is_wide() { Type::B64 } else { Type::B32 };
+        Operand::new(0, bits)
+            .read(&Rows { file: &mut file, common: OWN, offset: 0 })
+            .map(|value| ty.truncate(value))
+    }
+
+    /// Gives each warp a slice in turn, for as long as there is fuel. `None` means that it finished.
+    pub fn run(&mut self, context: &mut Context<'_, '_>) -> Option<Pause> {
+        struct Turns<'a, 'b, 'c>(&'a mut Block, &'a mut Context<'b, 'c>);
+        impl simd::Work for Turns<'_, '_, '_> {
+            type Output = Result<(), Pause>;
+
+            #[inline(always)]
+            fn run(self) -> Self::Output {
+                self.0.take_turns(self.1)
+            }
+        }
+        simd::vectorized(Turns(self, context)).err()
+    }
+
+    #[inline(always)]
+    fn take_turns(&mut self, context: &mut Context<'_, '_>) -> Result<(), Pause> {
+        let plan = context.kernel.plan(self.plan.is_plain);
+        // Since a warp last got anywhere: how many have had a turn, and what stopped them.
+        let (mut stuck, mut any_parked, mut any_spinning) = (0, false, false);
+        while !self.is_finished() {
+            if stuck == self.warps.len() && !any_parked && !any_spinning {
+                return Err(self.deadlock(context.kernel).into());
+            } else if stuck == self.warps.len() || context.fuel <= 0 {
+                return Err(if any_parked { Pause::Parked } else { Pause::Later });
+            }
+            let (warp, fuel) = (self.next_warp, context.fuel);
+            self.next_warp = if warp + 1 == self.warps.len() { 0 } else { warp + 1 };
+            let slice = if plan.is_plain {
+                self.observed_slice(warp, context)?
+            } else {
+                self.slice(plan, warp, context)?
+            };
+            stuck += 1;
+            match slice {
+                Slice::Spinning => any_spinning = true,
+                _ if context.fuel != fuel => (stuck, any_spinning) = (0, false),
+                _ => {}
+            }
+            any_parked |= slice == Slice::Parked;
+        }
+        Ok(())
+    }
+
+    /// The fault of a block in which every warp waits.
+    #[cold]
+    pub fn deadlock(&self, kernel: &Kernel) -> Box<Finding> {
+        stall::explain_deadlock(kernel, self)
+    }
+}

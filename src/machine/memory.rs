@@ -1,0 +1,192 @@
+//! Global memory: buffers and module variables, which outlive a launch.
+//!
+//! Buffers lie a terabyte apart, so a stray access is caught to the byte and still says which
+//! buffer it strayed from.
+
+use warpstep_isa::{Space, Type};
+
+use crate::diagnostic::{Diagnostic, Fallible};
+use crate::ir::{FunctionId, Module, Value, VariableId, demangle};
+use crate::limits;
+
+const SLOT_BITS: u32 = 40;
+const FIRST_SLOT: u64 = 256;
+/// An array in a 32-bit space has a slot of this size, and starts past its middle.
+pub const SHORT_SLOT_BITS: u32 = 20;
+pub const SHORT_SLOTS: usize = (1 << (32 - SHORT_SLOT_BITS)) - 1;
+const FIRST_FUNCTION: u64 = 0x6f << 56;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BufferId(pub u32);
+
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub name: String,
+    pub element: Type,
+    pub shape: Vec<u64>,
+    pub bytes: Vec<u8>,
+    /// False where the zeros only stand in for memory that nothing has written.
+    pub initialized: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Memory {
+    pub buffers: Vec<Buffer>,
+    /// For each of the module's global and const variables: its buffer and its address.
+    variables: Vec<Option<(BufferId, u64)>>,
+    /// The buffer in each slot of const space.
+    constants: Vec<BufferId>,
+    allocated: u64,
+}
+
+/// The address in a 32-bit space of the byte at `offset` of the array in `slot`.
+pub fn short_address(slot: usize, offset: u32) -> u32 {
+    ((slot as u32 + 1) << SHORT_SLOT_BITS) + (1 << (SHORT_SLOT_BITS - 1)) + offset
+}
+
+/// The inverse of [`short_address`]; the offset may be negative.
+#[inline(always)]
+pub fn short_slot(address: u32) -> (usize, i32) {
+    let offset = (address & ((1 << SHORT_SLOT_BITS) - 1)) as i32 - (1 << (SHORT_SLOT_BITS - 1));
+    (((address >> SHORT_SLOT_BITS) as usize).wrapping_sub(1), offset)
+}
+
+pub fn function_address(id: FunctionId) -> u64 {
+    FIRST_FUNCTION + u64::from(id.0) * 16
+}
+
+pub fn function_at(address: u64) -> Option<FunctionId> {
+    let offset = address.checked_sub(FIRST_FUNCTION).filter(|offset| offset % 16 == 0)?;
+    u32::try_from(offset / 16).ok().map(FunctionId)
+}
+
+impl Memory {
+    /// Memory that holds the module's variables, initialised.
+    pub fn new(module: &Module) -> Fallible<Self> {
+        let mut memory = Self { variables: vec![None; module.variables.len()], ..Self::default() };
+        for (index, variable) in module.variables.iter().enumerate() {
+            let (Space::Global | Space::Const, Some(size)) = (variable.space, variable.bytes)
+            else {
+                continue;
+            };
+            let fail = |why: String| Diagnostic::at(variable.span, why);
+            let mut bytes = memory.zeroed(size).map_err(fail)?;
+            bytes[..variable.initial.len()].copy_from_slice(&variable.initial);
+            let (name, element) = (demangle(&variable.name), variable.element);
+            let shape = vec![size / u64::from(element.bytes())];
+            let id = memory
+                .allocate(Buffer { name, element, shape, bytes, initialized: true })
+                .map_err(fail)?;
+            let mut address = memory.address(id);
+            if variable.space == Space::Const {
+                if memory.constants.len() == SHORT_SLOTS {
+                    return Err(fail(format!("there are more than {SHORT_SLOTS} const variables")));
+                }
+                address = short_address(memory.constants.len(), 0).into();
+                memory.constants.push(id);
+            }
+            memory.variables[index] = Some((id, address));
+        }
+        memory.relocate(module)?;
+        Ok(memory)
+    }
+
+    fn relocate(&mut self, module: &Module) -> Fallible<()> {
+        for (index, variable) in module.variables.iter().enumerate() {
+            let Some((buffer, _)) = self.variables[index] else { continue };
+            for relocation in &variable.relocations {
+                let address = match relocation.target {
+                    Value::Function(id) => Some(function_address(id)),
+                    Value::Variable { id, offset, generic } => {
+                        self.variable_address(id).map(|address| {
+                            let window =
+                                if generic { module.variable(id).space.window() } else { 0 };
+                            (window + address).wrapping_add_signed(offset)
+                        })
+                    }
+                    _ => None,
+                };
+                let address = address.ok_or_else(|| {
+                    Diagnostic::at(
+                        variable.span,
+                        "an initial value can only point to global or const memory",
+                    )
+                })?;
+                let bytes = &address.to_le_bytes()[relocation.bytes.clone()];
+                self.buffer_mut(buffer).bytes[relocation.at..][..bytes.len()]
+                    .copy_from_slice(bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a buffer of this size is within the limits. Ask before making its contents.
+    pub fn admits(&self, bytes: u64) -> Result<(), String> {
+        if bytes > limits::BUFFER_BYTES {
+            Err(format!("{bytes} bytes is more than the limit of 4 GiB for one buffer"))
+        } else if self.allocated + bytes > limits::GLOBAL_BYTES {
+            Err(format!(
+                "this takes global memory past the limit of {} GiB",
+                limits::GLOBAL_BYTES >> 30
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The contents for a new buffer, if the limits and the host have room.
+    pub fn zeroed(&self, bytes: u64) -> Result<Vec<u8>, String> {
+        self.admits(bytes)?;
+        bytemuck::try_zeroed_vec(bytes as usize)
+            .map_err(|()| format!("the host has no room for {bytes} bytes"))
+    }
+
+    pub fn allocate(&mut self, buffer: Buffer) -> Result<BufferId, String> {
+        self.admits(buffer.bytes.len() as u64)?;
+        self.allocated += buffer.bytes.len() as u64;
+        self.buffers.push(buffer);
+        Ok(BufferId(self.buffers.len() as u32 - 1))
+    }
+
+    #[inline(always)]
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.buffers[id.0 as usize]
+    }
+
+    pub fn buffer_mut(&mut self, id: BufferId) -> &mut Buffer {
+        &mut self.buffers[id.0 as usize]
+    }
+
+    /// The newest buffer or module variable with this name.
+    pub fn find(&self, name: &str) -> Option<BufferId> {
+        self.buffers.iter().rposition(|buffer| buffer.name == name).map(|at| BufferId(at as u32))
+    }
+
+    #[inline(always)]
+    pub fn address(&self, id: BufferId) -> u64 {
+        ((u64::from(id.0) + FIRST_SLOT) << SLOT_BITS) + (1 << (SLOT_BITS - 1))
+    }
+
+    /// The buffer that an address is in or near, and how far it is from that buffer's start.
+    #[inline(always)]
+    pub fn locate(&self, address: u64) -> Option<(BufferId, i64)> {
+        let index = (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT);
+        let id = (index < self.buffers.len() as u64).then_some(BufferId(index as u32))?;
+        Some((id, address.wrapping_sub(self.address(id)) as i64))
+    }
+
+    /// The same for an address in const space.
+    pub fn locate_constant(&self, address: u32) -> Option<(BufferId, i64)> {
+        let (slot, offset) = short_slot(address);
+        Some((*self.constants.get(slot)?, offset.into()))
+    }
+
+    pub fn variable_buffer(&self, id: VariableId) -> Option<BufferId> {
+        self.variables[id.index()].map(|(buffer, _)| buffer)
+    }
+
+    /// The address of a global or const variable, in its own space.
+    pub fn variable_address(&self, id: VariableId) -> Option<u64> {
+        self.variables[id.index()].map(|(_, address)| address)
+    }
+}

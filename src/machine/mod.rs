@@ -1,0 +1,40 @@
+//! The execution core: one block at a time, a warp at a time.
+
+mod addressing;
+mod barrier;
+mod block;
+mod calls;
+pub mod coalesce;
+mod collective;
+mod control;
+mod event;
+mod execute;
+mod fault;
+mod image;
+mod launch;
+mod layout;
+mod lower;
+mod matrix;
+mod memory;
+mod paths;
+mod plan;
+mod print;
+mod registers;
+mod special;
+mod stall;
+mod tally;
+mod transfer;
+mod writes;
+
+pub use addressing::{element_bytes, variable_name};
+pub use block::{Block, Pause, Warp};
+pub use event::{Access, AccessKind, Change, Observer, Step, Target};
+pub use execute::{Context, Slice};
+pub use fault::{Thread, lane_list, show_index};
+pub use image::Pc;
+pub use launch::{Kernel, Launch, Reconvergence};
+pub use memory::{Buffer, BufferId, Memory};
+pub use paths::{Path, Wait};
+pub use stall::{Stall, explain_stall};
+pub use tally::{Profile, Tally};
+pub use writes::{Overlay, Writes, commit_range};

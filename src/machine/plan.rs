@@ -1,0 +1,158 @@
+//! A launch decoded into operations on rows.
+//!
+//! The plain plan gives every register a row in every warp. The optimised plan computes what never
+//! changes only once, and lets all warps share the rows of short-lived values, so that a block
+//! stays in the host's first-level cache. Both cut the code into the same runs at the same cost, so
+//! they schedule alike and give the same results.
+
+use std::ops::Range;
+
+use warpstep_isa::lanes::{LaneFn, Row, Rows, Slots, Values, per_lane};
+use warpstep_isa::{Special, Type};
+
+use super::image::{Edge, Pc};
+use super::transfer::Transfer;
+
+/// Slots from here on are a warp's own; those below are common to the block.
+pub const OWN: u32 = 1 << 30;
+/// In place of a guard's slot.
+pub const UNGUARDED: u32 = u32::MAX;
+
+#[derive(Default)]
+pub struct Plan {
+    /// Whether observers can read every register.
+    pub is_plain: bool,
+    pub ops: Vec<Op>,
+    /// By [`Pc`].
+    pub decoded: Vec<Decoded>,
+    /// By [`Pc`]: the straight run that starts there.
+    pub runs: Vec<Run>,
+    /// The common rows, constants filled in.
+    pub common: Vec<Row>,
+    pub rows_per_warp: u32,
+    /// Run once for each warp of a register file, whatever blocks it then serves.
+    pub setup: Vec<(LaneFn, Slots)>,
+    pub specials: Vec<(Special, u32)>,
+    /// The rows that each block starts with zeros in.
+    pub zeroed: Vec<u32>,
+    /// In the image's order.
+    pub functions: Vec<Placement>,
+}
+
+/// Where a function's registers are.
+#[derive(Default)]
+pub struct Placement {
+    /// By register; `None` for one that no reachable instruction uses.
+    pub slots: Vec<Option<u32>>,
+    /// Where its frame starts in the thread's stack.
+    pub frame: u32,
+    /// What a recursive call must save.
+    pub saved: Vec<Operand>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Guard {
+    pub slot: u32,
+    /// All ones if the guard is negated.
+    pub flip: u32,
+}
+
+impl Default for Guard {
+    fn default() -> Self {
+        Self { slot: UNGUARDED, flip: 0 }
+    }
+}
+
+pub struct Op {
+    pub work: Work,
+    pub guard: Guard,
+    pub pc: Pc,
+}
+
+pub enum Work {
+    Lanes(LaneFn, Slots),
+    Transfer(Box<Transfer>),
+}
+
+#[derive(Default)]
+pub struct Decoded {
+    pub ops: Range<u32>,
+    pub guard: Guard,
+    /// The operands of an instruction that the core carries out itself.
+    pub reads: Vec<Operand>,
+    pub writes: Vec<Option<Operand>>,
+    /// Each is a row and what to add to it.
+    pub addresses: Vec<(u32, u64)>,
+}
+
+/// A value that is read or written whole, without any operation before or after.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub slot: u32,
+    pub ty: Type,
+    /// Whether the register has two rows, whatever the type.
+    pub is_wide: bool,
+    pub negated: bool,
+    /// For the address of a local variable, whose row holds the frame's start.
+    pub plus: u64,
+}
+
+impl Operand {
+    pub fn new(slot: u32, ty: Type) -> Self {
+        Self { slot, ty, is_wide: ty.is_wide(), negated: false, plus: 0 }
+    }
+
+    #[inline(always)]
+    pub fn read(&self, rows: &Rows<'_>) -> Values {
+        let (flip, plus) = (u64::from(self.negated), self.plus);
+        if self.is_wide {
+            let row = rows.wide(self.slot);
+            return per_lane(|lane| self.ty.extend(row[lane]));
+        }
+        let row = rows.narrow(self.slot);
+        per_lane(|lane| self.ty.extend(u64::from(row[lane]).wrapping_add(plus)) ^ flip)
+    }
+
+    #[inline(always)]
+    pub fn write(&self, rows: &mut Rows<'_>, values: &Values, lanes: u32) {
+        if self.is_wide {
+            rows.set_wide(self.slot, per_lane(|lane| self.ty.extend(values[lane])), lanes);
+        } else {
+            rows.set_values(self.slot, self.ty, values, lanes);
+        }
+    }
+}
+
+/// Instructions that run one after another with no chance for another warp in between.
+#[derive(Clone, Default)]
+pub struct Run {
+    /// The operations of the instructions before `stop`.
+    pub ops: Range<u32>,
+    /// Their cost.
+    pub cost: u32,
+    pub stop: Pc,
+    pub closer: Closer,
+}
+
+/// What ends a run, at its `stop`. The commonest have what they need at hand.
+#[derive(Clone, Copy, Default)]
+pub enum Closer {
+    /// No instruction: other paths lead to the next one too.
+    Fall(Edge),
+    Branch {
+        guard: Guard,
+        taken: Edge,
+        next: Edge,
+    },
+    /// A plain `bar.sync` with a constant number.
+    Barrier {
+        barrier: usize,
+        next: Edge,
+    },
+    /// An exit without a guard; a closing brace is not `issued`.
+    Exit {
+        issued: bool,
+    },
+    #[default]
+    Other,
+}

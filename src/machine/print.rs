@@ -1,0 +1,186 @@
+//! `printf`, `vprintf` and `__assertfail`.
+
+use warpstep_isa::lanes::{Mask, WARP, each};
+use warpstep_isa::{Order, Space, float_value};
+
+use super::AccessKind;
+use super::addressing::{Addresses, Map, Request};
+use super::block::Block;
+use super::calls::Parcel;
+use super::control::At;
+use super::execute::{Context, Faulting};
+use super::transfer::Storage;
+use crate::finding::{Finding, FindingKind};
+use crate::format::{Argument, Format};
+use crate::ir::Detail;
+use crate::number;
+
+/// The steps that printing takes, beside one for each byte.
+const LINE_COST: i64 = 400;
+const LONGEST_STRING: usize = 1 << 16;
+
+impl Block {
+    /// Reads generic memory for one lane, without counting it as traffic.
+    fn peek(
+        &mut self,
+        at: At,
+        lane: usize,
+        address: u64,
+        bytes: usize,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<u64> {
+        let request = Request {
+            pc: at.pc,
+            kind: AccessKind::Load,
+            space: Space::Generic,
+            bytes: bytes as u32,
+        };
+        let (lanes, thread): (Mask, _) = (1 << lane, self.thread(at.warp, 1 << lane));
+        let (block, shared, wrote_shared) =
+            (self.index(), &mut self.shared[..], &mut self.wrote_shared);
+        let storage =
+            Storage { block, index: at.warp, warp: &mut self.warps[at.warp], shared, wrote_shared };
+        let map = Map { kernel: context.kernel, memory: context.memory, calls: storage.calls() };
+        let group = request.group(Addresses::Long(&[address; WARP], 0), lanes, map);
+        let group = group.ok_or_else(|| request.explain(address, thread, map))?;
+        let mut data = [0; 8 * WARP];
+        storage.load(&group, &mut data[..bytes * WARP], Order::default(), context);
+        context.fuel -= 16;
+        Ok(number::from_bytes(&data[lane * bytes..][..bytes]))
+    }
+
+    fn string(
+        &mut self,
+        at: At,
+        lane: usize,
+        address: u64,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<String> {
+        if address == 0 {
+            return Ok("(null)".into());
+        }
+        // Observers hear of a call's arguments, not of each character.
+        let (mut bytes, heard) = (Vec::new(), context.log.accesses.len());
+        loop {
+            match self.peek(at, lane, address.wrapping_add(bytes.len() as u64), 1, context)? {
+                0 => return Ok(String::from_utf8_lossy(&bytes).into_owned()),
+                _ if bytes.len() == LONGEST_STRING => {
+                    return Err(self.bad_format(
+                        at,
+                        lane,
+                        format!("a string is longer than {LONGEST_STRING} bytes"),
+                        context,
+                    ));
+                }
+                byte => bytes.push(byte as u8),
+            }
+            context.log.accesses.truncate(heard);
+        }
+    }
+
+    fn bad_format(
+        &self,
+        at: At,
+        lane: usize,
+        why: String,
+        context: &Context<'_, '_>,
+    ) -> Box<Finding> {
+        context.kernel.finding(
+            FindingKind::InvalidOperand,
+            at.pc,
+            self.thread(at.warp, 1 << lane),
+            format!("printf: {why}"),
+        )
+    }
+
+    fn print(
+        &mut self,
+        at: At,
+        lane: usize,
+        format: &Format<'_>,
+        values: &[u64],
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
+        let pointers = format.arguments().zip(values).filter(|(kind, _)| *kind == Argument::Text);
+        let strings: Vec<_> = pointers
+            .map(|(_, &address)| self.string(at, lane, address, context))
+            .collect::<Faulting<_>>()?;
+        let text = format
+            .print(values, &strings)
+            .map_err(|why| self.bad_format(at, lane, why, context))?;
+        context.fuel -= LINE_COST + text.len() as i64;
+        context.output += &text;
+        Ok(())
+    }
+
+    pub(super) fn printf(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<()> {
+        let instruction = context.kernel.instruction(at.pc);
+        let Detail::Format(text) = &instruction.detail else { return Ok(()) };
+        let format = Format::parse(text).map_err(|why| self.bad_format(at, 0, why, context))?;
+        let columns: Vec<_> =
+            (0..instruction.reads.len()).map(|index| self.read(at.warp, at.pc, index)).collect();
+        for lane in each(at.lanes) {
+            let promoted =
+                columns.iter().zip(&instruction.reads).map(
+                    |(column, read)| match number::is_float(read.ty) {
+                        true => float_value(column[lane], read.ty).to_bits(),
+                        false => column[lane],
+                    },
+                );
+            self.print(at, lane, &format, &promoted.collect::<Vec<_>>(), context)?;
+        }
+        Ok(())
+    }
+
+    /// Returns how many arguments each lane's format took, as CUDA's does.
+    pub(super) fn vprintf(
+        &mut self,
+        at: At,
+        arguments: &[Parcel],
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<Parcel> {
+        let mut counts = [0_u64; WARP];
+        for lane in each(at.lanes) {
+            let text = self.string(at, lane, arguments[0].number(lane), context)?;
+            let format =
+                Format::parse(&text).map_err(|why| self.bad_format(at, lane, why, context))?;
+            let (mut values, mut offset) = (Vec::new(), 0_usize);
+            for argument in format.arguments() {
+                let bytes = if argument == Argument::Int32 { 4 } else { 8 };
+                offset = offset.next_multiple_of(bytes);
+                values.push(self.peek(
+                    at,
+                    lane,
+                    arguments[1].number(lane).wrapping_add(offset as u64),
+                    bytes,
+                    context,
+                )?);
+                offset += bytes;
+            }
+            self.print(at, lane, &format, &values, context)?;
+            counts[lane] = values.len() as u64;
+        }
+        Ok(Parcel { size: 8, bytes: counts.iter().flat_map(|count| count.to_le_bytes()).collect() })
+    }
+
+    pub(super) fn assertion_failed(
+        &mut self,
+        at: At,
+        arguments: &[Parcel],
+        context: &mut Context<'_, '_>,
+    ) -> Box<Finding> {
+        let lane = at.lanes.trailing_zeros() as usize;
+        let mut text = |index: usize| {
+            self.string(at, lane, arguments[index].number(lane), context).unwrap_or("?".into())
+        };
+        let (claim, file, function, line) =
+            (text(0), text(1), text(3), arguments[2].number(lane) as u32);
+        let message = format!("assertion `{claim}` failed at {file}:{line}, in `{function}`");
+        context.kernel.finding(
+            FindingKind::Assertion,
+            at.pc,
+            self.thread(at.warp, at.lanes),
+            message,
+        )
+    }
+}

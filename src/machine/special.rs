@@ -1,0 +1,52 @@
+//! The values of the special registers.
+
+use warpstep_isa::Special::{self, *};
+use warpstep_isa::lanes::{Values, per_lane};
+
+use super::Kernel;
+use crate::limits;
+
+/// What a value depends on. The first two stay the same when a register file serves a new block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Variation {
+    Launch,
+    Thread,
+    Block,
+    Time,
+}
+
+pub fn variation(special: Special) -> Variation {
+    match special {
+        NtidX | NtidY | NtidZ | NctaidX | NctaidY | NctaidZ | WarpCount | SmCount
+        | DynamicShared | TotalShared => Variation::Launch,
+        CtaidX | CtaidY | CtaidZ | SmId => Variation::Block,
+        Clock | Clock64 | GlobalTimer => Variation::Time,
+        _ => Variation::Thread,
+    }
+}
+
+pub fn values(special: Special, kernel: &Kernel, block: u64, warp: usize, clock: u64) -> Values {
+    let launch = &kernel.launch;
+    let axis = |first: Special| special as usize - first as usize;
+    let lanes = |value: &dyn Fn(usize) -> u32| per_lane(|lane| value(lane).into());
+    let uniform: u32 = match special {
+        TidX | TidY | TidZ => return lanes(&|lane| kernel.thread_index(warp, lane)[axis(TidX)]),
+        LaneId => return lanes(&|lane| lane as u32),
+        LanemaskEq => return lanes(&|lane| 1 << lane),
+        LanemaskLt => return lanes(&|lane| !(u32::MAX << lane)),
+        LanemaskLe => return lanes(&|lane| !(u32::MAX << lane << 1)),
+        LanemaskGt => return lanes(&|lane| u32::MAX << lane << 1),
+        LanemaskGe => return lanes(&|lane| u32::MAX << lane),
+        Clock | Clock64 | GlobalTimer => return per_lane(|_| clock),
+        NtidX | NtidY | NtidZ => launch.block[axis(NtidX)],
+        CtaidX | CtaidY | CtaidZ => kernel.block_index(block)[axis(CtaidX)],
+        NctaidX | NctaidY | NctaidZ => launch.grid[axis(NctaidX)],
+        WarpId => warp as u32,
+        WarpCount => 64,
+        SmId => (block % limits::SMS as u64) as u32,
+        SmCount => limits::SMS as u32,
+        DynamicShared => launch.shared_bytes,
+        TotalShared => kernel.shared_bytes(),
+    };
+    per_lane(|_| uniform.into())
+}

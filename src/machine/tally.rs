@@ -1,0 +1,115 @@
+//! Counting, as cheaply as it can be done, and the profile that the counts add up to.
+
+use indexmap::IndexMap;
+use warpstep_isa::Action;
+use warpstep_isa::lanes::Mask;
+
+use super::{AccessKind, Kernel, Pc};
+use crate::counters::{Counters, GlobalCounters, SharedCounters};
+
+/// One host thread's counts. They only ever add up, so it does not matter who ran what.
+#[derive(Clone)]
+pub struct Tally {
+    /// Warp and thread instructions, as the difference from the instruction before: a straight
+    /// run of any length is counted with two additions.
+    issues: Vec<[i64; 2]>,
+    /// Divergent branches, and the deepest stack.
+    splits: Vec<[u64; 2]>,
+    /// For each memory instruction.
+    traffic: Vec<Traffic>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Traffic {
+    pub global: [GlobalCounters; 3],
+    pub shared: [SharedCounters; 3],
+}
+
+impl Tally {
+    pub fn new(kernel: &Kernel) -> Self {
+        Self {
+            issues: vec![[0; 2]; kernel.code_len() + 1],
+            splits: vec![[0; 2]; kernel.code_len()],
+            traffic: vec![Traffic::default(); kernel.image.memory_sites.len()],
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn issued(&mut self, from: Pc, to: Pc, lanes: Mask) {
+        let lanes = i64::from(lanes.count_ones());
+        let [warps, threads] = &mut self.issues[from as usize];
+        (*warps, *threads) = (*warps + 1, *threads + lanes);
+        let [warps, threads] = &mut self.issues[to as usize];
+        (*warps, *threads) = (*warps - 1, *threads - lanes);
+    }
+
+    pub(super) fn split(&mut self, pc: Pc, is_divergent_branch: bool, depth: usize) {
+        let [divergent, deepest] = &mut self.splits[pc as usize];
+        *divergent += u64::from(is_divergent_branch);
+        *deepest = (*deepest).max(depth as u64);
+    }
+
+    #[inline(always)]
+    pub(super) fn traffic(&mut self, memory_site: u32) -> &mut Traffic {
+        &mut self.traffic[memory_site as usize]
+    }
+}
+
+/// The counters of each instruction of a launch.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// By [`Pc`].
+    pub instructions: Vec<Counters>,
+}
+
+impl Profile {
+    pub fn new<'a>(kernel: &Kernel, tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
+        let mut instructions = vec![Counters::default(); kernel.code_len()];
+        for tally in tallies {
+            let (mut warps, mut threads) = (0, 0);
+            for (pc, counters) in instructions.iter_mut().enumerate() {
+                (warps, threads) = (warps + tally.issues[pc][0], threads + tally.issues[pc][1]);
+                counters.warp_instructions += warps as u64;
+                counters.thread_instructions += threads as u64;
+                if matches!(kernel.instruction(pc as Pc).action(), Action::Branch | Action::Switch)
+                {
+                    counters.branches += warps as u64;
+                }
+                let [divergent, deepest] = tally.splits[pc];
+                counters.divergent_branches += divergent;
+                counters.max_stack_depth =
+                    counters.max_stack_depth.max(deepest).max(warps.min(1) as u64);
+            }
+            for (&pc, Traffic { global, shared }) in
+                kernel.image.memory_sites.iter().zip(&tally.traffic)
+            {
+                let counters = &mut instructions[pc as usize];
+                counters.global_load.add(&global[AccessKind::Load as usize]);
+                counters.global_store.add(&global[AccessKind::Store as usize]);
+                counters.global_atomic.add(&global[AccessKind::Atomic as usize]);
+                counters.shared_load.add(&shared[AccessKind::Load as usize]);
+                counters.shared_store.add(&shared[AccessKind::Store as usize]);
+                counters.shared_atomic.add(&shared[AccessKind::Atomic as usize]);
+            }
+        }
+        Self { instructions }
+    }
+
+    pub fn total(&self) -> Counters {
+        let mut total = Counters::default();
+        self.instructions.iter().for_each(|counters| total.add(counters));
+        total
+    }
+
+    /// The source lines that ran, in order, each with its first instruction that ran.
+    pub fn lines(&self, kernel: &Kernel) -> Vec<(Pc, Counters)> {
+        let mut lines = IndexMap::new();
+        for (pc, counters) in (0..).zip(&self.instructions).filter(|(_, c)| c.warp_instructions > 0)
+        {
+            let line = (kernel.instruction(pc).span.file, kernel.line(pc));
+            lines.entry(line).or_insert((pc, Counters::default())).1.add(counters);
+        }
+        lines.sort_keys();
+        lines.into_values().collect()
+    }
+}

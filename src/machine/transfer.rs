@@ -1,0 +1,502 @@
+//! Loads, stores and atomics: moving bytes between rows and storage, and counting the traffic.
+
+use smallvec::SmallVec;
+use warpstep_isa::lanes::{ALL, Mask, Rows, WARP, each, per_lane};
+use warpstep_isa::{Action, Atomic, Order, Space, Type};
+
+use super::addressing::{Addresses, Group, Map, Request};
+use super::block::Warp;
+use super::execute::{Context, Faulting};
+use super::fault::Thread;
+use super::image::Site;
+use super::{Access, AccessKind, BufferId, Pc, Target, coalesce};
+use crate::counters::SharedCounters;
+use crate::ir::Instruction;
+use crate::number;
+
+/// The most that one lane moves at once.
+pub const WIDEST: usize = 32;
+
+/// The memory of a block that one of its warps can reach.
+pub struct Storage<'a> {
+    pub block: u64,
+    pub index: usize,
+    pub warp: &'a mut Warp,
+    pub shared: &'a mut [u8],
+    pub wrote_shared: &'a mut bool,
+}
+
+/// A decoded load, store or atomic.
+pub struct Transfer {
+    pub kind: AccessKind,
+    pub space: Space,
+    pub order: Order,
+    pub atomic: Option<Atomic>,
+    /// Of each element.
+    pub ty: Type,
+    /// For each lane, all elements together.
+    pub bytes: u32,
+    pub address: (u32, u64),
+    pub reads: SmallVec<[u32; 4]>,
+    pub writes: SmallVec<[u32; 4]>,
+    pub memory_site: u32,
+    pub result_is_used: bool,
+}
+
+impl Transfer {
+    pub fn new(
+        kind: AccessKind,
+        instruction: &Instruction,
+        site: &Site,
+        address: (u32, u64),
+        reads: SmallVec<[u32; 4]>,
+    ) -> Self {
+        let (ty, count) = match instruction.writes.first() {
+            Some(first) => (first.ty, instruction.writes.len()),
+            None => (instruction.reads[0].ty, instruction.reads.len()),
+        };
+        let (order, atomic) = match *instruction.action() {
+            Action::Atomic(atomic) => (atomic.order, Some(atomic)),
+            Action::Load(order) | Action::Store(order) => (order, None),
+            _ => Default::default(),
+        };
+        let (space, bytes) = (instruction.addresses[0].space, ty.bytes() * count as u32);
+        let Site { memory_site, result_is_used, .. } = *site;
+        Self {
+            kind,
+            space,
+            order,
+            atomic,
+            ty,
+            bytes,
+            address,
+            reads,
+            writes: SmallVec::new(),
+            memory_site,
+            result_is_used,
+        }
+    }
+
+    #[inline(always)]
+    pub fn run(
+        &self,
+        pc: Pc,
+        rows: &mut Rows<'_>,
+        lanes: Mask,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
+        let request = Request { pc, kind: self.kind, space: self.space, bytes: self.bytes };
+        let map = Map { kernel: context.kernel, memory: context.memory, calls: storage.calls() };
+        match request.group(Addresses::new(self.space, rows, self.address), lanes, map) {
+            Some(group) if group.lanes == lanes => {
+                count(&request, self.memory_site, &group, context);
+                self.perform(&group, rows, storage, context);
+                Ok(())
+            }
+            _ => self.run_scattered(request, rows, lanes, storage, context),
+        }
+    }
+
+    /// The lanes reach several arrays, or none.
+    #[cold]
+    #[inline(never)]
+    fn run_scattered(
+        &self,
+        request: Request,
+        rows: &mut Rows<'_>,
+        lanes: Mask,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
+        let groups = storage.resolve(
+            &request,
+            Addresses::new(self.space, rows, self.address),
+            lanes,
+            context,
+        )?;
+        let left_out = groups.iter().fold(lanes, |left, group| left & !group.lanes);
+        groups.iter().for_each(|group| self.perform(group, rows, storage, context));
+        self.writes.iter().for_each(|&slot| rows.set_values(slot, self.ty, &[0; WARP], left_out));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn perform(
+        &self,
+        group: &Group,
+        rows: &mut Rows<'_>,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) {
+        match (self.atomic, self.kind) {
+            (Some(atomic), _) => self.update(atomic, group, rows, storage, context),
+            (None, AccessKind::Load)
+                if self.bytes == 4
+                    && self.writes.len() == 1
+                    && let Some(source) = storage.plain_bytes(group, 4, context) =>
+            {
+                rows.set_narrow(self.writes[0], gather(source, group), group.lanes);
+                storage.note(self.kind, self.order, group, 4, &[], 0, context);
+            }
+            (None, AccessKind::Store) if self.bytes == 4 && self.reads.len() == 1 => {
+                storage.store::<4>(
+                    group,
+                    bytemuck::cast_slice(rows.narrow(self.reads[0])),
+                    self.order,
+                    context,
+                );
+            }
+            _ => self.move_any(group, rows, storage, context),
+        }
+    }
+
+    #[inline(never)]
+    fn move_any(
+        &self,
+        group: &Group,
+        rows: &mut Rows<'_>,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) {
+        let (mut data, bytes, size) =
+            ([0; WIDEST * WARP], self.bytes as usize, self.ty.bytes() as usize);
+        let data = &mut data[..bytes * WARP];
+        if self.kind == AccessKind::Load {
+            storage.load(group, data, self.order, context);
+            for (element, &slot) in self.writes.iter().enumerate() {
+                let values = with_size!(size, N => per_lane(|lane| number::from_bytes(&data[lane * bytes + element * N..][..N.min(8)])));
+                rows.set_values(slot, self.ty, &values, group.lanes);
+            }
+        } else {
+            for (element, &slot) in self.reads.iter().enumerate() {
+                let values = rows.values(slot, self.ty);
+                with_size!(size, N => for (lane, value) in values.iter().enumerate() {
+                    data[lane * bytes + element * N..][..N.min(8)].copy_from_slice(&value.to_le_bytes()[..N.min(8)]);
+                });
+            }
+            storage.store_any(group, data, self.order, context);
+        }
+    }
+
+    #[inline(always)]
+    fn update(
+        &self,
+        atomic: Atomic,
+        group: &Group,
+        rows: &mut Rows<'_>,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) {
+        let (size, bytes) = (self.ty.bytes(), self.bytes as usize);
+        let elements = (self.bytes / size) as usize;
+        let (mut left, mut changed) =
+            (vec![0; if context.log.is_on { bytes * WARP } else { 0 }], 0);
+        for element in 0..elements {
+            let b = rows.values(self.reads[element], self.ty);
+            let c = self
+                .reads
+                .get(elements + element)
+                .map_or([0; WARP], |&slot| rows.values(slot, self.ty));
+            let offsets = per_lane(|lane| group.offsets[lane] + element as u32 * size);
+            let (mut old, mut new) = ([0; WARP], [0; WARP]);
+            if let Target::Buffer(id) = group.target {
+                for lane in each(group.lanes) {
+                    (old[lane], new[lane]) =
+                        self.update_global(atomic, id, offsets[lane], [b[lane], c[lane]], context);
+                }
+            } else {
+                with_size!(size as usize, N => for lane in each(group.lanes) {
+                    let cell = &mut storage.shared[offsets[lane] as usize..][..N.min(8)];
+                    old[lane] = number::from_bytes(cell);
+                    new[lane] = (atomic.shared)(old[lane], b[lane], c[lane]);
+                    cell.copy_from_slice(&new[lane].to_le_bytes()[..N.min(8)]);
+                });
+            }
+            changed |=
+                warpstep_isa::lanes::mask_of(|lane| self.ty.truncate(old[lane] ^ new[lane]) != 0);
+            if let Some(&slot) = self.writes.get(element) {
+                rows.set_values(slot, self.ty, &old, group.lanes);
+            }
+            for (cell, value) in left.chunks_mut(bytes).zip(new) {
+                cell[element * size as usize..][..size as usize]
+                    .copy_from_slice(&value.to_le_bytes()[..size as usize]);
+            }
+        }
+        *storage.wrote_shared |= changed != 0 && group.space == Space::Shared;
+        storage.note(self.kind, self.order, group, self.bytes, &left, changed, context);
+    }
+
+    /// Returns the old and the new value. If nothing uses the old one, the update is left to the
+    /// commit, and the values are only worked out for an observer, as this SM sees them.
+    fn update_global(
+        &self,
+        atomic: Atomic,
+        id: BufferId,
+        offset: u32,
+        [b, c]: [u64; 2],
+        context: &mut Context<'_, '_>,
+    ) -> (u64, u64) {
+        let (size, weight) = (self.ty.bytes() as usize, context.writes.weight());
+        let (mut old, mut new) = (0, 0);
+        if self.result_is_used || context.log.is_on {
+            context.overlay.catch_up(context.writes, context.memory);
+            old = number::from_bytes(&context.overlay.bytes(context.memory, id, offset)[..size]);
+            new = (atomic.global)(old, b, c);
+        }
+        if !self.result_is_used || self.ty.truncate(old ^ new) != 0 {
+            context.writes.touch(id, offset as usize..offset as usize + size);
+            match self.result_is_used {
+                true => context.writes.store(id, offset, &new.to_le_bytes()[..size], false),
+                false => context.writes.update(id, offset, size as u32, atomic.global, [b, c]),
+            }
+        }
+        context.fuel -= 4 + (context.writes.weight() - weight) / 2;
+        (old, new)
+    }
+}
+
+/// Runs `$body` with `$size`, a power of two up to [`WIDEST`], as the constant `$name`.
+macro_rules! with_size {
+    ($size:expr, $name:ident => $body:expr) => {
+        with_size!($size, $name => $body; 1 2 4 8 16)
+    };
+    ($size:expr, $name:ident => $body:expr; $($known:literal)*) => {
+        match $size {
+            $($known => {
+                const $name: usize = $known;
+                $body
+            })*
+            _ => {
+                const $name: usize = WIDEST;
+                $body
+            }
+        }
+    };
+}
+use with_size;
+
+#[inline(always)]
+fn gather(source: &[u8], group: &Group) -> [u32; WARP] {
+    if group.is_contiguous {
+        return bytemuck::pod_read_unaligned(&source[group.offsets[0] as usize..][..4 * WARP]);
+    }
+    let (words, _) = source.as_chunks::<4>();
+    let word = |lane: usize| u32::from_le_bytes(words[group.offsets[lane] as usize / 4]);
+    if group.lanes.count_ones() > 12 {
+        return per_lane(word);
+    }
+    let mut values = [0; WARP];
+    each(group.lanes).for_each(|lane| values[lane] = word(lane));
+    values
+}
+
+/// The first byte that a group touches, and the one past its last.
+#[inline(always)]
+fn extent(group: &Group, bytes: usize) -> std::ops::Range<usize> {
+    let offsets = &group.offsets;
+    let (low, high) = match group.is_contiguous {
+        true => (offsets[0], offsets[WARP - 1]),
+        false => (
+            offsets.iter().fold(u32::MAX, |low, &at| low.min(at)),
+            offsets.iter().fold(0, |high, &at| high.max(at)),
+        ),
+    };
+    low as usize..high as usize + bytes
+}
+
+#[inline(always)]
+fn count(request: &Request, memory_site: u32, group: &Group, context: &mut Context<'_, '_>) {
+    let (Request { kind, bytes, .. }, Group { offsets, lanes, is_contiguous, .. }) =
+        (*request, group);
+    let traffic = context.tally.traffic(memory_site);
+    match group.space {
+        Space::Global if *is_contiguous => traffic.global[kind as usize]
+            .add(&coalesce::global_span(offsets[0], bytes * WARP as u32)),
+        Space::Global => {
+            traffic.global[kind as usize].add(&coalesce::global(offsets, *lanes, bytes))
+        }
+        // Within 32 words in a row, no two share a bank.
+        Space::Shared
+            if bytes == 4 && kind != AccessKind::Atomic && extent(group, 4).len() <= 4 * WARP =>
+        {
+            traffic.shared[kind as usize].add(&SharedCounters {
+                requests: 1,
+                wavefronts: 1,
+                bank_conflicts: 0,
+            });
+        }
+        Space::Shared => {
+            traffic.shared[kind as usize].add(&coalesce::shared(offsets, *lanes, bytes, kind))
+        }
+        _ => {}
+    }
+}
+
+impl Storage<'_> {
+    #[inline(always)]
+    pub fn calls(&self) -> &[super::paths::Frame] {
+        self.warp.paths().last().map_or(&[], |path| &path.calls)
+    }
+
+    /// Checks and counts a request whose lanes may reach any number of arrays.
+    pub fn resolve(
+        &self,
+        request: &Request,
+        addresses: Addresses<'_>,
+        lanes: Mask,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<Vec<Group>> {
+        let thread = Thread { block: self.block, warp: self.index, lane: 0 };
+        let groups = request.groups(addresses, lanes, self.calls(), thread, context)?;
+        let site = context.kernel.image.sites[request.pc as usize].memory_site;
+        // Buffers share no line, so their counts add up; shared arrays share the banks.
+        let mut shared: Option<Group> = None;
+        for (earlier, group) in
+            groups.iter().filter(|group| group.space == Space::Global).enumerate()
+        {
+            count(request, site, group, context);
+            context.tally.traffic(site).global[request.kind as usize].requests -=
+                u64::from(earlier > 0);
+        }
+        for group in groups.iter().filter(|group| group.space == Space::Shared) {
+            let all = shared.get_or_insert(*group);
+            warpstep_isa::lanes::blend(&mut all.offsets, group.offsets, group.lanes);
+            all.lanes |= group.lanes;
+        }
+        shared.inspect(|all| count(request, site, all, context));
+        context.fuel -= 16 * groups.len() as i64;
+        Ok(groups)
+    }
+
+    /// The target's bytes, unless they differ by lane or this SM may have written them.
+    #[inline(always)]
+    fn plain_bytes<'a>(
+        &'a self,
+        group: &Group,
+        bytes: usize,
+        context: &Context<'a, '_>,
+    ) -> Option<&'a [u8]> {
+        match group.target {
+            Target::Shared(_) => Some(self.shared),
+            Target::Parameters => Some(&context.kernel.launch.parameters),
+            Target::Local => None,
+            Target::Buffer(id) => {
+                let overlaps = |dirty: &std::ops::Range<usize>| {
+                    let read = extent(group, bytes);
+                    read.start < dirty.end && dirty.start < read.end
+                };
+                (!context.writes.dirty_range(id).is_some_and(overlaps))
+                    .then_some(&context.memory.buffer(id).bytes)
+            }
+        }
+    }
+
+    /// Fills each of the group's lanes' share of `data`.
+    pub fn load(
+        &self,
+        group: &Group,
+        data: &mut [u8],
+        order: Order,
+        context: &mut Context<'_, '_>,
+    ) {
+        let bytes = data.len() / WARP;
+        let plain = self.plain_bytes(group, bytes, context);
+        if let (None, Target::Buffer(_)) = (plain, group.target) {
+            context.overlay.catch_up(context.writes, context.memory);
+        }
+        with_size!(bytes, N => for lane in each(group.lanes) {
+            let offset = group.offsets[lane];
+            let source = match (plain, group.target) {
+                (Some(source), _) => &source[offset as usize..],
+                (None, Target::Buffer(id)) => context.overlay.bytes(context.memory, id, offset),
+                (None, _) => &self.warp.stacks[lane].bytes[offset as usize..],
+            };
+            data[lane * N..][..N].copy_from_slice(&source[..N]);
+        });
+        self.note(AccessKind::Load, order, group, bytes as u32, &[], 0, context);
+    }
+
+    pub fn store_any(
+        &mut self,
+        group: &Group,
+        data: &[u8],
+        order: Order,
+        context: &mut Context<'_, '_>,
+    ) {
+        with_size!(data.len() / WARP, N => self.store::<N>(group, data, order, context));
+    }
+
+    /// Where lanes write the same bytes, the highest wins.
+    #[inline(always)]
+    fn store<const N: usize>(
+        &mut self,
+        group: &Group,
+        data: &[u8],
+        order: Order,
+        context: &mut Context<'_, '_>,
+    ) {
+        let (data, first) = (&data[..N * WARP], group.offsets[0]);
+        let cells =
+            each(group.lanes).map(|lane| (lane, group.offsets[lane], &data[lane * N..][..N]));
+        match group.target {
+            Target::Buffer(id) => {
+                let weight = context.writes.weight();
+                context.writes.touch(id, extent(group, N));
+                if group.is_contiguous {
+                    context.writes.store(id, first, data, false);
+                } else {
+                    let mut end = None;
+                    for (_, offset, cell) in cells {
+                        context.writes.store(
+                            id,
+                            offset,
+                            cell,
+                            end.replace(offset + N as u32) == Some(offset),
+                        );
+                    }
+                }
+                context.fuel -= context.writes.weight() - weight;
+            }
+            Target::Shared(_) if group.is_contiguous => {
+                self.shared[first as usize..][..N * WARP].copy_from_slice(data)
+            }
+            Target::Shared(_) => cells
+                .for_each(|(_, at, cell)| self.shared[at as usize..][..N].copy_from_slice(cell)),
+            _ => cells.for_each(|(lane, at, cell)| {
+                self.warp.stacks[lane].bytes[at as usize..][..N].copy_from_slice(cell)
+            }),
+        }
+        *self.wrote_shared |= group.space == Space::Shared;
+        self.note(AccessKind::Store, order, group, N as u32, data, ALL, context);
+    }
+
+    #[inline(always)]
+    #[expect(clippy::too_many_arguments)]
+    fn note(
+        &self,
+        kind: AccessKind,
+        order: Order,
+        group: &Group,
+        bytes: u32,
+        data: &[u8],
+        changed: Mask,
+        context: &mut Context<'_, '_>,
+    ) {
+        if context.log.is_on {
+            let Group { space, target, lanes, offsets, .. } = *group;
+            let (data, changed) = (data.to_vec(), changed & lanes);
+            context.log.accesses.push(Access {
+                kind,
+                space,
+                target,
+                order,
+                lanes,
+                bytes,
+                offsets,
+                data,
+                changed,
+            });
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! An SM's writes to global memory, kept in a log until the round's end.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warpstep_isa::Update;
+
+use super::{BufferId, Memory};
+use crate::number;
+
+const LINE: usize = 128;
+/// What a record counts for in a log's weight, beside its data.
+const RECORD_WEIGHT: usize = 16;
+
+#[derive(Clone, Copy)]
+struct Record {
+    buffer: BufferId,
+    offset: u32,
+    length: u32,
+    /// For an atomic whose result nobody waits for. Its data is the two operands.
+    update: Option<Update>,
+}
+
+impl Record {
+    fn data_length(&self) -> usize {
+        if self.update.is_some() { 16 } else { self.length as usize }
+    }
+
+    /// Applies the part of it that falls in `bytes`, which start at `start` in its buffer.
+    #[inline(always)]
+    fn apply(&self, data: &[u8], start: usize, bytes: &mut [u8]) {
+        let offset = self.offset as usize;
+        let (from, to) =
+            (offset.max(start), (offset + self.length as usize).min(start + bytes.len()));
+        if from >= to {
+            return;
+        }
+        let target = &mut bytes[from - start..to - start];
+        match (self.update, target.len()) {
+            (Some(update), size) => {
+                let new = update(
+                    number::from_bytes(target),
+                    number::from_bytes(&data[..8]),
+                    number::from_bytes(&data[8..16]),
+                );
+                target.copy_from_slice(&new.to_le_bytes()[..size]);
+            }
+            // A constant size spares the call to `memcpy`.
+            (None, 4) => target.copy_from_slice(&data[from - offset..][..4]),
+            (None, size) => target.copy_from_slice(&data[from - offset..][..size]),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Writes {
+    records: Vec<Record>,
+    data: Vec<u8>,
+    /// For each buffer written: a range that covers all of its writes.
+    dirty: Vec<(BufferId, Range<usize>)>,
+}
+
+impl Writes {
+    /// About how many bytes it takes.
+    #[inline(always)]
+    pub fn weight(&self) -> i64 {
+        (self.records.len() * RECORD_WEIGHT + self.data.len()) as i64
+    }
+
+    pub fn clear(&mut self) {
+        self.records.clear();
+        self.data.clear();
+        self.dirty.clear();
+    }
+
+    pub fn dirty_ranges(&self) -> impl Iterator<Item = (BufferId, Range<usize>)> {
+        self.dirty.iter().cloned()
+    }
+
+    #[inline(always)]
+    pub(super) fn dirty_range(&self, buffer: BufferId) -> Option<&Range<usize>> {
+        self.dirty.iter().find(|(id, _)| *id == buffer).map(|(_, range)| range)
+    }
+
+    /// Must cover the writes that follow.
+    #[inline(always)]
+    pub(super) fn touch(&mut self, buffer: BufferId, range: Range<usize>) {
+        match self.dirty.iter_mut().find(|(id, _)| *id == buffer) {
+            Some((_, all)) => *all = all.start.min(range.start)..all.end.max(range.end),
+            None => self.dirty.push((buffer, range)),
+        }
+    }
+
+    /// `continues` says that the last record is a store that ends where this one starts.
+    #[inline(always)]
+    pub(super) fn store(&mut self, buffer: BufferId, offset: u32, bytes: &[u8], continues: bool) {
+        let length = bytes.len() as u32;
+        match self.records.last_mut() {
+            Some(last) if continues => last.length += length,
+            _ => self.records.push(Record { buffer, offset, length, update: None }),
+        }
+        self.data.extend_from_slice(bytes);
+    }
+
+    pub(super) fn update(
+        &mut self,
+        buffer: BufferId,
+        offset: u32,
+        length: u32,
+        update: Update,
+        operands: [u64; 2],
+    ) {
+        self.records.push(Record { buffer, offset, length, update: Some(update) });
+        self.data.extend_from_slice(operands.map(u64::to_le_bytes).as_flattened());
+    }
+}
+
+/// Applies a log to `bytes`, the part of `buffer` that starts at `start`.
+pub fn commit_range(log: &Writes, buffer: BufferId, start: usize, bytes: &mut [u8]) {
+    if log
+        .dirty_range(buffer)
+        .is_some_and(|dirty| dirty.start < start + bytes.len() && start < dirty.end)
+    {
+        let mut data = log.data.as_slice();
+        for record in &log.records {
+            if record.buffer == buffer {
+                record.apply(data, start, bytes);
+            }
+            data = &data[record.data_length()..];
+        }
+    }
+}
+
+/// The lines that a log has changed, for an SM that reads its own writes. It is only brought up to
+/// date when such a read comes, so a kernel that streams never pays for it.
+#[derive(Clone, Default)]
+pub struct Overlay {
+    index: FxHashMap<(BufferId, u32), usize>,
+    lines: Vec<[u8; LINE]>,
+    /// How many of the log's records, and how much of its data, it holds.
+    applied: (usize, usize),
+}
+
+impl Overlay {
+    /// Needed whenever the log is cleared, or swapped for another.
+    pub fn clear(&mut self) {
+        if self.applied.0 > 0 {
+            self.index.clear();
+            self.lines.clear();
+            self.applied = (0, 0);
+        }
+    }
+
+    pub(super) fn catch_up(&mut self, log: &Writes, memory: &Memory) {
+        for record in &log.records[self.applied.0..] {
+            let (first, last) =
+                (record.offset as usize, (record.offset + record.length - 1) as usize);
+            for line in first / LINE..=last / LINE {
+                let index = *self.index.entry((record.buffer, line as u32)).or_insert_with(|| {
+                    let (mut copy, rest) =
+                        ([0; LINE], &memory.buffer(record.buffer).bytes[line * LINE..]);
+                    copy[..rest.len().min(LINE)].copy_from_slice(&rest[..rest.len().min(LINE)]);
+                    self.lines.push(copy);
+                    self.lines.len() - 1
+                });
+                record.apply(&log.data[self.applied.1..], line * LINE, &mut self.lines[index]);
+            }
+            self.applied = (self.applied.0 + 1, self.applied.1 + record.data_length());
+        }
+    }
+
+    /// The bytes from `offset` to at least the end of their line or their buffer.
+    #[inline(always)]
+    pub(super) fn bytes<'a>(
+        &'a self,
+        memory: &'a Memory,
+        buffer: BufferId,
+        offset: u32,
+    ) -> &'a [u8] {
+        match self.index.get(&(buffer, offset / LINE as u32)) {
+            Some(&index) => &self.lines[index][offset as usize % LINE..],
+            None => &memory.buffer(buffer).bytes[offset as usize..],
+        }
+    }
+}
