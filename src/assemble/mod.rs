@@ -9,6 +9,8 @@ mod host;
 mod instruction;
 mod operands;
 mod symbols;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use std::sync::Arc;
