@@ -63,6 +63,10 @@ fn a_table_that_could_be_misread_is_refused() {
         ("1.O\n2.0", "line 1: `1.O` is not a number"),
         ("#N/A\n2.0", "line 1: `#N/A` is not a number"),
         (",a,b\n0,1,2\n1,3,4", "may be an index"),
+        ("x\nabout 1.5\n2", "could be a heading or a value"),
+        ("x\n\"\"\n2", "line 2 has an empty cell"),
+        ("x\n\u{ff11}.5\n2", "is not a number"),
+        ("a,b,c\n1.5,2,\n3,4,", "the column `c` has no values"),
         ("1e60", "does not fit"),
         ("a,b\n", "it holds no numbers"),
     ] {
@@ -75,7 +79,9 @@ fn a_table_that_could_be_misread_is_refused() {
 }
 
 #[test]
-fn an_inferred_type_is_told() {
+fn what_is_assumed_is_told() {
+    load("u8 in.data", "1\n\n2", "out.csv").0.exits(0).says("line 2 is blank");
+    load("u8 in.data", "1,5\n2,5", "out.csv").0.exits(0).says("two columns");
     load("in.data", "1 2 3", "out.csv").0.exits(0).says("read as s32[3]");
     load("in.data", "1 2\n3 4.5", "out.csv").0.exits(0).says("read as f32[2, 2]");
 }

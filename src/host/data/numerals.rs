@@ -100,7 +100,7 @@ fn integer(text: &str) -> Option<i128> {
 }
 
 /// Whether `mark` stands between thousands, as in `12,345,678`.
-fn is_grouped(text: &str, mark: char) -> bool {
+pub fn is_grouped(text: &str, mark: char) -> bool {
     let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     let Some((first, rest)) = text.trim_start_matches(['+', '-', '\u{2212}']).split_once(mark)
     else {
@@ -118,7 +118,7 @@ pub fn looks_numeric(cell: &str) -> bool {
         ["nan", "inf", "infinity", "na", "n/a", "null", "none", "true", "false", "?", ""];
     let bare = cell
         .trim_start_matches(['+', '-', '\u{2212}', '.', ',', '[', '(', '{', '$', '\'', '=', '"']);
-    bare.starts_with(|letter: char| letter.is_ascii_digit())
+    bare.starts_with(char::is_numeric)
         || cell.starts_with('#')
         || !cell.is_empty() && WORDS.iter().any(|word| bare.eq_ignore_ascii_case(word))
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use csv::StringRecord;
 use warpstep_isa::Type;
 
-use super::numerals::{DecimalMark, looks_numeric};
+use super::numerals::{DecimalMark, is_grouped, looks_numeric};
 use super::{Array, Layout};
 use crate::diagnostic::plural;
 use crate::number::{from_bytes, show};
@@ -39,54 +39,49 @@ pub fn decode(
     let lines: Vec<_> = text.lines().map(without_comment).collect();
     let separator = separator(&lines);
     let mut rows = split(&lines, separator)?;
-    let is_heading = |row: &&Row| match separator {
-        SPACE => !looks_numeric(&row.cells[0]),
-        _ => !row.cells.iter().any(looks_numeric),
-    };
-    let headings = rows.iter().take_while(is_heading).count();
-    let header = rows.drain(..headings).next_back();
-    let Some(first) = rows.first() else { return Err("it holds no numbers".into()) };
-    if let Some(header) = &header {
-        notes.push(format!(
-            "line {} is taken as a header, and the values start on line {}",
-            header.line, first.line
-        ));
+    let header = take_header(&mut rows, separator, notes)?;
+    if separator == b',' && !is_sized && could_be_decimal_commas(&rows, &lines) {
+        settle_commas(&rows, header.as_ref(), notes)?;
     }
 
+    let first = &rows[0];
     let indent = rows.iter().map(Row::indent).min().unwrap_or(0);
     let mut width = first.width();
-    if header.as_ref().is_some_and(|header| header.indent() > indent && header.width() == width) {
-        return Err(
-            "its first column has no heading, so it may be an index; remove it, or name it".into(),
-        );
-    }
-    if separator == b',' && could_be_decimal_commas(&rows, &lines) {
-        let is_ragged = rows.iter().any(|row| row.width() != width);
-        let has_leading_zero = rows.iter().any(|row| {
-            row.cells.get(1).is_some_and(|cell| cell.len() > 1 && cell.starts_with('0'))
-        });
-        match header.as_ref().map(Row::width) {
-            Some(2..) => {}
-            _ if is_sized => {}
-            _ if is_ragged || has_leading_zero || header.is_some() => {
-                return Err("its commas could be separators or decimal marks; use decimal points, or name both columns in a header".into());
-            }
-            _ => notes.push(
-                "its commas are taken as separating two columns, not as decimal marks".into(),
-            ),
-        }
-    }
     if let Some(row) = rows.iter().find(|row| row.width() != width) {
+        let (held, usual) = (plural(row.width() - indent, "value"), width - indent);
+        let uneven = format!("line {} has {held}, but line {} has {usual}", row.line, first.line);
         // A list may wrap anywhere, but a table with a short row has lost a value.
-        if separator != SPACE && !is_sized {
-            let (held, usual) =
-                (plural(row.width().saturating_sub(indent), "value"), width - indent);
-            return Err(format!(
-                "line {} has {held}, but line {} has {usual}",
-                row.line, first.line
-            ));
+        match separator {
+            _ if is_sized => {}
+            SPACE => notes.push(format!("{uneven}, so it is read as one list")),
+            _ => return Err(uneven),
         }
         width = indent + 1;
+    } else if let Some(header) = header.as_ref().filter(|_| separator != SPACE) {
+        if header.indent() > indent && header.width() == width {
+            return Err(
+                "its first column has no heading, so it may be an index; remove it, or name it"
+                    .into(),
+            );
+        } else if header.width() > width {
+            return Err(format!(
+                "the column `{}` has no values",
+                &header.cells[header.width() - 1]
+            ));
+        }
+    }
+    if first.width() == 1 && !is_sized {
+        let top = header.map_or(first.line, |header| header.line + 1);
+        let mut inside = (1..).zip(text.lines()).take(rows[rows.len() - 1].line).skip(top - 1);
+        match inside.find(|(_, text)| text.trim().trim_matches('"').is_empty()) {
+            Some((line, text)) if text.contains('"') => {
+                return Err(format!("line {line} has an empty cell"));
+            }
+            Some((line, _)) => {
+                notes.push(format!("line {line} is blank, and is not taken as a missing value"))
+            }
+            None => {}
+        }
     }
 
     let cells = || {
@@ -110,6 +105,57 @@ pub fn decode(
         (line, "") => Err(format!("line {line} has an empty cell")),
         (line, cell) => mark.parse(cell, element).map_err(|why| format!("line {line}: {why}")),
     })
+}
+
+/// Removes the lines of words above the values, and returns the last of them. Some row remains.
+fn take_header(
+    rows: &mut Vec<Row>,
+    separator: u8,
+    notes: &mut Vec<String>,
+) -> Result<Option<Row>, String> {
+    let is_heading = |row: &&Row| match separator {
+        SPACE => !looks_numeric(&row.cells[0]),
+        _ => !row.cells.iter().any(looks_numeric),
+    };
+    let headings = rows.iter().take_while(is_heading).count();
+    let header = rows.drain(..headings).next_back();
+    let first = rows.first().ok_or("it holds no numbers")?;
+    if let Some(Row { line, cells }) = &header {
+        let mut words = cells.iter().flat_map(str::split_whitespace);
+        if headings > 1 && first.width() == 1 && words.any(looks_numeric) {
+            return Err(format!(
+                "line {line} has both words and a number, so it could be a heading or a value"
+            ));
+        }
+        notes.push(format!(
+            "line {line} is taken as a header, and the values start on line {}",
+            first.line
+        ));
+    }
+    Ok(header)
+}
+
+/// For a file that could be two columns of integers, or one column with decimal commas.
+fn settle_commas(
+    rows: &[Row],
+    header: Option<&Row>,
+    notes: &mut Vec<String>,
+) -> Result<(), String> {
+    let is_unlike_columns =
+        |row: &Row| row.cells.get(1).is_none_or(|cell| cell.len() > 1 && cell.starts_with('0'));
+    match header.map(Row::width) {
+        Some(2..) => {}
+        None if !rows.iter().any(is_unlike_columns) => {
+            notes.push(
+                "its commas are taken as separating two columns, not as decimal marks".into(),
+            );
+        }
+        _ => {
+            let remedy = "use decimal points, or name both columns in a header";
+            return Err(format!("its commas could be separators or decimal marks; {remedy}"));
+        }
+    }
+    Ok(())
 }
 
 /// A spreadsheet's `#N/A` is a missing value and no comment.
@@ -138,7 +184,12 @@ fn separator(lines: &[&str]) -> u8 {
     let values = lines.iter().filter(|line| first_word(line) == Some(true)).take(1000);
     let unquoted: Vec<_> = values.flat_map(|line| line.trim().split('"').step_by(2)).collect();
     let occurs = |mark: &str| unquoted.iter().any(|part| part.contains(mark));
-    let tabs_align = occurs(",\t") || occurs("\t,") || !occurs(",") && occurs(" ");
+    // Between tabs, a space may still stand between thousands.
+    let mut cells = unquoted.iter().flat_map(|part| part.split('\t')).map(str::trim);
+    let is_several = |cell: &str| {
+        cell.contains(' ') && !is_grouped(cell.split(['.', ',']).next().unwrap_or(cell), ' ')
+    };
+    let tabs_align = occurs(",\t") || occurs("\t,") || cells.any(is_several);
     match [";", "|", "\t", ","]
         .into_iter()
         .find(|&mark| occurs(mark) && !(mark == "\t" && tabs_align))
