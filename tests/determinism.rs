@@ -111,7 +111,7 @@ fn the_first_of_many_faults() {
 fn a_step_limit() {
     let run = |jobs: u32| {
         kernel("forever: add.u32 %i, %i, 1; bra forever;")
-            .flag("max-steps", 20_000_000)
+            .flag("max-steps", 2_000_000)
             .flag("jobs", jobs)
             .run()
     };

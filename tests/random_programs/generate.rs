@@ -171,7 +171,7 @@ fn body(longest: usize) -> impl Strategy<Value = Body> {
     let any_guard = prop_oneof![
         20 => arithmetic().prop_map(Statement::Plain),
         10 => memory().prop_map(Statement::Plain),
-        2 => call.prop_map(Statement::Plain),
+        3 => call.prop_map(Statement::Plain),
         1 => leave.prop_map(Statement::Plain),
         3 => definition.prop_map(Statement::Define),
         3 => (distance(), register()).prop_map(|(nth, into)| Statement::Use(nth, into)),
@@ -242,22 +242,29 @@ const CLEAR_SHARED: &str = "
     st.shared.u32 [tile + %id*16 + 4100], 0; st.shared.u64 [tile + %scattered*4], 0;
     st.shared.u64 [tile + %scattered*4 + 8], 0;";
 
+/// Folds everything that a call could have damaged into `%result`.
+const DIGEST: &str = "
+    ld.local.u32 %word, [frame]; mad.lo.u32 %result, %word, 31, %r0; ld.local.u32 %word, [frame + 4];
+    mad.lo.u32 %result, %result, 31, %word; ld.local.u32 %word, [frame + 8]; mad.lo.u32 %result, %result, 31, %word;
+    ld.local.u32 %word, [frame + 12]; mad.lo.u32 %result, %result, 31, %word;
+    ld.shared.u32 %word, [tile + %id*4]; mad.lo.u32 %result, %result, 31, %word;
+    ld.shared.u32 %word, [tile + %id*16 + 4096]; mad.lo.u32 %result, %result, 31, %word;
+    ld.shared.u32 %word, [tile + %scattered*4]; mad.lo.u32 %result, %result, 31, %word;
+    cvt.u32.u64 %word, %w0; mad.lo.u32 %result, %result, 31, %word; mad.lo.u32 %result, %result, 31, %r1;
+    mad.lo.u32 %result, %result, 31, %r2; mad.lo.u32 %result, %result, 31, %r3;";
+
 impl Program {
     /// Each function's name and lines, the kernel last. A line is a label or an instruction.
     pub fn code(&self) -> [(&'static str, Vec<String>); 3] {
         let fuel = self.fuel;
-        let function = |body| {
-            format!(
-                "{PROLOGUE} {fuel}; {} xor.b32 %result, %r0, %r1; add.u32 %result, %result, %r2",
-                lower(body)
-            )
-        };
+        let function = |body| format!("{PROLOGUE} {fuel}; {} {DIGEST}", lower(body));
         let mut kernel = format!(
             "mov.u64 %in, in; mov.u64 %out, out; mov.u32 %depth, 2; mad.lo.u32 %seed, %tid.x, 2654435761, %ctaid.x;
             {PROLOGUE} {CLEAR_SHARED} {fuel}; {} {}",
             lower(&self.kernel),
             if self.ends_with_barrier { "bar.sync 0;" } else { "" }
         );
+        kernel += &format!("{DIGEST} mov.u32 %r0, %result;");
         // `min` turns a NaN, whose bits are not specified, into a number.
         kernel += "min.f32 %f0, %f0, 1e30; min.f32 %f1, %f1, 1e30;";
         for (result, at) in
