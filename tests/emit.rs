@@ -31,7 +31,8 @@ fn host_side(source: &str) -> (Vec<String>, String) {
     let code: Vec<_> = source.lines().filter_map(|line| line.split("//").next()).collect();
     let (mut buffers, mut host) = (Vec::new(), String::new());
     for statement in code.join("\n").split(';') {
-        let statement = statement.trim_start_matches(|c: char| c == '}' || c.is_whitespace());
+        let statement =
+            statement.rfind("\n.").map_or(statement, |start| &statement[start + 1..]).trim();
         let (directive, rest) = statement.split_once(' ').unwrap_or_default();
         let name = rest.split([' ', '[']).next().unwrap().to_owned();
         let is_kept = match directive {

@@ -155,14 +155,14 @@ impl<'a> Body<'a, '_> {
     /// A `.sasm` register takes the type of its first write.
     fn declare_written(&mut self, written: &'a ast::Instruction<'a>) {
         let Ok(destinations) = self.destinations(written) else {
-            return self.assembler.symbols.excuse(self.assembler.sources.text(written.span));
+            return self.excuse_registers(written);
         };
         for (expr, ty) in destinations {
             let is_new = |name: &Name<'_>| name.text.starts_with('%') && !name.text.contains('.');
             let Some(name) = expr.name().filter(is_new) else {
                 // With its operands swapped, a load still means to write its register.
                 if expr.name().is_none() {
-                    self.assembler.symbols.excuse(self.assembler.sources.text(written.span));
+                    self.excuse_registers(written);
                 }
                 continue;
             };
@@ -178,6 +178,15 @@ impl<'a> Body<'a, '_> {
                 self.assembler.report(declared);
             }
         }
+    }
+
+    /// An instruction with an error may have meant to write any register that it names.
+    fn excuse_registers(&mut self, written: &ast::Instruction<'_>) {
+        let words =
+            self.assembler.sources.text(written.span).split([',', '(', '{', '|', ' ', '\t', '\n']);
+        words
+            .filter(|word| word.starts_with('%'))
+            .for_each(|word| self.assembler.symbols.excuse(word));
     }
 
     fn destinations(

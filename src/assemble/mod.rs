@@ -170,6 +170,9 @@ fn build(
     Some((assembler.module, script))
 }
 
+/// All that decides an instruction's form.
+type Spelling<'a> = (&'a str, smallvec::SmallVec<[Shape; 6]>, Dialect);
+
 struct Assembler<'a> {
     sources: &'a Sources,
     units: &'a [Unit],
@@ -177,7 +180,7 @@ struct Assembler<'a> {
     module: Module,
     symbols: Symbols<'a>,
     /// Decoding is slow next to the rest, and a file uses few spellings.
-    forms: FxHashMap<(&'a str, smallvec::SmallVec<[Shape; 6]>, Dialect), Arc<Form>>,
+    forms: FxHashMap<Spelling<'a>, Arc<Form>>,
     /// From a source file and the number in its `.file` line, into `Module::origin_files`.
     origin_files: FxHashMap<(u32, u32), u32>,
     /// The variables declared `.local`, which the IR does not tell from `.param` ones.

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 /// What PTX or its runtime defines. A trailing number, as in `%pm3`, is not compared.
-const RESERVED: &str = "WARP_SZ vprintf __assertfail generic function_name inlined_at \
+const RESERVED: &str = "WARP_SZ vprintf __assertfail function_name inlined_at \
     %tid %ntid %ctaid %nctaid %laneid %warpid %nwarpid %smid %nsmid %gridid %clock %clock_hi %pm \
     %envreg %globaltimer %globaltimer_lo %globaltimer_hi %clusterid %nclusterid %cluster_ctaid \
     %cluster_nctaid %cluster_ctarank %cluster_nctarank %is_explicit_cluster %aggr_smem_size \
