@@ -5,7 +5,7 @@
 //! result is used, a volatile or acquiring load) parks, and runs in the serial phase that follows.
 //! Nothing about a round depends on the host.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -14,8 +14,8 @@ use rayon::prelude::*;
 use crate::finding::{Finding, FindingKind};
 use crate::limits;
 use crate::machine::{
-    Block, Context, Kernel, Memory, Observer, Overlay, Pause, Profile, Stall, Tally, Writes,
-    commit_range, explain_stall,
+    Block, BufferId, Context, Kernel, Memory, Observer, Overlay, Pause, Profile, Stall, Tally,
+    Writes, commit_range, explain_stall,
 };
 
 /// The steps that one SM takes in the parallel phase of a round.
@@ -61,6 +61,8 @@ pub struct Outcome {
     pub fault: Option<Finding>,
     /// Whether the observer abandoned it.
     pub abandoned: bool,
+    /// The buffers that it wrote to.
+    pub written: BTreeSet<BufferId>,
 }
 
 /// Runs a launch to its end. After each round, `progress` is told how many blocks have finished.
@@ -121,6 +123,7 @@ pub struct Grid {
     output: String,
     fault: Option<Finding>,
     abandoned: bool,
+    written: BTreeSet<BufferId>,
 }
 
 impl Grid {
@@ -135,7 +138,8 @@ impl Grid {
         self.place(kernel);
         let finished_before = self.finished;
         self.parallel_phase(kernel, memory, jobs, observer.as_deref_mut());
-        let mut wrote = commit(self.sms.iter_mut().map(|sm| &mut sm.writes), memory, jobs);
+        let mut wrote =
+            commit(self.sms.iter_mut().map(|sm| &mut sm.writes), memory, jobs, &mut self.written);
         let parked = self.sms.iter().map(|sm| matches!(sm.turn.pause, Some(Pause::Parked)));
         let parked: Vec<_> = parked.collect();
         let steps = self.collect_turns(kernel);
@@ -163,7 +167,13 @@ impl Grid {
 
     pub fn outcome(self, kernel: &Kernel) -> Outcome {
         let profile = Profile::new(kernel, self.workers.iter().map(|worker| &worker.tally));
-        Outcome { profile, output: self.output, fault: self.fault, abandoned: self.abandoned }
+        Outcome {
+            profile,
+            output: self.output,
+            fault: self.fault,
+            abandoned: self.abandoned,
+            written: self.written,
+        }
     }
 
     /// Gives each idle SM a run of consecutive blocks.
@@ -246,13 +256,13 @@ impl Grid {
             if matches!(sm.turn.pause, Some(Pause::Fault(_) | Pause::Abandoned)) {
                 break;
             } else if writes.weight() > PARALLEL_FUEL {
-                wrote |= commit([&mut writes], memory, jobs);
+                wrote |= commit([&mut writes], memory, jobs, &mut self.written);
                 worker.overlay.clear();
             }
         }
         self.workers.push(worker);
         self.collect_turns(kernel);
-        wrote | commit([&mut writes], memory, jobs)
+        wrote | commit([&mut writes], memory, jobs, &mut self.written)
     }
 
     /// Takes in what the SMs did, in their order, and returns the steps that they took.
@@ -354,6 +364,7 @@ fn commit<'a>(
     logs: impl IntoIterator<Item = &'a mut Writes>,
     memory: &mut Memory,
     jobs: &Jobs,
+    written: &mut BTreeSet<BufferId>,
 ) -> bool {
     let mut logs: Vec<_> = logs.into_iter().filter(|log| log.weight() > 0).collect();
     let share = logs.iter().map(|log| log.weight() as u64).sum::<u64>() > 8 * WORTH_SHARING;
@@ -362,6 +373,7 @@ fn commit<'a>(
         let all = dirty.entry(buffer).or_insert(range.clone());
         *all = all.start.min(range.start)..all.end.max(range.end);
     }
+    written.extend(dirty.keys());
     let mut parts = Vec::new();
     let (mut buffers, mut next) = (memory.buffers.iter_mut(), 0);
     for (id, range) in dirty {

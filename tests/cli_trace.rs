@@ -109,7 +109,7 @@ fn a_batch_goes_on_past_a_broken_file() {
     let report = folder.run(&["test", ".", "--json"]).exits(2).json();
     let verdicts: Vec<_> =
         report["tests"].as_array().unwrap().iter().map(|test| &test["verdict"]).collect();
-    assert_eq!(verdicts, ["error", "failed", "passed", "skipped"]);
+    assert_eq!(verdicts, ["error", "failed", "passed", "passed"]);
     folder.run(&["test", "b.sasm", "c"]).exits(1).says("1 passed, 1 failed");
-    folder.run(&["test", "e.sasm"]).exits(2).says("nothing to check");
+    folder.run(&["test", "e.sasm", "--no-check"]).exits(2).says("nothing to check");
 }

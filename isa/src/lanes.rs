@@ -36,11 +36,8 @@ pub fn each(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
 /// The lanes for which `test` holds.
 #[inline(always)]
 pub fn mask_of(test: impl Fn(usize) -> bool) -> Mask {
-    let mut mask = 0;
-    for lane in 0..WARP {
-        mask |= Mask::from(test(lane)) << lane;
-    }
-    mask
+    // The compiler turns this into a compare and a mask move; shifting bits in, it does not.
+    wide::i8x32::from_array(per_lane(|lane| -i8::from(test(lane)))).to_bitmask()
 }
 
 /// `value(lane)` for every lane. Unlike `array::from_fn`, it is sure to be inlined.
@@ -131,7 +128,11 @@ pub fn blend<T: Copy + Default>(old: &mut [T; WARP], new: [T; WARP], mask: Mask)
     *old = if mask == ALL {
         new
     } else {
-        per_lane(|lane| if mask & (1 << lane) != 0 { new[lane] } else { old[lane] })
+        // With an `if`, the compiler selects between addresses and gathers.
+        let kept = *old;
+        per_lane(|lane| {
+            std::hint::select_unpredictable(mask & (1 << lane) != 0, new[lane], kept[lane])
+        })
     };
 }
 

@@ -40,11 +40,13 @@ macro_rules! types {
             }
 
             /// How the bits are read.
+            #[inline(always)]
             pub fn kind(self) -> Kind {
                 match self { $(Self::$variant => Kind::$kind,)* }
             }
 
             /// The width; both halves of a pair count.
+            #[inline(always)]
             pub fn bits(self) -> u32 {
                 match self { $(Self::$variant => $bits,)* }
             }
@@ -81,27 +83,29 @@ types! {
 
 impl Type {
     /// The size in memory.
+    #[inline(always)]
     pub fn bytes(self) -> u32 {
         self.bits().div_ceil(8)
     }
 
     /// Whether a value takes two register rows.
+    #[inline(always)]
     pub fn is_wide(self) -> bool {
         self.bits() == 64
     }
 
     /// The low bits of `value` that this type holds.
+    #[inline(always)]
     pub fn truncate(self, value: u64) -> u64 {
         value & (u64::MAX >> (64 - self.bits()))
     }
 
     /// The low bits of `value`, extended to 64 by this type's signedness.
+    #[inline(always)]
     pub fn extend(self, value: u64) -> u64 {
         let unused = 64 - self.bits();
-        match self.kind() {
-            Kind::Signed => ((value << unused) as i64 >> unused) as u64,
-            _ => self.truncate(value),
-        }
+        let kept = if self.kind() == Kind::Signed { u64::MAX } else { u64::MAX >> unused };
+        ((value << unused) as i64 >> unused) as u64 & kept
     }
 
     /// The integer that the low bits of `value` stand for.
@@ -212,6 +216,7 @@ impl Space {
     }
 
     /// The space that a generic address points into.
+    #[inline(always)]
     pub fn of(address: u64) -> Self {
         [Self::Shared, Self::Local, Self::Const, Self::Param]
             .into_iter()

@@ -8,6 +8,7 @@ use crate::files;
 use crate::host::{Executor, Options, Plain, Report, Unheard, kernel};
 use crate::ir::Module;
 use crate::script::Script;
+use crate::tools::check::Checker;
 use crate::tools::trace::{Settings, Snapshot, Tracer};
 
 /// Assembled `.sasm` or PTX, with the buffers, launches and expectations that it declares.
@@ -56,6 +57,12 @@ impl Program {
     /// among the report's findings; an error means that nothing could run.
     pub fn run(&self) -> Result<Report, Error> {
         self.execute(&mut Plain)
+    }
+
+    /// Runs it as `warpstep check` does: races, uninitialised values and broken synchronisation are
+    /// among the findings too, even where the results came out right.
+    pub fn check(&self) -> Result<Report, Error> {
+        self.execute(&mut Checker::default())
     }
 
     /// Runs it, and returns the text that `warpstep trace` prints. A fault or a failed expectation

@@ -78,6 +78,8 @@ pub struct Console {
     has_color: bool,
     /// Whether the object has been opened, for a list that streams.
     is_in_list: bool,
+    /// More keys for the object.
+    additions: serde_json::Map<String, Value>,
     failure: Option<io::Error>,
 }
 
@@ -89,6 +91,7 @@ impl Console {
             out: BufWriter::new(io::stdout()),
             has_color,
             is_in_list: false,
+            additions: serde_json::Map::new(),
             failure: None,
         }
     }
@@ -120,7 +123,19 @@ impl Console {
         self.attempt(|out| writeln!(out, "{{\"{key}\":["));
     }
 
+    pub fn add_to_json(&mut self, key: &str, value: &impl Serialize) {
+        self.additions.insert(key.into(), json!(value));
+    }
+
     pub fn json(&mut self, object: &impl Serialize) {
+        #[derive(Serialize)]
+        struct Both<A, B> {
+            #[serde(flatten)]
+            object: A,
+            #[serde(flatten)]
+            additions: B,
+        }
+        let object = &Both { object, additions: std::mem::take(&mut self.additions) };
         let is_in_list = self.is_in_list;
         if self.is_json {
             self.attempt(|out| match serde_json::to_string(object)? {

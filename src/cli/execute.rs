@@ -14,7 +14,7 @@ use super::Status;
 use super::console::{self, Console, Refusal};
 use super::directives::{self, Directive};
 use super::save::Save;
-use crate::assemble::{self, Input};
+use crate::assemble::{self, Input, Loader};
 use crate::diagnostic::Span;
 use crate::files;
 use crate::host::{Executor, LaunchReport, Listener, Options, Report, Session, kernel};
@@ -65,21 +65,37 @@ fn count(text: &str) -> Result<u64, &'static str> {
 #[derive(Args)]
 pub struct Target {
     /// A .sasm or .ptx file
-    file: PathBuf,
+    pub file: PathBuf,
     #[command(flatten)]
-    flags: Flags,
+    pub flags: Flags,
     /// Write a buffer to a .npy, .csv, .tsv or .txt file, if the run succeeds
     #[arg(long, value_name = "NAME=FILE")]
     save: Vec<String>,
 }
 
 pub fn assemble(file: &Path, overrides: &[Directive]) -> Result<(Module, Script), Refusal> {
+    assemble_with(file, overrides, &mut files::include)
+}
+
+fn assemble_with(
+    file: &Path,
+    overrides: &[Directive],
+    load: &mut Loader<'_>,
+) -> Result<(Module, Script), Refusal> {
     let (name, text) = (file.display().to_string(), files::source(file)?);
-    Ok(assemble::assemble(&Input { name: &name, text: &text, overrides }, &mut files::include)?)
+    Ok(assemble::assemble(&Input { name: &name, text: &text, overrides }, load)?)
 }
 
 impl Flags {
     pub fn assemble(&self, file: &Path) -> Result<(Module, Script), Refusal> {
+        self.assemble_with(file, &mut files::include)
+    }
+
+    pub fn assemble_with(
+        &self,
+        file: &Path,
+        load: &mut Loader<'_>,
+    ) -> Result<(Module, Script), Refusal> {
         let mut overrides = self
             .buffer
             .iter()
@@ -87,7 +103,7 @@ impl Flags {
             .collect::<Result<Vec<_>, _>>()?;
         overrides.extend(self.launch.iter().map(|flag| directives::launch(flag)));
         overrides.extend(self.expect.iter().map(|flag| directives::expect(flag)));
-        assemble(file, &overrides)
+        assemble_with(file, &overrides, load)
     }
 
     /// Makes the program's memory and buffers.
@@ -129,16 +145,25 @@ impl Target {
     pub fn execute(
         &self,
         executor: &mut dyn Executor,
-        mut terminal: Terminal<'_>,
+        terminal: Terminal<'_>,
     ) -> Result<Report, Refusal> {
         let (module, script) = self.flags.assemble(&self.file)?;
         let module = Arc::new(module);
         let mut session = self.flags.start(&module, &script, terminal.console)?;
-        let saves = self
-            .save
-            .iter()
-            .map(|flag| Save::new(flag, &session))
-            .collect::<Result<Vec<_>, _>>()?;
+        self.finish(&mut session, &script, executor, terminal)
+    }
+
+    /// The same for a session that has been started.
+    pub fn finish(
+        &self,
+        session: &mut Session,
+        script: &Script,
+        executor: &mut dyn Executor,
+        mut terminal: Terminal<'_>,
+    ) -> Result<Report, Refusal> {
+        let module = session.module.clone();
+        let saves =
+            self.save.iter().map(|flag| Save::new(flag, session)).collect::<Result<Vec<_>, _>>()?;
         let report = session
             .run(&script.steps, executor, &mut terminal)
             .map_err(Refusal::within(&module.sources))?;
@@ -150,7 +175,7 @@ impl Target {
             true,
         ));
         if report.passed() && !report.abandoned {
-            Save::write_all(&saves, &session)?;
+            Save::write_all(&saves, session)?;
         } else if !saves.is_empty() {
             console.note("nothing was saved, because the run did not succeed");
         }

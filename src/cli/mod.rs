@@ -1,6 +1,8 @@
 //! The command line: every terminal, clock and environment variable. It promises no Rust interface.
 
 mod asm;
+mod check;
+mod compare;
 mod console;
 mod directives;
 mod examples;
@@ -38,7 +40,11 @@ enum Command {
     Run(run::Arguments),
     /// Print every instruction that a warp issues, with its lanes
     Trace(trace::Arguments),
-    /// Check programs against their .expect lines and trace snapshots
+    /// Find races, uninitialised reads, bad accesses and broken barriers
+    Check(execute::Target),
+    /// Run a program under all three reconvergence models, and show where they part
+    Compare(execute::Target),
+    /// Test programs against the checker, their .expect lines and snapshots, or grade submissions
     Test(test::Arguments),
     /// Check that a file assembles, or print what it assembles to
     Asm(asm::Arguments),
@@ -65,6 +71,8 @@ pub fn main() -> ExitCode {
         Ok(Arguments { command }) => match command {
             Command::Run(arguments) => run::run(&arguments, &mut console),
             Command::Trace(arguments) => trace::run(&arguments, &mut console),
+            Command::Check(target) => check::run(&target, &mut console),
+            Command::Compare(target) => compare::run(&target, &mut console),
             Command::Test(arguments) => test::run(&arguments, &mut console),
             Command::Asm(arguments) => asm::run(&arguments, &mut console),
             Command::Isa(arguments) => isa::run(&arguments, &mut console),

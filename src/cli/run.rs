@@ -48,5 +48,9 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     if has_summary && report.passed() && report.expectations_met > 0 {
         console.print(&format!("{} met\n", plural(report.expectations_met, "expectation")));
     }
+    if has_summary && report.expectations_unchecked > 0 {
+        let skipped = plural(report.expectations_unchecked, "expectation");
+        console.print(&format!("{skipped} skipped, which only `warpstep check` can judge\n"));
+    }
     Ok(status(&report))
 }

@@ -103,6 +103,11 @@ impl<'a> Check<'a> {
         matches!(self.test, Test::Fault(foreseen) if foreseen == kind)
     }
 
+    pub fn needs_checker(&self) -> bool {
+        use FindingKind::{BarrierDivergence, InactiveLane, Race, Uninitialized};
+        matches!(self.test, Test::Fault(Race | Uninitialized | BarrierDivergence | InactiveLane))
+    }
+
     pub fn judge(&self, memory: &Memory, report: &Report) -> Fallible<()> {
         let verdict = match (&self.test, report.launches.last()) {
             (Test::Values { got, wanted, tolerance }, _) => {

@@ -22,6 +22,9 @@ pub struct Report {
     pub launches: Vec<LaunchReport>,
     /// How many `.expect` lines held.
     pub expectations_met: usize,
+    /// How many were skipped, because they are about faults that only the checker finds.
+    #[serde(skip)]
+    pub(crate) expectations_unchecked: usize,
     /// Whether an observer cut it short.
     #[serde(skip)]
     pub(crate) abandoned: bool,

@@ -42,6 +42,11 @@ pub trait Executor {
     fn sections(&self) -> Map<String, Value> {
         Map::new()
     }
+
+    /// Whether it looks for the kinds of finding that only the checker knows.
+    fn checks(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Default)]
@@ -109,7 +114,7 @@ impl Listener for Unheard {}
 pub struct Session {
     pub module: Arc<Module>,
     pub memory: Memory,
-    options: Options,
+    pub options: Options,
     jobs: Jobs,
 }
 
@@ -214,6 +219,9 @@ impl Session {
             for check in checks {
                 match check.judge(&self.memory, &report) {
                     Ok(()) => report.expectations_met += 1,
+                    Err(_) if check.needs_checker() && !executor.checks() => {
+                        report.expectations_unchecked += 1;
+                    }
                     Err(why) => report.findings.push(expect::finding(why, &self.module.sources)),
                 }
             }

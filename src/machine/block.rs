@@ -76,10 +76,6 @@ impl Warp {
     pub fn running(&self) -> Option<&Path> {
         self.paths.running()
     }
-
-    pub fn local_memory(&self, lane: usize) -> &[u8] {
-        self.stacks.get(lane).map_or(&[], |stack| &stack.bytes)
-    }
 }
 
 #[derive(Clone)]

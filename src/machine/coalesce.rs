@@ -59,6 +59,12 @@ pub fn global_span(start: u32, length: u32) -> GlobalCounters {
 
 #[inline(always)]
 pub fn shared(offsets: &[u32; WARP], lanes: Mask, bytes: u32, kind: AccessKind) -> SharedCounters {
+    // Within 32 words in a row, no two share a bank.
+    let first = offsets[lanes.trailing_zeros() as usize % WARP];
+    let near = mask_of(|lane| offsets[lane].wrapping_sub(first) < BANKS * BANK_BYTES);
+    if bytes == BANK_BYTES && kind != AccessKind::Atomic && near & lanes == lanes {
+        return SharedCounters { requests: 1, wavefronts: 1, bank_conflicts: 0 };
+    }
     let mut group = WARP as u32 * BANK_BYTES / bytes.max(BANK_BYTES);
     if group < WARP as u32
         && kind == AccessKind::Load

@@ -22,7 +22,7 @@ pub trait Observer {
     }
 
     /// Whether [`Step::reads`] is wanted.
-    fn wants_reads(&self) -> bool {
+    fn wants_reads(&self, _instruction: &Instruction) -> bool {
         false
     }
 
@@ -110,8 +110,6 @@ pub struct Access {
     pub offsets: [u32; WARP],
     /// What a store writes or an atomic leaves: `bytes` for each of the 32 lanes. Empty for a load.
     pub data: Vec<u8>,
-    /// The lanes of an atomic that changed memory.
-    pub changed: Mask,
 }
 
 /// What an instruction did to the warp's control state. Unless it says otherwise, it is about the

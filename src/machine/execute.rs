@@ -147,7 +147,11 @@ impl Block {
         let view = rows(&mut self.file, plan, warp);
         let executed = decoded.guard.filter(&view, active);
         let wanted =
-            if observer.is_some_and(Observer::wants_reads) { &decoded.reads[..] } else { &[] };
+            if observer.is_some_and(|observer| observer.wants_reads(kernel.instruction(pc))) {
+                &decoded.reads[..]
+            } else {
+                &[]
+            };
         let reads: Vec<_> = wanted.iter().map(|operand| operand.read(&view)).collect();
         context.log.is_on = observer.is_some();
         context.log.tolerates = observer.is_some_and(Observer::tolerates_bad_accesses);
@@ -242,7 +246,7 @@ impl Block {
             }
             Closer::Branch { guard, taken, next } => {
                 context.tally.issued(start, pc + 1, lanes);
-                self.charge(warp, 1, context);
+                self.charge(warp, 3, context);
                 let jumping = guard.filter(&rows(&mut self.file, &self.plan, warp), lanes);
                 Ok(match jumping {
                     0 => self.follow(warp, next, context),

@@ -149,6 +149,14 @@ impl Kernel {
         self.layout.shared_bytes
     }
 
+    /// Where a shared array starts in the block's shared memory.
+    pub fn shared_start(&self, array: crate::ir::VariableId) -> u32 {
+        self.layout
+            .addresses
+            .get(&array)
+            .map_or(0, |&address| super::memory::short_slot(address as u32).1 as u32)
+    }
+
     /// About how much host memory one resident block takes.
     pub fn block_footprint(&self) -> usize {
         let rows =

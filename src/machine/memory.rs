@@ -181,10 +181,6 @@ impl Memory {
         Some((*self.constants.get(slot)?, offset.into()))
     }
 
-    pub fn variable_buffer(&self, id: VariableId) -> Option<BufferId> {
-        self.variables[id.index()].map(|(buffer, _)| buffer)
-    }
-
     /// The address of a global or const variable, in its own space.
     pub fn variable_address(&self, id: VariableId) -> Option<u64> {
         self.variables[id.index()].map(|(_, address)| address)

@@ -148,8 +148,7 @@ const TRY_INDEPENDENT: &str =
     "this needs independent thread scheduling: try `--reconvergence independent`";
 
 pub fn explain_deadlock(kernel: &Kernel, block: &Block) -> Box<Finding> {
-    let title =
-        format!("deadlock: every thread of {} is waiting", kernel.block_name(block.index()));
+    let title = format!("every thread of {} is waiting", kernel.block_name(block.index()));
     let mut finding = finding(FindingKind::Deadlock, kernel, block, title, "");
     let at_sync =
         |warp: &super::Warp| warp.paths().iter().filter(|path| path.wait == Wait::Sync).count();
@@ -172,8 +171,7 @@ pub fn explain_stall(kernel: &Kernel, blocks: &[&mut Block], stall: &Stall) -> F
     let raise = "if the kernel is only slow, raise `--max-steps`";
     let is_stuck = stall.all_poll && stall.quiet_steps > limit / LOCK_SHARE;
     let mut finding = if is_stuck {
-        let title =
-            format!("deadlock: threads of {name} spin on memory that no running thread changes");
+        let title = format!("threads of {name} spin on memory that no running thread changes");
         finding(FindingKind::Deadlock, kernel, block, title, "spinning")
     } else {
         let title =

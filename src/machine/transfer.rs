@@ -1,8 +1,8 @@
 //! Loads, stores and atomics: moving bytes between rows and storage, and counting the traffic.
 
 use smallvec::SmallVec;
-use warpstep_isa::lanes::{ALL, Mask, Rows, WARP, each, per_lane};
-use warpstep_isa::{Action, Atomic, Order, Space, Type};
+use warpstep_isa::lanes::{Mask, Rows, WARP, each, per_lane};
+use warpstep_isa::{Action, Atomic, Order, Space, Type, simd};
 
 use super::addressing::{Addresses, Group, Map, Request};
 use super::block::Warp;
@@ -10,7 +10,6 @@ use super::execute::{Context, Faulting};
 use super::fault::Thread;
 use super::image::Site;
 use super::{Access, AccessKind, BufferId, Pc, Target, coalesce};
-use crate::counters::SharedCounters;
 use crate::ir::Instruction;
 use crate::number;
 
@@ -41,6 +40,8 @@ pub struct Transfer {
     pub writes: SmallVec<[u32; 4]>,
     pub memory_site: u32,
     pub result_is_used: bool,
+    /// Whether it loads or stores one 32-bit value a lane, as most do.
+    pub is_word: bool,
 }
 
 impl Transfer {
@@ -74,11 +75,50 @@ impl Transfer {
             writes: SmallVec::new(),
             memory_site,
             result_is_used,
+            is_word: bytes == 4 && count == 1 && atomic.is_none(),
         }
     }
 
     #[inline(always)]
     pub fn run(
+        &self,
+        pc: Pc,
+        rows: &mut Rows<'_>,
+        lanes: Mask,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
+        struct General<'a, 'r, 's, 'c, 'o>(
+            &'a Transfer,
+            Pc,
+            &'a mut Rows<'r>,
+            Mask,
+            &'a mut Storage<'s>,
+            &'a mut Context<'c, 'o>,
+        );
+        impl simd::Work for General<'_, '_, '_, '_, '_> {
+            type Output = Faulting<()>;
+
+            #[inline(always)]
+            fn run(self) -> Self::Output {
+                self.0.run_general(self.1, self.2, self.3, self.4, self.5)
+            }
+        }
+        /// Out of line, so that the inner loop keeps its values in the host's registers.
+        #[inline(never)]
+        fn apart(work: General<'_, '_, '_, '_, '_>) -> Faulting<()> {
+            simd::vectorized(work)
+        }
+
+        let is_done = self.is_word
+            && !context.log.is_on
+            && (self.run_consecutive(rows, lanes, storage, context).is_some()
+                || self.run_gather(rows, lanes, storage, context).is_some());
+        if is_done { Ok(()) } else { apart(General(self, pc, rows, lanes, storage, context)) }
+    }
+
+    #[inline(always)]
+    fn run_general(
         &self,
         pc: Pc,
         rows: &mut Rows<'_>,
@@ -132,14 +172,13 @@ impl Transfer {
         match (self.atomic, self.kind) {
             (Some(atomic), _) => self.update(atomic, group, rows, storage, context),
             (None, AccessKind::Load)
-                if self.bytes == 4
-                    && self.writes.len() == 1
+                if self.is_word
                     && let Some(source) = storage.plain_bytes(group, 4, context) =>
             {
                 rows.set_narrow(self.writes[0], gather(source, group), group.lanes);
-                storage.note(self.kind, self.order, group, 4, &[], 0, context);
+                storage.note(self.kind, self.order, group, 4, &[], context);
             }
-            (None, AccessKind::Store) if self.bytes == 4 && self.reads.len() == 1 => {
+            (None, AccessKind::Store) if self.is_word => {
                 storage.store::<4>(
                     group,
                     bytemuck::cast_slice(rows.narrow(self.reads[0])),
@@ -224,7 +263,7 @@ impl Transfer {
             }
         }
         *storage.wrote_shared |= changed != 0 && group.space == Space::Shared;
-        storage.note(self.kind, self.order, group, self.bytes, &left, changed, context);
+        storage.note(self.kind, self.order, group, self.bytes, &left, context);
     }
 
     /// Returns the old and the new value. If nothing uses the old one, the update is left to the
@@ -283,12 +322,7 @@ fn gather(source: &[u8], group: &Group) -> [u32; WARP] {
     }
     let (words, _) = source.as_chunks::<4>();
     let word = |lane: usize| u32::from_le_bytes(words[group.offsets[lane] as usize / 4]);
-    if group.lanes.count_ones() > 12 {
-        return per_lane(word);
-    }
-    let mut values = [0; WARP];
-    each(group.lanes).for_each(|lane| values[lane] = word(lane));
-    values
+    per_lane(word)
 }
 
 /// The first byte that a group touches, and the one past its last.
@@ -315,16 +349,6 @@ fn count(request: &Request, memory_site: u32, group: &Group, context: &mut Conte
             .add(&coalesce::global_span(offsets[0], bytes * WARP as u32)),
         Space::Global => {
             traffic.global[kind as usize].add(&coalesce::global(offsets, *lanes, bytes))
-        }
-        // Within 32 words in a row, no two share a bank.
-        Space::Shared
-            if bytes == 4 && kind != AccessKind::Atomic && extent(group, 4).len() <= 4 * WARP =>
-        {
-            traffic.shared[kind as usize].add(&SharedCounters {
-                requests: 1,
-                wavefronts: 1,
-                bank_conflicts: 0,
-            });
         }
         Space::Shared => {
             traffic.shared[kind as usize].add(&coalesce::shared(offsets, *lanes, bytes, kind))
@@ -381,14 +405,8 @@ impl Storage<'_> {
             Target::Shared(_) => Some(self.shared),
             Target::Parameters => Some(&context.kernel.launch.parameters),
             Target::Local => None,
-            Target::Buffer(id) => {
-                let overlaps = |dirty: &std::ops::Range<usize>| {
-                    let read = extent(group, bytes);
-                    read.start < dirty.end && dirty.start < read.end
-                };
-                (!context.writes.dirty_range(id).is_some_and(overlaps))
-                    .then_some(&context.memory.buffer(id).bytes)
-            }
+            Target::Buffer(id) => (!context.writes.may_cover(id, || extent(group, bytes)))
+                .then_some(&context.memory.buffer(id).bytes),
         }
     }
 
@@ -414,7 +432,7 @@ impl Storage<'_> {
             };
             data[lane * N..][..N].copy_from_slice(&source[..N]);
         });
-        self.note(AccessKind::Load, order, group, bytes as u32, &[], 0, context);
+        self.note(AccessKind::Load, order, group, bytes as u32, &[], context);
     }
 
     pub fn store_any(
@@ -468,11 +486,10 @@ impl Storage<'_> {
             }),
         }
         *self.wrote_shared |= group.space == Space::Shared;
-        self.note(AccessKind::Store, order, group, N as u32, data, ALL, context);
+        self.note(AccessKind::Store, order, group, N as u32, data, context);
     }
 
     #[inline(always)]
-    #[expect(clippy::too_many_arguments)]
     fn note(
         &self,
         kind: AccessKind,
@@ -480,12 +497,11 @@ impl Storage<'_> {
         group: &Group,
         bytes: u32,
         data: &[u8],
-        changed: Mask,
         context: &mut Context<'_, '_>,
     ) {
         if context.log.is_on {
             let Group { space, target, lanes, offsets, .. } = *group;
-            let (data, changed) = (data.to_vec(), changed & lanes);
+            let data = data.to_vec();
             context.log.accesses.push(Access {
                 kind,
                 space,
@@ -495,7 +511,6 @@ impl Storage<'_> {
                 bytes,
                 offsets,
                 data,
-                changed,
             });
         }
     }

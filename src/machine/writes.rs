@@ -78,8 +78,16 @@ impl Writes {
     }
 
     #[inline(always)]
-    pub(super) fn dirty_range(&self, buffer: BufferId) -> Option<&Range<usize>> {
+    fn dirty_range(&self, buffer: BufferId) -> Option<&Range<usize>> {
         self.dirty.iter().find(|(id, _)| *id == buffer).map(|(_, range)| range)
+    }
+
+    #[inline(always)]
+    pub(super) fn may_cover(&self, buffer: BufferId, range: impl FnOnce() -> Range<usize>) -> bool {
+        self.dirty_range(buffer).is_some_and(|dirty| {
+            let range = range();
+            range.start < dirty.end && dirty.start < range.end
+        })
     }
 
     /// Must cover the writes that follow.
@@ -117,10 +125,7 @@ impl Writes {
 
 /// Applies a log to `bytes`, the part of `buffer` that starts at `start`.
 pub fn commit_range(log: &Writes, buffer: BufferId, start: usize, bytes: &mut [u8]) {
-    if log
-        .dirty_range(buffer)
-        .is_some_and(|dirty| dirty.start < start + bytes.len() && start < dirty.end)
-    {
+    if log.may_cover(buffer, || start..start + bytes.len()) {
         let mut data = log.data.as_slice();
         for record in &log.records {
             if record.buffer == buffer {

@@ -23,7 +23,7 @@ fn counted(count: u64, noun: &str) -> String {
 }
 
 /// Rounded down, so that 100% means that nothing was wasted.
-fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     format!("{:.1}%", (share * 1000.0 + 1e-9).floor() / 10.0)
 }
 

@@ -1,0 +1,27 @@
+//! `warpstep check`.
+
+use super::Status;
+use super::console::{Console, Refusal};
+use super::execute::{Target, Terminal, status};
+use crate::diagnostic::plural;
+use crate::host::LaunchReport;
+use crate::ir::Module;
+use crate::tools::check::Checker;
+
+pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
+    let mut show = |console: &mut Console, module: &Module, launch: &LaunchReport, output: &str| {
+        console.verbatim(output);
+        let expected = launch.expected_findings.iter().map(|finding| &*finding.diagnostic);
+        console.tell(&super::console::render(expected, &module.sources, true));
+    };
+    let report =
+        target.execute(&mut Checker::default(), Terminal::new(console, Some(&mut show)))?;
+    let expected: usize = report.launches.iter().map(|launch| launch.expected_findings.len()).sum();
+    let launches = plural(report.launches.len(), "launch");
+    console.print(&match (report.findings.len(), expected) {
+        (0, 0) => format!("no findings in {launches}\n"),
+        (0, _) => format!("\n{} in {launches}, as the file expects\n", plural(expected, "finding")),
+        (found, _) => format!("\n{} in {launches}\n", plural(found + expected, "finding")),
+    });
+    Ok(status(&report))
+}

@@ -1,0 +1,58 @@
+//! Results as JUnit XML. It holds no times, so that it is the same on every run.
+
+use std::io::{self, Write};
+
+use anstream::adapter::strip_str;
+
+use super::results::{Tested, Verdict, count};
+
+pub fn write(results: &[Tested], out: &mut dyn Write) -> io::Result<()> {
+    let [failures, errors, skipped] =
+        [Verdict::Failed, Verdict::Error, Verdict::Skipped].map(|verdict| count(results, verdict));
+    let totals = format!(r#"tests="{}" failures="{failures}" errors="{errors}""#, results.len());
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(out, "<testsuites {totals}>")?;
+    writeln!(out, r#"  <testsuite name="warpstep" {totals} skipped="{skipped}">"#)?;
+    for tested in results {
+        let (name, class) = (escape(&tested.file), tested.grader.as_deref().unwrap_or("warpstep"));
+        write!(out, r#"    <testcase name="{name}" classname="{}""#, escape(class))?;
+        match outcome(tested) {
+            Some(outcome) => writeln!(out, ">\n      {outcome}\n    </testcase>")?,
+            None => writeln!(out, "/>")?,
+        }
+    }
+    writeln!(out, "  </testsuite>\n</testsuites>")
+}
+
+fn outcome(tested: &Tested) -> Option<String> {
+    let element = match tested.verdict {
+        Verdict::Passed | Verdict::Updated => return None,
+        Verdict::Skipped => return Some(r#"<skipped message="nothing to check"/>"#.into()),
+        Verdict::Failed => "failure",
+        Verdict::Error => "error",
+    };
+    let (kind, message) = match (tested.findings.first(), tested.errors.first()) {
+        (Some(finding), _) => (finding.kind.name(), finding.message.as_str()),
+        (None, Some(error)) => ("input", error["message"].as_str().unwrap_or_default()),
+        (None, None) => ("trace", "the trace differs from its snapshot"),
+    };
+    let (message, text) = (escape(message), escape(&strip_str(&tested.explanation).to_string()));
+    Some(format!(r#"<{element} type="{kind}" message="{message}">{text}</{element}>"#))
+}
+
+/// XML has no way to write most control characters, not even as references.
+fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for letter in text.chars() {
+        match letter {
+            '&' => escaped += "&amp;",
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '"' => escaped += "&quot;",
+            '\t' | '\n' => escaped.push(letter),
+            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push(char::REPLACEMENT_CHARACTER),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}

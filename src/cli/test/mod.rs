@@ -1,0 +1,143 @@
+//! `warpstep test`.
+
+mod grader;
+mod junit;
+mod results;
+mod search;
+mod snapshot;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Status;
+use super::console::{Console, Refusal};
+use super::execute::{Flags, Terminal};
+use super::save::Draft;
+use crate::host::{Executor, Plain, Report};
+use crate::ir::Module;
+use crate::script::Script;
+use crate::tools::check::Checker;
+use crate::tools::trace::{Settings, Snapshot, Tracer};
+use grader::Grader;
+use results::{Tested, Verdict};
+use search::Found;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Programs, and folders to search for .sasm files
+    #[arg(required = true)]
+    paths: Vec<PathBuf>,
+    /// Rewrite the .trace snapshots that differ, and create those of files named one by one
+    #[arg(long)]
+    update: bool,
+    /// Do not look for races, uninitialised reads and broken barriers
+    #[arg(long)]
+    no_check: bool,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Grade these files, or those in these folders: each replaces `.include ... as student`
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "update")]
+    submissions: Vec<PathBuf>,
+    /// The name after `as` in the include that a submission replaces
+    #[arg(long = "as", value_name = "NAME", default_value = "student", requires = "submissions")]
+    prefix: String,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Arguments {
+    fn executor(&self) -> Box<dyn Executor> {
+        if self.no_check { Box::new(Plain) } else { Box::new(Checker::default()) }
+    }
+
+    /// Runs a program on memory of its own.
+    fn execute(
+        &self,
+        module: &Arc<Module>,
+        script: &Script,
+        executor: &mut dyn Executor,
+        console: &mut Console,
+    ) -> Result<Report, Refusal> {
+        let mut session = self.flags.start(module, script, console)?;
+        let report = session.run(&script.steps, executor, &mut Terminal::new(console, None));
+        report.map_err(Refusal::within(&module.sources))
+    }
+}
+
+pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    let mut results = Vec::new();
+    for root in &arguments.paths {
+        for found in search::programs(root) {
+            match found {
+                Ok(path) if !arguments.submissions.is_empty() => {
+                    results.extend(grade(&path, arguments, console));
+                }
+                found => results.push(conclude(found, console, |path, console| {
+                    test(path, path == root, arguments, console)
+                })),
+            }
+        }
+    }
+    console.print(&format!("\n{}\n", results::totals(&results)));
+    if let Some(path) = &arguments.junit {
+        Draft::new(path, |out| junit::write(&results, out))?.commit()?;
+    }
+    console.json(&json!({ "tests": results }));
+    Ok(results::status(&results))
+}
+
+/// Tests one file, and shows the result at once.
+fn conclude(
+    found: Found,
+    console: &mut Console,
+    test: impl FnOnce(&Path, &mut Console) -> Result<Tested, Refusal>,
+) -> Tested {
+    let (tested, path) = match found {
+        Ok(path) => (test(&path, console), path),
+        Err((path, why)) => (Err(why.into()), path),
+    };
+    let tested = tested.unwrap_or_else(|refusal| Tested::refused(&refusal, Verdict::Error));
+    let tested = Tested { file: path.display().to_string(), ..tested };
+    tested.show(console);
+    tested
+}
+
+fn grade(path: &Path, arguments: &Arguments, console: &mut Console) -> Vec<Tested> {
+    let grader = match Grader::new(path, arguments, console) {
+        Ok(grader) => grader,
+        Err(refusal) => return vec![conclude(Ok(path.into()), console, |_, _| Err(refusal))],
+    };
+    let grade = |found| Tested {
+        grader: Some(path.display().to_string()),
+        ..conclude(found, console, |submission, console| Ok(grader.grade(submission, console)))
+    };
+    arguments.submissions.iter().flat_map(|root| search::submissions(root)).map(grade).collect()
+}
+
+fn test(
+    path: &Path,
+    is_named: bool,
+    arguments: &Arguments,
+    console: &mut Console,
+) -> Result<Tested, Refusal> {
+    let (module, script) = arguments.flags.assemble(path)?;
+    let (module, stored) = (Arc::new(module), path.with_extension("trace"));
+    let is_traced = stored.exists() || arguments.update && is_named;
+    if script.steps.is_empty() && !is_traced {
+        return Ok(Tested::nothing());
+    }
+    let report = arguments.execute(&module, &script, &mut *arguments.executor(), console)?;
+    let mut tested = Tested::ran(report, &module.sources, !arguments.no_check);
+    if is_traced {
+        let mut trace = Snapshot::default();
+        let mut tracer = Tracer::new(Settings::default(), &mut trace);
+        // The first run has already found whatever this one can.
+        drop(arguments.execute(&module, &script, &mut tracer, console)?);
+        tracer.finish().map_err(|error| error.to_string())?;
+        snapshot::judge(&mut tested, &trace.into_text(), &stored, arguments.update)?;
+    }
+    Ok(tested)
+}

@@ -1,0 +1,139 @@
+//! For each word of memory, the past accesses that a new one could still race with.
+
+use warpstep_isa::lanes::Mask;
+
+use super::order::Stamp;
+use super::roles::Role;
+use crate::machine::Pc;
+
+const PAGE_WORDS: usize = 1024;
+/// A word keeps this many unordered accesses of one role: the first, and the latest few. To hide a
+/// race, a write would have to be ordered after all of those and not after one in between.
+const KEPT: usize = 6;
+
+/// An access to some bytes of one word.
+#[derive(Clone, Copy)]
+pub struct Past {
+    pub stamp: Stamp,
+    pub pc: Pc,
+    pub role: Role,
+    /// A bit for each byte.
+    pub bytes: u8,
+    /// What a write wrote, in place in the word.
+    pub value: u32,
+}
+
+impl Past {
+    fn writes_same_as(&self, other: &Self) -> bool {
+        let is_plain = |past: &Self| matches!(past.role, Role::Write | Role::Signal(_));
+        let differing = (self.value ^ other.value).to_le_bytes();
+        is_plain(self)
+            && is_plain(other)
+            && (0..4)
+                .all(|byte| (self.bytes & other.bytes) >> byte & 1 == 0 || differing[byte] == 0)
+    }
+}
+
+/// Each word has a list, newest first. Links count from 1, so that zeroed pages are empty.
+#[derive(Default)]
+pub struct Accesses {
+    pages: Vec<Option<Box<[u32; PAGE_WORDS]>>>,
+    nodes: Vec<(Past, u32)>,
+    free: u32,
+}
+
+impl Accesses {
+    /// Records `new`, which is one thread's, and returns an earlier access that it races with.
+    /// `unordered` gives the lanes of a stamp that are not ordered before it.
+    #[inline]
+    pub fn record(
+        &mut self,
+        word: usize,
+        new: Past,
+        unordered: impl Fn(Stamp) -> Mask,
+    ) -> Option<Past> {
+        if self.pages.len() <= word / PAGE_WORDS {
+            self.pages.resize(word / PAGE_WORDS + 1, None);
+        }
+        let head = &mut self.pages[word / PAGE_WORDS]
+            .get_or_insert_with(|| Box::new([0; PAGE_WORDS]))[word % PAGE_WORDS];
+        let (mut race, mut seen, mut agrees, mut merged) =
+            (None::<Past>, None::<Past>, false, false);
+        let (mut previous, mut link, mut peers) = (0, *head, 0);
+        while link != 0 {
+            let (past, next) = &mut self.nodes[link as usize - 1];
+            let next = *next;
+            let is_covered = past.bytes & !new.bytes == 0;
+            let is_peer = is_covered && past.role == new.role;
+            let conflicts = past.bytes & new.bytes != 0
+                && past.role.conflicts(new.role, past.stamp.block == new.stamp.block);
+            if conflicts || is_peer {
+                let completes =
+                    past.role == Role::InFlight && new.role == Role::Write && past.pc == new.pc;
+                let racing = match past.role {
+                    Role::InFlight if completes => past.stamp.lanes & !new.stamp.lanes,
+                    Role::InFlight => past.stamp.lanes,
+                    _ => unordered(past.stamp),
+                };
+                let same = past.writes_same_as(&new);
+                agrees |= same && racing != 0;
+                if past.role.writes() && racing != past.stamp.lanes {
+                    seen = Some(*past);
+                }
+                if conflicts && racing != 0 && !same && race.is_none_or(|race| !race.role.writes())
+                {
+                    race = Some(Past { stamp: Stamp { lanes: racing, ..past.stamp }, ..*past });
+                }
+                // What is ordered before a like access, or overwritten, has nothing more to tell.
+                if is_peer || (is_covered && new.role == Role::Write) {
+                    past.stamp.lanes = racing;
+                }
+                let together = Stamp { lanes: 0, ..past.stamp } == Stamp { lanes: 0, ..new.stamp };
+                if is_peer
+                    && together
+                    && (past.pc, past.bytes, past.value) == (new.pc, new.bytes, new.value)
+                {
+                    past.stamp.lanes |= new.stamp.lanes;
+                    merged = true;
+                }
+            }
+            let (is_spent, is_alike) =
+                (past.stamp.lanes == 0, past.role == new.role && past.bytes == new.bytes);
+            peers += usize::from(is_alike && !is_spent);
+            if is_spent
+                || (is_alike && peers >= KEPT - 1 && !merged && has_peer(&self.nodes, next, &new))
+            {
+                self.nodes[link as usize - 1].1 = std::mem::replace(&mut self.free, link);
+                *if previous == 0 {
+                    &mut *head
+                } else {
+                    &mut self.nodes[previous as usize - 1].1
+                } = next;
+            } else {
+                previous = link;
+            }
+            link = next;
+        }
+        if !merged {
+            let node = (new, *head);
+            if self.free == 0 {
+                self.nodes.push(node);
+                *head = self.nodes.len() as u32;
+            } else {
+                *head = self.free;
+                self.free = std::mem::replace(&mut self.nodes[self.free as usize - 1], node).1;
+            }
+        }
+        // Threads that all write one value may also read it back.
+        race.filter(|race| match race.role.writes() {
+            true => new.role.writes() || !seen.is_some_and(|seen| seen.writes_same_as(race)),
+            false => !agrees,
+        })
+    }
+}
+
+fn has_peer(nodes: &[(Past, u32)], first: u32, new: &Past) -> bool {
+    let node = |link: u32| nodes.get((link as usize).wrapping_sub(1));
+    std::iter::successors(node(first), |(_, next)| node(*next))
+        .any(|(past, _)| past.role == new.role && past.bytes == new.bytes)
+}

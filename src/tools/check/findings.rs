@@ -1,0 +1,130 @@
+//! Findings, folded by source line.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::finding::{Finding, FindingKind};
+use crate::machine::Memory;
+use crate::machine::{Kernel, Pc, Target, Thread, element_bytes, show_index, variable_name};
+
+/// A compiled instruction goes by the line that it was made from.
+type Line = (bool, u32, u32);
+
+#[derive(Default)]
+pub struct Findings {
+    /// Each with its rank.
+    found: Vec<(u8, Finding)>,
+    by_lines: BTreeMap<([Line; 2], FindingKind), usize>,
+    by_instructions: FxHashMap<([Pc; 2], FindingKind), usize>,
+}
+
+impl Findings {
+    /// Counts `count` more of a finding about two instructions; `first` describes a new one.
+    pub fn add(
+        &mut self,
+        kernel: &Kernel,
+        kind: FindingKind,
+        pcs: [Pc; 2],
+        count: u64,
+        first: impl FnOnce() -> Box<Finding>,
+    ) {
+        self.add_ranked(kernel, kind, pcs, (count, 0), first);
+    }
+
+    /// The same, but the one that is described is the first of the highest rank.
+    pub fn add_ranked(
+        &mut self,
+        kernel: &Kernel,
+        kind: FindingKind,
+        pcs: [Pc; 2],
+        (count, rank): (u64, u8),
+        first: impl FnOnce() -> Box<Finding>,
+    ) {
+        let index = *self.by_instructions.entry((pcs, kind)).or_insert_with(|| {
+            let mut lines = pcs.map(|pc| match kernel.instruction(pc).origin {
+                Some(origin) => (true, origin.file, origin.line),
+                None => (false, kernel.instruction(pc).span.file, kernel.line(pc)),
+            });
+            lines.sort_unstable();
+            *self.by_lines.entry((lines, kind)).or_insert(self.found.len())
+        });
+        match self.found.get_mut(index) {
+            None => self.found.push((rank, Finding { count, ..*first() })),
+            Some((shown, finding)) if *shown < rank => {
+                (*shown, *finding) = (rank, Finding { count: finding.count + count, ..*first() })
+            }
+            Some((_, finding)) => finding.count += count,
+        }
+    }
+
+    /// In the order of their lines.
+    pub fn finish(self) -> Vec<Finding> {
+        let counted = |index: usize| {
+            let mut finding = self.found[index].1.clone();
+            if finding.count > 1 {
+                finding
+                    .diagnostic
+                    .notes
+                    .push(format!("this happens {} times; one is shown", finding.count));
+            }
+            finding
+        };
+        self.by_lines.values().copied().map(counted).collect()
+    }
+}
+
+impl Finding {
+    /// Adds the second party.
+    pub(super) fn with_other(
+        mut self: Box<Self>,
+        kernel: &Kernel,
+        pc: Pc,
+        thread: Thread,
+        did: &str,
+    ) -> Box<Self> {
+        let label = format!("{} {did}{}", kernel.thread_name(thread), kernel.origin_suffix(pc));
+        self.diagnostic.labels.push((kernel.instruction(pc).span, label));
+        self.other = Some(kernel.place(pc, thread));
+        self
+    }
+
+    pub(super) fn with_help(mut self: Box<Self>, help: impl Into<String>) -> Box<Self> {
+        self.diagnostic.help = Some(help.into());
+        self
+    }
+
+    pub(super) fn about(mut self: Box<Self>, element: &Element) -> Box<Self> {
+        (self.buffer, self.index) = (Some(element.array.clone()), Some(element.index));
+        self
+    }
+}
+
+/// A place in memory, as the source would name it.
+pub struct Element {
+    array: String,
+    index: i64,
+    pub shown: String,
+}
+
+impl Element {
+    pub fn new(kernel: &Kernel, memory: &Memory, target: Target, offset: u32, bytes: u32) -> Self {
+        let (array, ty, start) = match target {
+            Target::Buffer(id) => (memory.buffer(id).name.clone(), memory.buffer(id).element, 0),
+            Target::Shared(id) => (
+                variable_name(kernel, id),
+                kernel.module.variable(id).element,
+                kernel.shared_start(id),
+            ),
+            Target::Local | Target::Parameters => {
+                ("local memory".into(), warpstep_isa::Type::U8, 0)
+            }
+        };
+        let (offset, size) = (i64::from(offset - start), element_bytes(ty, bytes));
+        let shown = match target {
+            Target::Local => format!("byte {offset} of local memory"),
+            _ => show_index(&array, offset, size),
+        };
+        Self { shown, array, index: offset / i64::from(size) }
+    }
+}

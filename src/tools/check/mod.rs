@@ -1,0 +1,126 @@
+//! The checker: races, uninitialised values and broken synchronisation, all found in one run.
+
+mod accesses;
+mod findings;
+mod order;
+mod races;
+mod roles;
+mod shadow;
+mod sync;
+mod undefined;
+
+use std::ops::ControlFlow;
+
+use rustc_hash::FxHashMap;
+
+use crate::finding::Finding;
+use crate::grid::{self, Jobs};
+use crate::host::{Execution, Executor};
+use crate::limits;
+use crate::machine::{BufferId, Kernel, Launch, Memory, Observer, Step};
+use findings::Findings;
+
+/// Checks a session's launches. It remembers which global bytes the earlier ones wrote.
+#[derive(Clone, Default)]
+pub struct Checker {
+    pub written: shadow::Written,
+}
+
+impl Executor for Checker {
+    fn checks(&self) -> bool {
+        true
+    }
+
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut dyn FnMut(u64),
+    ) -> Execution {
+        let read_only = read_only_buffers(kernel, memory, jobs);
+        let mut watch = Watch::new(kernel, &mut self.written, read_only);
+        let outcome = grid::run(kernel, memory, jobs, Some(&mut watch), progress);
+        Execution { outcome, findings: watch.finish(), ..Execution::default() }
+    }
+}
+
+/// By buffer: whether the launch only reads it, so that it needs no history. A rehearsal at full
+/// speed tells, since runs repeat exactly. If that does not finish soon, nothing is assumed.
+fn read_only_buffers(kernel: &Kernel, memory: &Memory, jobs: &Jobs) -> Vec<bool> {
+    let max_steps = Some(kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS) / 16);
+    let rehearsal =
+        Kernel::new(&kernel.module, memory, Launch { max_steps, ..kernel.launch.clone() });
+    let outcome = rehearsal
+        .ok()
+        .map(|kernel| grid::run(&kernel, &mut memory.clone(), jobs, None, &mut |_| {}));
+    let written = outcome.filter(|outcome| outcome.fault.is_none()).map(|outcome| outcome.written);
+    let is_read_only =
+        |id| written.as_ref().is_some_and(|written| !written.contains(&BufferId(id)));
+    (0..memory.buffers.len() as u32).map(is_read_only).collect()
+}
+
+/// The checks of one launch. Whatever came before a launch is ordered before all of it.
+pub struct Watch<'a> {
+    races: races::Races,
+    undefined: undefined::Undefined<'a>,
+    findings: Findings,
+    /// The blocks that have started and not finished.
+    blocks: FxHashMap<u64, BlockState>,
+}
+
+struct BlockState {
+    races: races::BlockRaces,
+    shadow: shadow::BlockShadow,
+    sync: sync::BlockSync,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(kernel: &Kernel, written: &'a mut shadow::Written, read_only: Vec<bool>) -> Self {
+        Self {
+            races: races::Races::new(kernel, read_only),
+            undefined: undefined::Undefined::new(kernel, written),
+            findings: Findings::default(),
+            blocks: FxHashMap::default(),
+        }
+    }
+
+    pub fn finish(self) -> Vec<Finding> {
+        self.findings.finish()
+    }
+}
+
+impl Observer for Watch<'_> {
+    fn cost(&self) -> u64 {
+        100
+    }
+
+    fn wants_reads(&self, instruction: &crate::ir::Instruction) -> bool {
+        matches!(instruction.action(), warpstep_isa::Action::Collective(_))
+    }
+
+    fn tolerates_bad_accesses(&self) -> bool {
+        true
+    }
+
+    fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
+        let Self { races, undefined, findings, blocks } = self;
+        let block = blocks.entry(step.block.index()).or_insert_with(|| BlockState {
+            races: races.start_block(step),
+            shadow: undefined.start_block(step.kernel),
+            sync: sync::BlockSync::new(step.kernel),
+        });
+        for fault in step.tolerated {
+            findings.add(step.kernel, fault.kind, [step.pc; 2], fault.count, || {
+                Box::new(fault.clone())
+            });
+        }
+        undefined.step(&mut block.shadow, step, findings);
+        races.step(&mut block.races, step, findings);
+        block.sync.step(step, findings);
+        if step.block.is_finished() {
+            blocks.remove(&step.block.index());
+        }
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,361 @@
+//! Happens-before.
+//!
+//! Each block has a clock that ticks at every synchronisation, and an access is stamped with it.
+//! What a thread knows of its own block is kept as times: for the block, for warps, for lanes. What
+//! it learns through memory is a reference to a *channel*, the append-only record of what has been
+//! released at one location. So an acquire copies nothing, and a lock that a million threads take
+//! costs linear time.
+
+use rustc_hash::FxHashMap;
+use warpstep_isa::Scope;
+use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of};
+
+use crate::machine::BufferId;
+
+/// Above this many facts, the fences before a barrier are taken to be the whole block's.
+const MOST_FENCED: usize = 64;
+
+/// Accesses by some lanes of one warp.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    /// Blocks are numbered as they start.
+    pub block: u32,
+    pub warp: u8,
+    pub lanes: Mask,
+    pub time: u32,
+}
+
+/// A time is known when all accesses stamped before it are; a channel, up to a version.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Subject {
+    Block(u32),
+    Warp(u32, u8),
+    Thread(u32, u8, u8),
+    Channel(u32),
+}
+
+#[derive(Clone, Default)]
+struct Facts(std::collections::BTreeMap<Subject, u32>);
+
+impl Facts {
+    fn learn(&mut self, subject: Subject, value: u32) {
+        if value > 0 {
+            let known = self.0.entry(subject).or_default();
+            *known = value.max(*known);
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|(&subject, &value)| self.learn(subject, value));
+    }
+}
+
+/// Where a release is made: in a buffer or else in shared memory, and for one block or for all.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Location(Option<BufferId>, u32, Option<u32>);
+
+#[derive(Default)]
+struct Channel {
+    version: u32,
+    /// For each subject: each version that raised it, and to what.
+    history: FxHashMap<Subject, smallvec::SmallVec<[(u32, u32); 1]>>,
+    /// The other channels among the subjects.
+    sources: Vec<u32>,
+}
+
+impl Channel {
+    fn known(&self, subject: Subject, version: u32) -> u32 {
+        let history = self.history.get(&subject).map_or(&[][..], |history| history);
+        history[..history.partition_point(|&(at, _)| at <= version)]
+            .last()
+            .map_or(0, |&(_, value)| value)
+    }
+}
+
+#[derive(Default)]
+pub struct Channels {
+    by_location: FxHashMap<Location, u32>,
+    all: Vec<Channel>,
+}
+
+impl Channels {
+    fn publish<'a>(&mut self, location: Location, facts: impl Iterator<Item = &'a Facts>) {
+        let mut facts = facts.flat_map(|facts| &facts.0).peekable();
+        if facts.peek().is_none() {
+            return;
+        }
+        let id = *self.by_location.entry(location).or_insert_with(|| {
+            self.all.push(Channel::default());
+            self.all.len() as u32 - 1
+        });
+        let channel = &mut self.all[id as usize];
+        channel.version += 1;
+        for (&subject, &value) in facts.filter(|(subject, _)| **subject != Subject::Channel(id)) {
+            let history = channel.history.entry(subject).or_default();
+            if let (Subject::Channel(source), true) = (subject, history.is_empty()) {
+                channel.sources.push(source);
+            }
+            if history.last().is_none_or(|&(_, known)| known < value) {
+                history.push((channel.version, value));
+            }
+        }
+    }
+
+    /// The lanes of `stamp` that are not known through any of `acquired`.
+    fn unknown<'a>(&self, acquired: impl Iterator<Item = &'a Facts>, mut stamp: Stamp) -> Mask {
+        let channel = |(&subject, &version)| {
+            if let Subject::Channel(id) = subject { Some((id, version)) } else { None }
+        };
+        let mut queue: std::collections::VecDeque<_> =
+            acquired.flat_map(|facts| &facts.0).filter_map(channel).collect();
+        let mut visited = FxHashMap::default();
+        while let Some((id, version)) = queue.pop_front() {
+            let channel = &self.all[id as usize];
+            let covers = |subject| channel.known(subject, version) > stamp.time;
+            if covers(Subject::Block(stamp.block)) || covers(Subject::Warp(stamp.block, stamp.warp))
+            {
+                return 0;
+            }
+            let known = each(stamp.lanes)
+                .filter(|&lane| covers(Subject::Thread(stamp.block, stamp.warp, lane as u8)));
+            stamp.lanes &= !known.fold(0, |all, lane| all | 1 << lane);
+            if stamp.lanes == 0 {
+                break;
+            }
+            for &source in &channel.sources {
+                let (version, seen) = (
+                    channel.known(Subject::Channel(source), version),
+                    visited.entry(source).or_insert(0),
+                );
+                if version > *seen {
+                    *seen = version;
+                    queue.push_back((source, version));
+                }
+            }
+        }
+        stamp.lanes
+    }
+}
+
+/// What a thread, or a whole block, has to do with other threads through memory.
+#[derive(Clone, Default)]
+struct Ties {
+    acquired: Facts,
+    /// What its next strong write releases to its block, and to the device.
+    fenced: [Facts; 2],
+}
+
+impl Ties {
+    fn merge(&mut self, other: &Self) {
+        self.acquired.merge(&other.acquired);
+        self.fenced.iter_mut().zip(&other.fenced).for_each(|(ours, theirs)| ours.merge(theirs));
+    }
+}
+
+#[derive(Clone, Default)]
+struct WarpOrder {
+    /// How far all of its lanes know each warp, itself included.
+    warps: [u32; WARP],
+    /// How far each lane knows each other lane, after syncs of part of the warp.
+    lanes: Option<Box<[[u32; WARP]; WARP]>>,
+}
+
+pub struct BlockOrder {
+    pub id: u32,
+    pub time: u32,
+    /// How far every thread knows the whole block.
+    floor: u32,
+    warps: Vec<WarpOrder>,
+    everyone: Ties,
+    threads: FxHashMap<(usize, usize), Ties>,
+    /// What `bar.arrive` has brought to each barrier: a warp, and when.
+    arrived: FxHashMap<(usize, usize), u32>,
+}
+
+impl BlockOrder {
+    pub fn new(id: u32, warps: usize) -> Self {
+        let (everyone, threads, arrived) = Default::default();
+        Self {
+            id,
+            time: 0,
+            floor: 0,
+            warps: vec![WarpOrder::default(); warps],
+            everyone,
+            threads,
+            arrived,
+        }
+    }
+
+    fn tick(&mut self) -> u32 {
+        self.time = self.time.saturating_add(1);
+        self.time
+    }
+
+    /// The lanes of `stamp` whose access does not happen before what this thread does now.
+    #[inline]
+    pub fn unordered(
+        &self,
+        mut stamp: Stamp,
+        warp: usize,
+        lane: usize,
+        channels: &Channels,
+    ) -> Mask {
+        if stamp.block == self.id {
+            let own = &self.warps[warp];
+            if stamp.time < self.floor || stamp.time < own.warps[stamp.warp as usize % WARP] {
+                return 0;
+            } else if stamp.warp as usize == warp {
+                let synced = own
+                    .lanes
+                    .as_ref()
+                    .map_or(0, |known| mask_of(|other| stamp.time < known[lane][other]));
+                stamp.lanes &= !(synced | 1 << lane);
+            }
+        }
+        if stamp.lanes == 0 || channels.all.is_empty() {
+            return stamp.lanes;
+        }
+        channels.unknown(self.ties(warp, lane).map(|ties| &ties.acquired), stamp)
+    }
+
+    fn ties(&self, warp: usize, lane: usize) -> impl Iterator<Item = &Ties> {
+        self.threads.get(&(warp, lane)).into_iter().chain([&self.everyone])
+    }
+
+    /// A barrier of the whole block. Threads that have exited count as having arrived.
+    pub fn block_barrier(&mut self) {
+        self.floor = self.tick();
+        for (_, ties) in self.threads.drain() {
+            self.everyone.merge(&ties);
+        }
+        for fenced in self.everyone.fenced.iter_mut().filter(|fenced| fenced.0.len() > MOST_FENCED)
+        {
+            fenced.0.retain(|subject, _| matches!(subject, Subject::Channel(_)));
+            fenced.learn(Subject::Block(self.id), self.floor);
+        }
+    }
+
+    /// A warp gives what it has done so far to a counted barrier, and goes on.
+    pub fn arrive(&mut self, barrier: usize, warp: usize) {
+        let now = self.tick();
+        self.arrived.insert((barrier, warp), now);
+    }
+
+    /// A barrier of some warps, each given with whether it waited.
+    pub fn counted_barrier(&mut self, barrier: usize, warps: &[(usize, bool)]) {
+        let (now, mut known, mut ties) = (self.tick(), [0; WARP], Ties::default());
+        for &(warp, _) in warps {
+            known
+                .iter_mut()
+                .zip(self.warps[warp].warps)
+                .for_each(|(known, theirs)| *known = theirs.max(*known));
+            known[warp] = known[warp].max(self.arrived.remove(&(barrier, warp)).unwrap_or(now));
+            self.pool(warp, ALL, &mut ties);
+        }
+        for &(warp, _) in warps.iter().filter(|(_, waited)| *waited) {
+            self.warps[warp].warps = known;
+            self.share(warp, ALL, &ties);
+        }
+    }
+
+    /// `whole` says that these are all the lanes that the warp has left.
+    pub fn warp_sync(&mut self, warp: usize, lanes: Mask, whole: bool) {
+        let (now, mut ties) = (self.tick(), Ties::default());
+        if whole {
+            self.warps[warp].warps[warp] = now;
+        } else {
+            let table = self.warps[warp].lanes.get_or_insert_default();
+            let mut known = [0; WARP];
+            for lane in each(lanes) {
+                known
+                    .iter_mut()
+                    .zip(table[lane])
+                    .for_each(|(known, theirs)| *known = theirs.max(*known));
+                known[lane] = now;
+            }
+            each(lanes).for_each(|lane| table[lane] = known);
+        }
+        self.pool(warp, lanes, &mut ties);
+        self.share(warp, lanes, &ties);
+    }
+
+    fn pool(&self, warp: usize, lanes: Mask, into: &mut Ties) {
+        if !self.threads.is_empty() {
+            each(lanes)
+                .filter_map(|lane| self.threads.get(&(warp, lane)))
+                .for_each(|ties| into.merge(ties));
+        }
+    }
+
+    fn share(&mut self, warp: usize, lanes: Mask, ties: &Ties) {
+        if !(ties.acquired.0.is_empty() && ties.fenced[0].0.is_empty()) {
+            each(lanes).for_each(|lane| drop(self.threads.insert((warp, lane), ties.clone())));
+        }
+    }
+
+    /// All that a thread knows to have happened, its own accesses included.
+    fn knowledge(&mut self, warp: usize, lane: usize) -> Facts {
+        let (now, mut facts) = (self.tick(), Facts::default());
+        facts.learn(Subject::Block(self.id), self.floor);
+        let own = &self.warps[warp];
+        let is_news = |(_, time): &(u8, u32)| *time > self.floor;
+        (0..)
+            .zip(own.warps)
+            .filter(is_news)
+            .for_each(|(other, time)| facts.learn(Subject::Warp(self.id, other), time));
+        let lanes =
+            own.lanes.iter().flat_map(|table| (0..).zip(table[lane])).chain([(lane as u8, now)]);
+        lanes.filter(is_news).for_each(|(other, time)| {
+            facts.learn(Subject::Thread(self.id, warp as u8, other), time)
+        });
+        self.ties(warp, lane).for_each(|ties| facts.merge(&ties.acquired));
+        facts
+    }
+
+    pub fn fence(&mut self, warp: usize, lane: usize, scope: Scope) {
+        let facts = self.knowledge(warp, lane);
+        let fenced = &mut self.threads.entry((warp, lane)).or_default().fenced;
+        fenced[..=scope as usize].iter_mut().for_each(|fenced| fenced.merge(&facts));
+    }
+
+    /// A strong write releases what came before the thread's last fence; a releasing one, all.
+    pub fn write(
+        &mut self,
+        (warp, lane): (usize, usize),
+        at: (Option<BufferId>, u32),
+        releases: Option<Scope>,
+        channels: &mut Channels,
+    ) {
+        let own = releases.map(|scope| (scope, self.knowledge(warp, lane)));
+        let reaches =
+            if at.0.is_some() { &[Scope::Block, Scope::Device][..] } else { &[Scope::Block] };
+        for &reach in reaches {
+            let own = own.iter().filter(|(scope, _)| *scope >= reach).map(|(_, facts)| facts);
+            let location = Location(at.0, at.1, (reach == Scope::Block).then_some(self.id));
+            channels.publish(
+                location,
+                self.ties(warp, lane).map(|ties| &ties.fenced[reach as usize]).chain(own),
+            );
+        }
+    }
+
+    /// Any strong read acquires. The fence after it is not insisted on, since the usual last-block
+    /// reduction has none.
+    pub fn read(
+        &mut self,
+        thread: (usize, usize),
+        at: (Option<BufferId>, u32),
+        channels: &Channels,
+    ) {
+        for block in [Some(self.id), None] {
+            if let Some(&id) = channels.by_location.get(&Location(at.0, at.1, block)) {
+                let version = channels.all[id as usize].version;
+                self.threads
+                    .entry(thread)
+                    .or_default()
+                    .acquired
+                    .learn(Subject::Channel(id), version);
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Finds accesses to one byte that nothing orders.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use warpstep_isa::lanes::{ALL, each};
+use warpstep_isa::{Action, Scope, Space};
+
+use super::accesses::{Accesses, Past};
+use super::findings::{Element, Findings};
+use super::order::{BlockOrder, Channels, Stamp};
+use super::roles::{Role, Usage, usages};
+use crate::finding::{Finding, FindingKind};
+use crate::ir::Value;
+use crate::machine::{Access, AccessKind, BufferId, Change, Kernel, Pc, Step, Target, Thread};
+
+pub struct Races {
+    usages: Vec<Usage>,
+    /// By buffer.
+    read_only: Vec<bool>,
+    global: FxHashMap<BufferId, Accesses>,
+    channels: Channels,
+    /// The linear index of each block that has started.
+    started: Vec<u64>,
+}
+
+pub struct BlockRaces {
+    order: BlockOrder,
+    shared: Accesses,
+    /// For each warp: its groups of `cp.async` in flight, the last still open.
+    copies: Vec<VecDeque<Vec<(Pc, Access)>>>,
+}
+
+impl Races {
+    pub fn new(kernel: &Kernel, read_only: Vec<bool>) -> Self {
+        Self {
+            usages: usages(kernel),
+            read_only,
+            global: FxHashMap::default(),
+            channels: Channels::default(),
+            started: Vec::new(),
+        }
+    }
+
+    pub fn start_block(&mut self, step: &Step<'_>) -> BlockRaces {
+        let warps = step.kernel.warps_per_block();
+        self.started.push(step.block.index());
+        let order = BlockOrder::new(self.started.len() as u32 - 1, warps);
+        BlockRaces { order, shared: Accesses::default(), copies: vec![VecDeque::new(); warps] }
+    }
+
+    pub fn step(&mut self, block: &mut BlockRaces, step: &Step<'_>, findings: &mut Findings) {
+        let (instruction, warp) = (step.instruction(), step.warp);
+        for access in step
+            .accesses
+            .iter()
+            .filter(|access| matches!(access.space, Space::Global | Space::Shared))
+        {
+            let role = self.usages[step.pc as usize].role(access, instruction);
+            self.access(block, step, (step.pc, role), access, findings);
+            if role == Role::InFlight {
+                let groups = &mut block.copies[warp];
+                let mut open = groups.pop_back().unwrap_or_default();
+                open.push((step.pc, access.clone()));
+                groups.push_back(open);
+            }
+        }
+        match instruction.action() {
+            Action::Fence(order) => {
+                each(step.executed).for_each(|lane| block.order.fence(warp, lane, order.scope))
+            }
+            Action::AsyncCommit if step.executed != 0 => block.copies[warp].push_back(Vec::new()),
+            Action::AsyncWait if step.executed != 0 => self.wait_for_copies(block, step, findings),
+            _ => {}
+        }
+        step.changes.iter().for_each(|change| synchronize(&mut block.order, step, change));
+    }
+
+    /// The copies become ordinary writes, made now.
+    fn wait_for_copies(
+        &mut self,
+        block: &mut BlockRaces,
+        step: &Step<'_>,
+        findings: &mut Findings,
+    ) {
+        let left = match step.instruction().reads.first().map(|read| read.value) {
+            Some(Value::Immediate(groups)) => groups as usize + 1,
+            _ => 0,
+        };
+        let groups = &mut block.copies[step.warp];
+        let done = groups.len().saturating_sub(left);
+        let mut landed = Vec::new();
+        // Other lanes of a split warp wait for their own copies.
+        for (pc, access) in groups.iter_mut().take(done).flatten() {
+            landed.push((*pc, Access { lanes: access.lanes & step.executed, ..access.clone() }));
+            access.lanes &= !step.executed;
+        }
+        groups.iter_mut().for_each(|group| group.retain(|(_, access)| access.lanes != 0));
+        groups.drain(..groups.iter().take(done).take_while(|group| group.is_empty()).count());
+        for (pc, access) in landed {
+            self.access(block, step, (pc, Role::Write), &access, findings);
+        }
+    }
+
+    fn access(
+        &mut self,
+        block: &mut BlockRaces,
+        step: &Step<'_>,
+        (pc, role): (Pc, Role),
+        access: &Access,
+        findings: &mut Findings,
+    ) {
+        let buffer = if let Target::Buffer(id) = access.target { Some(id) } else { None };
+        if !access.order.strong && buffer.is_some_and(|id| self.read_only[id.0 as usize]) {
+            return;
+        }
+        let history = match buffer {
+            Some(id) => self.global.entry(id).or_default(),
+            None => &mut block.shared,
+        };
+        let (order, warp, size) = (&mut block.order, step.warp, access.bytes as usize);
+        for lane in each(access.lanes) {
+            let offset = access.offsets[lane];
+            if access.order.strong && access.kind != AccessKind::Store {
+                order.read((warp, lane), (buffer, offset), &self.channels);
+            }
+            let stamp =
+                Stamp { block: order.id, warp: warp as u8, lanes: 1 << lane, time: order.time };
+            let (skipped, length) = (offset as usize % 4, size.min(4));
+            let mut race = None;
+            for word in 0..size.div_ceil(4) {
+                let data = access
+                    .data
+                    .get(lane * size + 4 * word..)
+                    .filter(|_| access.kind == AccessKind::Store);
+                let value = data.map_or(0, |data| {
+                    (crate::number::from_bytes(&data[..length]) as u32) << (8 * skipped)
+                });
+                let new = Past { stamp, pc, role, bytes: ((1 << length) - 1) << skipped, value };
+                let unordered = |stamp| order.unordered(stamp, warp, lane, &self.channels);
+                race = race.or(history.record(offset as usize / 4 + word, new, unordered));
+            }
+            if let Some(past) = race {
+                let earlier = Thread {
+                    block: self.started[past.stamp.block as usize],
+                    warp: past.stamp.warp.into(),
+                    lane: past.stamp.lanes.trailing_zeros() as usize,
+                };
+                let later = (pc, role, Thread { block: step.block.index(), warp, lane });
+                let first = || describe(step, access, later, (past.pc, past.role, earlier));
+                // What mends a race between blocks or warps mends that between their lanes too.
+                let reach =
+                    if past.stamp.block == order.id { u8::from(earlier.warp != warp) } else { 2 };
+                findings.add_ranked(
+                    step.kernel,
+                    FindingKind::Race,
+                    [pc, past.pc],
+                    (1, reach),
+                    first,
+                );
+            }
+            if access.order.strong && access.kind != AccessKind::Load {
+                let releases = access.order.release.then_some(access.order.scope);
+                order.write((warp, lane), (buffer, offset), releases, &mut self.channels);
+            }
+        }
+    }
+}
+
+fn synchronize(order: &mut BlockOrder, step: &Step<'_>, change: &Change) {
+    let barrier_at = |pc| match step.kernel.instruction(pc).action() {
+        Action::Barrier(barrier) => Some(*barrier),
+        _ => None,
+    };
+    match change {
+        Change::Arrived { barrier, .. }
+            if barrier_at(step.pc).is_some_and(|barrier| !barrier.waits) =>
+        {
+            order.arrive(*barrier, step.warp)
+        }
+        Change::Released { barrier, arrivals }
+            if arrivals.iter().any(|&(_, pc, _)| barrier_at(pc).is_some_and(|at| at.counted)) =>
+        {
+            let waited = |&(warp, pc, _): &(usize, Pc, u32)| {
+                (warp, barrier_at(pc).is_some_and(|at| at.waits))
+            };
+            order.counted_barrier(*barrier, &arrivals.iter().map(waited).collect::<Vec<_>>());
+        }
+        Change::Released { .. } => order.block_barrier(),
+        Change::Exchanged { parties, members, .. } if matches!(step.kernel.instruction(parties[0].0).action(), Action::Collective(sync) if sync.orders_memory) =>
+        {
+            let mut rest = ALL;
+            while let Some(group) = each(rest).map(|lane| members[lane]).find(|&group| group != 0) {
+                order.warp_sync(step.warp, group, step.block.warps[step.warp].live & !group == 0);
+                rest &= !group;
+            }
+        }
+        _ => {}
+    }
+}
+
+fn describe(
+    step: &Step<'_>,
+    access: &Access,
+    later: (Pc, Role, Thread),
+    earlier: (Pc, Role, Thread),
+) -> Box<Finding> {
+    let (kernel, (pc, role, thread), (other_pc, other_role, other)) = (step.kernel, later, earlier);
+    let element =
+        Element::new(kernel, step.memory, access.target, access.offsets[thread.lane], access.bytes);
+    let (between, fix) = match () {
+        _ if other_role == Role::InFlight => (
+            "a thread and a copy in flight",
+            "wait with `cp.async.wait_group`, then a barrier, before using the copy",
+        ),
+        _ if thread.block != other.block
+            && role
+                .scope()
+                .zip(other_role.scope())
+                .is_some_and(|(a, b)| a.min(b) == Scope::Block) =>
+        {
+            ("blocks", "an atomic with `.cta` scope is atomic only within its block; use `.gpu`")
+        }
+        _ if thread.block != other.block => (
+            "blocks",
+            "use atomics, a fence (`__threadfence()`) before the atomic that hands the data over, or a second launch",
+        ),
+        _ if thread.warp != other.warp => (
+            "warps",
+            "put a barrier (`bar.sync`, `__syncthreads()`) between the two, or use atomics",
+        ),
+        _ => (
+            "lanes of one warp",
+            "lanes need not run in lockstep: put `bar.warp.sync` (`__syncwarp()`) or a barrier between the two, or use atomics",
+        ),
+    };
+    let fix = if pc == other_pc
+        && role.writes()
+        && thread.warp == other.warp
+        && thread.block == other.block
+    {
+        "give each thread its own element, or use an atomic"
+    } else {
+        fix
+    };
+    let mut finding = kernel.finding(
+        FindingKind::Race,
+        pc,
+        thread,
+        format!("race on {} between {between}", element.shown),
+    );
+    finding.diagnostic.labels[0].1 =
+        format!("{} {} it{}", kernel.thread_name(thread), role.verb(), kernel.origin_suffix(pc));
+    finding
+        .with_other(kernel, other_pc, other, &format!("{} it", other_role.verb()))
+        .about(&element)
+        .with_help(fix)
+}

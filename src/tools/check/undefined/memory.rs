@@ -1,0 +1,148 @@
+//! Undefined values on their way through memory.
+
+use warpstep_isa::Action;
+use warpstep_isa::lanes::each;
+
+use super::{Cause, Visit};
+use crate::machine::{Access, AccessKind, Target};
+use crate::tools::check::shadow::{DEFINED, Origin, Taint, UNWRITTEN};
+
+impl Visit<'_, '_> {
+    /// The state of `size` bytes, `skipped` bytes into what each lane of an access covers.
+    pub(super) fn load(&mut self, access: &Access, skipped: u32, size: u32, into: &mut Taint) {
+        if matches!(access.target, Target::Buffer(id) if self.step.memory.buffer(id).initialized) {
+            return;
+        }
+        for lane in each(access.lanes) {
+            let offset = access.offsets[lane] + skipped;
+            let range = offset as usize..(offset + size) as usize;
+            let summary = |bytes: &[Origin]| {
+                (bytes.iter().copied().min().unwrap_or(DEFINED), bytes.contains(&DEFINED))
+            };
+            let (origin, partly) = match access.target {
+                Target::Shared(_) => summary(&self.shared[range]),
+                Target::Local => summary(self.warp.stack(lane, range)),
+                Target::Buffer(id) => {
+                    match self.state.written.bytes(self.step.memory, id).map(|bytes| &bytes[range])
+                    {
+                        Some(bytes) if bytes.contains(&false) => (UNWRITTEN, bytes.contains(&true)),
+                        _ => continue,
+                    }
+                }
+                Target::Parameters => return,
+            };
+            let cause = Cause::Memory { target: access.target, offset, bytes: size };
+            match origin {
+                DEFINED => {}
+                UNWRITTEN => into.set(lane, self.new_origin(self.step.pc, lane, cause), partly),
+                copied => into.set(lane, copied, partly),
+            }
+        }
+    }
+
+    /// A global store is reported, and then counts as defined, so that one mistake is one finding.
+    fn store(&mut self, access: &Access, skipped: u32, size: u32, taint: &Taint) {
+        let range = |lane: usize| {
+            (access.offsets[lane] + skipped) as usize
+                ..(access.offsets[lane] + skipped + size) as usize
+        };
+        let lanes = each(access.lanes);
+        match access.target {
+            Target::Shared(_) => {
+                lanes.for_each(|lane| self.shared[range(lane)].fill(taint.whole_origin(lane)))
+            }
+            Target::Local => lanes
+                .for_each(|lane| self.warp.stack(lane, range(lane)).fill(taint.whole_origin(lane))),
+            Target::Buffer(id) => {
+                if let Some(written) = self.state.written.bytes(self.step.memory, id) {
+                    lanes.for_each(|lane| written[range(lane)].fill(true));
+                }
+                let mut stored = Taint::default();
+                stored.assign(taint, access.lanes);
+                self.report(&stored, "global memory is given");
+            }
+            Target::Parameters => {}
+        }
+    }
+
+    /// `reads` is empty if all are defined.
+    pub(super) fn transfer(&mut self, reads: &[Taint]) {
+        let (step, instruction, defined) = (self.step, self.step.instruction(), Taint::default());
+        if matches!(instruction.action(), Action::AsyncCopy) {
+            let mut copied = Taint::default();
+            for access in step.accesses {
+                match access.kind {
+                    AccessKind::Load => self.load(access, 0, access.bytes, &mut copied),
+                    _ => self.store(access, 0, access.bytes, &copied),
+                }
+            }
+            return;
+        }
+        let size = instruction
+            .writes
+            .first()
+            .map_or_else(|| instruction.reads[0].ty, |write| write.ty)
+            .bytes();
+        let elements = if instruction.writes.is_empty() {
+            instruction.reads.len()
+        } else {
+            instruction.writes.len()
+        };
+        let replaces = || step.kernel.module.sources.text(instruction.mnemonic).contains(".exch");
+        for element in 0..elements {
+            let (skipped, mut loaded) = (element as u32 * size, Taint::default());
+            // A compiler fills a struct's padding from a register that it never wrote.
+            let is_padding = |read: &&Taint| {
+                let from_register = |lane| {
+                    matches!(
+                        self.state.sources[read.origin(lane) as usize].cause,
+                        Cause::Register(_)
+                    )
+                };
+                elements > 1
+                    && each(read.lanes).all(from_register)
+                    && reads.iter().any(|other| other.lanes == 0)
+            };
+            let given = reads.get(element).filter(|read| !is_padding(read)).unwrap_or(&defined);
+            for access in step.accesses {
+                if access.kind != AccessKind::Store {
+                    self.load(access, skipped, size, &mut loaded);
+                }
+                if access.kind != AccessKind::Load {
+                    let mut stored = given.clone();
+                    stored.spread(
+                        &loaded,
+                        if loaded.any() == 0 || replaces() { 0 } else { access.lanes },
+                    );
+                    self.store(access, skipped, size, &stored);
+                }
+            }
+            if let Some(id) = instruction.writes.get(element).and_then(|write| write.register) {
+                self.register(step.pc, id).assign(&loaded, step.executed);
+            }
+        }
+    }
+
+    /// Matrix loads are undefined only if all that they read is: tiles are often padded.
+    pub(super) fn matrices(&mut self) {
+        let (step, mut loaded, mut is_defined) = (self.step, Taint::default(), false);
+        if !matches!(step.instruction().action(), Action::MatrixRows(_) | Action::Fragment(_)) {
+            return;
+        }
+        for access in step.accesses {
+            if access.kind == AccessKind::Store {
+                self.store(access, 0, access.bytes, &Taint::default());
+            } else {
+                loaded.clear(access.lanes);
+                self.load(access, 0, access.bytes, &mut loaded);
+                is_defined |= access.lanes & !loaded.lanes != 0;
+            }
+        }
+        let origin = each(loaded.lanes)
+            .next()
+            .filter(|_| !is_defined)
+            .map_or(DEFINED, |lane| loaded.origin(lane));
+        each(step.executed).for_each(|lane| loaded.set(lane, origin, false));
+        self.write_all(step.pc, &loaded, step.executed);
+    }
+}
