@@ -179,7 +179,7 @@ impl Grid {
     /// Gives each idle SM a run of consecutive blocks.
     fn place(&mut self, kernel: &Kernel) {
         if self.sms.is_empty() {
-            let count = (RESIDENT_BYTES / kernel.block_footprint()).clamp(2, limits::SMS);
+            let count = (RESIDENT_BYTES / kernel.block_footprint(false)).clamp(2, limits::SMS);
             self.sms.resize_with(count.min(kernel.blocks() as usize), Sm::default);
             self.unplaced.push_back(0..kernel.blocks());
         }
@@ -300,7 +300,7 @@ impl Grid {
         let mut resident: Vec<_> =
             self.sms.iter_mut().filter_map(|sm| sm.resident.as_mut()).collect();
         let is_polling = self.stall.observe(&mut resident, wrote);
-        let room = (MOST_RESIDENT_BYTES / kernel.block_footprint()).min(MOST_RESIDENT_BLOCKS);
+        let room = (MOST_RESIDENT_BYTES / kernel.block_footprint(false)).min(MOST_RESIDENT_BLOCKS);
         let waiting = (kernel.blocks() - self.finished) as usize - resident.len();
         if is_polling && waiting > 0 && sms < room {
             let queued = self.sms.iter_mut().map(|sm| std::mem::take(&mut sm.queue));

@@ -71,6 +71,7 @@ mod machine;
 mod number;
 mod script;
 mod syntax;
+mod timing;
 mod tools;
 
 pub use api::{Device, Element, Error, Launch, Program, Size, Step};

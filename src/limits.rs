@@ -24,6 +24,8 @@ pub const PARAM_BYTES: u32 = 32_764;
 pub const LOCAL_BYTES: u32 = 512 << 10;
 /// Of one block's register file.
 pub const REGISTER_BYTES: usize = 1 << 30;
+/// Of all the blocks that a timed machine holds at once.
+pub const TIMED_BYTES: u64 = 4 << 30;
 /// Of one launch's `printf` text.
 pub const OUTPUT_BYTES: usize = 64 << 20;
 

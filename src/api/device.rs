@@ -65,6 +65,7 @@ impl Device {
             true => files::data(&files::beside(&sources.file(span).name, path)),
             false => Err(NO_FILES.into()),
         };
+        session.load_machine(&program.script, &mut read).map_err(fail)?;
         session.make_buffers(&program.script, &mut read).map_err(fail)?;
         Ok(Self { session })
     }

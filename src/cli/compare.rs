@@ -10,7 +10,7 @@ use crate::host::{Observed, Plain, Unheard};
 use crate::machine::Reconvergence;
 use crate::script::Step;
 use crate::tools::compare::{Recording, Results, Row, STEPS_COMPARED};
-use crate::tools::profile::{grouped, percent};
+use crate::tools::show::{grouped, percent};
 
 /// The exit status, the findings and what is saved are those of the program's own model.
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {

@@ -13,6 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::Status;
 use super::console::{self, Console, Refusal};
 use super::directives::{self, Directive};
+use super::machine::MachineFlags;
 use super::save::Save;
 use crate::assemble::{self, Input, Loader};
 use crate::diagnostic::Span;
@@ -49,6 +50,11 @@ pub struct Flags {
     /// Print one JSON object, and nothing else, on standard output
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    pub machine: MachineFlags,
+    /// A thread's registers, for occupancy and timing [default: estimated from liveness]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=65_536))]
+    pub registers: Option<u64>,
 }
 
 fn models() -> impl TypedValueParser<Value = Reconvergence> {
@@ -106,7 +112,24 @@ impl Flags {
         assemble_with(file, &overrides, load)
     }
 
-    /// Makes the program's memory and buffers.
+    /// Makes the program's memory and machine, but none of its buffers.
+    pub fn open(&self, module: &Arc<Module>, script: &Script) -> Result<Session, Refusal> {
+        let refuse = Refusal::within(&module.sources);
+        let options = Options {
+            reconvergence: self.reconvergence,
+            max_steps: self.max_steps,
+            jobs: self.jobs.map(usize::from),
+        };
+        let mut session = Session::new(module.clone(), script, options).map_err(&refuse)?;
+        if self.machine.name.is_none() {
+            session.load_machine(script, &mut reader(module)).map_err(&refuse)?;
+        }
+        self.machine.apply(&mut session.timer.machine)?;
+        session.timer.registers = self.registers;
+        Ok(session)
+    }
+
+    /// Makes all that the program's launches need.
     pub fn start(
         &self,
         module: &Arc<Module>,
@@ -115,26 +138,19 @@ impl Flags {
     ) -> Result<Session, Refusal> {
         let refuse = Refusal::within(&module.sources);
         kernel::require_launch(module, script).map_err(&refuse)?;
-        let options = Options {
-            reconvergence: self.reconvergence,
-            max_steps: self.max_steps,
-            jobs: self.jobs.map(usize::from),
-        };
-        let mut session = Session::new(module.clone(), script, options).map_err(&refuse)?;
-        // A flag's source is named after the flag, so its paths start at the current directory.
-        let mut read = |span: Span, path: &str| {
-            files::data(&files::beside(&module.sources.file(span).name, path))
-        };
-        session
-            .make_buffers(script, &mut read)
-            .map_err(&refuse)?
-            .iter()
-            .for_each(|note| console.note(note));
+        let mut session = self.open(module, script)?;
+        let notes = session.make_buffers(script, &mut reader(module)).map_err(&refuse)?;
+        notes.iter().for_each(|note| console.note(note));
         if script.expectations_skipped {
             console.note("the file's .expect lines are skipped, because flags replace the inputs that they are for");
         }
         Ok(session)
     }
+}
+
+/// A flag's source is named after the flag, so its paths start at the current directory.
+fn reader(module: &Module) -> impl FnMut(Span, &str) -> Result<Vec<u8>, String> {
+    |span, path| files::data(&files::beside(&module.sources.file(span).name, path))
 }
 
 /// What a subcommand prints after each launch, given the launch's `printf` text.
@@ -209,9 +225,8 @@ impl<'a> Terminal<'a> {
     }
 
     /// For an executor that prints as it goes, which a bar on the same screen would garble.
-    pub fn streaming(console: &'a mut Console) -> Self {
-        let terminal = Self::new(console, None);
-        Self { wants_bar: terminal.wants_bar && !std::io::stdout().is_terminal(), ..terminal }
+    pub fn streaming(self) -> Self {
+        Self { wants_bar: self.wants_bar && !std::io::stdout().is_terminal(), ..self }
     }
 }
 

@@ -8,9 +8,13 @@ mod directives;
 mod examples;
 mod execute;
 mod isa;
+mod machine;
+mod occupancy;
 mod run;
 mod save;
+mod sweep;
 mod test;
+mod time;
 mod trace;
 
 use std::process::ExitCode;
@@ -44,6 +48,14 @@ enum Command {
     Check(execute::Target),
     /// Run a program under all three reconvergence models, and show where they part
     Compare(execute::Target),
+    /// Count a program's cycles on a machine, and say what it waits for
+    Time(time::Arguments),
+    /// Time a program for each value of a machine's key, the block size or the warp count
+    Sweep(sweep::Arguments),
+    /// Show how many blocks fit on an SM, and which limits bind
+    Occupancy(occupancy::Arguments),
+    /// List the built-in machines, or print one as a file to edit
+    Machine(machine::Arguments),
     /// Test programs against the checker, their .expect lines and snapshots, or grade submissions
     Test(test::Arguments),
     /// Check that a file assembles, or print what it assembles to
@@ -73,6 +85,10 @@ pub fn main() -> ExitCode {
             Command::Trace(arguments) => trace::run(&arguments, &mut console),
             Command::Check(target) => check::run(&target, &mut console),
             Command::Compare(target) => compare::run(&target, &mut console),
+            Command::Time(arguments) => time::run(&arguments, &mut console),
+            Command::Sweep(arguments) => sweep::run(&arguments, &mut console),
+            Command::Occupancy(arguments) => occupancy::run(&arguments, &mut console),
+            Command::Machine(arguments) => machine::run(&arguments, &mut console),
             Command::Test(arguments) => test::run(&arguments, &mut console),
             Command::Asm(arguments) => asm::run(&arguments, &mut console),
             Command::Isa(arguments) => isa::run(&arguments, &mut console),

@@ -4,7 +4,7 @@ use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::{Target, Terminal, status};
 use crate::diagnostic::plural;
-use crate::host::{LaunchReport, Plain};
+use crate::host::{LaunchReport, Plain, Report};
 use crate::ir::Module;
 use crate::tools::profile;
 
@@ -27,12 +27,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         if !has_summary {
             return;
         }
-        let gap = match output.chars().next_back() {
-            None => "",
-            Some('\n') => "\n",
-            Some(_) => "\n\n",
-        };
-        console.print(&format!("{gap}{}", profile::summary(launch)));
+        console.print(&format!("{}{}", separate(output), profile::summary(launch)));
         for finding in &launch.expected_findings {
             console.print(&format!(
                 "  {} at line {}, as expected\n",
@@ -45,12 +40,27 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         console.print("\n");
     };
     let report = arguments.target.execute(&mut Plain, Terminal::new(console, Some(&mut show)))?;
-    if has_summary && report.passed() && report.expectations_met > 0 {
+    if has_summary {
+        tell_expectations(&report, console);
+    }
+    Ok(status(&report))
+}
+
+/// What leaves one empty line between a kernel's output and a summary.
+pub fn separate(output: &str) -> &'static str {
+    match output.chars().next_back() {
+        None => "",
+        Some('\n') => "\n",
+        Some(_) => "\n\n",
+    }
+}
+
+pub fn tell_expectations(report: &Report, console: &mut Console) {
+    if report.passed() && report.expectations_met > 0 {
         console.print(&format!("{} met\n", plural(report.expectations_met, "expectation")));
     }
-    if has_summary && report.expectations_unchecked > 0 {
+    if report.expectations_unchecked > 0 {
         let skipped = plural(report.expectations_unchecked, "expectation");
         console.print(&format!("{skipped} skipped, which only `warpstep check` can judge\n"));
     }
-    Ok(status(&report))
 }

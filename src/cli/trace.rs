@@ -5,7 +5,8 @@ use std::io::{self, BufWriter};
 use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::{Target, Terminal, status};
-use crate::tools::trace::{Format, Selection, Settings, Tracer};
+use crate::tools::Selection;
+use crate::tools::trace::{Format, Settings, Tracer};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -51,7 +52,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         console.open_json_list("trace");
     }
     let mut tracer = Tracer::new(settings, BufWriter::with_capacity(1 << 16, io::stdout()));
-    let report = arguments.target.execute(&mut tracer, Terminal::streaming(console))?;
+    let report = arguments.target.execute(&mut tracer, Terminal::new(console, None).streaming())?;
     match tracer.finish() {
         Ok(0) => console.note("no instruction that ran matches the filters"),
         Ok(_) => {}

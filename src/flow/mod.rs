@@ -1,6 +1,7 @@
 //! A function's control-flow graph, and where its branches reconverge.
 
 mod dominators;
+mod liveness;
 mod order;
 
 use std::ops::Range;
@@ -9,6 +10,7 @@ use warpstep_isa::Action;
 
 use crate::ir::{Detail, Instruction};
 use dominators::{Dominators, reversed};
+pub use liveness::register_pressure;
 use order::Position;
 
 pub struct Flow {

@@ -12,6 +12,7 @@ use crate::machine::{BufferId, Memory};
 use crate::number::{from_bytes, show};
 use crate::script::{Claim, Expectation, Relation, Slice, Wanted};
 use crate::syntax::ast::Number;
+use crate::timing::Timing;
 
 const MISMATCHES_SHOWN: usize = 5;
 const LETTERS_SHOWN: usize = 200;
@@ -45,14 +46,13 @@ pub fn finding(why: Box<Diagnostic>, sources: &Sources) -> Finding {
 }
 
 impl<'a> Check<'a> {
-    /// `sections` is a sample of what the launch above adds to its counters; `None` without one.
     pub fn new(
         expectation: &'a Expectation,
         session: &Session,
-        sections: Option<&Map<String, Value>>,
+        follows_launch: bool,
     ) -> Fallible<Self> {
         let span = expectation.span;
-        let test = match (&expectation.claim, sections) {
+        let test = match (&expectation.claim, follows_launch) {
             (Claim::Values { tolerance, .. } | Claim::Counter { tolerance, .. }, _)
                 if !(0.0..f64::INFINITY).contains(tolerance) =>
             {
@@ -64,22 +64,22 @@ impl<'a> Check<'a> {
                     Reference::new(wanted, &got, session).map_err(|error| error.or_at(span))?;
                 Test::Values { got, wanted, tolerance: *tolerance }
             }
-            (_, None) => {
+            (_, false) => {
                 return Err(Diagnostic::at(
                     span,
                     "this is about a launch, but there is none above it",
                 ));
             }
             (Claim::Output { text, whole }, _) => Test::Output { text, whole: *whole },
-            (&Claim::Counter { ref path, relation, bound, tolerance }, Some(sections)) => {
-                let known = figures(&Counters::default(), sections);
+            (&Claim::Counter { ref path, relation, bound, tolerance }, _) => {
+                let known = figures(&Counters::default(), Some(&Timing::sample()));
                 if !known.iter().any(|(name, _)| name == path) {
                     let names = known.iter().map(|(name, _)| name.as_str());
                     let unknown = Diagnostic::at(span, format!("there is no counter `{path}`"));
                     return Err(match session.memory.find(path) {
                         Some(_) => unknown.help("a buffer can only be compared with `=`"),
                         None => unknown
-                            .help("`warpstep run --json` shows them all")
+                            .help("`warpstep time --json` shows them all")
                             .suggest(path, names),
                     });
                 }
@@ -103,6 +103,10 @@ impl<'a> Check<'a> {
         matches!(self.test, Test::Fault(foreseen) if foreseen == kind)
     }
 
+    pub fn needs_timing(&self) -> bool {
+        matches!(self.test, Test::Counter { path, .. } if path.starts_with("timing."))
+    }
+
     pub fn needs_checker(&self) -> bool {
         use FindingKind::{BarrierDivergence, InactiveLane, Race, Uninitialized};
         matches!(self.test, Test::Fault(Race | Uninitialized | BarrierDivergence | InactiveLane))
@@ -115,7 +119,7 @@ impl<'a> Check<'a> {
             }
             (Test::Output { text, whole }, _) => compare_output(&report.output, text, *whole),
             (&Test::Counter { path, relation, bound, tolerance }, Some(launch)) => {
-                let mut known = figures(&launch.counters, &launch.sections).into_iter();
+                let mut known = figures(&launch.counters, launch.timing.as_ref()).into_iter();
                 match known.find_map(|(name, value)| (name == path).then_some(value)) {
                     Some(value)
                         if relation.holds(
@@ -158,7 +162,7 @@ fn words(relation: Relation) -> &'static str {
 }
 
 /// Every number that a launch reports, by its dotted path.
-fn figures(counters: &Counters, sections: &Map<String, Value>) -> Vec<(String, f64)> {
+fn figures(counters: &Counters, timing: Option<&Timing>) -> Vec<(String, f64)> {
     fn walk(prefix: &str, object: &Map<String, Value>, found: &mut Vec<(String, f64)>) {
         for (key, value) in object {
             match value {
@@ -172,7 +176,9 @@ fn figures(counters: &Counters, sections: &Map<String, Value>) -> Vec<(String, f
         walk("", &counters, &mut found);
         walk("counters.", &counters, &mut found);
     }
-    walk("", sections, &mut found);
+    if let Ok(Value::Object(timing)) = serde_json::to_value(timing) {
+        walk("timing.", &timing, &mut found);
+    }
     found
 }
 

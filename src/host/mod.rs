@@ -9,4 +9,6 @@ mod session;
 pub mod text;
 
 pub use report::{LaunchReport, LineReport, Report};
-pub use session::{Execution, Executor, Listener, Observed, Options, Plain, Session, Unheard};
+pub use session::{
+    Execution, Executor, Listener, Observed, Options, Plain, Session, Timed, Unheard,
+};

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 use serde::ser::SerializeMap;
-use serde_json::{Map, Value};
 
 use crate::counters::Counters;
 use crate::diagnostic::Span;
 use crate::finding::Finding;
 use crate::machine::{Kernel, Profile, Reconvergence};
+use crate::timing::Timing;
 
 /// What a run did.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -57,9 +57,8 @@ pub struct LaunchReport {
     /// The faults that an `.expect fault` foresaw.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub expected_findings: Vec<Finding>,
-    /// What its executor adds.
-    #[serde(flatten)]
-    pub(crate) sections: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) timing: Option<Timing>,
 }
 
 impl LaunchReport {
@@ -84,7 +83,7 @@ impl LaunchReport {
             counters: profile.total(),
             lines: profile.lines(kernel).into_iter().map(line).collect(),
             expected_findings: Vec::new(),
-            sections: Map::new(),
+            timing: None,
         }
     }
 }

@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
-
 use super::data::{self, Array, Layout, Reader};
 use super::expect::{self, Check};
-use super::{LaunchReport, Report, arguments, kernel};
+use super::{LaunchReport, Report, arguments, kernel, text};
 use crate::diagnostic::{Diagnostic, Fallible, Span};
 use crate::finding::Finding;
 use crate::grid::{self, Jobs, Outcome};
@@ -14,6 +12,7 @@ use crate::ir::Module;
 use crate::limits;
 use crate::machine::{Buffer, BufferId, Kernel, Launch, Memory, Observer, Reconvergence};
 use crate::script::{Contents, LaunchSpec, Script, Step};
+use crate::timing::{Machine, Timer, Watcher};
 
 /// How to run. Start from `Options::default()`.
 #[derive(Clone, Debug, Default)]
@@ -38,9 +37,14 @@ pub trait Executor {
         progress: &mut dyn FnMut(u64),
     ) -> Execution;
 
-    /// A sample of [`Execution::sections`], against which `.expect` paths are checked beforehand.
-    fn sections(&self) -> Map<String, Value> {
-        Map::new()
+    /// Whether every launch is also timed, and not only those that an `.expect` bounds.
+    fn times(&self) -> bool {
+        false
+    }
+
+    /// Who watches the cycles of the launch that was just executed.
+    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
+        None
     }
 
     /// Whether it looks for the kinds of finding that only the checker knows.
@@ -54,8 +58,6 @@ pub struct Execution {
     pub outcome: Outcome,
     /// What was found that did not stop the launch.
     pub findings: Vec<Finding>,
-    /// More keys for the launch's JSON.
-    pub sections: Map<String, Value>,
 }
 
 /// Runs at full speed.
@@ -73,6 +75,29 @@ impl Executor for Plain {
             outcome: grid::run(kernel, memory, jobs, None, progress),
             ..Execution::default()
         }
+    }
+}
+
+/// Runs at full speed, then times.
+pub struct Timed<'a>(pub Option<&'a mut dyn Watcher>);
+
+impl Executor for Timed<'_> {
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut dyn FnMut(u64),
+    ) -> Execution {
+        Plain.execute(kernel, memory, jobs, progress)
+    }
+
+    fn times(&self) -> bool {
+        true
+    }
+
+    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
+        self.0.as_mut().map(|watcher| &mut **watcher as _)
     }
 }
 
@@ -115,6 +140,7 @@ pub struct Session {
     pub module: Arc<Module>,
     pub memory: Memory,
     pub options: Options,
+    pub timer: Timer,
     jobs: Jobs,
 }
 
@@ -135,7 +161,17 @@ impl Session {
             })?;
             options.reconvergence.get_or_insert(model);
         }
-        Ok(Self { memory: Memory::new(&module)?, module, jobs: Jobs::new(options.jobs), options })
+        let (timer, jobs) = (Timer::new(Machine::teaching()), Jobs::new(options.jobs));
+        Ok(Self { memory: Memory::new(&module)?, module, options, timer, jobs })
+    }
+
+    /// Takes the script's `.machine`, if it has one.
+    pub fn load_machine(&mut self, script: &Script, read: &mut Reader<'_>) -> Fallible<()> {
+        if let Some((name, span)) = script.settings.get("machine") {
+            let found = Machine::find(name, || text::decode(&read(*span, name)?));
+            self.timer.machine = found.map_err(|error| error.or_at(*span))?;
+        }
+        Ok(())
     }
 
     /// Returns notes on what had to be assumed about data files.
@@ -208,7 +244,7 @@ impl Session {
         listener: &mut dyn Listener,
     ) -> Fallible<Report> {
         let mut report = Report::default();
-        for Stage { launch, checks } in self.stages(steps, &executor.sections())? {
+        for Stage { launch, checks } in self.stages(steps, executor.times())? {
             if let Some((name, launch)) = launch {
                 let stopped =
                     self.launch(name, launch, &checks, executor, listener, &mut report)?;
@@ -229,34 +265,33 @@ impl Session {
         Ok(report)
     }
 
-    fn stages<'a>(
-        &self,
-        steps: &'a [Step],
-        sections: &Map<String, Value>,
-    ) -> Fallible<Vec<Stage<'a>>> {
+    fn stages<'a>(&self, steps: &'a [Step], times_all: bool) -> Fallible<Vec<Stage<'a>>> {
         let mut stages = Vec::new();
-        let mut stage = Stage { launch: None, checks: Vec::new() };
+        let (mut stage, mut above) = (Stage { launch: None, checks: Vec::new() }, None);
         for step in steps {
-            match step {
+            let is_timed = match step {
                 Step::Launch(spec) => {
-                    let launch = self.prepare(spec).map_err(|error| error.or_at(spec.span))?;
-                    stages.push(stage);
-                    stage = Stage { launch: Some((&spec.kernel.0, launch)), checks: Vec::new() };
+                    let kernel = self.prepare(spec).map_err(|error| error.or_at(spec.span))?;
+                    let launch = Some((spec.kernel.0.as_str(), kernel.launch.clone()));
+                    stages
+                        .push(std::mem::replace(&mut stage, Stage { launch, checks: Vec::new() }));
+                    above = Some((kernel, spec.span));
+                    times_all
                 }
                 Step::Expect(expectation) => {
-                    stage.checks.push(Check::new(
-                        expectation,
-                        self,
-                        stage.launch.as_ref().map(|_| sections),
-                    )?);
+                    stage.checks.push(Check::new(expectation, self, above.is_some())?);
+                    stage.checks.last().is_some_and(Check::needs_timing)
                 }
+            };
+            if let Some((kernel, span)) = above.as_ref().filter(|_| is_timed) {
+                self.timer.admit(kernel).map_err(|error| error.or_at(*span))?;
             }
         }
         stages.push(stage);
         Ok(stages)
     }
 
-    pub fn prepare(&self, spec: &LaunchSpec) -> Fallible<Launch> {
+    pub fn prepare(&self, spec: &LaunchSpec) -> Fallible<Kernel> {
         let kernel = kernel::resolve(&self.module, &spec.kernel.0, spec.kernel.1)?;
         let address = |name: &str, span: Span| {
             Ok(self.memory.address(self.find(name).map_err(|error| error.or_at(span))?))
@@ -270,7 +305,7 @@ impl Session {
             reconvergence: self.options.reconvergence,
             max_steps: self.options.max_steps,
         };
-        Ok(Kernel::new(&self.module, &self.memory, launch)?.launch)
+        Kernel::new(&self.module, &self.memory, launch)
     }
 
     /// Says whether the run stops here.
@@ -286,10 +321,18 @@ impl Session {
         let start = listener.now();
         let kernel = Kernel::new(&self.module, &self.memory, launch)?;
         let mut progress = |finished| listener.progress(name, finished, kernel.blocks());
-        let Execution { outcome, findings, sections } =
+        let is_timed = executor.times() || checks.iter().any(Check::needs_timing);
+        let before = is_timed.then(|| self.memory.clone());
+        let Execution { mut outcome, findings } =
             executor.execute(&kernel, &mut self.memory, &self.jobs, &mut progress);
-        let mut launched =
-            LaunchReport { sections, ..LaunchReport::new(name, &kernel, &outcome.profile) };
+        let mut launched = LaunchReport::new(name, &kernel, &outcome.profile);
+        if let Some(memory) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
+            let ran = (memory, launched.counters.warp_instructions);
+            match self.timer.time(&kernel, ran, executor.watcher(), &mut progress) {
+                Ok(timing) => launched.timing = Some(timing),
+                Err(fault) => outcome.fault = Some(*fault),
+            }
+        }
         launched.seconds = listener.now() - start;
 
         let is_foreseen =

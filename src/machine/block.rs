@@ -106,25 +106,30 @@ impl Block {
     pub fn start(kernel: &Kernel, index: u64, observed: bool, finished: Option<Self>) -> Self {
         let reused = finished.filter(|block| block.plan.is_plain == observed);
         let mut block = reused.unwrap_or_else(|| Self::allocate(kernel, kernel.plan(observed)));
-        (block.index, block.live, block.next_warp) = (index, kernel.threads_per_block(), 0);
-        block.wrote_shared = false;
-        block.shared.fill(0);
-        block.barriers.reset();
-        block.fill_specials(kernel, 0, Variation::Block);
+        block.restart(kernel, index);
+        block
+    }
+
+    /// Turns a finished block into the one with this index.
+    pub fn restart(&mut self, kernel: &Kernel, index: u64) {
+        (self.index, self.live, self.next_warp) = (index, kernel.threads_per_block(), 0);
+        self.wrote_shared = false;
+        self.shared.fill(0);
+        self.barriers.reset();
+        self.fill_specials(kernel, 0, Variation::Block);
         let frame_bytes = kernel.function().frame_bytes as usize;
-        for (index, warp) in block.warps.iter_mut().enumerate() {
-            let missing = (WARP as u32).saturating_sub(block.live - (index * WARP) as u32);
+        for (index, warp) in self.warps.iter_mut().enumerate() {
+            let missing = (WARP as u32).saturating_sub(self.live - (index * WARP) as u32);
             (warp.live, warp.clock, warp.spin) = (ALL >> missing, 0, Spin::default());
             warp.paths.start(warp.live);
-            let mut rows = rows(&mut block.file, &block.plan, index);
-            block.plan.zeroed.iter().for_each(|&slot| rows.set_narrow(slot, [0; WARP], ALL));
+            let mut rows = rows(&mut self.file, &self.plan, index);
+            self.plan.zeroed.iter().for_each(|&slot| rows.set_narrow(slot, [0; WARP], ALL));
             for Stack { bytes, saved } in &mut warp.stacks {
                 saved.clear();
                 bytes.clear();
                 bytes.resize(frame_bytes, 0);
             }
         }
-        block
     }
 
     fn allocate(kernel: &Kernel, plan: &Arc<Plan>) -> Self {

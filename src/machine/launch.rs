@@ -128,6 +128,11 @@ impl Kernel {
         &self.module.function(function).code[index as usize]
     }
 
+    /// The end of the instructions from `pc` on that no other warp could notice the timing of.
+    pub fn straight_until(&self, pc: Pc) -> Pc {
+        self.plan(true).runs[pc as usize].stop
+    }
+
     pub fn line(&self, pc: Pc) -> u32 {
         self.module.sources.line(self.instruction(pc).span)
     }
@@ -158,9 +163,9 @@ impl Kernel {
     }
 
     /// About how much host memory one resident block takes.
-    pub fn block_footprint(&self) -> usize {
+    pub fn block_footprint(&self, observed: bool) -> usize {
         let rows =
-            self.plan(false).rows_per_warp as usize * 4 + self.function().frame_bytes as usize;
+            self.plan(observed).rows_per_warp as usize * 4 + self.function().frame_bytes as usize;
         rows * WARP * self.warps_per_block() + self.shared_bytes() as usize + 1024
     }
 

@@ -30,7 +30,7 @@ mod writes;
 pub use addressing::{element_bytes, variable_name};
 pub use block::{Block, Pause, Warp};
 pub use event::{Access, AccessKind, Change, Observer, Step, Target};
-pub use execute::Context;
+pub use execute::{Context, Slice};
 pub use fault::{Thread, lane_list, show_index};
 pub use image::Pc;
 pub use launch::{Kernel, Launch, Reconvergence};

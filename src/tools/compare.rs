@@ -82,7 +82,7 @@ pub struct Issue {
 
 impl Issue {
     pub fn picture(&self) -> String {
-        (0..32).map(|lane| if self.active >> lane & 1 == 0 { '·' } else { '█' }).collect()
+        super::show::picture(self.active, self.active)
     }
 }
 

@@ -3,4 +3,9 @@
 pub mod check;
 pub mod compare;
 pub mod profile;
+mod selection;
+pub mod show;
+pub mod time;
 pub mod trace;
+
+pub use selection::Selection;

@@ -1,43 +1,9 @@
 //! A launch's counters as text: the totals, and a table by source line.
 
-use anstyle::{AnsiColor, Style};
-
+use super::show::{FAINT, HEADING, align, counted, gauge, grouped, percent};
 use crate::counters::{Counters, GlobalCounters, SharedCounters};
-use crate::diagnostic::{Sources, plural};
+use crate::diagnostic::Sources;
 use crate::host::{LaunchReport, LineReport};
-
-const HEADING: Style = Style::new().bold();
-const FAINT: Style = Style::new().dimmed();
-const BAR_CELLS: usize = 20;
-
-/// `1,234,567`.
-pub fn grouped(count: u64) -> String {
-    match count {
-        0..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
-    }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    plural(count, noun).replacen(&count.to_string(), &grouped(count), 1)
-}
-
-/// Rounded down, so that 100% means that nothing was wasted.
-pub fn percent(share: f64) -> String {
-    format!("{:.1}%", (share * 1000.0 + 1e-9).floor() / 10.0)
-}
-
-fn gauge(share: f64) -> String {
-    let lit = ((share * BAR_CELLS as f64) as usize).min(BAR_CELLS);
-    let color = match share {
-        0.9.. => AnsiColor::Green,
-        0.5.. => AnsiColor::Yellow,
-        _ => AnsiColor::Red,
-    };
-    let color = color.on_default();
-    let (lit, dark) = ("█".repeat(lit), "·".repeat(BAR_CELLS - lit));
-    format!("{color}{lit}{color:#}{FAINT}{dark}{FAINT:#} {:>6}", percent(share))
-}
 
 fn global(counters: &Counters) -> [(&'static str, GlobalCounters); 3] {
     [
@@ -140,26 +106,16 @@ pub fn table(launch: &LaunchReport, sources: &Sources) -> String {
     };
     let headings =
         ["line", "issued", "lanes"].into_iter().chain(columns.iter().map(|(name, _)| *name));
-    let headings: Vec<_> = headings.map(str::to_owned).collect();
-    let rows: Vec<_> = launch.lines.iter().map(cells).collect();
-    let widest = |column: usize| {
-        rows.iter().chain([&headings]).map(|row| row[column].len()).max().unwrap_or(0)
-    };
-    let widths: Vec<_> = (0..headings.len()).map(widest).collect();
-    let align = |row: &[String]| {
-        row.iter()
-            .zip(&widths)
-            .map(|(cell, &width)| format!("  {cell:>width$}"))
-            .collect::<String>()
-    };
+    let headings = headings.map(str::to_owned).collect();
+    let rows = align(&[vec![headings], launch.lines.iter().map(cells).collect()].concat());
 
-    let mut text = format!("{HEADING}{}  instruction{HEADING:#}\n", align(&headings));
+    let mut text = format!("{HEADING}{}  instruction{HEADING:#}\n", rows[0]);
     let (mut file, mut origin) = (0, &None);
-    for (line, row) in launch.lines.iter().zip(&rows) {
+    for (line, row) in launch.lines.iter().zip(&rows[1..]) {
         if line.span.file != file {
             text += &format!("  {FAINT}in {}{FAINT:#}\n", line.file);
         }
-        text += &format!("{}  {}", align(row), sources.compact(line.span));
+        text += &format!("{row}  {}", sources.compact(line.span));
         if let Some(from) = line.origin.as_ref().filter(|_| line.origin != *origin) {
             text += &format!("  {FAINT}// {from}{FAINT:#}");
         }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use anstream::adapter::strip_str;
 
 use super::results::{Tested, Verdict, count};
+use crate::tools::show::escape;
 
 pub fn write(results: &[Tested], out: &mut dyn Write) -> io::Result<()> {
     let [failures, errors, skipped] =
@@ -38,21 +39,4 @@ fn outcome(tested: &Tested) -> Option<String> {
     };
     let (message, text) = (escape(message), escape(&strip_str(&tested.explanation).to_string()));
     Some(format!(r#"<{element} type="{kind}" message="{message}">{text}</{element}>"#))
-}
-
-/// XML has no way to write most control characters, not even as references.
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for letter in text.chars() {
-        match letter {
-            '&' => escaped += "&amp;",
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '"' => escaped += "&quot;",
-            '\t' | '\n' => escaped.push(letter),
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push(char::REPLACEMENT_CHARACTER),
-            _ => escaped.push(letter),
-        }
-    }
-    escaped
 }

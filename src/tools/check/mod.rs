@@ -41,7 +41,7 @@ impl Executor for Checker {
         let read_only = read_only_buffers(kernel, memory, jobs);
         let mut watch = Watch::new(kernel, &mut self.written, read_only);
         let outcome = grid::run(kernel, memory, jobs, Some(&mut watch), progress);
-        Execution { outcome, findings: watch.finish(), ..Execution::default() }
+        Execution { outcome, findings: watch.finish() }
     }
 }
 

@@ -4,12 +4,12 @@ mod record;
 mod text;
 
 use std::io::{self, Write};
-use std::ops::{ControlFlow, RangeInclusive};
-use std::str::FromStr;
+use std::ops::ControlFlow;
 
 use serde::Serialize;
 use serde_json::json;
 
+use super::Selection;
 use crate::finding::Finding;
 use crate::grid::Jobs;
 use crate::host::{Execution, Executor, Observed};
@@ -26,39 +26,6 @@ pub enum Format {
     JsonLines,
     /// JSON Lines with commas between them: the inside of an array.
     JsonItems,
-}
-
-/// Numbers and ranges, as in `0,4-7`. The default is every number.
-#[derive(Clone, Debug, Default)]
-pub struct Selection(Vec<RangeInclusive<u64>>);
-
-impl Selection {
-    fn contains(&self, number: u64) -> bool {
-        self.0.is_empty() || self.0.iter().any(|range| range.contains(&number))
-    }
-}
-
-impl FromStr for Selection {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let range = |part: &str| {
-            let (first, last) = part.split_once('-').unwrap_or((part, part));
-            Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
-                .filter(|range| !range.is_empty())
-        };
-        text.split(',')
-            .map(range)
-            .collect::<Option<_>>()
-            .map(Self)
-            .ok_or("write numbers and ranges, as in `3` or `0,4-7`")
-    }
-}
-
-impl FromIterator<Self> for Selection {
-    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
-        Self(parts.into_iter().flat_map(|part| part.0).collect())
-    }
 }
 
 #[derive(Clone, Default)]

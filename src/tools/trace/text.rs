@@ -8,6 +8,7 @@ use warpstep_isa::lanes::{Mask, WARP};
 use super::record::{Event, Record, Site};
 use crate::diagnostic::plural;
 use crate::machine::Kernel;
+use crate::tools::show::picture;
 
 pub const LEGEND: &str = "block, warp, line, lanes 0 to 31 (█ runs, ░ guarded off, · inactive)";
 
@@ -32,15 +33,6 @@ fn place(site: &Site) -> String {
         Some(file) => format!("{file}:{}", site.line),
         None => site.line.to_string(),
     }
-}
-
-fn picture(active: Mask, executed: Mask) -> String {
-    let cell = |lane| match (active >> lane & 1, executed >> lane & 1) {
-        (0, _) => '·',
-        (_, 0) => '░',
-        _ => '█',
-    };
-    (0..WARP).map(cell).collect()
 }
 
 pub fn write(record: &Record<'_>, columns: &Columns, out: &mut impl Write) -> io::Result<()> {

@@ -1,0 +1,70 @@
+//! `warpstep sweep`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Status;
+use super::console::{Console, Refusal};
+use super::execute::{Flags, Terminal};
+use super::save::Draft;
+use crate::host::Timed;
+use crate::tools::time::{Axis, Row, Sweep};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A .sasm or .ptx file
+    file: PathBuf,
+    /// warps, block, registers or a machine's key, and its values: 1-64, 100-800+100, 32-1024*2 or a,b
+    #[arg(long, value_name = "WHAT=VALUES")]
+    vary: Axis,
+    /// Print the table as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    /// Also draw the plot as an SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// A value that cannot run is a row that says why. The status is that of the best row.
+pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    let (module, script) = arguments.flags.assemble(&arguments.file)?;
+    let (module, axis) = (Arc::new(module), &arguments.vary);
+    let mut session = arguments.flags.start(&module, &script, console)?;
+    let (memory, timer) = (session.memory.clone(), session.timer.clone());
+    arguments.plot.iter().try_for_each(|path| Draft::new(path, |_| Ok(())).map(drop))?;
+    let points = axis.points(&timer, &script)?;
+
+    let mut sweep = Sweep { axis, machine: &timer.machine, rows: Vec::new() };
+    let (mut best, mut refusal) = (Status::InputAtFault, None);
+    for point in points {
+        (session.memory, session.timer) = (memory.clone(), point.timer);
+        match session.run(&point.steps, &mut Timed(None), &mut Terminal::new(console, None)) {
+            Ok(report) => {
+                best = best.min(super::execute::status(&report));
+                sweep.rows.push(Row::new(point.value, report));
+            }
+            Err(error) => {
+                sweep.rows.push(Row::failed(point.value, error.message.clone()));
+                refusal.get_or_insert(error);
+            }
+        }
+    }
+    if let Some(error) = refusal.filter(|_| best == Status::InputAtFault) {
+        return Err(Refusal::within(&module.sources)(error));
+    }
+    match arguments.csv {
+        true => console.verbatim(&sweep.csv()),
+        false => console.print(&sweep.text()),
+    }
+    if let Some(path) = &arguments.plot {
+        Draft::new(path, |out| out.write_all(sweep.plot().as_bytes()))?.commit()?;
+    }
+    console.json(&json!({
+        "vary": axis.key, "rows": sweep.rows, "estimate": sweep.estimate(), "levels_off_at": sweep.knee().map(|row| &row.value),
+    }));
+    Ok(best)
+}

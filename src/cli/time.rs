@@ -1,0 +1,97 @@
+//! `warpstep time`.
+
+use std::io::{self, BufWriter, Seek, Write};
+use std::path::PathBuf;
+
+use super::Status;
+use super::console::{Console, Refusal};
+use super::execute::{Target, Terminal, status};
+use super::run::{separate, tell_expectations};
+use super::save::{Draft, cannot_write};
+use crate::host::{LaunchReport, Report, Timed};
+use crate::ir::Module;
+use crate::tools::Selection;
+use crate::tools::time::{Filter, Perfetto, Timeline, summary};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print each cycle: the warp that issues, its instruction and the warps that wait
+    #[arg(long, group = "cycles_shown")]
+    timeline: bool,
+    /// Write the timeline as a trace for ui.perfetto.dev, where a microsecond is a cycle
+    #[arg(long, value_name = "FILE", group = "cycles_shown")]
+    perfetto: Option<PathBuf>,
+    /// Only these SMs [default: 0, or those that --block is on]
+    #[arg(long, value_name = "LIST", requires = "cycles_shown")]
+    sm: Vec<Selection>,
+    /// Only these blocks, by linear index, such as 0 or 0,4-7
+    #[arg(long, value_name = "LIST", requires = "cycles_shown")]
+    block: Vec<Selection>,
+    /// Only these warps of a block
+    #[arg(long, value_name = "LIST", requires = "cycles_shown")]
+    warp: Vec<Selection>,
+    /// Only these cycles, such as 0-200
+    #[arg(long, value_name = "LIST", requires = "cycles_shown")]
+    cycle: Vec<Selection>,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    let [sms, blocks, warps, cycles] =
+        [&arguments.sm, &arguments.block, &arguments.warp, &arguments.cycle]
+            .map(|parts| parts.iter().cloned().collect());
+    let filter = Filter { sms, blocks, warps, cycles };
+    let report = if arguments.timeline {
+        if console.is_json {
+            console.open_json_list("timeline");
+        }
+        let mut timeline = Timeline::new(filter, console.is_json, BufWriter::new(io::stdout()));
+        let report = time(arguments, Timed(Some(&mut timeline)), console)?;
+        match timeline.finish() {
+            Ok(0) => console.note("no cycle matches the filters"),
+            Ok(_) => {}
+            Err(error) => console.fail(error),
+        }
+        report
+    } else if let Some(path) = &arguments.perfetto {
+        Draft::new(path, |_| Ok(()))?;
+        let fail = |error: io::Error| cannot_write(path, &error);
+        let mut spool = tempfile::tempfile().map_err(fail)?;
+        let mut trace = Perfetto::new(filter, BufWriter::new(&spool));
+        let report = time(arguments, Timed(Some(&mut trace)), console)?;
+        trace.finish().map_err(fail)?;
+        if report.launches.iter().any(|launch| launch.timing.is_some()) {
+            let copy = |out: &mut dyn Write| {
+                spool.rewind().and_then(|()| io::copy(&mut spool, out)).map(drop)
+            };
+            Draft::new(path, copy)?.commit()?;
+        }
+        report
+    } else {
+        time(arguments, Timed(None), console)?
+    };
+    tell_expectations(&report, console);
+    Ok(status(&report))
+}
+
+fn time(
+    arguments: &Arguments,
+    mut timed: Timed<'_>,
+    console: &mut Console,
+) -> Result<Report, Refusal> {
+    let mut show = |console: &mut Console, module: &Module, launch: &LaunchReport, output: &str| {
+        console.verbatim(output);
+        if let Some(timing) = &launch.timing {
+            console.print(&format!(
+                "{}{}\n",
+                separate(output),
+                summary(launch, timing, &module.sources)
+            ));
+        }
+    };
+    let terminal = Terminal::new(console, Some(&mut show));
+    arguments
+        .target
+        .execute(&mut timed, if arguments.timeline { terminal.streaming() } else { terminal })
+}

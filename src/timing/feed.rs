@@ -1,0 +1,123 @@
+//! Drives the execution core, and turns what it does into work for the memory system.
+
+use std::ops::{ControlFlow, Range};
+
+use warpstep_isa::Space;
+use warpstep_isa::lanes::{Mask, each};
+
+use crate::counters::{LINE_BYTES, SECTOR_BYTES};
+use crate::finding::Finding;
+use crate::machine::{
+    Access, AccessKind, Block, Change, Context, Kernel, Memory, Observer, Overlay, Pause, Pc,
+    Slice, Step, Tally, Target, Writes, coalesce, commit_range,
+};
+
+/// The sectors of one 128-byte line that an instruction touches.
+#[derive(Clone, Copy)]
+pub struct Transaction {
+    pub line: u64,
+    pub sectors: u8,
+    pub kind: AccessKind,
+}
+
+/// An instruction that has been executed, and is yet to be given its cycle.
+#[derive(Clone, Default)]
+pub struct Executed {
+    pub pc: Pc,
+    pub active: Mask,
+    /// Into [`Record::transactions`].
+    pub transactions: Range<u32>,
+    pub wavefronts: u32,
+    /// Passes through L1 for local and const memory.
+    pub private_passes: u32,
+}
+
+/// What a warp's latest instructions did.
+#[derive(Default)]
+pub struct Record {
+    pub executed: Vec<Executed>,
+    pub transactions: Vec<Transaction>,
+    pub opened_barrier: bool,
+    pub is_spinning: bool,
+}
+
+impl Observer for Record {
+    fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
+        let first = self.transactions.len() as u32;
+        let mut executed = Executed { pc: step.pc, active: step.active, ..Executed::default() };
+        for access in step.accesses {
+            let Access { offsets, lanes, bytes, kind, .. } = access;
+            match (access.space, access.target) {
+                (Space::Global, Target::Buffer(id)) => self.coalesce(access, id.0, first as usize),
+                (Space::Shared, _) => {
+                    executed.wavefronts +=
+                        coalesce::shared(offsets, *lanes, *bytes, *kind).wavefronts as u32;
+                }
+                _ => executed.private_passes += bytes.div_ceil(4),
+            }
+        }
+        executed.transactions = first..self.transactions.len() as u32;
+        self.executed.push(executed);
+        self.opened_barrier |=
+            step.changes.iter().any(|change| matches!(change, Change::Released { .. }));
+        ControlFlow::Continue(())
+    }
+}
+
+impl Record {
+    fn coalesce(&mut self, access: &Access, buffer: u32, first: usize) {
+        for offset in each(access.lanes).map(|lane| access.offsets[lane]) {
+            let line = u64::from(buffer) << 32 | u64::from(offset / LINE_BYTES);
+            let sectors = 1 << (offset % LINE_BYTES / SECTOR_BYTES);
+            match self.transactions[first..].iter_mut().rfind(|known| known.line == line) {
+                Some(known) => known.sectors |= sectors,
+                None => self.transactions.push(Transaction { line, sectors, kind: access.kind }),
+            }
+        }
+    }
+}
+
+pub struct Feed<'a> {
+    kernel: &'a Kernel,
+    memory: Memory,
+    writes: Writes,
+    overlay: Overlay,
+    tally: Tally,
+}
+
+impl<'a> Feed<'a> {
+    pub fn new(kernel: &'a Kernel, memory: Memory) -> Self {
+        let (writes, overlay) = Default::default();
+        Self { kernel, memory, writes, overlay, tally: Tally::new(kernel) }
+    }
+
+    /// Executes a warp's next `count` instructions. Their writes take effect at once.
+    pub fn execute(
+        &mut self,
+        block: &mut Block,
+        warp: usize,
+        count: usize,
+        record: &mut Record,
+    ) -> Result<(), Box<Finding>> {
+        record.executed.clear();
+        record.transactions.clear();
+        let Self { kernel, memory, writes, overlay, tally } = self;
+        let mut context = Context::new(kernel, memory, writes, overlay, tally, Some(record));
+        let mut is_spinning = false;
+        for _ in 0..count {
+            match block.step(warp, &mut context) {
+                Err(Pause::Fault(fault)) => return Err(fault),
+                slice => is_spinning |= matches!(slice, Ok(Slice::Spinning)),
+            }
+        }
+        record.is_spinning |= is_spinning;
+        if writes.weight() > 0 {
+            for (id, _) in writes.dirty_ranges() {
+                commit_range(writes, id, 0, &mut memory.buffer_mut(id).bytes);
+            }
+            writes.clear();
+            overlay.clear();
+        }
+        Ok(())
+    }
+}

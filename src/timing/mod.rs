@@ -1,0 +1,174 @@
+//! The cycle-level timing model.
+//!
+//! It replays a launch that has already run, on a copy of the memory that the launch started with.
+//! So it changes no result and no counter, and does not depend on the host's threads.
+
+mod code;
+mod description;
+mod feed;
+mod figures;
+mod hierarchy;
+mod occupancy;
+mod scheduler;
+mod sm;
+mod verdict;
+mod warp;
+mod watch;
+
+use std::ops::Range;
+
+pub use description::{BUILT_IN, Machine};
+pub use figures::{Estimate, Reason, Timing};
+pub use occupancy::{Demand, Occupancy};
+pub use watch::{Moment, State, WarpState, Watcher};
+
+use crate::diagnostic::{Diagnostic, Fallible, plural};
+use crate::finding::{Finding, FindingKind};
+use crate::limits;
+use crate::machine::{Kernel, Memory};
+use sm::Sm;
+
+/// SMs take turns of this many cycles. It is under any latency of the memory that they share.
+const TURN: u64 = 128;
+/// What issuing an instruction counts for against the step limit.
+const ISSUE_STEPS: u64 = 100;
+
+/// A machine, and how launches are put on it.
+#[derive(Clone)]
+pub struct Timer {
+    pub machine: Machine,
+    /// For each thread, in place of the estimate.
+    pub registers: Option<u64>,
+    /// Whether a grid's blocks are repeated until its last wave is full.
+    pub fills_waves: bool,
+}
+
+/// What all SMs share.
+struct Simulation<'a> {
+    kernel: &'a Kernel,
+    machine: &'a Machine,
+    code: code::Code,
+    feed: feed::Feed<'a>,
+    hierarchy: hierarchy::Hierarchy<'a>,
+    totals: figures::Totals,
+    unplaced: Range<u64>,
+    finished: u64,
+    issued_at_retirement: u64,
+}
+
+impl Timer {
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, registers: None, fills_waves: false }
+    }
+
+    pub fn occupancy(&self, kernel: &Kernel) -> Occupancy {
+        let demand = Demand::of(kernel, &self.machine, self.registers);
+        let occupancy = Occupancy::new(&self.machine, demand, Some(kernel.blocks()));
+        match occupancy.grid.as_ref().filter(|_| self.fills_waves) {
+            Some(grid) => {
+                Occupancy::new(&self.machine, demand, Some(grid.waves * grid.blocks_at_once))
+            }
+            None => occupancy,
+        }
+    }
+
+    /// Refuses a launch whose blocks do not fit on the machine, or the machine in the host.
+    pub fn admit(&self, kernel: &Kernel) -> Fallible<()> {
+        let occupancy = self.occupancy(kernel);
+        occupancy.require_room(&self.machine)?;
+        let resident = occupancy.grid.map_or(0, |grid| grid.blocks.min(grid.blocks_at_once));
+        if resident * kernel.block_footprint(true) as u64 > limits::TIMED_BYTES {
+            let (blocks, limit) = (plural(resident, "resident block"), limits::TIMED_BYTES >> 30);
+            return Err(Diagnostic::new(format!(
+                "timing {blocks} would take more than {limit} GiB"
+            ))
+            .help("time a smaller grid, or fewer SMs with `--set sms=N`"));
+        }
+        Ok(())
+    }
+
+    /// Times an admitted launch that is known to finish in `instructions` warp instructions.
+    pub fn time(
+        &self,
+        kernel: &Kernel,
+        ran: (Memory, u64),
+        mut watcher: Option<&mut (dyn Watcher + '_)>,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Timing, Box<Finding>> {
+        let timing = self.simulate(kernel, ran, watcher.as_deref_mut(), progress);
+        watcher.into_iter().for_each(|watcher| watcher.end_launch(kernel));
+        timing
+    }
+
+    fn simulate(
+        &self,
+        kernel: &Kernel,
+        (memory, instructions): (Memory, u64),
+        mut watcher: Option<&mut (dyn Watcher + '_)>,
+        progress: &mut dyn FnMut(u64),
+    ) -> Result<Timing, Box<Finding>> {
+        let (machine, limits) = (&self.machine, self.occupancy(kernel));
+        let blocks = limits.grid.as_ref().map_or(0, |grid| grid.blocks);
+        let stalls = vec![Default::default(); kernel.code_len()];
+        let mut sim = Simulation {
+            kernel,
+            machine,
+            code: code::Code::new(kernel, machine),
+            feed: feed::Feed::new(kernel, memory),
+            hierarchy: hierarchy::Hierarchy::new(machine),
+            totals: figures::Totals { stalls, ..Default::default() },
+            unplaced: 0..blocks,
+            finished: 0,
+            issued_at_retirement: 0,
+        };
+        let shared_bytes = limits.blocks_per_sm * limits.demand.shared_per_block(machine);
+        let mut sms: Vec<_> =
+            (0..machine.sms.min(blocks)).map(|index| Sm::new(index, &sim, shared_bytes)).collect();
+        let in_this_order = |mut fault: Box<Finding>| {
+            let note = format!("it happens in the order that `{}` runs the warps in", machine.name);
+            fault.diagnostic.notes.push(note);
+            fault
+        };
+        for _ in 0..limits.blocks_per_sm {
+            sms.iter_mut().try_for_each(|sm| sm.place(None, 0, &mut sim)).map_err(in_this_order)?;
+        }
+        let patience = 2 * instructions * blocks.div_ceil(kernel.blocks())
+            + kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS) / ISSUE_STEPS;
+        let mut start = 0;
+        while sim.finished < blocks {
+            sim.hierarchy.turn_start = start;
+            // Whoever goes first in a turn finds the shortest queues, so that changes.
+            let (last, first) = sms.split_at_mut((start / TURN % machine.sms.min(blocks)) as usize);
+            for sm in first.iter_mut().chain(last) {
+                sm.run((start, start + TURN), &mut sim, watcher.as_deref_mut())
+                    .map_err(in_this_order)?;
+            }
+            progress(sim.finished.min(kernel.blocks()));
+            let mut stuck = sms.iter().filter(|sm| sm.next_issue() == scheduler::NEVER);
+            if let Some(block) = stuck.find_map(Sm::any_block) {
+                return Err(in_this_order(block.deadlock(kernel)));
+            } else if sim.totals.issued - sim.issued_at_retirement > patience {
+                return Err(never_ends(&sim));
+            }
+            let wake = sms.iter().map(Sm::wake).min().unwrap_or(0);
+            start = (start + TURN).max(wake / TURN * TURN);
+        }
+        Ok(verdict::conclude(&sim, &sms, limits))
+    }
+}
+
+fn never_ends(sim: &Simulation<'_>) -> Box<Finding> {
+    let message = format!("the launch does not end on `{}`", sim.machine.name);
+    let (kind, note) = match sim.unplaced.end - sim.unplaced.start {
+        0 => (FindingKind::StepLimit, "it ends in another order, so it may hold a race".to_owned()),
+        waiting => {
+            let waiting = plural(waiting, "block");
+            (
+                FindingKind::Deadlock,
+                format!("the resident blocks may wait for {waiting} with no room to start"),
+            )
+        }
+    };
+    let diagnostic = Diagnostic::at(sim.kernel.function().span, message).note(note);
+    Box::new(Finding::new(kind, diagnostic, &sim.kernel.module.sources))
+}

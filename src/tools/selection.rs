@@ -1,0 +1,45 @@
+//! Which blocks, warps, lines or cycles a tool shows.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+/// Numbers and ranges, as in `0,4-7`. The default is every number.
+#[derive(Clone, Debug, Default)]
+pub struct Selection(Vec<RangeInclusive<u64>>);
+
+impl Selection {
+    pub fn is_all(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn last(&self) -> u64 {
+        self.0.iter().map(|range| *range.end()).max().unwrap_or(u64::MAX)
+    }
+
+    pub fn contains(&self, number: u64) -> bool {
+        self.0.is_empty() || self.0.iter().any(|range| range.contains(&number))
+    }
+}
+
+impl FromStr for Selection {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let range = |part: &str| {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            Some(first.trim().parse().ok()?..=last.trim().parse().ok()?)
+                .filter(|range| !range.is_empty())
+        };
+        text.split(',')
+            .map(range)
+            .collect::<Option<_>>()
+            .map(Self)
+            .ok_or("write numbers and ranges, as in `3` or `0,4-7`")
+    }
+}
+
+impl FromIterator<Self> for Selection {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.0).collect())
+    }
+}

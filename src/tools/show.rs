@@ -1,0 +1,94 @@
+//! Numbers, lanes and tables as text, the same in every tool.
+
+use anstyle::{AnsiColor, Style};
+use warpstep_isa::lanes::{Mask, WARP};
+
+use crate::diagnostic::plural;
+
+pub const HEADING: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+const BAR_CELLS: usize = 20;
+
+/// `1,234,567`.
+pub fn grouped(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    plural(count, noun).replacen(&count.to_string(), &grouped(count), 1)
+}
+
+/// Rounded down, so that 100% means that nothing was wasted.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", (share * 1000.0 + 1e-9).floor() / 10.0)
+}
+
+fn cells(share: f64, color: Style) -> String {
+    let lit = ((share * BAR_CELLS as f64) as usize).min(BAR_CELLS);
+    let (lit, dark) = ("█".repeat(lit), "·".repeat(BAR_CELLS - lit));
+    format!("{color}{lit}{color:#}{FAINT}{dark}{FAINT:#}")
+}
+
+/// A share that is better the larger it is, in a traffic light's colours.
+pub fn gauge(share: f64) -> String {
+    let color = match share {
+        0.9.. => AnsiColor::Green,
+        0.5.. => AnsiColor::Yellow,
+        _ => AnsiColor::Red,
+    };
+    format!("{} {:>6}", cells(share, color.on_default()), percent(share))
+}
+
+/// A share that is neither good nor bad.
+pub fn bar(share: f64) -> String {
+    format!("{} {:>6}", strip(share), percent(share))
+}
+
+/// The same without its number.
+pub fn strip(share: f64) -> String {
+    cells(share, AnsiColor::Blue.on_default())
+}
+
+/// A cell for each lane: it runs, its guard is off, or it is inactive.
+pub fn picture(active: Mask, executed: Mask) -> String {
+    let cell = |lane| match (active >> lane & 1, executed >> lane & 1) {
+        (0, _) => '·',
+        (_, 0) => '░',
+        _ => '█',
+    };
+    (0..WARP).map(cell).collect()
+}
+
+/// Each row as a line, with its cells set to the right of their columns.
+pub fn align(rows: &[Vec<String>]) -> Vec<String> {
+    let widest = |column: usize| {
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(widest).collect();
+    let line = |row: &Vec<String>| {
+        row.iter().zip(&widths).map(|(cell, &width)| format!("  {cell:>width$}")).collect()
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Text that stays text in XML and HTML.
+pub fn escape(text: &str) -> String {
+    let mut escaped = String::new();
+    for letter in text.chars() {
+        match letter {
+            '&' => escaped += "&amp;",
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '"' => escaped += "&quot;",
+            '\t' | '\n' => escaped.push(letter),
+            // XML has no way to write these, not even as references.
+            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push(char::REPLACEMENT_CHARACTER),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}

@@ -1,0 +1,128 @@
+//! What a sweep varies, and the machine and launches that each value stands for.
+
+use std::str::FromStr;
+
+use warpstep_isa::lanes::WARP;
+
+use crate::diagnostic::{Diagnostic, Fallible};
+use crate::script::{Claim, Script, Step};
+use crate::timing::Timer;
+
+const MOST_VALUES: usize = 4096;
+
+#[derive(Clone)]
+pub struct Axis {
+    pub key: String,
+    values: Vec<String>,
+}
+
+/// One value, ready to run.
+pub struct Point {
+    pub value: String,
+    pub timer: Timer,
+    pub steps: Vec<Step>,
+}
+
+impl FromStr for Axis {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (key, list) =
+            text.split_once('=').ok_or("write a name and its values, as in warps=1-64")?;
+        let mut values = Vec::new();
+        for part in list.split(',').map(str::trim) {
+            if part.starts_with(|letter: char| letter.is_ascii_alphabetic()) {
+                values.push(part.to_owned());
+                continue;
+            }
+            let numbers = range(part).ok_or(format!(
+                "`{part}` is not a number or a range such as 1-64, 100-800+100 or 32-1024*2"
+            ))?;
+            values.extend(numbers.take(MOST_VALUES + 1).map(|number| number.to_string()));
+            if values.len() > MOST_VALUES {
+                return Err(format!("that is more than {MOST_VALUES} values"));
+            }
+        }
+        Ok(Self { key: key.trim().into(), values })
+    }
+}
+
+/// `FIRST`, `FIRST-LAST`, and that with `+STEP` or `*FACTOR`.
+fn range(text: &str) -> Option<impl Iterator<Item = u64>> {
+    let number = |text: &str| text.trim().parse::<u64>().ok();
+    let (bounds, step, factor) = match (text.split_once('+'), text.split_once('*')) {
+        (Some((bounds, step)), _) => (bounds, number(step)?, 1),
+        (_, Some((bounds, factor))) => (bounds, 0, number(factor)?),
+        _ => (text, 1, 1),
+    };
+    let (first, last) = bounds.split_once('-').unwrap_or((bounds, bounds));
+    let (first, last) = (number(first)?, number(last)?);
+    let next = move |value: &u64| value.checked_mul(factor)?.checked_add(step);
+    let goes_up = first <= last && next(&first).is_none_or(|second| second > first);
+    goes_up
+        .then(|| std::iter::successors(Some(first), next).take_while(move |&value| value <= last))
+}
+
+impl Axis {
+    pub fn counts_warps(&self) -> bool {
+        self.key == "warps"
+    }
+
+    /// Every value is checked before any runs.
+    pub fn points(&self, timer: &Timer, script: &Script) -> Fallible<Vec<Point>> {
+        // A bound on a counter is written for one value; a result must hold for all.
+        let is_counter = |step: &&Step| matches!(step, Step::Expect(it) if matches!(it.claim, Claim::Counter { .. }));
+        let steps: Vec<_> = script.steps.iter().filter(|step| !is_counter(step)).cloned().collect();
+        let mut points = Vec::new();
+        for value in &self.values {
+            let mut point =
+                Point { value: value.clone(), timer: timer.clone(), steps: steps.clone() };
+            self.apply(&mut point)?;
+            points.push(point);
+        }
+        if self.counts_warps() {
+            let threads = script.launches().map(|launch| {
+                launch.block.iter().fold(1_u64, |all, &size| all.saturating_mul(size.into()))
+            });
+            let warps = threads.max().unwrap_or(1).div_ceil(WARP as u64).max(1);
+            points.retain(|point| point.timer.machine.sm.warps.is_multiple_of(warps));
+            if points.is_empty() {
+                return Err(Diagnostic::new(format!(
+                    "no value is a multiple of a block's {warps} warps"
+                )));
+            }
+        }
+        Ok(points)
+    }
+
+    fn apply(&self, Point { value, timer, steps }: &mut Point) -> Fallible<()> {
+        let number = |most: u32| {
+            let wrong =
+                || Diagnostic::new(format!("`{}` must be from 1 to {most}, not {value}", self.key));
+            value.parse().ok().filter(|number| (1..=most).contains(number)).ok_or_else(wrong)
+        };
+        match self.key.as_str() {
+            "registers" => timer.registers = Some(number(65_536)?.into()),
+            "warps" => {
+                // Nothing but the number of warps may hold them back.
+                let (sm, warps) = (&mut timer.machine.sm, u64::from(number(4096)?));
+                (sm.warps, sm.blocks, sm.threads) = (warps, warps, warps * WARP as u64);
+                (sm.registers, sm.shared_bytes, timer.fills_waves) = (1 << 40, 1 << 40, true);
+            }
+            "block" => {
+                let threads = number(crate::limits::BLOCK_THREADS)?;
+                for step in steps {
+                    if let Step::Launch(launch) = step {
+                        let across = u64::from(launch.grid[0]) * u64::from(launch.block[0]);
+                        let blocks = across.div_ceil(threads.into()).min(u32::MAX.into());
+                        (launch.grid[0], launch.block[0]) = (blocks as u32, threads);
+                    }
+                }
+            }
+            key => timer.machine.set(key, value).map_err(|error| {
+                error.note("a sweep varies `warps`, `block`, `registers` or a key of the machine")
+            })?,
+        }
+        Ok(())
+    }
+}
