@@ -77,23 +77,22 @@ fn the_spin_lock_deadlocks_on_a_stack() {
 
 /// Each run of lines between two `...` of a transcript must be in what its command prints.
 #[test]
-fn the_divergence_page_shows_real_output() {
-    let page = std::fs::read_to_string(repository("docs/divergence.md")).unwrap();
-    let transcripts: Vec<_> = page.split("```console\n$ warpstep ").skip(1).collect();
-    assert!(!transcripts.is_empty());
-    for transcript in transcripts {
-        let (command, shown) = transcript.split("```").next().unwrap().split_once('\n').unwrap();
-        let mut words: Vec<_> = command.split(' ').collect();
-        let file = words.remove(1);
-        let source = std::fs::read_to_string(repository(file)).unwrap();
-        let report = Run::file(file).beside(file, &source).execute(&words);
-        let printed = report.stdout + &report.stderr;
-        assert_mentions(
-            &printed,
-            &shown
-                .split("\n...\n")
-                .map(|part| part.trim_start_matches("...\n"))
-                .collect::<Vec<_>>(),
-        );
+fn the_manual_shows_real_output() {
+    for page in ["divergence", "timing"] {
+        let page = std::fs::read_to_string(repository(&format!("docs/{page}.md"))).unwrap();
+        let transcripts: Vec<_> = page.split("```console\n$ warpstep ").skip(1).collect();
+        assert!(!transcripts.is_empty());
+        transcripts.into_iter().for_each(replay);
     }
+}
+
+fn replay(transcript: &str) {
+    let transcript = transcript.split("```").next().unwrap().replace("\\\n", "");
+    let (command, shown) = transcript.split_once('\n').unwrap();
+    let mut warpstep = std::process::Command::new(env!("CARGO_BIN_EXE_warpstep"));
+    warpstep.args(command.split_whitespace()).current_dir(repository("")).env("NO_COLOR", "1");
+    let output = warpstep.output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let parts = shown.split("\n...\n").map(|part| part.trim_start_matches("...\n"));
+    assert_mentions(&printed, &parts.collect::<Vec<_>>());
 }

@@ -1,6 +1,6 @@
 //! What the core tells the tools that watch it.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use warpstep_isa::lanes::{Mask, Values, WARP};
 use warpstep_isa::{Order, Space};
@@ -21,15 +21,16 @@ pub trait Observer {
         40
     }
 
-    /// Whether [`Step::reads`] is wanted.
-    fn wants_reads(&self, _instruction: &Instruction) -> bool {
-        false
-    }
-
     /// Whether a lane with a bad address is left out, and reported in [`Step::tolerated`], where
     /// it would otherwise stop the launch.
     fn tolerates_bad_accesses(&self) -> bool {
         false
+    }
+
+    /// Offered instructions that are about to run for all the `active` lanes, and only compute
+    /// registers. Returns how many of the first it has taken note of, and needs no [`Step`] for.
+    fn absorb(&mut self, _block: &Block, _warp: usize, _pcs: Range<Pc>, _active: Mask) -> u32 {
+        0
     }
 
     /// Called after each instruction. `Break` abandons the launch.
@@ -44,11 +45,12 @@ pub struct Step<'a> {
     pub block: &'a Block,
     pub warp: usize,
     pub pc: Pc,
+    pub(super) instruction: &'a Instruction,
     /// The lanes that it was issued for.
     pub active: Mask,
     /// Those that its guard let through.
     pub executed: Mask,
-    /// What its reads held beforehand, if the observer wants them.
+    /// For a collective: what its reads held beforehand.
     pub reads: &'a [Values],
     pub accesses: &'a [Access],
     pub changes: &'a [Change],
@@ -61,7 +63,7 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub fn instruction(&self) -> &'a Instruction {
-        self.kernel.instruction(self.pc)
+        self.instruction
     }
 
     /// False for a closing brace, which returns or exits without being an instruction.

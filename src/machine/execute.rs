@@ -15,6 +15,9 @@ const SLICE: i64 = 2048;
 /// A polling loop counts as spinning this often even if what it reads keeps changing.
 const PATIENCE: u32 = 1024;
 
+/// The steps that an observer adds for an instruction that it absorbs.
+const ABSORBING: u64 = 4;
+
 /// What a block runs in.
 pub struct Context<'a, 'o> {
     pub kernel: &'a Kernel,
@@ -122,18 +125,54 @@ impl Block {
         let (end, plan) = (context.fuel - SLICE, context.kernel.plan(true));
         while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
             let run = &plan.runs[path.pc as usize];
-            for _ in path.pc..run.stop + u32::from(!matches!(run.closer, Closer::Fall(_))) {
-                let slice = self.step(warp, context)?;
-                if slice != Slice::Ran {
-                    return Ok(slice);
-                }
+            let count = run.stop - path.pc + u32::from(!matches!(run.closer, Closer::Fall(_)));
+            let slice = self.advance(warp, count, context)?;
+            if slice != Slice::Ran {
+                return Ok(slice);
             }
         }
         Ok(Slice::Ran)
     }
 
+    /// Runs `count` instructions of an observed block's warp, all within one straight run.
+    pub fn advance(
+        &mut self,
+        warp: usize,
+        mut count: u32,
+        context: &mut Context<'_, '_>,
+    ) -> Result<Slice, Pause> {
+        let (plan, mut slice) = (context.kernel.plan(true), Slice::Ran);
+        while let Some(path) = self.warps[warp].running().filter(|_| count > 0) {
+            let (pc, active) = (path.pc, path.lanes);
+            let offered = pc..plan.runs[pc as usize].computes_until.min(pc + count);
+            let absorbed = match &mut context.observer {
+                Some(observer) if !offered.is_empty() => {
+                    observer.absorb(self, warp, offered, active)
+                }
+                _ => 0,
+            };
+            if absorbed == 0 {
+                (slice, count) = (self.step(warp, context)?, count - 1);
+                continue;
+            }
+            let (first, rest) = (&plan.runs[pc as usize], &plan.runs[(pc + absorbed) as usize]);
+            let mut rows = rows(&mut self.file, plan, warp);
+            for op in &plan.ops[first.ops.start as usize..rest.ops.start as usize] {
+                if let Work::Lanes(work, slots) = &op.work {
+                    work(&mut rows, slots, active);
+                }
+            }
+            context.tally.issued(pc, pc + absorbed, active);
+            context.watching += ABSORBING * u64::from(absorbed);
+            self.charge(warp, first.cost - rest.cost, context);
+            self.warps[warp].paths.set_pc(pc + absorbed);
+            count -= absorbed;
+        }
+        Ok(slice)
+    }
+
     /// Runs one instruction of an observed block's warp, if it has one to run.
-    pub fn step(&mut self, warp: usize, context: &mut Context<'_, '_>) -> Result<Slice, Pause> {
+    fn step(&mut self, warp: usize, context: &mut Context<'_, '_>) -> Result<Slice, Pause> {
         let Some(&super::Path { pc, lanes: active, .. }) = self.warps[warp].running() else {
             return Ok(Slice::Ran);
         };
@@ -144,15 +183,12 @@ impl Block {
         }
         let observer = context.observer.as_deref();
         let (decoded, printed) = (&plan.decoded[pc as usize], context.output.len());
-        let view = rows(&mut self.file, plan, warp);
+        let (view, instruction) = (rows(&mut self.file, plan, warp), kernel.instruction(pc));
         let executed = decoded.guard.filter(&view, active);
-        let wanted =
-            if observer.is_some_and(|observer| observer.wants_reads(kernel.instruction(pc))) {
-                &decoded.reads[..]
-            } else {
-                &[]
-            };
-        let reads: Vec<_> = wanted.iter().map(|operand| operand.read(&view)).collect();
+        let mut reads = Vec::new();
+        if let warpstep_isa::Action::Collective(_) = instruction.action() {
+            reads.extend(decoded.reads.iter().map(|operand| operand.read(&view)));
+        }
         context.log.is_on = observer.is_some();
         context.log.tolerates = observer.is_some_and(Observer::tolerates_bad_accesses);
 
@@ -171,6 +207,7 @@ impl Block {
                 block,
                 warp,
                 pc,
+                instruction,
                 active,
                 executed,
                 reads,

@@ -69,10 +69,17 @@ impl Plan {
         let (instruction, next) = (kernel.instruction(pc), kernel.image.edge(pc, pc + 1));
         let ops = decoded.ops.clone();
         if site.kind == Kind::Straight && site.ends_block {
-            return Run { ops, cost: site.cost, stop: pc + 1, closer: Closer::Fall(next) };
+            let closer = Closer::Fall(next);
+            return Run { ops, cost: site.cost, stop: pc + 1, computes_until: pc, closer };
         } else if site.kind == Kind::Straight {
             let rest = &self.runs[pc as usize + 1];
-            return Run { ops: ops.start..rest.ops.end, cost: site.cost + rest.cost, ..*rest };
+            let own = &self.ops[ops.start as usize..ops.end as usize];
+            let computes = instruction.guard.is_none()
+                && !instruction.writes.is_empty()
+                && own.iter().all(|op| matches!(op.work, Work::Lanes(..)));
+            let computes_until = if computes { rest.computes_until } else { pc };
+            let (ops, cost) = (ops.start..rest.ops.end, site.cost + rest.cost);
+            return Run { ops, cost, computes_until, ..*rest };
         }
         let closer = match (instruction.action(), instruction.reads.as_slice()) {
             (Action::Branch, _) => {
@@ -91,7 +98,7 @@ impl Plan {
             }
             _ => Closer::Other,
         };
-        Run { ops: ops.start..ops.start, cost: 0, stop: pc, closer }
+        Run { ops: ops.start..ops.start, cost: 0, stop: pc, computes_until: pc, closer }
     }
 }
 

@@ -131,6 +131,8 @@ pub struct Run {
     /// Their cost.
     pub cost: u32,
     pub stop: Pc,
+    /// The instructions before this one have no guard, and change nothing but registers.
+    pub computes_until: Pc,
     pub closer: Closer,
 }
 

@@ -15,7 +15,8 @@ use crate::machine::{
 /// The sectors of one 128-byte line that an instruction touches.
 #[derive(Clone, Copy)]
 pub struct Transaction {
-    pub line: u64,
+    /// Counted through all buffers.
+    pub line: u32,
     pub sectors: u8,
     pub kind: AccessKind,
 }
@@ -41,14 +42,31 @@ pub struct Record {
     pub is_spinning: bool,
 }
 
-impl Observer for Record {
+struct Recorder<'a> {
+    record: &'a mut Record,
+    first_lines: &'a [u32],
+}
+
+impl Observer for Recorder<'_> {
+    fn absorb(&mut self, _: &Block, _: usize, pcs: Range<Pc>, active: Mask) -> u32 {
+        self.record.executed.extend(pcs.clone().map(|pc| Executed {
+            pc,
+            active,
+            ..Executed::default()
+        }));
+        pcs.end - pcs.start
+    }
+
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
-        let first = self.transactions.len() as u32;
+        let Self { record, first_lines } = self;
+        let first = record.transactions.len() as u32;
         let mut executed = Executed { pc: step.pc, active: step.active, ..Executed::default() };
         for access in step.accesses {
             let Access { offsets, lanes, bytes, kind, .. } = access;
             match (access.space, access.target) {
-                (Space::Global, Target::Buffer(id)) => self.coalesce(access, id.0, first as usize),
+                (Space::Global, Target::Buffer(id)) => {
+                    record.coalesce(access, first_lines[id.0 as usize], first as usize)
+                }
                 (Space::Shared, _) => {
                     executed.wavefronts +=
                         coalesce::shared(offsets, *lanes, *bytes, *kind).wavefronts as u32;
@@ -56,18 +74,18 @@ impl Observer for Record {
                 _ => executed.private_passes += bytes.div_ceil(4),
             }
         }
-        executed.transactions = first..self.transactions.len() as u32;
-        self.executed.push(executed);
-        self.opened_barrier |=
+        executed.transactions = first..record.transactions.len() as u32;
+        record.executed.push(executed);
+        record.opened_barrier |=
             step.changes.iter().any(|change| matches!(change, Change::Released { .. }));
         ControlFlow::Continue(())
     }
 }
 
 impl Record {
-    fn coalesce(&mut self, access: &Access, buffer: u32, first: usize) {
+    fn coalesce(&mut self, access: &Access, first_line: u32, first: usize) {
         for offset in each(access.lanes).map(|lane| access.offsets[lane]) {
-            let line = u64::from(buffer) << 32 | u64::from(offset / LINE_BYTES);
+            let line = first_line + offset / LINE_BYTES;
             let sectors = 1 << (offset % LINE_BYTES / SECTOR_BYTES);
             match self.transactions[first..].iter_mut().rfind(|known| known.line == line) {
                 Some(known) => known.sectors |= sectors,
@@ -80,6 +98,8 @@ impl Record {
 pub struct Feed<'a> {
     kernel: &'a Kernel,
     memory: Memory,
+    /// By buffer.
+    first_lines: Vec<u32>,
     writes: Writes,
     overlay: Overlay,
     tally: Tally,
@@ -88,7 +108,18 @@ pub struct Feed<'a> {
 impl<'a> Feed<'a> {
     pub fn new(kernel: &'a Kernel, memory: Memory) -> Self {
         let (writes, overlay) = Default::default();
-        Self { kernel, memory, writes, overlay, tally: Tally::new(kernel) }
+        let lines =
+            memory.buffers.iter().map(|buffer| buffer.bytes.len().div_ceil(LINE_BYTES as usize));
+        let first_lines =
+            lines.scan(0, |next, count| Some(std::mem::replace(next, *next + count as u32)));
+        Self {
+            kernel,
+            first_lines: first_lines.collect(),
+            memory,
+            writes,
+            overlay,
+            tally: Tally::new(kernel),
+        }
     }
 
     /// Executes a warp's next `count` instructions. Their writes take effect at once.
@@ -101,16 +132,13 @@ impl<'a> Feed<'a> {
     ) -> Result<(), Box<Finding>> {
         record.executed.clear();
         record.transactions.clear();
-        let Self { kernel, memory, writes, overlay, tally } = self;
-        let mut context = Context::new(kernel, memory, writes, overlay, tally, Some(record));
-        let mut is_spinning = false;
-        for _ in 0..count {
-            match block.step(warp, &mut context) {
-                Err(Pause::Fault(fault)) => return Err(fault),
-                slice => is_spinning |= matches!(slice, Ok(Slice::Spinning)),
-            }
+        let Self { kernel, memory, first_lines, writes, overlay, tally } = self;
+        let mut recorder = Recorder { record, first_lines };
+        let mut context = Context::new(kernel, memory, writes, overlay, tally, Some(&mut recorder));
+        match block.advance(warp, count as u32, &mut context) {
+            Err(Pause::Fault(fault)) => return Err(fault),
+            slice => record.is_spinning |= matches!(slice, Ok(Slice::Spinning)),
         }
-        record.is_spinning |= is_spinning;
         if writes.weight() > 0 {
             for (id, _) in writes.dirty_ranges() {
                 commit_range(writes, id, 0, &mut memory.buffer_mut(id).bytes);

@@ -1,65 +1,10 @@
 //! Caches and the links between them: when a transaction's data arrives.
 
 use super::Machine;
+use super::cache::{Cache, Line};
 use super::feed::Transaction;
-use crate::counters::{LINE_BYTES, SECTOR_BYTES};
+use crate::counters::SECTOR_BYTES;
 use crate::machine::AccessKind;
-
-const WAYS: usize = 8;
-
-#[derive(Clone, Copy, Default)]
-struct Line {
-    /// Its number plus one, so that a fresh way matches nothing.
-    tag: u64,
-    /// When its latest fill, or atomic, is done.
-    ready: u64,
-    present: u8,
-    dirty: u8,
-}
-
-/// Set-associative, with the least recently used line replaced, and filled a sector at a time.
-#[derive(Default)]
-pub struct Cache {
-    sets: Vec<[Line; WAYS]>,
-    /// The sectors that loads asked for, and those that it had.
-    pub asked: u64,
-    pub hits: u64,
-}
-
-impl Cache {
-    pub fn new(bytes: u64) -> Self {
-        let sets = bytes as usize / LINE_BYTES as usize / WAYS;
-        Self { sets: vec![Default::default(); sets], ..Self::default() }
-    }
-
-    /// Makes room for the line if need be. `None` if the machine has no such cache.
-    fn line(&mut self, number: u64) -> Option<&mut Line> {
-        // GPUs hash addresses too, so that a stride does not crowd one set.
-        let hash = number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        let index = (hash * self.sets.len() as u64) >> 32;
-        let set = self.sets.get_mut(index as usize)?;
-        let way = set.iter().position(|line| line.tag == number + 1);
-        set[..=way.unwrap_or(WAYS - 1)].rotate_right(1);
-        if way.is_none() {
-            set[0] = Line { tag: number + 1, ..Line::default() };
-        }
-        Some(&mut set[0])
-    }
-
-    /// When the sectors are here, given when a hit is and how to get those that are missing.
-    fn load(&mut self, number: u64, sectors: u8, hit: u64, fetch: impl FnOnce(u8) -> u64) -> u64 {
-        let Some(line) = self.line(number) else { return fetch(sectors) };
-        let found = sectors & line.present;
-        let mut done = if found == 0 { 0 } else { hit.max(line.ready) };
-        if found != sectors {
-            done = done.max(fetch(sectors & !found));
-            (line.present, line.ready) = (line.present | sectors, line.ready.max(done));
-        }
-        self.asked += u64::from(sectors.count_ones());
-        self.hits += u64::from(found.count_ones());
-        done
-    }
-}
 
 /// Something that moves so many bytes a cycle, and queues the rest.
 #[derive(Default)]
@@ -134,6 +79,13 @@ impl<'a> Hierarchy<'a> {
         }
     }
 
+    /// Brings in what serving these will read. The host waits for all of its misses at once, where
+    /// it would otherwise wait for each in turn.
+    pub fn prepare(&self, transactions: &[Transaction], own: &Level1) {
+        let peek = |it: &Transaction| own.cache.peek(it.line) ^ self.l2.peek(it.line);
+        std::hint::black_box(transactions.iter().map(peek).fold(0, |all, tag| all ^ tag));
+    }
+
     /// When a transaction that leaves the SM's port at `now` is done.
     pub fn serve(&mut self, transaction: Transaction, own: &mut Level1, now: u64) -> u64 {
         let Transaction { line, sectors, kind } = transaction;
@@ -160,12 +112,12 @@ impl<'a> Hierarchy<'a> {
         let hold = self.machine.memory.atomic_cycles * u64::from(sectors.count_ones());
         held.ready = done + hold;
         if hold > 0 {
-            self.last_atomic = self.last_atomic.max(held.ready);
+            self.last_atomic = self.last_atomic.max(done + hold);
         }
         done
     }
 
-    fn load_from_l2(&mut self, line: u64, sectors: u8, now: u64, delay: u64) -> u64 {
+    fn load_from_l2(&mut self, line: u32, sectors: u8, now: u64, delay: u64) -> u64 {
         let (latency, since) = (&self.machine.latency, self.turn_start);
         let delay = delay.max(self.l2_link.delay(sectors, now, since));
         self.l2.load(line, sectors, now + latency.l2_hit + delay, |missing| {

@@ -3,6 +3,7 @@
 //! It replays a launch that has already run, on a copy of the memory that the launch started with.
 //! So it changes no result and no counter, and does not depend on the host's threads.
 
+mod cache;
 mod code;
 mod description;
 mod feed;
@@ -15,6 +16,8 @@ mod verdict;
 mod warp;
 mod watch;
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 pub use description::{BUILT_IN, Machine};
@@ -29,9 +32,11 @@ use crate::machine::{Kernel, Memory};
 use sm::Sm;
 
 /// SMs take turns of this many cycles. It is under any latency of the memory that they share.
-const TURN: u64 = 128;
+const TURN: u64 = 256;
 /// What issuing an instruction counts for against the step limit.
 const ISSUE_STEPS: u64 = 100;
+/// After this many, how a launch starts and ends hardly shows in its rate.
+const STEADY_WAVES: u64 = 8;
 
 /// A machine, and how launches are put on it.
 #[derive(Clone)]
@@ -39,7 +44,7 @@ pub struct Timer {
     pub machine: Machine,
     /// For each thread, in place of the estimate.
     pub registers: Option<u64>,
-    /// Whether a grid's blocks are repeated until its last wave is full.
+    /// Whether a grid's blocks are repeated to make several full waves.
     pub fills_waves: bool,
 }
 
@@ -65,9 +70,11 @@ impl Timer {
         let demand = Demand::of(kernel, &self.machine, self.registers);
         let occupancy = Occupancy::new(&self.machine, demand, Some(kernel.blocks()));
         match occupancy.grid.as_ref().filter(|_| self.fills_waves) {
-            Some(grid) => {
-                Occupancy::new(&self.machine, demand, Some(grid.waves * grid.blocks_at_once))
-            }
+            Some(grid) => Occupancy::new(
+                &self.machine,
+                demand,
+                Some(grid.waves.max(STEADY_WAVES) * grid.blocks_at_once),
+            ),
             None => occupancy,
         }
     }
@@ -136,13 +143,7 @@ impl Timer {
             + kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS) / ISSUE_STEPS;
         let mut start = 0;
         while sim.finished < blocks {
-            sim.hierarchy.turn_start = start;
-            // Whoever goes first in a turn finds the shortest queues, so that changes.
-            let (last, first) = sms.split_at_mut((start / TURN % machine.sms.min(blocks)) as usize);
-            for sm in first.iter_mut().chain(last) {
-                sm.run((start, start + TURN), &mut sim, watcher.as_deref_mut())
-                    .map_err(in_this_order)?;
-            }
+            sim.turn(start, &mut sms, watcher.as_deref_mut()).map_err(in_this_order)?;
             progress(sim.finished.min(kernel.blocks()));
             let mut stuck = sms.iter().filter(|sm| sm.next_issue() == scheduler::NEVER);
             if let Some(block) = stuck.find_map(Sm::any_block) {
@@ -154,6 +155,27 @@ impl Timer {
             start = (start + TURN).max(wake / TURN * TURN);
         }
         Ok(verdict::conclude(&sim, &sms, limits))
+    }
+}
+
+impl Simulation<'_> {
+    /// The SM that is furthest behind runs next, so blocks go to SMs in the order that they ask.
+    fn turn(
+        &mut self,
+        start: u64,
+        sms: &mut [Sm],
+        mut watcher: Option<&mut (dyn Watcher + '_)>,
+    ) -> Result<(), Box<Finding>> {
+        self.hierarchy.turn_start = start;
+        // Whoever goes first in a turn finds the shortest queues, so that changes.
+        let (count, first) = (sms.len(), (start / TURN) as usize);
+        let mut waiting: BinaryHeap<_> = (0..count).map(|place| Reverse((start, place))).collect();
+        while let Some(Reverse((now, place))) = waiting.pop() {
+            let sm = &mut sms[(first + place) % count];
+            let paused = sm.run((now, start + TURN), self, watcher.as_deref_mut())?;
+            waiting.extend(paused.map(|now| Reverse((now, place))));
+        }
+        Ok(())
     }
 }
 

@@ -100,13 +100,13 @@ impl Sm {
         (place * count..(place + 1) * count).try_for_each(|id| self.fetch(id, now, sim))
     }
 
-    /// Runs the cycles from `start` up to `end`.
+    /// Runs the cycles from `start` up to `end`. It stops early, and says where, to ask for a block.
     pub fn run(
         &mut self,
         (start, end): (u64, u64),
         sim: &mut Simulation<'_>,
         mut watcher: Option<&mut (dyn Watcher + '_)>,
-    ) -> Faulting<()> {
+    ) -> Faulting<Option<u64>> {
         let mut now = start;
         self.retire(now, sim)?;
         self.is_watched = self.interests(watcher.as_deref(), now);
@@ -133,12 +133,11 @@ impl Sm {
                 watcher.cycle(sim.kernel, &Moment { sm: self.index, cycle: now, warps: &warps });
             }
             if !self.finished.is_empty() {
-                self.retire(now + 1, sim)?;
-                self.is_watched = self.interests(watcher.as_deref(), now);
+                return Ok(Some(now + 1));
             }
             now = self.wake().max(now + 1);
         }
-        Ok(())
+        Ok(None)
     }
 
     fn interests(&self, watcher: Option<&(dyn Watcher + '_)>, now: u64) -> bool {
@@ -300,7 +299,9 @@ impl Sm {
             }
         }
         let range = access.transactions.start as usize..access.transactions.end as usize;
-        for &transaction in &self.warps[id].record.transactions[range] {
+        let transactions = &self.warps[id].record.transactions[range];
+        sim.hierarchy.prepare(transactions, &self.level1);
+        for &transaction in transactions {
             let until = sim.hierarchy.serve(transaction, &mut self.level1, self.port_free);
             result = Wait { until: until.max(result.until), reason: Reason::GlobalMemory };
             self.port_free += 1;

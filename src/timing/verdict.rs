@@ -2,8 +2,8 @@
 
 use warpstep_isa::Unit;
 
+use super::cache::Cache;
 use super::figures::{Estimate, Timing};
-use super::hierarchy::Cache;
 use super::sm::Sm;
 use super::{Occupancy, Reason, Simulation};
 use crate::diagnostic::plural;

@@ -9,15 +9,16 @@ mod shadow;
 mod sync;
 mod undefined;
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
+use warpstep_isa::lanes::Mask;
 
 use crate::finding::Finding;
 use crate::grid::{self, Jobs};
 use crate::host::{Execution, Executor};
 use crate::limits;
-use crate::machine::{BufferId, Kernel, Launch, Memory, Observer, Step};
+use crate::machine::{Block, BufferId, Kernel, Launch, Memory, Observer, Pc, Step};
 use findings::Findings;
 
 /// Checks a session's launches. It remembers which global bytes the earlier ones wrote.
@@ -95,8 +96,9 @@ impl Observer for Watch<'_> {
         100
     }
 
-    fn wants_reads(&self, instruction: &crate::ir::Instruction) -> bool {
-        matches!(instruction.action(), warpstep_isa::Action::Collective(_))
+    fn absorb(&mut self, block: &Block, warp: usize, pcs: Range<Pc>, active: Mask) -> u32 {
+        let state = self.blocks.get_mut(&block.index());
+        state.map_or(0, |state| self.undefined.absorb(&mut state.shadow.warps[warp], pcs, active))
     }
 
     fn tolerates_bad_accesses(&self) -> bool {

@@ -4,16 +4,17 @@ mod record;
 mod text;
 
 use std::io::{self, Write};
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use serde::Serialize;
 use serde_json::json;
+use warpstep_isa::lanes::Mask;
 
 use super::Selection;
 use crate::finding::Finding;
 use crate::grid::Jobs;
 use crate::host::{Execution, Executor, Observed};
-use crate::machine::{Kernel, Memory, Observer, Step};
+use crate::machine::{Block, Kernel, Memory, Observer, Pc, Step};
 use record::{Record, Site};
 
 /// People store traces as snapshots, so any change to the text must raise it.
@@ -114,11 +115,14 @@ impl<W: Write> Tracer<W> {
         self.out.flush()
     }
 
+    fn shows(&self, warp: usize, pc: Pc) -> bool {
+        let Settings { warps, lines, .. } = &self.settings;
+        warps.contains(warp as u64) && lines.contains(self.sites[pc as usize].line.into())
+    }
+
     fn write(&mut self, step: &Step<'_>) -> io::Result<()> {
-        let Settings { warps, lines, format, .. } = &self.settings;
-        if !warps.contains(step.warp as u64)
-            || !lines.contains(self.sites[step.pc as usize].line.into())
-        {
+        let format = &self.settings.format;
+        if !self.shows(step.warp, step.pc) {
             return Ok(());
         }
         let Some(record) = Record::new(step, &self.sites, &self.settings) else { return Ok(()) };
@@ -150,6 +154,10 @@ impl<W: Write> Observer for Tracer<W> {
 
     fn cost(&self) -> u64 {
         if self.settings.values || self.settings.addresses { 600 } else { 150 }
+    }
+
+    fn absorb(&mut self, _: &Block, warp: usize, pcs: Range<Pc>, _: Mask) -> u32 {
+        pcs.take_while(|&pc| !self.shows(warp, pc)).count() as u32
     }
 
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {

@@ -20,6 +20,11 @@ impl Visit<'_, '_> {
                 (bytes.iter().copied().min().unwrap_or(DEFINED), bytes.contains(&DEFINED))
             };
             let (origin, partly) = match access.target {
+                Target::Shared(_)
+                    if size == 4 && self.shared[range.start..][..4] == [DEFINED; 4] =>
+                {
+                    continue;
+                }
                 Target::Shared(_) => summary(&self.shared[range]),
                 Target::Local => summary(self.warp.stack(lane, range)),
                 Target::Buffer(id) => {

@@ -67,6 +67,12 @@ struct Site {
     computes: bool,
 }
 
+impl Site {
+    fn is_clean(&self, warp: &WarpShadow, lanes: Mask) -> bool {
+        self.reads.iter().all(|&index| warp.registers[index].any() & lanes == 0)
+    }
+}
+
 fn rule(kernel: &Kernel, instruction: &Instruction) -> Rule {
     let opcode = kernel.module.sources.text(instruction.mnemonic).split('.').next();
     let on_predicates = instruction.reads.first().is_some_and(|read| read.ty == Type::Pred);
@@ -133,6 +139,19 @@ impl<'b> Undefined<'b> {
         }
     }
 
+    /// Follows instructions that only compute, up to the first that reads an undefined value.
+    pub fn absorb(&self, warp: &mut WarpShadow, pcs: std::ops::Range<Pc>, active: Mask) -> u32 {
+        let follow = |site: &&Site| {
+            let is_clean = site.is_clean(warp, active);
+            site.writes
+                .iter()
+                .filter(|_| is_clean)
+                .for_each(|&at| warp.registers[at].clear(active));
+            is_clean
+        };
+        self.sites[pcs.start as usize..pcs.end as usize].iter().take_while(follow).count() as u32
+    }
+
     pub fn step(&mut self, block: &mut BlockShadow, step: &Step<'_>, findings: &mut Findings) {
         Visit {
             state: self,
@@ -196,11 +215,13 @@ impl Visit<'_, '_> {
     fn run(&mut self) {
         let (step, instruction) = (self.step, self.step.instruction());
         let (pc, lanes) = (step.pc, step.executed);
-        let (site, registers) = (&self.state.sites[pc as usize], &mut self.warp.registers);
-        let is_clean = site.reads.iter().all(|&index| registers[index].any() & step.active == 0);
-        let computes = site.computes;
+        let site = &self.state.sites[pc as usize];
+        let (is_clean, computes) = (site.is_clean(self.warp, step.active), site.computes);
+        if is_clean && matches!(instruction.action(), Action::Branch) {
+            return;
+        }
         if computes && is_clean {
-            return site.writes.iter().for_each(|&index| registers[index].clear(lanes));
+            return site.writes.iter().for_each(|&index| self.warp.registers[index].clear(lanes));
         }
         let guard = instruction.guard.map_or_else(Taint::default, |guard| {
             self.read(pc, Value::Register(guard.register), step.active)

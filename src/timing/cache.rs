@@ -1,0 +1,91 @@
+//! A cache's tags: set-associative, least recently used, and filled a sector at a time.
+
+use crate::counters::LINE_BYTES;
+
+/// With four, a set is one line of the host's own cache.
+const WAYS: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+pub struct Line {
+    /// When its latest fill, or atomic, is done.
+    pub ready: u64,
+    /// Its number plus one, so that a fresh way matches nothing.
+    tag: u32,
+    pub present: u8,
+    pub dirty: u8,
+}
+
+/// The most recently used first.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Set([Line; WAYS]);
+
+#[derive(Default)]
+pub struct Cache {
+    sets: Vec<Set>,
+    /// The sectors that loads asked for, and those that it had.
+    pub asked: u64,
+    pub hits: u64,
+}
+
+impl Cache {
+    pub fn new(bytes: u64) -> Self {
+        let sets = bytes as usize / LINE_BYTES as usize / WAYS;
+        Self { sets: vec![Set::default(); sets], ..Self::default() }
+    }
+
+    /// GPUs hash addresses too, so that a stride does not crowd one set.
+    fn index(&self, number: u32) -> usize {
+        ((u64::from(number.wrapping_mul(0x9e37_79b9)) * self.sets.len() as u64) >> 32) as usize
+    }
+
+    /// Some tag of the line's set.
+    pub fn peek(&self, number: u32) -> u32 {
+        self.sets.get(self.index(number)).map_or(0, |Set(lines)| lines[0].tag)
+    }
+
+    /// Makes room for the line if need be. `None` if the machine has no such cache.
+    #[inline]
+    pub fn line(&mut self, number: u32) -> Option<&mut Line> {
+        let (index, tag) = (self.index(number), number + 1);
+        let Set(lines) = self.sets.get_mut(index)?;
+        let way = lines.iter().position(|line| line.tag == tag);
+        let line = way.map_or(Line { tag, ..Line::default() }, |way| lines[way]);
+        (0..way.unwrap_or(WAYS - 1)).rev().for_each(|way| lines[way + 1] = lines[way]);
+        lines[0] = line;
+        Some(&mut lines[0])
+    }
+
+    /// When the sectors are here, given when a hit is and how to get those that are missing.
+    pub fn load(
+        &mut self,
+        number: u32,
+        sectors: u8,
+        hit: u64,
+        fetch: impl FnOnce(u8) -> u64,
+    ) -> u64 {
+        let Some(line) = self.line(number) else { return fetch(sectors) };
+        let found = sectors & line.present;
+        let mut done = if found == 0 { 0 } else { hit.max(line.ready) };
+        if found != sectors {
+            done = done.max(fetch(sectors & !found));
+            (line.present, line.ready) = (line.present | sectors, line.ready.max(done));
+        }
+        self.asked += u64::from(sectors.count_ones());
+        self.hits += u64::from(found.count_ones());
+        done
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_line_is_replaced() {
+        let mut cache = Cache::new(u64::from(LINE_BYTES) * WAYS as u64);
+        let hits = |line| cache.load(line, 1, 1, |_| 0) == 1;
+        let wanted = [false, false, false, false, true, false, true, true, false];
+        assert_eq!([0, 1, 2, 3, 0, 4, 0, 2, 1].map(hits), wanted);
+    }
+}
