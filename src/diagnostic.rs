@@ -39,6 +39,10 @@ impl SourceFile {
         self.line_starts.partition_point(|&start| start <= offset) as u32
     }
 
+    pub fn line(&self, line: u32) -> &str {
+        &self.text[self.line_range(line)]
+    }
+
     fn line_range(&self, line: u32) -> Range<usize> {
         let start = self.line_starts[line as usize - 1] as usize;
         start..self.line_starts.get(line as usize).map_or(self.text.len(), |&end| end as usize)

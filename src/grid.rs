@@ -61,8 +61,6 @@ pub struct Outcome {
     pub fault: Option<Finding>,
     /// Whether the observer abandoned it.
     pub abandoned: bool,
-    /// The buffers that it wrote to.
-    pub written: BTreeSet<BufferId>,
 }
 
 /// Runs a launch to its end. After each round, `progress` is told how many blocks have finished.
@@ -106,6 +104,14 @@ struct Worker {
     tally: Tally,
     overlay: Overlay,
     spare: Option<Block>,
+}
+
+/// How far a block has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Waiting,
+    Resident,
+    Finished,
 }
 
 /// A launch in progress.
@@ -167,17 +173,67 @@ impl Grid {
 
     pub fn outcome(self, kernel: &Kernel) -> Outcome {
         let profile = Profile::new(kernel, self.workers.iter().map(|worker| &worker.tally));
-        Outcome {
-            profile,
-            output: self.output,
-            fault: self.fault,
-            abandoned: self.abandoned,
-            written: self.written,
+        Outcome { profile, output: self.output, fault: self.fault, abandoned: self.abandoned }
+    }
+
+    pub fn fault(&self) -> Option<&Finding> {
+        self.fault.as_ref()
+    }
+
+    pub fn output(&self) -> &str {
+        &self.output
+    }
+
+    /// The blocks that have started and not finished.
+    pub fn resident(&self) -> impl Iterator<Item = &Block> {
+        self.sms.iter().filter_map(|sm| sm.resident.as_ref())
+    }
+
+    pub fn stage(&self, block: u64) -> Stage {
+        let mut queues = self.sms.iter().map(|sm| &sm.queue).chain(&self.unplaced);
+        match () {
+            _ if self.resident().any(|resident| resident.index() == block) => Stage::Resident,
+            _ if queues.any(|queue| queue.contains(&block)) => Stage::Waiting,
+            _ => Stage::Finished,
         }
     }
 
-    /// Gives each idle SM a run of consecutive blocks.
-    fn place(&mut self, kernel: &Kernel) {
+    /// The buffers that it has written to.
+    pub fn written(&self) -> &BTreeSet<BufferId> {
+        &self.written
+    }
+
+    /// About how much host memory a copy of it and of its memory takes, with observed blocks.
+    pub fn footprint(&self, kernel: &Kernel, memory: &Memory) -> usize {
+        let blocks = (self.resident().count() + self.workers.len()) * kernel.block_footprint(true);
+        let buffers: usize = self.written.iter().map(|&id| memory.buffer(id).bytes.len()).sum();
+        blocks + buffers + self.output.len()
+    }
+
+    /// Shows an observer what a placed block does in the next parallel phase, and changes nothing.
+    /// Says whether the block then goes on in the serial phase.
+    pub fn preview(
+        &self,
+        kernel: &Kernel,
+        memory: &Memory,
+        block: u64,
+        observer: &mut dyn Observer,
+    ) -> bool {
+        let is_it = |resident: &Block| resident.index() == block;
+        let own = self
+            .sms
+            .iter()
+            .find(|sm| sm.resident.as_ref().is_some_and(is_it) || sm.queue.contains(&block));
+        own.cloned().is_some_and(|mut sm| {
+            let (mut worker, mut writes) = (Worker::new(kernel), Writes::default());
+            sm.take_turn(kernel, memory, &mut worker, &mut writes, Some(observer), false);
+            matches!(sm.turn.pause, Some(Pause::Parked)) && sm.resident.as_ref().is_some_and(is_it)
+        })
+    }
+
+    /// Gives each idle SM a run of consecutive blocks. A round starts with this, and a second call
+    /// changes nothing.
+    pub fn place(&mut self, kernel: &Kernel) {
         if self.sms.is_empty() {
             let count = (RESIDENT_BYTES / kernel.block_footprint(false)).clamp(2, limits::SMS);
             self.sms.resize_with(count.min(kernel.blocks() as usize), Sm::default);

@@ -1,8 +1,8 @@
 //! `warpstep asm --emit`: the listings, and the way back to PTX.
 
+mod common;
 mod driver;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -75,11 +75,8 @@ fn an_assertion_still_fails_in_ptx() {
 
 #[test]
 fn ptxas_accepts_emitted_ptx() {
-    if Command::new("ptxas").arg("--version").output().is_err() {
-        let is_required = std::env::var("WARPSTEP_REQUIRE_CUDA").is_ok_and(|value| value == "1");
-        assert!(!is_required, "WARPSTEP_REQUIRE_CUDA is set, but ptxas is not on PATH");
-        // The test harness would hide `eprintln!`.
-        return writeln!(std::io::stderr(), "skipped: ptxas is not on PATH").unwrap();
+    if !common::has_tool("ptxas") {
+        return;
     }
     let folder = tempfile::tempdir().unwrap();
     for program in programs() {

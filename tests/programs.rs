@@ -78,7 +78,7 @@ fn the_spin_lock_deadlocks_on_a_stack() {
 /// Each run of lines between two `...` of a transcript must be in what its command prints.
 #[test]
 fn the_manual_shows_real_output() {
-    for page in ["divergence", "timing"] {
+    for page in ["debugging", "divergence", "timing"] {
         let page = std::fs::read_to_string(repository(&format!("docs/{page}.md"))).unwrap();
         let transcripts: Vec<_> = page.split("```console\n$ warpstep ").skip(1).collect();
         assert!(!transcripts.is_empty());
@@ -90,7 +90,11 @@ fn replay(transcript: &str) {
     let transcript = transcript.split("```").next().unwrap().replace("\\\n", "");
     let (command, shown) = transcript.split_once('\n').unwrap();
     let mut warpstep = std::process::Command::new(env!("CARGO_BIN_EXE_warpstep"));
-    warpstep.args(command.split_whitespace()).current_dir(repository("")).env("NO_COLOR", "1");
+    let words = command.split('\'').enumerate().flat_map(|(at, part)| match at % 2 {
+        0 => part.split_whitespace().collect(),
+        _ => vec![part],
+    });
+    warpstep.args(words).current_dir(repository("")).env("NO_COLOR", "1");
     let output = warpstep.output().unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     let parts = shown.split("\n...\n").map(|part| part.trim_start_matches("...\n"));

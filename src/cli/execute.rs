@@ -157,16 +157,29 @@ fn reader(module: &Module) -> impl FnMut(Span, &str) -> Result<Vec<u8>, String> 
 pub type Show<'a> = dyn FnMut(&mut Console, &Module, &LaunchReport, &str) + 'a;
 
 impl Target {
+    pub fn is_cuda(&self) -> bool {
+        self.file.extension().is_some_and(|ending| ending == "cu")
+    }
+
     /// Runs the program, tells of its findings, saves its buffers and prints its JSON.
     pub fn execute(
         &self,
         executor: &mut dyn Executor,
         terminal: Terminal<'_>,
     ) -> Result<Report, Refusal> {
+        Ok(self.execute_module(executor, terminal)?.0)
+    }
+
+    /// The same, which also returns the module that ran.
+    pub fn execute_module(
+        &self,
+        executor: &mut dyn Executor,
+        terminal: Terminal<'_>,
+    ) -> Result<(Report, Arc<Module>), Refusal> {
         let (module, script) = self.flags.assemble(&self.file)?;
         let module = Arc::new(module);
         let mut session = self.flags.start(&module, &script, terminal.console)?;
-        self.finish(&mut session, &script, executor, terminal)
+        Ok((self.finish(&mut session, &script, executor, terminal)?, module))
     }
 
     /// The same for a session that has been started.
@@ -195,9 +208,21 @@ impl Target {
         } else if !saves.is_empty() {
             console.note("nothing was saved, because the run did not succeed");
         }
+        executor.additions().iter().for_each(|(key, value)| console.add_to_json(key, value));
         console.json(&report);
         Ok(report)
     }
+}
+
+/// The text of each file that a module's `.loc` lines name: where it was compiled, or beside the PTX.
+pub fn origin_texts(module: &Module) -> Vec<Option<String>> {
+    let read = |name: &String| {
+        let last_part = crate::tools::show::last_part(name);
+        let beside = module.sources.files.iter().map(|file| files::beside(&file.name, last_part));
+        let mut places = [PathBuf::from(name)].into_iter().chain(beside);
+        places.find(|path| path.is_file()).and_then(|path| files::source(&path).ok())
+    };
+    module.origin_files.iter().map(read).collect()
 }
 
 pub fn status(report: &Report) -> Status {
@@ -222,6 +247,11 @@ impl<'a> Terminal<'a> {
             wants_bar: std::io::stderr().is_terminal(),
             bar: None,
         }
+    }
+
+    /// For an executor that has the screen to itself.
+    pub fn silent(self) -> Self {
+        Self { wants_bar: false, ..self }
     }
 
     /// For an executor that prints as it goes, which a bar on the same screen would garble.

@@ -4,12 +4,14 @@ mod asm;
 mod check;
 mod compare;
 mod console;
+mod debug;
 mod directives;
 mod examples;
 mod execute;
 mod isa;
 mod machine;
 mod occupancy;
+mod report;
 mod run;
 mod save;
 mod sweep;
@@ -44,6 +46,10 @@ enum Command {
     Run(run::Arguments),
     /// Print every instruction that a warp issues, with its lanes
     Trace(trace::Arguments),
+    /// Step through a program, forwards and backwards
+    Debug(debug::Arguments),
+    /// Draw a run as one HTML page: lanes, heat map, memory accesses and scheduling
+    Report(report::Arguments),
     /// Find races, uninitialised reads, bad accesses and broken barriers
     Check(execute::Target),
     /// Run a program under all three reconvergence models, and show where they part
@@ -83,6 +89,8 @@ pub fn main() -> ExitCode {
         Ok(Arguments { command }) => match command {
             Command::Run(arguments) => run::run(&arguments, &mut console),
             Command::Trace(arguments) => trace::run(&arguments, &mut console),
+            Command::Debug(arguments) => debug::run(&arguments, &mut console),
+            Command::Report(arguments) => report::run(&arguments, &mut console),
             Command::Check(target) => check::run(&target, &mut console),
             Command::Compare(target) => compare::run(&target, &mut console),
             Command::Time(arguments) => time::run(&arguments, &mut console),

@@ -1,7 +1,7 @@
 //! Finding a kernel by the name that a person would call it.
 
 use crate::diagnostic::{Diagnostic, Fallible, Span, closest};
-use crate::ir::{FunctionId, Module};
+use crate::ir::{Function, FunctionId, Module};
 use crate::script::Script;
 
 const MOST_LISTED: usize = 12;
@@ -14,11 +14,8 @@ pub fn resolve(module: &Module, name: &str, span: Span) -> Fallible<FunctionId> 
     let wanted = squeeze(name);
     let plain: Vec<_> =
         module.kernels().map(|id| (id, squeeze(&module.function(id).display_name()))).collect();
-    let ends_with = |full: &str| {
-        full.strip_suffix(&wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
-    };
     let from_strict_to_loose: [&dyn Fn(&str) -> bool; 2] =
-        [&|full| full == wanted, &|full| ends_with(full) || ends_with(&without_templates(full))];
+        [&|full| full == wanted, &|full| is_short_for(&wanted, full)];
     for matches in from_strict_to_loose {
         match plain.iter().filter(|(_, full)| matches(full)).map(|&(id, _)| id).collect::<Vec<_>>()
             [..]
@@ -55,6 +52,18 @@ pub fn resolve(module: &Module, name: &str, span: Span) -> Fallible<FunctionId> 
         Some(near) => unknown.help(format!("did you mean `{near}`?")),
         None => unknown.note(inventory(module)),
     })
+}
+
+fn is_short_for(wanted: &str, full: &str) -> bool {
+    let ends_with = |full: &str| {
+        full.strip_suffix(wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
+    };
+    ends_with(full) || ends_with(&without_templates(full))
+}
+
+/// Whether a name could mean this kernel, among others.
+pub fn is_named(kernel: &Function, name: &str) -> bool {
+    kernel.name == name || is_short_for(&squeeze(name), &squeeze(&kernel.display_name()))
 }
 
 /// A run that launches nothing must not pass for a success.

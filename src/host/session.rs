@@ -47,6 +47,11 @@ pub trait Executor {
         None
     }
 
+    /// One more key for the run's JSON.
+    fn additions(&self) -> Option<(&'static str, serde_json::Value)> {
+        None
+    }
+
     /// Whether it looks for the kinds of finding that only the checker knows.
     fn checks(&self) -> bool {
         false
@@ -204,6 +209,7 @@ impl Session {
     /// contents instead, and keeps its address.
     pub fn define(&mut self, name: &str, array: Array, initialized: bool) -> Result<(), String> {
         let Array { layout: Layout { element, shape }, bytes } = array;
+        let bytes = crate::machine::Bytes::from(bytes);
         let Some(id) = self.memory.find(name) else {
             return self
                 .memory

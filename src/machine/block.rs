@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use warpstep_isa::Type;
 use warpstep_isa::lanes::{ALL, Mask, Row, Rows, Values, WARP};
 use warpstep_isa::simd;
+use warpstep_isa::{Special, Type};
 
 use super::barrier::Barriers;
 use super::execute::{Context, Slice};
@@ -104,6 +104,7 @@ impl Block {
     /// Starts the block with this linear index, in the storage of a finished one if there is one.
     /// Only an `observed` block can be stepped, or have its registers read.
     pub fn start(kernel: &Kernel, index: u64, observed: bool, finished: Option<Self>) -> Self {
+        let observed = observed || kernel.is_inspectable;
         let reused = finished.filter(|block| block.plan.is_plain == observed);
         let mut block = reused.unwrap_or_else(|| Self::allocate(kernel, kernel.plan(observed)));
         block.restart(kernel, index);
@@ -208,6 +209,10 @@ impl Block {
             .map(|value| ty.truncate(value))
     }
 
+    pub fn special(&self, kernel: &Kernel, warp: usize, special: Special) -> Values {
+        special::values(special, kernel, self.index, warp, self.warps[warp].clock)
+    }
+
     /// Gives each warp a slice in turn, for as long as there is fuel. `None` means that it finished.
     pub fn run(&mut self, context: &mut Context<'_, '_>) -> Option<Pause> {
         struct Turns<'a, 'b, 'c>(&'a mut Block, &'a mut Context<'b, 'c>);
@@ -225,6 +230,7 @@ impl Block {
     #[inline(always)]
     fn take_turns(&mut self, context: &mut Context<'_, '_>) -> Result<(), Pause> {
         let plan = context.kernel.plan(self.plan.is_plain);
+        let is_watched = plan.is_plain && context.watches(self.index);
         // Since a warp last got anywhere: how many have had a turn, and what stopped them.
         let (mut stuck, mut any_parked, mut any_spinning) = (0, false, false);
         while !self.is_finished() {
@@ -235,7 +241,7 @@ impl Block {
             }
             let (warp, fuel) = (self.next_warp, context.fuel);
             self.next_warp = if warp + 1 == self.warps.len() { 0 } else { warp + 1 };
-            let slice = if plan.is_plain {
+            let slice = if is_watched {
                 self.observed_slice(warp, context)?
             } else {
                 self.slice(plan, warp, context)?

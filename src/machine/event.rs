@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use warpstep_isa::lanes::{Mask, Values, WARP};
 use warpstep_isa::{Order, Space};
 
-use super::{Block, BufferId, Kernel, Memory, Pc};
+use super::{Block, BufferId, Kernel, Memory, Pc, Writes};
 use crate::finding::Finding;
 use crate::ir::{FunctionId, Instruction, VariableId};
 
@@ -33,8 +33,26 @@ pub trait Observer {
         0
     }
 
+    /// Called before each instruction that is not absorbed. `Break` abandons the launch.
+    fn before(&mut self, _scene: &Scene<'_>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
     /// Called after each instruction. `Break` abandons the launch.
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()>;
+}
+
+/// What a warp has around it between two instructions.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub kernel: &'a Kernel,
+    /// Without `writes`, which its SM has not yet committed.
+    pub memory: &'a Memory,
+    pub writes: &'a Writes,
+    /// What the SM has printed in this turn.
+    pub output: &'a str,
+    pub block: &'a Block,
+    pub warp: usize,
 }
 
 /// One instruction of one warp, just executed.
@@ -59,11 +77,18 @@ pub struct Step<'a> {
     pub tolerated: &'a [Finding],
     /// What it printed.
     pub printed: &'a str,
+    pub(super) writes: &'a Writes,
+    pub(super) output: &'a str,
 }
 
 impl<'a> Step<'a> {
     pub fn instruction(&self) -> &'a Instruction {
         self.instruction
+    }
+
+    pub fn scene(&self) -> Scene<'a> {
+        let Self { kernel, memory, writes, output, block, warp, .. } = *self;
+        Scene { kernel, memory, writes, output, block, warp }
     }
 
     /// False for a closing brace, which returns or exits without being an instruction.

@@ -3,7 +3,7 @@
 use warpstep_isa::lanes::{Mask, Rows, mask_of};
 
 use super::block::{Block, Pause, rows};
-use super::event::{Log, Observer, Step};
+use super::event::{Log, Observer, Scene, Step};
 use super::image::{Edge, Kind, Pc};
 use super::plan::{Closer, Guard, Plan, UNGUARDED, Work};
 use super::transfer::Storage;
@@ -181,6 +181,13 @@ impl Block {
         if site.kind == (Kind::Poll { parks: true }) && !context.serial {
             return Ok(Slice::Parked);
         }
+        if let Context { observer: Some(observer), memory, writes, output, .. } = context
+            && observer
+                .before(&Scene { kernel, memory, writes, output, block: self, warp })
+                .is_break()
+        {
+            return Err(Pause::Abandoned);
+        }
         let observer = context.observer.as_deref();
         let (decoded, printed) = (&plan.decoded[pc as usize], context.output.len());
         let (view, instruction) = (rows(&mut self.file, plan, warp), kernel.instruction(pc));
@@ -195,7 +202,7 @@ impl Block {
         let result =
             warpstep_isa::simd::vectorized(Single { block: self, warp, pc, active, context });
 
-        let Context { observer, log, memory, output, .. } = context;
+        let Context { observer, log, memory, writes, output, .. } = context;
         (log.is_on, log.tolerates) = (false, false);
         if let Some(observer) = observer {
             let (accesses, changes, tolerated) = (&log.accesses, &log.changes, &log.tolerated);
@@ -216,6 +223,8 @@ impl Block {
                 fault,
                 tolerated,
                 printed,
+                writes,
+                output,
             };
             let verdict = observer.step(&step);
             context.watching += observer.cost();

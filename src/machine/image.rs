@@ -11,6 +11,7 @@ use crate::ir::{Callee, Detail, Function, FunctionId, Instruction, Module, Param
 /// An instruction of the image.
 pub type Pc = u32;
 
+#[derive(Clone)]
 pub struct Image {
     /// The kernel comes first.
     pub functions: IndexMap<FunctionId, Linked>,
@@ -19,12 +20,14 @@ pub struct Image {
     pub memory_sites: Vec<Pc>,
 }
 
+#[derive(Clone)]
 pub struct Linked {
     pub entry: Pc,
     /// Whether a thread can be in it twice, so that a call must save its registers.
     pub is_recursive: bool,
 }
 
+#[derive(Clone)]
 pub struct Site {
     pub function: FunctionId,
     pub index: u32,

@@ -57,12 +57,14 @@ pub struct Launch {
     pub max_steps: Option<u64>,
 }
 
+#[derive(Clone)]
 pub struct Kernel {
     pub module: Arc<Module>,
     pub launch: Launch,
     pub model: Reconvergence,
     pub(super) image: Image,
     pub(super) layout: Layout,
+    pub(super) is_inspectable: bool,
     optimized: OnceLock<Arc<Plan>>,
     plain: OnceLock<Arc<Plan>>,
 }
@@ -79,8 +81,16 @@ impl Kernel {
         let default = if independent { Reconvergence::Independent } else { Reconvergence::Stack };
         let model = launch.reconvergence.unwrap_or(default);
         let (optimized, plain) = Default::default();
-        let kernel =
-            Self { module: module.clone(), launch, model, image, layout, optimized, plain };
+        let kernel = Self {
+            module: module.clone(),
+            launch,
+            model,
+            image,
+            layout,
+            is_inspectable: false,
+            optimized,
+            plain,
+        };
         let rows: usize =
             kernel.functions().map(|id| 2 * module.function(id).registers.len()).sum();
         if rows * 4 * WARP * kernel.warps_per_block() > limits::REGISTER_BYTES {
@@ -90,6 +100,11 @@ impl Kernel {
             )));
         }
         Ok(kernel)
+    }
+
+    /// The same launch, in which an observer can take up any block at any time.
+    pub fn inspectable(&self) -> Self {
+        Self { is_inspectable: true, ..self.clone() }
     }
 
     /// An observed block runs the plain plan, in which every register is where it is expected.
@@ -152,6 +167,13 @@ impl Kernel {
     /// Static and dynamic.
     pub fn shared_bytes(&self) -> u32 {
         self.layout.shared_bytes
+    }
+
+    /// Each with its bytes in a block's shared memory.
+    pub fn shared_arrays(
+        &self,
+    ) -> impl Iterator<Item = (crate::ir::VariableId, std::ops::Range<u32>)> {
+        self.layout.shared.iter().cloned()
     }
 
     /// Where a shared array starts in the block's shared memory.

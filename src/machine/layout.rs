@@ -16,7 +16,7 @@ use crate::diagnostic::{Diagnostic, Fallible};
 use crate::ir::{Instruction, Module, Value, VariableId};
 use crate::limits;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Layout {
     /// Each in its own space; a local one as if its frame were the first.
     pub addresses: FxHashMap<VariableId, u64>,

@@ -3,6 +3,9 @@
 //! Buffers lie a terabyte apart, so a stray access is caught to the byte and still says which
 //! buffer it strayed from.
 
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
 use warpstep_isa::{Space, Type};
 
 use crate::diagnostic::{Diagnostic, Fallible};
@@ -24,9 +27,34 @@ pub struct Buffer {
     pub name: String,
     pub element: Type,
     pub shape: Vec<u64>,
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     /// False where the zeros only stand in for memory that nothing has written.
     pub initialized: bool,
+}
+
+/// A buffer's contents. Copies share them until one is written to, since tools copy all of memory.
+#[derive(Clone, Debug, Default)]
+pub struct Bytes(Arc<Vec<u8>>);
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(Arc::new(bytes))
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl DerefMut for Bytes {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        Arc::make_mut(&mut self.0).as_mut_slice()
+    }
 }
 
 #[derive(Clone, Default)]
@@ -75,7 +103,7 @@ impl Memory {
             let (name, element) = (demangle(&variable.name), variable.element);
             let shape = vec![size / u64::from(element.bytes())];
             let id = memory
-                .allocate(Buffer { name, element, shape, bytes, initialized: true })
+                .allocate(Buffer { name, element, shape, bytes: bytes.into(), initialized: true })
                 .map_err(fail)?;
             let mut address = memory.address(id);
             if variable.space == Space::Const {

@@ -29,12 +29,12 @@ mod writes;
 
 pub use addressing::{element_bytes, variable_name};
 pub use block::{Block, Pause, Warp};
-pub use event::{Access, AccessKind, Change, Observer, Step, Target};
+pub use event::{Access, AccessKind, Change, Observer, Scene, Step, Target};
 pub use execute::{Context, Slice};
 pub use fault::{Thread, lane_list, show_index};
 pub use image::Pc;
 pub use launch::{Kernel, Launch, Reconvergence};
-pub use memory::{Buffer, BufferId, Memory};
+pub use memory::{Buffer, BufferId, Bytes, Memory};
 pub use paths::{Path, Wait};
 pub use stall::{Stall, explain_stall};
 pub use tally::{Profile, Tally};

@@ -73,6 +73,13 @@ impl Writes {
         self.dirty.clear();
     }
 
+    /// Applies the whole log.
+    pub fn commit(&self, memory: &mut Memory) {
+        for (id, _) in &self.dirty {
+            commit_range(self, *id, 0, &mut memory.buffer_mut(*id).bytes);
+        }
+    }
+
     pub fn dirty_ranges(&self) -> impl Iterator<Item = (BufferId, Range<usize>)> {
         self.dirty.iter().cloned()
     }

@@ -235,6 +235,9 @@ impl Machine {
             let line = error.span().map_or(1, |span| text[..span.start].split('\n').count());
             Diagnostic::new(format!("line {line} is not valid TOML: {}", error.message()))
         })?;
+        if table.is_empty() {
+            return Err(Diagnostic::new("the machine has no keys"));
+        }
         let base = match table.remove("base") {
             None => Self::teaching(),
             Some(base) => {

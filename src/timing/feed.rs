@@ -9,7 +9,7 @@ use crate::counters::{LINE_BYTES, SECTOR_BYTES};
 use crate::finding::Finding;
 use crate::machine::{
     Access, AccessKind, Block, Change, Context, Kernel, Memory, Observer, Overlay, Pause, Pc,
-    Slice, Step, Tally, Target, Writes, coalesce, commit_range,
+    Slice, Step, Tally, Target, Writes, coalesce,
 };
 
 /// The sectors of one 128-byte line that an instruction touches.
@@ -140,9 +140,7 @@ impl<'a> Feed<'a> {
             slice => record.is_spinning |= matches!(slice, Ok(Slice::Spinning)),
         }
         if writes.weight() > 0 {
-            for (id, _) in writes.dirty_ranges() {
-                commit_range(writes, id, 0, &mut memory.buffer_mut(id).bytes);
-            }
+            writes.commit(memory);
             writes.clear();
             overlay.clear();
         }

@@ -47,7 +47,7 @@ impl Results {
     /// A GPU promises no order for `printf` lines, so only the lines themselves count.
     pub fn first_difference(&self, other: &Self) -> Option<String> {
         let in_memory = self.memory.buffers.iter().zip(&other.memory.buffers).find_map(|(a, b)| {
-            let at = a.bytes.iter().zip(&b.bytes).position(|(a, b)| a != b)?;
+            let at = a.bytes.iter().zip(b.bytes.iter()).position(|(a, b)| a != b)?;
             let size = a.element.bytes();
             Some(show_index(&a.name, (at - at % size as usize) as i64, size))
         });

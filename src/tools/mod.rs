@@ -1,8 +1,10 @@
-//! What can be made of a launch's events and counts. They are headless, and strangers to each other.
+//! What can be made of a launch's events and counts. They are headless.
 
 pub mod check;
 pub mod compare;
+pub mod debug;
 pub mod profile;
+pub mod report;
 mod selection;
 pub mod show;
 pub mod time;

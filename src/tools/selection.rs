@@ -16,6 +16,11 @@ impl Selection {
         self.0.iter().map(|range| *range.end()).max().unwrap_or(u64::MAX)
     }
 
+    /// The numbers that it names, up to a bound.
+    pub fn below(&self, end: u64) -> impl Iterator<Item = u64> {
+        self.0.iter().flat_map(move |range| range.clone().take_while(move |&number| number < end))
+    }
+
     pub fn contains(&self, number: u64) -> bool {
         self.0.is_empty() || self.0.iter().any(|range| range.contains(&number))
     }

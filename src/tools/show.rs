@@ -92,3 +92,8 @@ pub fn escape(text: &str) -> String {
     }
     escaped
 }
+
+/// A path without its folders, whichever system wrote it.
+pub fn last_part(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}

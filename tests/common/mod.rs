@@ -97,3 +97,20 @@ impl Ran {
         serde_json::from_str(&self.stdout).unwrap()
     }
 }
+
+/// Whether a program is on the `PATH`. A test that needs a missing one says so and passes, except
+/// under `WARPSTEP_REQUIRE_TOOLS`.
+pub fn has_tool(name: &str) -> bool {
+    let is_there = Command::new(name).arg("--version").output().is_ok();
+    assert!(is_there || std::env::var_os("WARPSTEP_REQUIRE_TOOLS").is_none(), "there is no {name}");
+    if !is_there {
+        // Not with `eprintln!`, which the test harness would hide.
+        let test = std::thread::current().name().unwrap_or("a test").to_owned();
+        std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("skipped {test}: there is no {name}\n").as_bytes(),
+        )
+        .unwrap();
+    }
+    is_there
+}

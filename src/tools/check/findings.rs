@@ -58,6 +58,10 @@ impl Findings {
         }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Finding> {
+        self.found.iter().map(|(_, finding)| finding)
+    }
+
     /// In the order of their lines.
     pub fn finish(self) -> Vec<Finding> {
         let counted = |index: usize| {

@@ -15,10 +15,10 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use crate::finding::Finding;
-use crate::grid::{self, Jobs};
+use crate::grid::{self, Grid, Jobs};
 use crate::host::{Execution, Executor};
 use crate::limits;
-use crate::machine::{Block, BufferId, Kernel, Launch, Memory, Observer, Pc, Step};
+use crate::machine::{Block, BufferId, Kernel, Memory, Observer, Pc, Step};
 use findings::Findings;
 
 /// Checks a session's launches. It remembers which global bytes the earlier ones wrote.
@@ -39,7 +39,7 @@ impl Executor for Checker {
         jobs: &Jobs,
         progress: &mut dyn FnMut(u64),
     ) -> Execution {
-        let read_only = read_only_buffers(kernel, memory, jobs);
+        let read_only = read_only_buffers(kernel, memory, jobs, usize::MAX);
         let mut watch = Watch::new(kernel, &mut self.written, read_only);
         let outcome = grid::run(kernel, memory, jobs, Some(&mut watch), progress);
         Execution { outcome, findings: watch.finish() }
@@ -48,16 +48,17 @@ impl Executor for Checker {
 
 /// By buffer: whether the launch only reads it, so that it needs no history. A rehearsal at full
 /// speed tells, since runs repeat exactly. If that does not finish soon, nothing is assumed.
-fn read_only_buffers(kernel: &Kernel, memory: &Memory, jobs: &Jobs) -> Vec<bool> {
-    let max_steps = Some(kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS) / 16);
-    let rehearsal =
-        Kernel::new(&kernel.module, memory, Launch { max_steps, ..kernel.launch.clone() });
-    let outcome = rehearsal
-        .ok()
-        .map(|kernel| grid::run(&kernel, &mut memory.clone(), jobs, None, &mut |_| {}));
-    let written = outcome.filter(|outcome| outcome.fault.is_none()).map(|outcome| outcome.written);
+pub fn read_only_buffers(
+    kernel: &Kernel,
+    memory: &Memory,
+    jobs: &Jobs,
+    most_rounds: usize,
+) -> Vec<bool> {
+    let (mut kernel, mut scratch, mut grid) = (kernel.clone(), memory.clone(), Grid::default());
+    kernel.launch.max_steps = Some(kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS) / 16);
+    let ends = (0..most_rounds).any(|_| !grid.round(&kernel, &mut scratch, jobs, None));
     let is_read_only =
-        |id| written.as_ref().is_some_and(|written| !written.contains(&BufferId(id)));
+        |id| ends && grid.fault().is_none() && !grid.written().contains(&BufferId(id));
     (0..memory.buffers.len() as u32).map(is_read_only).collect()
 }
 
@@ -84,6 +85,11 @@ impl<'a> Watch<'a> {
             findings: Findings::default(),
             blocks: FxHashMap::default(),
         }
+    }
+
+    /// In the order that they were first found.
+    pub fn found(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter()
     }
 
     pub fn finish(self) -> Vec<Finding> {

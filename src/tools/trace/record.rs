@@ -23,7 +23,7 @@ pub struct Site {
 impl Site {
     pub fn new(kernel: &Kernel, pc: Pc) -> Self {
         let (instruction, sources) = (kernel.instruction(pc), &kernel.module.sources);
-        let last_part = |path: &str| path.rsplit(['/', '\\']).next().unwrap_or(path).to_owned();
+        let last_part = |path: &str| crate::tools::show::last_part(path).to_owned();
         Self {
             file: (instruction.span.file != 0)
                 .then(|| last_part(&sources.file(instruction.span).name)),

@@ -1,0 +1,187 @@
+//! `warpstep debug`: each launch is explored on a copy of its memory, and then run.
+
+mod terminal;
+
+use std::io::{self, BufRead, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use super::Status;
+use super::console::{Console, Refusal};
+use super::execute::{Target, Terminal, origin_texts, status};
+use super::save::Draft;
+use crate::files;
+use crate::grid::{Jobs, Outcome};
+use crate::host::{Execution, Executor, Plain, text};
+use crate::machine::{Kernel, Memory};
+use crate::tools::check::Checker;
+use crate::tools::debug::{Debugger, Reply, Settings, screen};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Take the commands from a file, and answer in plain text
+    #[arg(long, short = 'x', value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// The same for one command; repeatable
+    #[arg(long, short = 'e', value_name = "COMMAND", conflicts_with = "script")]
+    command: Vec<String>,
+    /// Stop only in launches of this kernel
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// Do not stop at races, uninitialised values and broken barriers
+    #[arg(long)]
+    no_check: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+/// Gives the script's next line, and `None` at its end.
+type Script = Box<dyn Iterator<Item = String>>;
+
+struct Session<'a> {
+    arguments: &'a Arguments,
+    /// `None` for the full screen.
+    script: Option<Script>,
+    checker: Option<Checker>,
+    settings: Option<Settings>,
+    /// For the script's answers.
+    console: Console,
+    transcript: String,
+    has_quit: bool,
+    has_stopped: bool,
+    status: Status,
+}
+
+pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    let has_screen = io::stdin().is_terminal() && io::stdout().is_terminal() && !console.is_json;
+    let script: Option<Script> = match &arguments.script {
+        Some(path) => Some(Box::new(
+            files::source(path)?.lines().map(str::to_owned).collect::<Vec<_>>().into_iter(),
+        )),
+        None if !arguments.command.is_empty() => {
+            Some(Box::new(arguments.command.clone().into_iter()))
+        }
+        None if has_screen => None,
+        None => {
+            let lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
+            Some(Box::new(
+                lines.map(|line| text::decode(&line).unwrap_or_else(|_| "\u{fffd}".into())),
+            ))
+        }
+    };
+    let mut session = Session {
+        arguments,
+        script,
+        checker: (!arguments.no_check).then(Checker::default),
+        settings: None,
+        console: Console::new(console.is_json),
+        transcript: String::new(),
+        has_quit: false,
+        has_stopped: false,
+        status: Status::Success,
+    };
+    let report = arguments.target.execute(&mut session, Terminal::new(console, None).silent())?;
+    if let Some(name) =
+        arguments.kernel.as_ref().filter(|_| !session.has_stopped && report.passed())
+    {
+        console.note(format!("no kernel `{name}` was launched"));
+    }
+    Ok(session.console.close(session.status).max(status(&report)))
+}
+
+impl Executor for Session<'_> {
+    fn checks(&self) -> bool {
+        self.checker.is_some()
+    }
+
+    fn additions(&self) -> Option<(&'static str, serde_json::Value)> {
+        Some(("transcript", self.transcript.clone().into()))
+    }
+
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut dyn FnMut(u64),
+    ) -> Execution {
+        let abandoned = || Outcome { abandoned: true, ..Outcome::default() };
+        let is_chosen = |name: &String| crate::host::kernel::is_named(kernel.function(), name);
+        match &mut self.checker {
+            _ if self.has_quit => return Execution { outcome: abandoned(), findings: Vec::new() },
+            _ if self.arguments.kernel.as_ref().is_none_or(is_chosen) => self.has_stopped = true,
+            Some(checker) => return checker.execute(kernel, memory, jobs, progress),
+            None => return Plain.execute(kernel, memory, jobs, progress),
+        }
+        let mut settings = self.settings.take().unwrap_or_else(|| {
+            Settings::new(origin_texts(&kernel.module), self.arguments.target.is_cuda())
+        });
+        let (inspectable, mut checker) = (kernel.inspectable(), self.checker.take());
+        let mut debugger =
+            Debugger::new(&inspectable, memory, jobs, checker.as_mut(), &mut settings);
+        self.has_quit = match self.script.take() {
+            Some(mut script) => {
+                let has_quit = self.follow(&mut script, &mut debugger);
+                self.script = Some(script);
+                has_quit
+            }
+            None => terminal::interact(&mut debugger).unwrap_or_else(|error| {
+                self.console.fail(error);
+                true
+            }),
+        };
+        let (is_at_end, fault) = (debugger.is_at_end(), debugger.fault());
+        let (findings, kept_up) = debugger.finish();
+        (self.checker, self.settings) = (checker.filter(|_| kept_up), Some(settings));
+        let outcome = match is_at_end {
+            true => Plain.execute(kernel, memory, jobs, progress).outcome,
+            false => Outcome { fault, ..abandoned() },
+        };
+        Execution { outcome, findings }
+    }
+}
+
+impl Session<'_> {
+    fn say(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.console.verbatim(&format!("{text}\n"));
+            self.transcript.extend(self.console.is_json.then(|| format!("{text}\n")));
+        }
+    }
+
+    /// Runs commands until the launch is left. Says whether the whole program is.
+    fn follow(&mut self, script: &mut Script, debugger: &mut Debugger<'_>) -> bool {
+        self.say(&debugger.title());
+        self.say(&debugger.whereabouts());
+        let is_command = |line: &String| !line.trim().is_empty() && !line.trim().starts_with('#');
+        for line in script.filter(is_command) {
+            self.say(&format!("(warpstep) {}", line.trim()));
+            let reply =
+                debugger.execute(&line, &mut |_| true).and_then(|reply| capture(reply, debugger));
+            match reply {
+                Ok(Reply::Moved(reason)) => {
+                    [reason, debugger.whereabouts(), debugger.explanation()]
+                        .iter()
+                        .for_each(|text| self.say(text))
+                }
+                Ok(Reply::Text(text)) => self.say(&text),
+                Ok(Reply::NextLaunch) => return false,
+                Ok(_) => break,
+                Err(why) => {
+                    self.say(&format!("error: {why}"));
+                    self.status = Status::InputAtFault;
+                }
+            }
+        }
+        true
+    }
+}
+
+/// Turns a request for the screen into its text, or into a file.
+fn capture(reply: Reply, debugger: &Debugger<'_>) -> Result<Reply, String> {
+    let Reply::Screen { size, file } = reply else { return Ok(reply) };
+    let cells = screen::capture(debugger, size);
+    let Some(file) = file else { return Ok(Reply::Text(screen::to_text(&cells))) };
+    Draft::new(Path::new(&file), |out| out.write_all(screen::to_svg(&cells).as_bytes()))?
+        .commit()?;
+    Ok(Reply::Text(format!("wrote {file}")))
+}

@@ -1,0 +1,358 @@
+//! The debugger, without a terminal: commands go in, and text and screens come out.
+
+mod command;
+mod inspect;
+mod motion;
+mod panes;
+mod replay;
+mod scout;
+pub mod screen;
+mod state;
+mod traps;
+mod values;
+
+use warpstep_isa::Type;
+use warpstep_isa::lanes::{WARP, each};
+
+pub use command::motion_for;
+use command::{Command, Motion, Verb};
+use motion::Miss;
+use replay::{Direction, Position, Replay};
+use scout::Scout;
+use state::State;
+use traps::{Catch, Trap};
+
+use super::check::Checker;
+use crate::finding::Finding;
+use crate::grid::Jobs;
+use crate::machine::{Kernel, Memory, Path};
+
+/// In a launch of more warps than this, findings show only once `continue` has come by.
+const CHECKED_AT_ONCE: u64 = 256;
+
+/// Asked between the rounds of a long run, with the round's number. False interrupts it.
+pub type Patience<'a> = dyn FnMut(usize) -> bool + 'a;
+
+/// What lasts from one launch to the next.
+#[derive(Default)]
+pub struct Settings {
+    traps: Vec<Trap>,
+    traps_made: usize,
+    /// Of registers and untyped memory; `None` for each one's own.
+    ty: Option<Type>,
+    /// Whether the compiler's source is shown and stepped, rather than the instructions.
+    by_origin: bool,
+    /// The text of each file that `.loc` lines name, if it could be read.
+    origins: Vec<Option<String>>,
+}
+
+impl Settings {
+    pub fn new(origins: Vec<Option<String>>, by_origin: bool) -> Self {
+        let by_origin = by_origin && origins.iter().any(Option::is_some);
+        Self { origins, by_origin, ..Self::default() }
+    }
+}
+
+/// What a command asks of whoever runs the debugger.
+pub enum Reply {
+    /// It has stopped somewhere else, for this reason, which may be empty.
+    Moved(String),
+    Text(String),
+    Screen {
+        size: (u16, u16),
+        file: Option<String>,
+    },
+    NextLaunch,
+    Quit,
+}
+
+pub struct Debugger<'a> {
+    replay: Replay<'a>,
+    jobs: &'a Jobs,
+    /// Until the scout takes it.
+    checker: Option<&'a mut Checker>,
+    scout: Option<Scout<'a>>,
+    settings: &'a mut Settings,
+    position: Position,
+    state: State,
+    warp: usize,
+    lane: usize,
+    /// A warp's first step after it was chosen, and the moment at which it was. Stepping back to
+    /// the one returns to the other, so that other warps are where they were too.
+    entry: Option<(Position, Position)>,
+    /// The array that the memory pane shows, and from which element; by default the last accessed.
+    examined: Option<(String, usize)>,
+    /// How many lines the source pane's cursor is from the current one.
+    cursor: i64,
+}
+
+impl<'a> Debugger<'a> {
+    /// The kernel must be [inspectable](Kernel::inspectable).
+    pub fn new(
+        kernel: &'a Kernel,
+        memory: &Memory,
+        jobs: &'a Jobs,
+        checker: Option<&'a mut Checker>,
+        settings: &'a mut Settings,
+    ) -> Self {
+        // The others name a block or a warp of an earlier launch.
+        settings.traps.retain(|trap| {
+            matches!(trap.catches, Catch::Instruction { .. } | Catch::Element { block: None, .. })
+        });
+        let mut debugger = Self {
+            replay: Replay::new(kernel, memory.clone(), jobs),
+            jobs,
+            checker,
+            scout: None,
+            settings,
+            position: Position::END,
+            state: State::default(),
+            warp: 0,
+            lane: 0,
+            entry: None,
+            examined: None,
+            cursor: 0,
+        };
+        if kernel.blocks() * kernel.warps_per_block() as u64 <= CHECKED_AT_ONCE {
+            debugger.check_up_to(0);
+        }
+        let start = debugger.first_from(0);
+        debugger.go(start);
+        debugger
+    }
+
+    /// Has the checker go one round nearer to this one. Says whether it had any to go.
+    fn check_up_to(&mut self, round: usize) -> bool {
+        if let Some(checker) = self.checker.take() {
+            self.scout = Some(Scout::new(
+                self.kernel(),
+                &self.replay.checkpoint(0).memory,
+                self.jobs,
+                checker,
+            ));
+        }
+        self.scout
+            .as_mut()
+            .is_some_and(|scout| scout.approach(round, self.replay.kernel, self.jobs))
+    }
+
+    fn kernel(&self) -> &'a Kernel {
+        self.replay.kernel
+    }
+
+    pub fn title(&self) -> String {
+        let (kernel, launch) = (self.kernel(), &self.kernel().launch);
+        crate::host::kernel::title(&kernel.function().display_name(), launch.grid, launch.block)
+    }
+
+    /// The one that it has stopped at.
+    pub fn fault(&self) -> Option<Finding> {
+        self.state.fault.clone()
+    }
+
+    pub fn is_at_end(&self) -> bool {
+        self.position == Position::END
+    }
+
+    /// What the checker has found so far, and whether it kept up.
+    pub fn finish(mut self) -> (Vec<Finding>, bool) {
+        while self.is_at_end() && self.check_up_to(usize::MAX) {}
+        let Some(scout) = self.scout else { return (Vec::new(), false) };
+        let kept_up = !scout.gave_up;
+        (scout.finish(), kept_up)
+    }
+
+    /// The current warp's lanes that run next, or wait to.
+    fn path(&self) -> Option<&Path> {
+        self.state.block.as_ref()?.warps[self.warp].paths().last()
+    }
+
+    fn go(&mut self, position: Position) {
+        (self.position, self.state, self.cursor) =
+            (position, State::at(position, &mut self.replay), 0);
+        let is_entry = self.entry.is_some_and(|(_, from)| from == position);
+        self.warp = if is_entry { self.warp } else { self.state.warp };
+    }
+
+    /// The fault and the findings of the step that comes next.
+    pub fn findings(&self) -> Vec<&Finding> {
+        let found = self.scout.iter().flat_map(Scout::found).filter(|(at, _)| *at == self.position);
+        found.map(|(_, finding)| finding).chain(&self.state.fault).collect()
+    }
+
+    /// An error is a sentence for the user.
+    pub fn execute(&mut self, line: &str, patience: &mut Patience<'_>) -> Result<Reply, String> {
+        let command = Command::parse(line.trim())?;
+        let Command { verb, rest, .. } = command;
+        let (kernel, moved) = (self.kernel(), Ok(Reply::Moved(String::new())));
+        match verb {
+            Verb::Move(motion, direction) => {
+                let count = if rest.is_empty() { Ok(1) } else { rest.parse() };
+                let count = count.map_err(|_| format!("`{rest}` is not a count"))?;
+                return self.repeat(motion, direction, count, patience);
+            }
+            Verb::Restart => {
+                let start = self.first_from(0);
+                self.entry = None;
+                self.go(start);
+            }
+            Verb::Block => match self
+                .find_block(index(rest, kernel.launch.grid, "block")?, patience)
+            {
+                Ok(position) => {
+                    self.entry = None;
+                    self.go(position);
+                }
+                Err(Miss::NoMore) => return Err("the launch ends before that block runs".into()),
+                Err(Miss::Interrupted(_)) => return Err("interrupted".into()),
+            },
+            Verb::Warp => {
+                (self.warp, self.entry) =
+                    (index(rest, [kernel.warps_per_block() as u32, 1, 1], "warp")? as usize, None);
+            }
+            Verb::Lane => self.lane = index(rest, [WARP as u32, 1, 1], "lane")? as usize,
+            Verb::Thread => {
+                let thread = index(rest, kernel.launch.block, "thread")? as usize;
+                (self.warp, self.lane, self.entry) = (thread / WARP, thread % WARP, None);
+            }
+            Verb::Quit => return Ok(Reply::Quit),
+            _ => return self.inspect(command, patience),
+        }
+        moved
+    }
+
+    fn repeat(
+        &mut self,
+        motion: Motion,
+        direction: Direction,
+        count: u64,
+        patience: &mut Patience<'_>,
+    ) -> Result<Reply, String> {
+        if (motion, direction, self.is_at_end()) == (Motion::Continue, Direction::Forward, true) {
+            return Ok(Reply::NextLaunch);
+        } else if motion == Motion::Finish && self.path().is_none_or(|path| path.calls.is_empty()) {
+            return Err("this warp is in no function but the kernel".into());
+        }
+        let mut reason = String::new();
+        for done in 1..=count {
+            let has_moved;
+            (has_moved, reason) = self.travel(motion, direction, patience);
+            let is_stopped = motion != Motion::Continue
+                && !self.findings().is_empty()
+                && direction == Direction::Forward;
+            if !has_moved || is_stopped || (done < count && !patience(self.position.round)) {
+                break;
+            }
+        }
+        Ok(Reply::Moved(reason))
+    }
+
+    /// Says whether it got where it was going, and what there is to tell.
+    fn travel(
+        &mut self,
+        motion: Motion,
+        direction: Direction,
+        patience: &mut Patience<'_>,
+    ) -> (bool, String) {
+        let is_forward = direction == Direction::Forward;
+        let found = match self.state.fault {
+            Some(_) if is_forward => Err(Miss::NoMore),
+            _ => self.locate(motion, direction, patience),
+        };
+        let is_stuck = self.state.fault.is_some()
+            || (found == Err(Miss::NoMore)
+                && self.replay.rounds.is_some()
+                && self.ends_while_running());
+        let (position, reason) = match found {
+            Ok(position) => {
+                self.entry.take_if(|_| motion == Motion::Continue);
+                self.go(position);
+                return (true, self.explain_stop());
+            }
+            Err(Miss::Interrupted(round)) => (self.first_from(round), "interrupted"),
+            Err(Miss::NoMore) if is_forward && (motion == Motion::Continue || is_stuck) => {
+                (Position::END, "")
+            }
+            Err(Miss::NoMore) if motion == Motion::Continue => {
+                (self.first_from(0), "the start of the launch")
+            }
+            Err(Miss::NoMore) => return (false, self.explain_miss(motion, is_forward)),
+        };
+        self.entry = None;
+        self.go(position);
+        let gave_up =
+            self.scout.as_ref().is_some_and(|scout| scout.gave_up) && self.state.fault.is_none();
+        (
+            false,
+            if gave_up {
+                "the checker used up its steps, so findings may be missing"
+            } else {
+                reason
+            }
+            .into(),
+        )
+    }
+
+    /// Whether the launch, whose end is known, faults while the current warp still has lanes.
+    fn ends_while_running(&mut self) -> bool {
+        let end = self.replay.checkpoint(usize::MAX);
+        let mut blocks = end.grid.resident().filter(|block| block.index() == self.position.block);
+        blocks.any(|block| block.warps[self.warp].live != 0)
+    }
+
+    fn explain_miss(&self, motion: Motion, is_forward: bool) -> String {
+        let (warp, when) = (self.warp, if is_forward { "after" } else { "before" });
+        match motion {
+            _ if self.is_at_end() && is_forward => "the launch has ended".into(),
+            Motion::Join => format!("warp {warp} does not reconverge {when} this"),
+            Motion::Diverge => format!("warp {warp} does not diverge {when} this"),
+            Motion::Barrier => format!("warp {warp} meets no barrier {when} this"),
+            _ if is_forward => format!("warp {warp} has exited; choose another, or `continue`"),
+            _ => format!("this is the first instruction of warp {warp}"),
+        }
+    }
+
+    /// Names the trap that was just set off, and looks at the lane that did it or at an active one.
+    fn explain_stop(&mut self) -> String {
+        let (position, traps, mut caught) = (self.position, &self.settings.traps, None);
+        if !traps.is_empty() {
+            self.replay.scan(position.round, Some(position.block), &mut |here, event| {
+                if here != position {
+                    return std::ops::ControlFlow::Continue(());
+                }
+                caught =
+                    traps.iter().find_map(|trap| Some((trap.clone(), trap.catches.lane(event)?)));
+                std::ops::ControlFlow::Break(())
+            });
+        }
+        let thread = self.findings().first().and_then(|finding| finding.place.thread);
+        let culprit =
+            (0..WARP).find(|&lane| Some(self.kernel().thread_index(self.warp, lane)) == thread);
+        self.lane = culprit.unwrap_or(self.lane);
+        let Some((trap, lane)) = caught else { return String::new() };
+        let active = self.path().map_or(0, |path| path.lanes);
+        let is_free = matches!(&trap.catches, Catch::Instruction { tests, .. } if tests.is_empty());
+        self.lane =
+            if is_free && each(active).any(|lane| lane == self.lane) { self.lane } else { lane };
+        self.describe_catch(&trap)
+    }
+}
+
+/// `5` or `(1,2)`, as a linear index into a shape.
+fn index(text: &str, shape: [u32; 3], what: &str) -> Result<u64, String> {
+    let parts: Option<Vec<u64>> =
+        text.trim_matches(['(', ')']).split(',').map(|part| part.trim().parse().ok()).collect();
+    let [width, height, depth] = shape.map(u64::from);
+    let found = match parts.as_deref() {
+        Some(&[linear]) => Some(linear),
+        Some(&[x, y]) if x < width && y < height => Some(x + width * y),
+        Some(&[x, y, z]) if x < width && y < height && z < depth => {
+            Some(x + width * (y + height * z))
+        }
+        _ => None,
+    };
+    let count = width * height * depth;
+    found
+        .filter(|&linear| linear < count)
+        .ok_or(format!("`{text}` is no {what}; they go from 0 to {}", count - 1))
+}

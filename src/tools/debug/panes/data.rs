@@ -1,0 +1,273 @@
+//! Registers, memory, and the lines or banks of the last access.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexSet;
+use warpstep_isa::Space;
+use warpstep_isa::lanes::{Mask, WARP, each};
+
+use super::{Contents, Debugger, Line, Tone, cut, line, printable};
+use crate::counters::{LINE_BYTES, SECTOR_BYTES};
+use crate::diagnostic::plural;
+use crate::ir::RegisterId;
+use crate::machine::coalesce::{self, BANK_BYTES, BANKS};
+use crate::machine::{Access, Target, lane_list};
+use crate::number::show;
+use crate::tools::debug::values::{Array, Register};
+
+/// A changed value is starred, so that it shows without colour too.
+fn cell(text: &str, width: usize, tone: Tone) -> [(String, Tone); 2] {
+    let star = if tone == Tone::Changed { "*" } else { " " };
+    [(" ".repeat(width - text.len()), Tone::Plain), (format!("{text}{star}"), tone)]
+}
+
+impl Debugger<'_> {
+    /// If not all fit: those of the last and the next instruction, then those written just above.
+    fn registers_shown(&self, most: usize) -> Vec<Register> {
+        let (kernel, last) = (self.kernel(), self.state.trails[self.warp].step.map(|(pc, _)| pc));
+        let (function, index) = kernel.site(self.path().map(|path| path.pc).or(last).unwrap_or(0));
+        let code = &kernel.module.function(function).code;
+        let last =
+            last.filter(|&pc| kernel.site(pc).0 == function).map(|pc| kernel.instruction(pc));
+        let (above, below) = code.split_at(index as usize);
+        let written =
+            above.iter().rev().chain(below).flat_map(|instruction| instruction.written_registers());
+        let wanted = last
+            .into_iter()
+            .flat_map(|last| last.written_registers())
+            .chain(below[0].read_registers())
+            .chain(written);
+        let mut ids: Vec<RegisterId> =
+            wanted.collect::<IndexSet<_>>().into_iter().take(most).collect();
+        ids.sort_unstable();
+        ids.into_iter().map(|id| Register { function, id }).collect()
+    }
+
+    pub(super) fn registers_pane(&self, width: usize, height: usize) -> Contents {
+        let (kernel, title) = (self.kernel(), format!("registers ({})", self.type_name()));
+        let Some(block) = &self.state.block else { return Contents { title, lines: Vec::new() } };
+        let registers = self.registers_shown(height.saturating_sub(1));
+        let texts = |register: &Register| {
+            let ty = self.settings.ty.unwrap_or_else(|| register.natural_type(kernel));
+            register.values(kernel, block, self.warp).map(|bits| show(bits, ty))
+        };
+        let table: Vec<_> = registers.iter().map(texts).collect();
+        let names =
+            registers.iter().map(|register| register.name(kernel).len()).fold(4, usize::max);
+        let widths: Vec<_> = (0..WARP)
+            .map(|lane| table.iter().map(|row| row[lane].len()).fold(2, usize::max) + 1)
+            .collect();
+
+        // The page of lanes that the current one is on.
+        let (mut lanes, mut used) = (0..0, names);
+        for (lane, cell) in
+            widths.iter().enumerate().take(kernel.threads_per_block() as usize - self.warp * WARP)
+        {
+            used += cell + 1;
+            if used > width && lane > self.lane {
+                break;
+            } else if used > width {
+                (lanes.start, used) = (lane, names + cell + 1);
+            }
+            lanes.end = lane + 1;
+        }
+        let heading = |lane: usize| {
+            cell(
+                &lane.to_string(),
+                widths[lane],
+                if lane == self.lane { Tone::Current } else { Tone::Faint },
+            )
+        };
+        let mut lines = vec![
+            [(format!("{:names$}", "lane"), Tone::Faint)]
+                .into_iter()
+                .chain(lanes.clone().flat_map(heading))
+                .collect(),
+        ];
+        let active = self.path().map_or(0, |path| path.lanes);
+        for (register, row) in registers.iter().zip(&table) {
+            let wrote = |&(pc, _): &(u32, Mask)| {
+                kernel.site(pc).0 == register.function
+                    && kernel.instruction(pc).written_registers().any(|id| id == register.id)
+            };
+            let changed =
+                self.state.trails[self.warp].step.filter(wrote).map_or(0, |(_, lanes)| lanes);
+            let value = |lane: usize| match (changed >> lane & 1, active >> lane & 1) {
+                (1, _) => cell(&row[lane], widths[lane], Tone::Changed),
+                (_, 1) => cell(&row[lane], widths[lane], Tone::Plain),
+                _ => cell(&row[lane], widths[lane], Tone::Faint),
+            };
+            let name = (format!("{:names$}", register.name(kernel)), Tone::Plain);
+            lines.push([name].into_iter().chain(lanes.clone().flat_map(value)).collect());
+        }
+        Contents { title, lines }
+    }
+
+    fn accesses(&self) -> &[Access] {
+        self.state.trails[self.warp].access.as_ref().map_or(&[], |(_, accesses)| accesses)
+    }
+
+    /// The array that the memory pane shows, and from which element.
+    fn examined(&self) -> Option<(Array, usize)> {
+        let mut arrays = self.arrays();
+        let chosen = self.examined.as_ref().and_then(|(name, start)| {
+            Some((arrays.iter().rposition(|array| array.name == *name)?, *start))
+        });
+        let accessed = self.accesses().iter().find_map(|access| {
+            let at = arrays.iter().position(|array| array.target == access.target)?;
+            let lane = if access.lanes >> self.lane & 1 == 1 {
+                self.lane
+            } else {
+                each(access.lanes).next()?
+            };
+            let index = (access.offsets[lane] as usize - arrays[at].bytes.start)
+                / arrays[at].element.bytes() as usize;
+            Some((at, index / 4 * 4))
+        });
+        let (at, start) = chosen.or(accessed).unwrap_or((0, 0));
+        (at < arrays.len())
+            .then(|| arrays.swap_remove(at))
+            .map(|array| (array.clone(), start.min(array.len() - 1)))
+    }
+
+    /// The command that shows memory so many elements further on, or else the next array.
+    pub fn memory_command(&self, elements: Option<isize>) -> Option<String> {
+        let ((array, start), arrays) = (self.examined()?, self.arrays());
+        Some(match elements {
+            Some(by) => format!(
+                "x {}[{}]",
+                array.name,
+                start.saturating_add_signed(by).min(array.len() - 1)
+            ),
+            None => format!(
+                "x {}",
+                arrays[(arrays.iter().position(|other| *other == array)? + 1) % arrays.len()].name
+            ),
+        })
+    }
+
+    pub(super) fn memory_pane(&self, width: usize, height: usize) -> Contents {
+        let Some((array, start)) = self.examined() else {
+            return Contents { title: "memory".into(), lines: Vec::new() };
+        };
+        let read = |index| {
+            Some(show(
+                array.read(index, &self.state.memory, self.state.block.as_ref())?,
+                array.element,
+            ))
+        };
+        let texts: Vec<_> = (start..array.len().min(start + 8 * height)).map_while(read).collect();
+        let (cells, digits) = (
+            texts.iter().map(String::len).max().unwrap_or(0) + 1,
+            (start + texts.len()).to_string().len(),
+        );
+        let columns = [8, 4, 2]
+            .into_iter()
+            .find(|count| digits + 2 + count * (cells + 1) <= width)
+            .unwrap_or(1);
+        let value = |(text, index): (&String, usize)| {
+            let is_touched =
+                self.accesses().iter().any(|access| array.lane_at(index, access).is_some());
+            cell(text, cells, if is_touched { Tone::Changed } else { Tone::Plain })
+        };
+        let row = |(texts, first): (&[String], usize)| -> Line {
+            [(format!("[{first:digits$}]"), Tone::Faint)]
+                .into_iter()
+                .chain(texts.iter().zip(first..).flat_map(value))
+                .collect()
+        };
+        Contents {
+            title: format!(
+                "{} {}: {}[{}]",
+                array.space(),
+                printable(&array.name),
+                array.element.name(),
+                array.len()
+            ),
+            lines: texts.chunks(columns).zip((start..).step_by(columns)).map(row).collect(),
+        }
+    }
+
+    /// Whether the last access is news: made by the last instruction, or on the last line.
+    pub(in crate::tools::debug) fn has_just_accessed(&self) -> bool {
+        let trail = &self.state.trails[self.warp];
+        trail
+            .access
+            .as_ref()
+            .zip(trail.step)
+            .is_some_and(|((access, _), (step, _))| self.line_of(*access) == self.line_of(step))
+    }
+
+    pub(super) fn access_pane(&self, height: usize) -> Contents {
+        let Some((pc, accesses)) = &self.state.trails[self.warp].access else {
+            return Contents { title: "no access yet".into(), lines: Vec::new() };
+        };
+        let (mut costs, mut lines) = (Vec::new(), Vec::new());
+        for access in accesses {
+            let Access { offsets, lanes, bytes, kind, .. } = access;
+            match (access.space, access.target) {
+                (Space::Global, Target::Buffer(id)) => {
+                    let cost = coalesce::global(offsets, *lanes, *bytes);
+                    costs.push(format!(
+                        "{}, {}",
+                        plural(cost.transactions, "line"),
+                        plural(cost.sectors, "sector")
+                    ));
+                    lines.extend(cache_lines(
+                        access,
+                        &printable(&self.state.memory.buffer(id).name),
+                    ));
+                }
+                (Space::Shared, _) => {
+                    costs.push(plural(
+                        coalesce::shared(offsets, *lanes, *bytes, *kind).wavefronts,
+                        "wavefront",
+                    ));
+                    lines.extend(banks(access));
+                }
+                (space, _) => costs.push(format!("{space} memory")),
+            }
+        }
+        let title =
+            format!("{} at {}: {}", accesses[0].kind.name(), self.line_of(*pc), costs.join("; "));
+        Contents { title, lines: cut(lines, height) }
+    }
+}
+
+/// A row for each 128-byte line: its four sectors, and the lanes that want it.
+fn cache_lines(access: &Access, name: &str) -> Vec<Line> {
+    let mut lines = BTreeMap::<u32, (u8, Mask)>::new();
+    for lane in each(access.lanes) {
+        let (sectors, lanes) =
+            lines.entry(access.offsets[lane] / LINE_BYTES * LINE_BYTES).or_default();
+        *sectors |= 1 << (access.offsets[lane] % LINE_BYTES / SECTOR_BYTES);
+        *lanes |= 1 << lane;
+    }
+    let digits = lines.keys().next_back().map_or(0, |last| last.to_string().len());
+    let row = |(start, (sectors, lanes)): (u32, (u8, Mask))| {
+        let sectors = (0..4).map(|sector| if sectors >> sector & 1 == 1 { '■' } else { '□' });
+        vec![
+            (format!(" {name} + {start:<digits$} "), Tone::Plain),
+            (sectors.collect(), Tone::Current),
+            (format!(" {}", lane_list(lanes)), Tone::Plain),
+        ]
+    };
+    lines.into_iter().map(row).collect()
+}
+
+/// For each bank, how many different words the lanes want from it.
+fn banks(access: &Access) -> Vec<Line> {
+    let words = each(access.lanes).flat_map(|lane| {
+        (0..access.bytes.div_ceil(BANK_BYTES))
+            .map(move |word| access.offsets[lane] / BANK_BYTES + word)
+    });
+    let words: BTreeSet<_> = words.collect();
+    let bank = |bank: u32| match words.iter().filter(|&word| word % BANKS == bank).count() {
+        0 => ("·".into(), Tone::Faint),
+        1 => ("1".into(), Tone::Current),
+        count @ 2..10 => (count.to_string(), Tone::Alert),
+        _ => ("#".into(), Tone::Alert),
+    };
+    let counts = [("words ".into(), Tone::Faint)].into_iter().chain((0..BANKS).map(bank));
+    vec![line("bank  0       8       16      24", Tone::Faint), counts.collect()]
+}

@@ -1,0 +1,88 @@
+//! The checker, run only as far ahead as the debugger has been, and where it found what.
+
+use std::ops::{ControlFlow, Range};
+
+use rustc_hash::FxHashMap;
+use warpstep_isa::lanes::Mask;
+
+use super::replay::Position;
+use crate::finding::{Finding, FindingKind};
+use crate::grid::{Grid, Jobs};
+use crate::machine::{Block, Kernel, Memory, Observer, Pc, Step};
+use crate::tools::check::{Checker, Watch, read_only_buffers};
+
+/// A rehearsal cannot be interrupted, so it is held to a second or two.
+const REHEARSED_ROUNDS: usize = 100;
+
+pub struct Scout<'a> {
+    /// `None` once it has ended.
+    run: Option<(Grid, Memory)>,
+    notes: Notes<'a>,
+    /// Whether it used up its steps, which are dearer than those of a plain run.
+    pub gave_up: bool,
+}
+
+struct Notes<'a> {
+    watch: Watch<'a>,
+    round: usize,
+    /// By block, in this round.
+    steps: FxHashMap<u64, u32>,
+    /// The first of each kind on each pair of lines, with the moment before its step.
+    found: Vec<(Position, Finding)>,
+}
+
+impl Observer for Notes<'_> {
+    fn cost(&self) -> u64 {
+        self.watch.cost()
+    }
+
+    fn absorb(&mut self, block: &Block, warp: usize, pcs: Range<Pc>, active: Mask) -> u32 {
+        let count = self.watch.absorb(block, warp, pcs, active);
+        *self.steps.entry(block.index()).or_default() += count;
+        count
+    }
+
+    fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
+        let (block, verdict) = (step.block.index(), self.watch.step(step));
+        let steps = self.steps.entry(block).or_default();
+        let position = Position { round: self.round, block, tick: 2 * *steps };
+        *steps += 1;
+        let new = self.watch.found().skip(self.found.len());
+        self.found.extend(new.map(|finding| (position, finding.clone())));
+        verdict
+    }
+}
+
+impl<'a> Scout<'a> {
+    pub fn new(kernel: &Kernel, memory: &Memory, jobs: &Jobs, checker: &'a mut Checker) -> Self {
+        let watch = Watch::new(
+            kernel,
+            &mut checker.written,
+            read_only_buffers(kernel, memory, jobs, REHEARSED_ROUNDS),
+        );
+        let notes = Notes { watch, round: 0, steps: FxHashMap::default(), found: Vec::new() };
+        Self { run: Some((Grid::default(), memory.clone())), notes, gave_up: false }
+    }
+
+    /// Checks one more round, unless it has checked this one. Says whether it did.
+    pub fn approach(&mut self, round: usize, kernel: &Kernel, jobs: &Jobs) -> bool {
+        let Some((grid, memory)) = self.run.as_mut().filter(|_| self.notes.round <= round) else {
+            return false;
+        };
+        if !grid.round(kernel, memory, jobs, Some(&mut self.notes)) {
+            self.gave_up = grid.fault().is_some_and(|fault| fault.kind == FindingKind::StepLimit);
+            self.run = None;
+        }
+        self.notes.steps.clear();
+        self.notes.round += 1;
+        true
+    }
+
+    pub fn found(&self) -> &[(Position, Finding)] {
+        &self.notes.found
+    }
+
+    pub fn finish(self) -> Vec<Finding> {
+        self.notes.watch.finish()
+    }
+}

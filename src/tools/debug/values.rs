@@ -1,0 +1,163 @@
+//! Registers and array elements, by the names that a person types.
+
+use std::ops::Range;
+
+use warpstep_isa::lanes::{Mask, Values, each};
+use warpstep_isa::{Kind, Space, Type};
+
+use crate::diagnostic::{closest, plural};
+use crate::ir::{FunctionId, RegisterId};
+use crate::machine::{AccessKind, Block, BufferId, Kernel, Memory, Step, Target, variable_name};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Register {
+    pub function: FunctionId,
+    pub id: RegisterId,
+}
+
+impl Register {
+    pub fn find(kernel: &Kernel, function: FunctionId, name: &str) -> Result<Self, String> {
+        let registers = &kernel.module.function(function).registers;
+        let at = registers.iter().position(|register| register.name == name);
+        at.map(|at| Self { function, id: RegisterId(at as u32) }).ok_or_else(|| {
+            let near = closest(name, registers.iter().map(|register| &register.name));
+            format!("there is no register `{name}` here{}", suggestion(near))
+        })
+    }
+
+    pub fn name(self, kernel: &Kernel) -> &str {
+        &kernel.module.function(self.function).register(self.id).name
+    }
+
+    /// Compilers declare most registers as bits, so the instructions that use one say more.
+    pub fn natural_type(self, kernel: &Kernel) -> Type {
+        let function = kernel.module.function(self.function);
+        let declared = function.register(self.id).ty;
+        let uses = function.code.iter().flat_map(|instruction| {
+            let writes = instruction.writes.iter().map(|write| (write.register, write.ty));
+            writes.chain(instruction.reads.iter().map(|read| (read.value.register(), read.ty)))
+        });
+        let mut types = uses.filter(|(register, _)| *register == Some(self.id)).map(|(_, ty)| ty);
+        let is_telling = |ty: &Type| ty.kind() != Kind::Bits && ty.bits() == declared.bits();
+        match declared.bits() {
+            _ if declared.kind() != Kind::Bits => declared,
+            32 => types.find(is_telling).unwrap_or(Type::U32),
+            // Most wide integers are addresses.
+            _ => types.find(is_telling).filter(|ty| ty.kind() == Kind::Float).unwrap_or(declared),
+        }
+    }
+
+    pub fn values(self, kernel: &Kernel, block: &Block, warp: usize) -> Values {
+        block.register(kernel, warp, self.function, self.id)
+    }
+
+    /// The lanes in which a step wrote it.
+    pub fn written_by(self, step: &Step<'_>) -> Mask {
+        let writes = step.instruction().written_registers().any(|id| id == self.id);
+        if writes && step.kernel.site(step.pc).0 == self.function { step.executed } else { 0 }
+    }
+}
+
+pub fn suggestion(near: Option<String>) -> String {
+    near.map_or(String::new(), |near| format!("; did you mean `{near}`?"))
+}
+
+/// A buffer, a module variable or a shared array.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    pub name: String,
+    pub target: Target,
+    pub element: Type,
+    /// Within the target.
+    pub bytes: Range<usize>,
+}
+
+impl Array {
+    /// `untyped` is the type for those that are declared as bytes.
+    pub fn all(kernel: &Kernel, memory: &Memory, untyped: Type) -> Vec<Self> {
+        let array = |name, target, element, bytes| Self {
+            name,
+            target,
+            element: if element == Type::B8 { untyped } else { element },
+            bytes,
+        };
+        let global = (0..).zip(&memory.buffers).map(|(id, buffer)| {
+            array(
+                buffer.name.clone(),
+                Target::Buffer(BufferId(id)),
+                buffer.element,
+                0..buffer.bytes.len(),
+            )
+        });
+        let shared = kernel.shared_arrays().map(|(id, range)| {
+            let (element, bytes) =
+                (kernel.module.variable(id).element, range.start as usize..range.end as usize);
+            array(variable_name(kernel, id), Target::Shared(id), element, bytes)
+        });
+        global.chain(shared).filter(|array| array.len() > 0).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len() / self.element.bytes() as usize
+    }
+
+    pub fn space(&self) -> Space {
+        if matches!(self.target, Target::Shared(_)) { Space::Shared } else { Space::Global }
+    }
+
+    fn cell(&self, index: usize) -> Range<usize> {
+        let size = self.element.bytes() as usize;
+        self.bytes.start + index * size..self.bytes.start + (index + 1) * size
+    }
+
+    /// `None` for shared memory when no block is running.
+    pub fn read(&self, index: usize, memory: &Memory, block: Option<&Block>) -> Option<u64> {
+        let bytes = match self.target {
+            Target::Buffer(id) => &memory.buffer(id).bytes[..],
+            _ => &block?.shared,
+        };
+        Some(crate::number::from_bytes(&bytes[self.cell(index)]))
+    }
+
+    /// The last of an access's lanes that touches an element. Where several write, that one wins.
+    pub fn lane_at(&self, index: usize, access: &crate::machine::Access) -> Option<usize> {
+        let (cell, lanes) =
+            (self.cell(index), if access.target == self.target { access.lanes } else { 0 });
+        let start = |lane: usize| access.offsets[lane] as usize;
+        each(lanes)
+            .filter(|&lane| {
+                start(lane) < cell.end && cell.start < start(lane) + access.bytes as usize
+            })
+            .last()
+    }
+
+    /// The lane by which a step wrote an element.
+    pub fn written_by(&self, index: usize, step: &Step<'_>) -> Option<usize> {
+        let writes = step.accesses.iter().filter(|access| access.kind != AccessKind::Load);
+        writes.filter_map(|access| self.lane_at(index, access)).next_back()
+    }
+}
+
+/// `x`, `x[5]` or `x[2..8]`: an array, and the indices if any are given.
+pub fn elements(text: &str, arrays: Vec<Array>) -> Result<(Array, Option<Range<usize>>), String> {
+    let (name, inside) = text.strip_suffix(']').and_then(|open| open.rsplit_once('[')).unzip();
+    let name = name.unwrap_or(text).trim();
+    let near = closest(name, arrays.iter().map(|array| &array.name));
+    let array = arrays.into_iter().rfind(|array| array.name == name);
+    let array =
+        array.ok_or(format!("there is no buffer or shared array `{name}`{}", suggestion(near)))?;
+    let Some(inside) = inside else { return Ok((array, None)) };
+    let number =
+        |text: &str| text.trim().parse::<usize>().map_err(|_| format!("`{text}` is not an index"));
+    let range = match inside.split_once("..") {
+        Some((start, end)) => number(start)?..number(end)?,
+        None => number(inside)?..number(inside)?.saturating_add(1),
+    };
+    if range.is_empty() || range.end > array.len() {
+        return Err(format!(
+            "`{name}` has {}, so there is no `{text}`",
+            plural(array.len(), "element")
+        ));
+    }
+    Ok((array, Some(range)))
+}

@@ -1,0 +1,133 @@
+//! The source lines of a launch's functions, with the counts of each.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::survey::Touch;
+use crate::counters::Counters;
+use crate::ir::Origin;
+use crate::machine::{Kernel, Pc, Profile};
+use crate::timing::Timing;
+
+/// Beyond this many, only the lines that ran most often are kept.
+const MOST_ROWS: usize = 6000;
+const MOST_LETTERS: usize = 200;
+
+#[derive(Default, Serialize)]
+pub struct Row {
+    #[serde(skip)]
+    place: (u32, u32),
+    #[serde(skip)]
+    from: Option<Origin>,
+    /// Into [`Listing::files`].
+    file: usize,
+    line: u32,
+    text: String,
+    /// The compiler's source line, as `kernel.cu:12`, and its text where it could be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cuda: Option<String>,
+    /// Executions, thread instructions, transactions, bank conflicts and stall cycles.
+    counts: [u64; 5],
+    /// Its costliest access.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    touch: Option<Touch>,
+}
+
+#[derive(Serialize)]
+pub struct Listing {
+    files: Vec<String>,
+    rows: Vec<Row>,
+    rows_left_out: usize,
+    /// By [`Pc`].
+    #[serde(skip)]
+    row_of: Vec<Option<usize>>,
+}
+
+fn shorten(text: &str) -> String {
+    text.trim_end().chars().take(MOST_LETTERS).collect()
+}
+
+impl Listing {
+    pub fn new(kernel: &Kernel, profile: &Profile, mut touches: BTreeMap<Pc, Touch>) -> Self {
+        let (module, mut rows) = (&kernel.module, BTreeMap::<_, Row>::new());
+        let place = |pc: Pc| (kernel.instruction(pc).span.file, kernel.line(pc));
+        for function in kernel.functions().map(|id| module.function(id)) {
+            let (source, end) = (
+                module.sources.file(function.span),
+                function.code.last().map_or(function.span, |end| end.span),
+            );
+            let is_compiled = function.target.is_some();
+            for line in module.sources.line(function.span)..=module.sources.line(end) {
+                // A compiler's declarations and notes would bury its instructions.
+                let text = source.line(line).trim();
+                if !is_compiled
+                    || text.ends_with(':') && !text.starts_with("$L__tmp")
+                    || line == module.sources.line(function.span)
+                {
+                    rows.entry((function.span.file, line)).or_default();
+                }
+            }
+        }
+        for (pc, counters) in (0..).zip(&profile.instructions) {
+            let (row, instruction) = (rows.entry(place(pc)).or_default(), kernel.instruction(pc));
+            let Counters {
+                global_load,
+                global_store,
+                global_atomic,
+                shared_load,
+                shared_store,
+                shared_atomic,
+                ..
+            } = counters;
+            let transactions = [global_load, global_store, global_atomic].map(|it| it.transactions);
+            let conflicts = [shared_load, shared_store, shared_atomic].map(|it| it.bank_conflicts);
+            let own = [
+                counters.warp_instructions,
+                counters.thread_instructions,
+                transactions.iter().sum(),
+                conflicts.iter().sum(),
+            ];
+            row.counts.iter_mut().zip(own).for_each(|(sum, count)| *sum += count);
+            (row.from, row.origin) = (instruction.origin, module.origin(instruction));
+            row.touch = row.touch.take().or(touches.remove(&pc));
+        }
+        let mut rows: Vec<_> = rows.into_iter().map(|(place, row)| Row { place, ..row }).collect();
+        rows.sort_by_key(|row| std::cmp::Reverse(row.counts[0]));
+        let rows_left_out = rows.split_off(rows.len().min(MOST_ROWS)).len();
+        rows.sort_by_key(|row| row.place);
+        for row in &mut rows {
+            (row.file, row.line) = (row.place.0 as usize, row.place.1);
+            row.text = shorten(module.sources.files[row.file].line(row.line));
+        }
+        let row_of = (0..kernel.code_len() as Pc)
+            .map(|pc| rows.binary_search_by_key(&place(pc), |row| row.place).ok());
+        let files = module.sources.files.iter().map(|file| file.name.clone()).collect();
+        Self { files, row_of: row_of.collect(), rows, rows_left_out }
+    }
+
+    pub fn row_of(&self, pc: Pc) -> Option<usize> {
+        self.row_of[pc as usize]
+    }
+
+    /// Adds what is only known once the launch has been timed, and the files have been read.
+    pub fn annotate(&mut self, timing: Option<&Timing>, origins: &[Option<String>]) {
+        for line in timing.iter().flat_map(|timing| &timing.lines) {
+            if let Ok(at) =
+                self.rows.binary_search_by_key(&(line.span.file, line.line), |row| row.place)
+            {
+                self.rows[at].counts[4] = line.stalls.total();
+            }
+        }
+        let lines: Vec<Vec<_>> = origins
+            .iter()
+            .map(|text| text.iter().flat_map(|text| text.lines()).collect())
+            .collect();
+        for row in &mut self.rows {
+            let text = |at: Origin| lines[at.file as usize].get((at.line as usize).checked_sub(1)?);
+            row.cuda = row.from.and_then(text).map(|text| shorten(text));
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! A run as one self-contained HTML page. Totals are exact; detail is kept for a few warps.
+
+mod advice;
+mod film;
+mod graph;
+mod lanes;
+mod listing;
+mod schedule;
+mod survey;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Selection;
+use super::check::Checker;
+use super::show::escape;
+use crate::grid::{self, Jobs};
+use crate::host::{Execution, Executor, LaunchReport, Plain, Report};
+use crate::ir::Module;
+use crate::machine::{Kernel, Memory};
+use crate::timing::Watcher;
+
+/// Launches after these are in the page with their totals alone.
+const DETAILED_LAUNCHES: usize = 6;
+/// A kernel that the page has not shown yet still gets its detail, up to this many in all.
+const DETAILED_KERNELS: usize = 16;
+const LISTED_LAUNCHES: usize = 500;
+const OUTPUT_LETTERS: usize = 64 << 10;
+const FINDINGS_SHOWN: usize = 100;
+
+/// Modules in the order that they import each other.
+const SCRIPTS: [&str; 7] = [
+    include_str!("page/dom.js"),
+    include_str!("page/summary.js"),
+    include_str!("page/source.js"),
+    include_str!("page/access.js"),
+    include_str!("page/player.js"),
+    include_str!("page/schedule.js"),
+    include_str!("page/main.js"),
+];
+
+/// What is kept of one launch beyond its totals.
+#[derive(Serialize)]
+pub struct Detail {
+    #[serde(skip)]
+    kernel: String,
+    #[serde(flatten)]
+    listing: listing::Listing,
+    advice: Vec<advice::Advice>,
+    /// SVG.
+    pub graph: String,
+    pub warps: Vec<film::Film>,
+    schedule: schedule::Schedule,
+}
+
+pub struct Reporter {
+    pub checker: Option<Checker>,
+    /// The warps to keep every step of. By default those are chosen that have something to show.
+    pub blocks: Selection,
+    pub warps: Selection,
+    /// By launch.
+    pub details: Vec<Option<Detail>>,
+}
+
+impl Executor for Reporter {
+    fn checks(&self) -> bool {
+        self.checker.is_some()
+    }
+
+    fn times(&self) -> bool {
+        true
+    }
+
+    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
+        Some(&mut self.details.last_mut()?.as_mut()?.schedule)
+    }
+
+    fn execute(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut dyn FnMut(u64),
+    ) -> Execution {
+        let (name, mut kept) = (&kernel.function().name, self.details.iter().flatten());
+        let count = kept.clone().count();
+        let is_detailed = count < DETAILED_LAUNCHES
+            || (count < DETAILED_KERNELS && kept.all(|detail| detail.kernel != *name));
+        let before = is_detailed.then(|| memory.clone());
+        let execution = match &mut self.checker {
+            Some(checker) => checker.execute(kernel, memory, jobs, progress),
+            None => Plain.execute(kernel, memory, jobs, progress),
+        };
+        let detail = before.map(|mut memory| {
+            let mut survey = survey::Survey::default();
+            grid::run(kernel, &mut memory.clone(), jobs, Some(&mut survey), progress);
+            let findings = execution.findings.iter().chain(&execution.outcome.fault);
+            let chosen = survey.choose(kernel, findings, (&self.blocks, &self.warps));
+            let listing =
+                listing::Listing::new(kernel, &execution.outcome.profile, survey.costliest);
+            let (graph, nodes) = graph::draw(kernel);
+            let mut camera = film::Camera::new(chosen, &listing, &nodes);
+            grid::run(kernel, &mut memory, jobs, Some(&mut camera), progress);
+            Detail {
+                kernel: name.clone(),
+                advice: advice::advise(kernel, &execution.outcome.profile, &listing),
+                graph,
+                warps: camera.develop(),
+                schedule: schedule::Schedule::default(),
+                listing,
+            }
+        });
+        self.details.push(detail);
+        execution
+    }
+}
+
+impl Reporter {
+    /// `origins` is the text of each file that the module's `.loc` lines name.
+    pub fn page(
+        &mut self,
+        title: &str,
+        report: &Report,
+        module: &Module,
+        origins: &[Option<String>],
+    ) -> String {
+        let launch = |(launch, detail): (&LaunchReport, &mut Option<Detail>)| {
+            let mut totals = json!(launch);
+            totals["lines"].take();
+            if let Some(lines) = totals.pointer_mut("/timing/lines") {
+                lines.take();
+            }
+            if let Some(detail) = detail {
+                detail.listing.annotate(launch.timing.as_ref(), origins);
+            }
+            json!({ "totals": totals, "detail": detail })
+        };
+        let launches: Vec<_> = report
+            .launches
+            .iter()
+            .zip(&mut self.details)
+            .take(LISTED_LAUNCHES)
+            .map(launch)
+            .collect();
+        let expected = report.launches.iter().flat_map(|launch| &launch.expected_findings);
+        let findings: Vec<_> = report.findings.iter().chain(expected).collect();
+        let finding = |found: &&crate::finding::Finding| {
+            json!({
+                "kind": found.kind, "message": found.message, "help": found.diagnostic.help,
+                "file": found.place.file, "line": found.place.line, "origin": found.place.origin,
+                "text": found.diagnostic.render(&module.sources, false),
+            })
+        };
+        let output: String = report.output.chars().take(OUTPUT_LETTERS).collect();
+        let data = json!({
+            "title": title,
+            "launches": launches,
+            "launch_count": report.launches.len(),
+            "findings": findings.iter().take(FINDINGS_SHOWN).map(finding).collect::<Vec<_>>(),
+            "finding_count": findings.len(),
+            "is_checked": self.checker.is_some(),
+            "is_output_cut": output.len() < report.output.len(),
+            "output": output,
+        });
+        html(title, &data)
+    }
+}
+
+fn html(title: &str, data: &Value) -> String {
+    // One script has one scope, so what the modules share needs no imports.
+    let lines = SCRIPTS
+        .iter()
+        .flat_map(|script| script.lines())
+        .filter(|line| !line.starts_with("import "));
+    let script: String =
+        lines.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect();
+    // With no `<` in it, no text in the data can end its element.
+    let data = data.to_string().replace('<', "\\u003c");
+    let parts = [&escape(title), include_str!("page/page.css"), &data, &script, ""];
+    include_str!("page/page.html")
+        .split("{{}}")
+        .zip(parts)
+        .flat_map(|(around, part)| [around, part])
+        .collect()
+}

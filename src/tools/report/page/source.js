@@ -1,0 +1,91 @@
+// The source as a heat map, by instruction or by CUDA line.
+import { grouped, html, lastPart, panel, percent, reveal, scroller } from "./dom.js";
+
+const COLUMNS = ["Executions", "Lanes", "Transactions", "Conflicts", "Stalls"];
+const LANES = 1;
+
+/** @typedef {{number: string, text: string, cuda: string, counts: number[], rows: number[]}} Line */
+
+/** @type {(rows: Row[]) => Line[]} */
+const byInstruction = (rows) => {
+  let shown = "";
+  return rows.map(({ line, text, origin, cuda, counts }, row) => {
+    const isNew = origin !== undefined && origin !== shown;
+    shown = origin ?? shown;
+    const beside = isNew ? (cuda ? `${origin.replace(/.*:/, "")}  ${cuda.trim()}` : lastPart(origin)) : "";
+    return { number: String(line), text: origin ? text.replace(/\s+/g, " ") : text, cuda: beside, counts, rows: [row] };
+  });
+};
+
+/** @type {(rows: Row[]) => Line[]} */
+const byOrigin = (rows) => {
+  /** @type {Map<string, Line>} */
+  const lines = new Map();
+  rows.forEach(({ origin, cuda, counts }, row) => {
+    if (origin === undefined) return;
+    const line = lines.get(origin) ?? { number: lastPart(origin), text: cuda ?? "", cuda: "", counts: counts.map(() => 0), rows: [] };
+    lines.set(origin, { ...line, counts: line.counts.map((sum, column) => sum + counts[column]), rows: [...line.rows, row] });
+  });
+  return [...lines].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true })).map(([, line]) => line);
+};
+
+/**
+ * The bar behind a count is its share of the column's largest; behind Lanes, the share left idle.
+ * @type {(counts: number[], column: number, largest: number) => HTMLElement}
+ */
+const heat = (counts, column, largest) => {
+  const active = counts[LANES] / counts[0] / 32;
+  const [text, share] = column === LANES ? [percent(active), 1 - active] : [grouped(counts[column]), counts[column] / largest];
+  return counts[column] ? html("td", { class: `heat ${column ? "cost" : ""}`, style: `--share:${(100 * share).toFixed(1)}%` }, text) : html("td");
+};
+
+/**
+ * @param {Detail} detail
+ * @param {(rows: number[]) => void} choose Told of the rows that the reader picks.
+ * @returns {{element: HTMLElement, mark: (row: number | null) => void}}
+ */
+export function heatMap({ rows, rows_left_out }, choose) {
+  const box = scroller("Source", "source");
+  const hasOrigins = rows.some((row) => row.origin);
+  /** @type {Map<number, HTMLElement>} */
+  const elements = new Map();
+  /** @type {number | null} */
+  let marked = null;
+
+  /** @param {number | null} row */
+  const mark = (row) => {
+    box.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    const element = elements.get((marked = row) ?? -1);
+    element?.setAttribute("aria-current", "step");
+    if (element) reveal(box, element);
+  };
+
+  /** @param {Line[]} lines */
+  const draw = (lines) => {
+    const largest = COLUMNS.map((_, column) => lines.reduce((most, line) => Math.max(most, line.counts[column]), 0));
+    const columns = [...COLUMNS.keys()].filter((column) => largest[column] > 0);
+    const hasCuda = lines.some((line) => line.cuda);
+    elements.clear();
+    const body = lines.map(({ number, text, cuda, counts, rows: own }) => {
+      const element = html(
+        "tr",
+        { "data-line": number, click: () => choose(own) },
+        html("th", { scope: "row" }, counts[0] ? html("button", { class: "link" }, number) : number),
+        html("td", { class: "code", title: text }, text),
+        hasCuda ? html("td", { class: "code cuda", title: cuda }, cuda) : null,
+        ...columns.map((column) => heat(counts, column, largest[column])),
+      );
+      own.forEach((row) => elements.set(row, element));
+      return element;
+    });
+    const headings = ["Line", "Source", ...(hasCuda ? ["CUDA"] : []), ...columns.map((column) => COLUMNS[column])];
+    const heading = headings.map((name) => html("th", { scope: "col", class: /Source|CUDA/.test(name) ? "code" : "" }, name));
+    box.replaceChildren(html("table", {}, html("thead", {}, html("tr", {}, ...heading)), html("tbody", {}, ...body)));
+    mark(marked);
+  };
+
+  const toggle = html("input", { type: "checkbox", id: "by-origin", change: () => draw((toggle.checked ? byOrigin : byInstruction)(rows)) });
+  draw(byInstruction(rows));
+  const note = rows_left_out ? html("span", { class: "note" }, `without the ${grouped(rows_left_out)} coldest lines`) : null;
+  return { element: panel("Source, for all warps", [note, hasOrigins ? html("label", {}, toggle, " by CUDA line") : null], box), mark };
+}

@@ -1,0 +1,63 @@
+//! The first cycles of the first SM, for the page's timeline.
+
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+
+use crate::machine::Kernel;
+use crate::timing::{Moment, State, Watcher};
+
+const MOST_CYCLES: u64 = 4000;
+const MOST_SPANS: usize = 12_000;
+const MOST_WARPS: usize = 96;
+
+/// Its first cycle, its length, the key of what it waits for or `issue`, and its source line.
+type Span = (u64, u64, String, u32);
+
+#[derive(Default, Serialize)]
+pub struct Schedule {
+    /// By block and warp.
+    #[serde(serialize_with = "as_list")]
+    warps: IndexMap<(u64, usize), Vec<Span>>,
+    cycles: u64,
+    #[serde(skip)]
+    spans: usize,
+}
+
+fn as_list<S: Serializer>(
+    warps: &IndexMap<(u64, usize), Vec<Span>>,
+    to: S,
+) -> Result<S::Ok, S::Error> {
+    to.collect_seq(warps.iter().map(|(&(block, warp), spans)| (block, warp, spans)))
+}
+
+impl Schedule {
+    fn is_full(&self) -> bool {
+        self.cycles >= MOST_CYCLES || self.spans >= MOST_SPANS || self.warps.len() > MOST_WARPS
+    }
+}
+
+impl Watcher for Schedule {
+    fn watches(&self, sm: u64, _: u64, _: u64) -> bool {
+        sm == 0 && !self.is_full()
+    }
+
+    fn cycle(&mut self, kernel: &Kernel, moment: &Moment<'_>) {
+        if self.is_full() {
+            return;
+        }
+        self.cycles = moment.cycle + 1;
+        for state in moment.warps {
+            let doing =
+                if let State::Waits(reason) = state.state { reason.key() } else { "issue".into() };
+            let (spans, line) =
+                (self.warps.entry((state.block, state.warp)).or_default(), kernel.line(state.pc));
+            match spans.last_mut().filter(|span| (&span.2, span.3) == (&doing, line)) {
+                Some(span) => span.1 += 1,
+                None => {
+                    spans.push((moment.cycle, 1, doing, line));
+                    self.spans += 1;
+                }
+            }
+        }
+    }
+}
