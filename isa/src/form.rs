@@ -197,6 +197,11 @@ pub struct Order {
 /// type's width are undefined in all of them.
 pub type Update = fn(old: u64, b: u64, c: u64) -> u64;
 
+/// An [`Update`] of the words at some lanes' byte offsets, lowest lane first, by its two operands.
+/// It keeps what each lane found, and says whether any word changed.
+pub type UpdateWords =
+    fn(&mut [[u8; 4]], &[u32; WARP], [&[u32; WARP]; 2], Mask, &mut [u32; WARP]) -> bool;
+
 /// A read-modify-write.
 #[derive(Clone, Copy)]
 pub struct Atomic {
@@ -204,6 +209,8 @@ pub struct Atomic {
     pub global: Update,
     /// The update in shared memory, which keeps subnormals that global memory flushes.
     pub shared: Update,
+    /// The same for a whole warp, if the type has 32 bits.
+    pub shared_words: UpdateWords,
     /// Whether it is `cas` or `exch`, which locks are made of.
     pub swaps: bool,
     /// Its place in the memory model.

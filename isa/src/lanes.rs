@@ -20,8 +20,53 @@ pub const ALL: Mask = u32::MAX;
 pub type Values = [u64; WARP];
 /// The rows of an instruction's operands: those that it writes, then those that it reads.
 pub type Slots = [u32; 8];
-/// An instruction's work on the lanes of a mask.
-pub type LaneFn = Arc<dyn Fn(&mut Rows<'_>, &Slots, Mask) + Send + Sync>;
+/// An instruction's work on the lanes of a mask, in a warp's rows.
+pub type Bound = Box<dyn Fn(&mut [Row], Mask) + Send + Sync>;
+
+/// Where and how one instruction's work is done, and what follows it.
+pub struct Binding {
+    /// The rows of its operands.
+    pub slots: Slots,
+    /// Lanes to write beside those of the mask.
+    pub also: Mask,
+    /// Work for the same mask. It is called last, so the call becomes a jump.
+    pub next: Option<Bound>,
+}
+
+impl Binding {
+    #[inline(always)]
+    pub(crate) fn run(&self, work: &impl LaneWork, rows: &mut [Row], mask: Mask) {
+        work.run(&mut Rows(rows), &self.slots, mask | self.also);
+        if let Some(next) = &self.next {
+            next(rows, mask);
+        }
+    }
+}
+
+/// An instruction's work, before the rows of its operands are chosen.
+#[derive(Clone)]
+pub struct LaneFn {
+    bind: Arc<dyn Fn(Binding) -> Bound + Send + Sync>,
+    /// Whether it works on all lanes at once, so that a full mask is the cheapest.
+    pub is_vector: bool,
+}
+
+impl LaneFn {
+    pub(crate) fn vector(work: impl LaneWork) -> Self {
+        let work = Arc::new(work);
+        Self { bind: Arc::new(move |binding| simd::bind(work.clone(), binding)), is_vector: true }
+    }
+
+    /// The work, ready to be called.
+    pub fn bind(&self, binding: Binding) -> Bound {
+        (self.bind)(binding)
+    }
+
+    /// The same with nothing else to do.
+    pub fn on(&self, slots: Slots) -> Bound {
+        self.bind(Binding { slots, also: 0, next: None })
+    }
+}
 
 /// The lanes of `mask`, lowest first.
 #[inline(always)]
@@ -55,47 +100,47 @@ pub fn per_lane<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; WARP] {
 #[repr(C, align(64))]
 pub struct Row(pub [u32; WARP]);
 
-/// One warp's view of its block's register file.
-pub struct Rows<'a> {
-    /// The rows that all warps have in common, then each warp's own.
-    pub file: &'a mut [Row],
-    /// Slots below this number are common.
-    pub common: u32,
-    /// What this warp adds to the other slots.
-    pub offset: u32,
-}
+/// One warp's registers, constants and temporaries. A slot is an index into them.
+pub struct Rows<'a>(pub &'a mut [Row]);
 
 impl Rows<'_> {
-    #[inline(always)]
-    fn index(&self, slot: u32) -> usize {
-        (if slot < self.common { slot } else { slot.wrapping_add(self.offset) }) as usize
-    }
-
     /// The values in a register of up to 32 bits.
     #[inline(always)]
     pub fn narrow(&self, slot: u32) -> &[u32; WARP] {
-        &self.file[self.index(slot)].0
+        &self.0[slot as usize].0
     }
 
     /// The values in a 64-bit register.
     #[inline(always)]
     pub fn wide(&self, slot: u32) -> &Values {
-        let index = self.index(slot);
-        cast_ref::<[Row; 2], _>(self.file[index..index + 2].try_into().expect("two rows"))
+        let index = slot as usize;
+        cast_ref::<[Row; 2], _>(self.0[index..index + 2].try_into().expect("two rows"))
+    }
+
+    /// A 64-bit register to read, beside another of up to 32 bits to write.
+    #[inline(always)]
+    pub fn wide_and_narrow(
+        &mut self,
+        wide: u32,
+        narrow: u32,
+    ) -> Option<(&Values, &mut [u32; WARP])> {
+        let (wide, narrow) = (wide as usize, narrow as usize);
+        let [read, written] = self.0.get_disjoint_mut([wide..wide + 2, narrow..narrow + 1]).ok()?;
+        Some((cast_ref::<[Row; 2], _>((&*read).try_into().ok()?), &mut written[0].0))
     }
 
     /// Writes the lanes of `mask` in a register of up to 32 bits.
     #[inline(always)]
     pub fn set_narrow(&mut self, slot: u32, values: [u32; WARP], mask: Mask) {
-        let index = self.index(slot);
-        blend(&mut self.file[index].0, values, mask);
+        let index = slot as usize;
+        blend(&mut self.0[index].0, values, mask);
     }
 
     /// Writes the lanes of `mask` in a 64-bit register.
     #[inline(always)]
     pub fn set_wide(&mut self, slot: u32, values: Values, mask: Mask) {
-        let index = self.index(slot);
-        let rows: &mut [Row; 2] = (&mut self.file[index..index + 2]).try_into().expect("two rows");
+        let index = slot as usize;
+        let rows: &mut [Row; 2] = (&mut self.0[index..index + 2]).try_into().expect("two rows");
         blend(cast_mut(rows), values, mask);
     }
 
@@ -115,7 +160,7 @@ impl Rows<'_> {
         if ty.is_wide() {
             self.set_wide(slot, *values, mask);
         } else if ty == Type::Pred {
-            bool::store(self, slot, per_lane(|lane| values[lane] & 1 != 0), mask);
+            self.set_narrow(slot, per_lane(|lane| (values[lane] & 1 != 0).to_row()), mask);
         } else {
             self.set_narrow(slot, per_lane(|lane| ty.extend(values[lane]) as u32), mask);
         }
@@ -138,30 +183,47 @@ pub fn blend<T: Copy + Default>(old: &mut [T; WARP], new: [T; WARP], mask: Mask)
 
 /// A Rust type that stands for the contents of a register.
 pub trait Lane: Copy + Default + Send + Sync + 'static {
-    /// Reads every lane.
-    fn load(rows: &Rows<'_>, slot: u32) -> [Self; WARP];
+    /// What a row holds for one lane.
+    type Bits: Copy + Default;
+    /// The value that the bits stand for.
+    fn from_row(bits: Self::Bits) -> Self;
+    /// The inverse.
+    fn to_row(self) -> Self::Bits;
+    /// Every lane of a register.
+    fn row<'a>(rows: &'a Rows<'_>, slot: u32) -> &'a [Self::Bits; WARP];
     /// Writes the lanes of `mask`.
-    fn store(rows: &mut Rows<'_>, slot: u32, values: [Self; WARP], mask: Mask);
+    fn store(rows: &mut Rows<'_>, slot: u32, bits: [Self::Bits; WARP], mask: Mask);
 }
 
 macro_rules! lane {
-    ($get:ident $set:ident: $($ty:ty, $from:expr, $to:expr;)*) => {$(
+    ($get:ident $set:ident $bits:ty: $($ty:ty, $from:expr, $to:expr;)*) => {$(
         impl Lane for $ty {
+            type Bits = $bits;
+
             #[inline(always)]
-            fn load(rows: &Rows<'_>, slot: u32) -> [Self; WARP] {
-                let row = rows.$get(slot);
-                per_lane(|lane| $from(row[lane]))
+            fn from_row(bits: $bits) -> Self {
+                $from(bits)
             }
 
             #[inline(always)]
-            fn store(rows: &mut Rows<'_>, slot: u32, values: [Self; WARP], mask: Mask) {
-                rows.$set(slot, per_lane(|lane| $to(values[lane])), mask);
+            fn to_row(self) -> $bits {
+                $to(self)
+            }
+
+            #[inline(always)]
+            fn row<'a>(rows: &'a Rows<'_>, slot: u32) -> &'a [$bits; WARP] {
+                rows.$get(slot)
+            }
+
+            #[inline(always)]
+            fn store(rows: &mut Rows<'_>, slot: u32, bits: [$bits; WARP], mask: Mask) {
+                rows.$set(slot, bits, mask);
             }
         }
     )*};
 }
 
-lane! { narrow set_narrow:
+lane! { narrow set_narrow u32:
     bool, |bits| (bits as i32) < 0, |value| if value { u32::MAX } else { 0 };
     u8, |bits| bits as u8, u32::from;
     i8, |bits| bits as i8, |value| value as u32;
@@ -172,7 +234,7 @@ lane! { narrow set_narrow:
     f32, f32::from_bits, f32::to_bits;
 }
 
-lane! { wide set_wide:
+lane! { wide set_wide u64:
     u64, u64::from, u64::from;
     i64, u64::cast_signed, i64::cast_unsigned;
     f64, f64::from_bits, f64::to_bits;
@@ -193,10 +255,10 @@ macro_rules! arity {
         {
             #[inline(always)]
             fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask) {
-                $(let $input = $ty::load(rows, slots[$slot]);)*
-                let mut results = [D::default(); WARP];
+                $(let $input = $ty::row(rows, slots[$slot]);)*
+                let mut results = [D::Bits::default(); WARP];
                 for (lane, result) in results.iter_mut().enumerate() {
-                    *result = (self.0)($($input[lane]),*);
+                    *result = (self.0)($($ty::from_row($input[lane])),*).to_row();
                 }
                 D::store(rows, slots[0], results, mask);
             }
@@ -208,7 +270,7 @@ macro_rules! arity {
         pub fn $name<D: Lane, $($ty: Lane),*>(
             lane: impl Fn($($ty),*) -> D + Send + Sync + 'static,
         ) -> LaneFn {
-            simd::bind($work(lane, PhantomData))
+            LaneFn::vector($work(lane, PhantomData))
         }
     )*};
 }
@@ -220,6 +282,12 @@ arity! {
     binary Binary(a A 1, b B 2);
     /// A vectorised function of three operands.
     ternary Ternary(a A 1, b B 2, c C 3);
+}
+
+impl<F: Fn(&mut Rows<'_>, &Slots, Mask) + Send + Sync + 'static> LaneWork for F {
+    fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask) {
+        self(rows, slots, mask);
+    }
 }
 
 /// A function of any operands, run one active lane at a time: slower than [`binary`] and its kin,
@@ -237,7 +305,7 @@ fn scalar_loop<const OUT: usize, const IN: usize>(
     reads: [Type; IN],
     function: Box<dyn Fn([u64; IN]) -> [u64; OUT] + Send + Sync>,
 ) -> LaneFn {
-    Arc::new(move |rows, slots, mask| {
+    let work = Arc::new(move |rows: &mut Rows<'_>, slots: &Slots, mask| {
         let inputs: [Values; IN] = std::array::from_fn(|i| rows.values(slots[OUT + i], reads[i]));
         let mut outputs = [[0; WARP]; OUT];
         for lane in each(mask) {
@@ -249,5 +317,10 @@ fn scalar_loop<const OUT: usize, const IN: usize>(
         for (i, output) in outputs.iter().enumerate() {
             rows.set_values(slots[i], writes[i], output, mask);
         }
-    })
+    });
+    let bind = move |binding: Binding| -> Bound {
+        let work = work.clone();
+        Box::new(move |rows, mask| binding.run(&*work, rows, mask))
+    };
+    LaneFn { bind: Arc::new(bind), is_vector: false }
 }

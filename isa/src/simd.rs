@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use crate::lanes::{LaneFn, LaneWork};
+use crate::lanes::{Binding, Bound, LaneWork};
 
 /// Work that [`vectorized`] compiles once for each vector width.
 pub trait Work {
@@ -23,11 +23,10 @@ macro_rules! level {
             use super::*;
 
             pub fn detected() -> bool {
-                static DETECTED: std::sync::LazyLock<bool> =
-                    std::sync::LazyLock::new(|| $(is_x86_feature_detected!($feature))&&*);
-                *DETECTED
+                $(is_x86_feature_detected!($feature))&&*
             }
 
+            #[inline(never)]
             $(#[target_feature(enable = $feature)])*
             pub fn run<W: Work>(work: W) -> W::Output {
                 work.run()
@@ -35,8 +34,8 @@ macro_rules! level {
 
             // A closure inherits the features of the function that it is written in.
             $(#[target_feature(enable = $feature)])*
-            pub fn bind(work: impl LaneWork) -> LaneFn {
-                Arc::new(move |rows, slots, mask| work.run(rows, slots, mask))
+            pub fn bind(work: Arc<impl LaneWork>, binding: Binding) -> Bound {
+                Box::new(move |rows, mask| binding.run(&*work, rows, mask))
             }
         }
     };
@@ -45,26 +44,52 @@ macro_rules! level {
 level!(avx512: "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd", "bmi1", "bmi2", "lzcnt", "popcnt");
 level!(avx2: "avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt");
 
+#[cfg(target_arch = "x86_64")]
+static BITS: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| match () {
+    _ if avx512::detected() => 512,
+    _ if avx2::detected() => 256,
+    _ => 128,
+});
+
 macro_rules! widest {
-    ($function:ident($work:expr), $baseline:expr) => {{
+    ($function:ident($($argument:expr),*), $baseline:expr) => {{
         #[cfg(target_arch = "x86_64")]
-        if avx512::detected() {
-            // SAFETY: the processor has just been found to have every feature of this level.
-            return unsafe { avx512::$function($work) };
-        } else if avx2::detected() {
+        match *BITS {
+            // SAFETY: the processor was found to have every feature of this level.
+            512 => return unsafe { avx512::$function($($argument),*) },
             // SAFETY: as above.
-            return unsafe { avx2::$function($work) };
+            256 => return unsafe { avx2::$function($($argument),*) },
+            _ => {}
         }
         $baseline
     }};
 }
 
-/// Runs `work` with the widest vectors that the host has.
+/// Runs `work` with the widest vectors that the host has. It stays out of line, so that a hot loop
+/// around the call keeps its values in the host's registers.
+#[inline(always)]
 pub fn vectorized<W: Work>(work: W) -> W::Output {
-    widest!(run(work), work.run())
+    #[inline(never)]
+    fn baseline<W: Work>(work: W) -> W::Output {
+        work.run()
+    }
+    widest!(run(work), baseline(work))
+}
+
+/// Asks the host's cache for the byte at `index`, if there is one.
+#[inline(always)]
+pub fn prefetch(bytes: &[u8], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch neither reads nor faults, whatever its address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(bytes.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (bytes, index);
 }
 
 /// Chooses the vector width once, for work that is called many times.
-pub(crate) fn bind(work: impl LaneWork) -> LaneFn {
-    widest!(bind(work), Arc::new(move |rows, slots, mask| work.run(rows, slots, mask)))
+pub(crate) fn bind(work: Arc<impl LaneWork>, binding: Binding) -> Bound {
+    widest!(bind(work, binding), Box::new(move |rows, mask| binding.run(&*work, rows, mask)))
 }

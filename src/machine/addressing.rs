@@ -131,6 +131,15 @@ impl<'a> Addresses<'a> {
         }
     }
 
+    /// Without what is added.
+    #[inline(always)]
+    pub fn row(self, lane: usize) -> u64 {
+        match self {
+            Self::Short(row, _) => row[lane].into(),
+            Self::Long(row, _) => row[lane],
+        }
+    }
+
     #[inline(always)]
     pub fn of(self, lane: usize) -> u64 {
         match self {

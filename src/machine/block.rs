@@ -9,7 +9,7 @@ use warpstep_isa::{Special, Type};
 use super::barrier::Barriers;
 use super::execute::{Context, Slice};
 use super::paths::{Path, Paths};
-use super::plan::{OWN, Operand, Plan};
+use super::plan::Plan;
 use super::special::{self, Variation};
 use super::{Kernel, stall};
 use crate::finding::Finding;
@@ -96,8 +96,7 @@ pub struct Block {
 /// A warp's view of a register file.
 #[inline(always)]
 pub(super) fn rows<'a>(file: &'a mut [Row], plan: &Plan, warp: usize) -> Rows<'a> {
-    let first = plan.common.len() as u32 + warp as u32 * plan.rows_per_warp;
-    Rows { file, common: OWN, offset: first.wrapping_sub(OWN) }
+    Rows(&mut file[warp * plan.rows.len()..][..plan.rows.len()])
 }
 
 impl Block {
@@ -117,7 +116,14 @@ impl Block {
         self.wrote_shared = false;
         self.shared.fill(0);
         self.barriers.reset();
-        self.fill_specials(kernel, 0, Variation::Block);
+        for &(special, slot) in &self.plan.specials {
+            if special::variation(special) == Variation::Block {
+                let row = Row([special::values(special, kernel, index, 0, 0)[0] as u32; WARP]);
+                self.file
+                    .chunks_exact_mut(self.plan.rows.len())
+                    .for_each(|rows| rows[slot as usize] = row);
+            }
+        }
         let frame_bytes = kernel.function().frame_bytes as usize;
         for (index, warp) in self.warps.iter_mut().enumerate() {
             let missing = (WARP as u32).saturating_sub(self.live - (index * WARP) as u32);
@@ -135,8 +141,7 @@ impl Block {
 
     fn allocate(kernel: &Kernel, plan: &Arc<Plan>) -> Self {
         let count = kernel.warps_per_block();
-        let mut file = plan.common.clone();
-        file.resize(file.len() + count * plan.rows_per_warp as usize, Row::default());
+        let file = plan.rows.repeat(count);
         let has_frames = kernel.function().frame_bytes > 0 || kernel.functions().count() > 1;
         let warp = Warp {
             paths: Paths::new(kernel.model),
@@ -156,11 +161,10 @@ impl Block {
             wrote_shared: false,
             next_warp: 0,
         };
-        block.fill_specials(kernel, 0, Variation::Launch);
         for warp in 0..count {
+            block.fill_specials(kernel, warp, Variation::Launch);
             block.fill_specials(kernel, warp, Variation::Thread);
-            let mut rows = rows(&mut block.file, plan, warp);
-            plan.setup.iter().for_each(|(work, slots)| work(&mut rows, slots, ALL));
+            plan.setup.iter().for_each(|work| work(rows(&mut block.file, plan, warp).0, ALL));
         }
         block
     }
@@ -199,13 +203,10 @@ impl Block {
             return [0; WARP];
         };
         let ty = kernel.module.function(function).register(id).ty;
-        let first = self.plan.common.len()
-            + warp * self.plan.rows_per_warp as usize
-            + (slot - OWN) as usize;
-        let mut file = [self.file[first], self.file[first + usize::from(ty.is_wide())]];
-        let bits = if ty.is_wide() { Type::B64 } else { Type::B32 };
-        Operand::new(0, bits)
-            .read(&Rows { file: &mut file, common: OWN, offset: 0 })
+        let first = warp * self.plan.rows.len() + slot as usize;
+        let mut copy = [self.file[first], self.file[first + usize::from(ty.is_wide())]];
+        Rows(&mut copy)
+            .values(0, if ty.is_wide() { Type::B64 } else { Type::B32 })
             .map(|value| ty.truncate(value))
     }
 

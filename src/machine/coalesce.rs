@@ -33,16 +33,75 @@ fn novelty(offsets: &[u32; WARP], lanes: Mask) -> [u32; WARP] {
     least
 }
 
+/// Vectors of the host hold at least this many offsets.
+const CHUNK: usize = 8;
+
+/// The offsets of a request's lanes, with no gaps, so that few lanes are counted quickly.
+pub struct List {
+    /// A chunk that is near no offset, then the offsets.
+    offsets: [u32; CHUNK + WARP],
+    length: usize,
+}
+
+impl List {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { offsets: [u32::MAX; CHUNK + WARP], length: 0 }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, offset: u32) {
+        self.offsets[CHUNK + self.length % WARP] = offset;
+        self.length += 1;
+    }
+
+    #[inline(always)]
+    pub fn cost(&self, bytes: u32) -> GlobalCounters {
+        let (own, before) = (self.window::<WARP>(CHUNK), self.window::<WARP>(CHUNK - 1));
+        let filled = ALL >> (WARP - self.length);
+        let [transactions, sectors, distinct] = if self.length <= CHUNK {
+            let (own, mut least) = (self.window::<CHUNK>(CHUNK), [u32::MAX; CHUNK]);
+            for earlier in 1..CHUNK {
+                for ((least, own), earlier) in
+                    least.iter_mut().zip(own).zip(self.window::<CHUNK>(earlier))
+                {
+                    *least = (*least).min(own ^ earlier);
+                }
+            }
+            firsts(|at| if at < CHUNK { least[at] } else { 0 }, filled)
+        } else if mask_of(|at| own[at] < before[at]) & filled == 1 {
+            // They ascend, so the nearest earlier offset is the one just before.
+            firsts(|at| own[at] ^ before[at], filled)
+        } else {
+            let novelty = novelty(own, filled);
+            firsts(|at| novelty[at], filled)
+        };
+        GlobalCounters { requests: 1, transactions, sectors, bytes: distinct * u64::from(bytes) }
+    }
+
+    #[inline(always)]
+    fn window<const N: usize>(&self, start: usize) -> &[u32; N] {
+        self.offsets[start..start + N].try_into().expect("it has that length")
+    }
+}
+
+/// How many lanes are the first in their line, in their sector and at their offset.
+#[inline(always)]
+fn firsts(novelty: impl Fn(usize) -> u32, lanes: Mask) -> [u64; 3] {
+    let mut counts = [0; 3];
+    for (count, size) in counts.iter_mut().zip([LINE_BYTES, SECTOR_BYTES, 1]) {
+        *count = u64::from((!mask_of(|lane| novelty(lane) / size == 0) & lanes).count_ones());
+    }
+    counts
+}
+
 #[inline(always)]
 pub fn global(offsets: &[u32; WARP], lanes: Mask, bytes: u32) -> GlobalCounters {
-    let novelty = novelty(offsets, lanes);
-    let spans = |size: u32| u64::from((mask_of(|lane| novelty[lane] >= size) & lanes).count_ones());
-    GlobalCounters {
-        requests: 1,
-        transactions: spans(LINE_BYTES),
-        sectors: spans(SECTOR_BYTES),
-        bytes: spans(1) * u64::from(bytes),
+    let mut list = List::new();
+    for lane in each(lanes) {
+        list.push(offsets[lane]);
     }
+    list.cost(bytes)
 }
 
 /// The same for `length` bytes in a row.

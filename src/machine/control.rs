@@ -33,9 +33,7 @@ impl simd::Work for Operations<'_, '_, '_> {
     fn run(self) -> Self::Output {
         let Self(block, warp, pc, active, context) = self;
         let plan = context.kernel.plan(block.plan.is_plain);
-        block
-            .operate(plan, plan.decoded[pc as usize].ops.clone(), warp, active, context)
-            .map_err(|(_, fault)| fault)
+        block.operate(plan, pc, warp, active, context)
     }
 }
 

@@ -5,7 +5,7 @@ use warpstep_isa::lanes::{Mask, Rows, mask_of};
 use super::block::{Block, Pause, rows};
 use super::event::{Log, Observer, Scene, Step};
 use super::image::{Edge, Kind, Pc};
-use super::plan::{Closer, Guard, Plan, UNGUARDED, Work};
+use super::plan::{Closer, Guard, Op, Plan, Run, UNGUARDED, Work};
 use super::transfer::Storage;
 use super::{Kernel, Memory, Overlay, Tally, Writes};
 use crate::finding::Finding;
@@ -90,6 +90,53 @@ impl Guard {
     }
 }
 
+impl Closer {
+    /// The lanes that a branch takes.
+    #[inline(always)]
+    fn jumping(&self, rows: &Rows<'_>, lanes: Mask) -> Mask {
+        if let Self::Branch { guard, .. } = self { guard.filter(rows, lanes) } else { 0 }
+    }
+
+    /// Where all lanes simply go on to, if they do.
+    #[inline(always)]
+    fn only_way(&self, jumping: Mask, lanes: Mask) -> Option<&Edge> {
+        match self {
+            Self::Branch { taken, .. } if jumping == lanes => Some(taken),
+            Self::Fall(next) | Self::Branch { next, .. } if jumping == 0 => Some(next),
+            _ => None,
+        }
+    }
+}
+
+/// On a fault, says which instruction it was.
+#[inline(always)]
+fn operate(
+    ops: &[Op],
+    rows: &mut Rows<'_>,
+    active: Mask,
+    storage: &mut Storage<'_>,
+    context: &mut Context<'_, '_>,
+) -> Result<(), (Pc, Box<Finding>)> {
+    for op in ops {
+        match &op.work {
+            Work::Lanes(work) => work(rows.0, active),
+            Work::Guarded(guard, work) => {
+                let lanes = guard.filter(rows, active);
+                work(rows.0, lanes);
+            }
+            Work::Transfer(guard, transfer) => {
+                let lanes = guard.filter(rows, active);
+                if lanes != 0 {
+                    transfer
+                        .run(op.pc, rows, lanes, storage, context)
+                        .map_err(|fault| (op.pc, fault))?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
 impl Block {
     #[inline(always)]
     pub(super) fn slice(
@@ -100,19 +147,61 @@ impl Block {
     ) -> Faulting<Slice> {
         let end = context.fuel - SLICE;
         while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
-            let (pc, lanes) = (path.pc, path.lanes);
-            let run = &plan.runs[pc as usize];
-            if let Err((at, fault)) = self.operate(plan, run.ops.clone(), warp, lanes, context) {
-                context.tally.issued(pc, at + 1, lanes);
-                return Err(fault);
-            }
-            self.charge(warp, run.cost, context);
-            let slice = self.close(run.closer, pc, run.stop, warp, lanes, context)?;
+            let (start, lanes) = (path.pc, path.lanes);
+            let (run, jumping) = self.run_together(plan, (start, lanes), warp, end, context)?;
+            let slice = self.close(run, jumping, warp, lanes, context)?;
             if slice != Slice::Ran {
                 return Ok(slice);
             }
         }
         Ok(Slice::Ran)
+    }
+
+    /// Goes from run to run for as long as the lanes stay together, and can meet no others. Returns
+    /// the last run, counted but not yet closed, and the lanes that its branch takes.
+    #[inline(always)]
+    fn run_together<'p>(
+        &mut self,
+        plan: &'p Plan,
+        (mut pc, lanes): (Pc, Mask),
+        warp: usize,
+        end: i64,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<(&'p Run, Mask)> {
+        let (mut rows, mut storage) = self.reach(plan, warp);
+        let bounds = storage.warp.paths.bounds();
+        let (polls, count) = (storage.warp.spin.seen.is_some(), lanes.count_ones());
+        loop {
+            let run = &plan.runs[pc as usize];
+            if let Err((at, fault)) =
+                operate(plan.ops(&run.ops), &mut rows, lanes, &mut storage, context)
+            {
+                context.tally.issued(pc, at + 1, lanes);
+                return Err(fault);
+            }
+            context.tally.ran(pc, count);
+            context.fuel -= i64::from(run.cost);
+            storage.warp.clock += u64::from(run.cost);
+            let jumping = run.closer.jumping(&rows, lanes);
+            match run.closer.only_way(jumping, lanes) {
+                Some(edge) if bounds.are_clear_of(edge) && !polls && context.fuel > end => {
+                    pc = edge.pc;
+                    storage.warp.paths.pass(edge);
+                }
+                _ => return Ok((run, jumping)),
+            }
+        }
+    }
+
+    /// A warp's rows, and the memory that its block holds.
+    #[inline(always)]
+    pub(super) fn reach(&mut self, plan: &Plan, warp: usize) -> (Rows<'_>, Storage<'_>) {
+        let (block, shared, wrote_shared) =
+            (self.index(), &mut self.shared[..], &mut self.wrote_shared);
+        (
+            rows(&mut self.file, plan, warp),
+            Storage { block, index: warp, warp: &mut self.warps[warp], shared, wrote_shared },
+        )
     }
 
     /// The same an instruction at a time, ending just where [`Self::slice`] would.
@@ -156,10 +245,10 @@ impl Block {
                 continue;
             }
             let (first, rest) = (&plan.runs[pc as usize], &plan.runs[(pc + absorbed) as usize]);
-            let mut rows = rows(&mut self.file, plan, warp);
-            for op in &plan.ops[first.ops.start as usize..rest.ops.start as usize] {
-                if let Work::Lanes(work, slots) = &op.work {
-                    work(&mut rows, slots, active);
+            let Rows(rows) = rows(&mut self.file, plan, warp);
+            for op in plan.ops(&(first.ops.start..rest.ops.start)) {
+                if let Work::Lanes(work) = &op.work {
+                    work(rows, active);
                 }
             }
             context.tally.issued(pc, pc + absorbed, active);
@@ -238,34 +327,19 @@ impl Block {
         Ok(result?)
     }
 
-    /// On a fault, says which instruction it was.
+    /// Runs one instruction's own operations.
     #[inline(always)]
     pub(super) fn operate(
         &mut self,
         plan: &Plan,
-        ops: std::ops::Range<u32>,
+        pc: Pc,
         warp: usize,
         active: Mask,
         context: &mut Context<'_, '_>,
-    ) -> Result<(), (Pc, Box<Finding>)> {
-        let block = self.index();
-        let mut rows = rows(&mut self.file, plan, warp);
-        let (shared, wrote_shared) = (&mut self.shared[..], &mut self.wrote_shared);
-        let mut storage =
-            Storage { block, index: warp, warp: &mut self.warps[warp], shared, wrote_shared };
-        for op in &plan.ops[ops.start as usize..ops.end as usize] {
-            let lanes = op.guard.filter(&rows, active);
-            match &op.work {
-                Work::Lanes(work, slots) => work(&mut rows, slots, lanes),
-                Work::Transfer(_) if lanes == 0 => {}
-                Work::Transfer(transfer) => {
-                    transfer
-                        .run(op.pc, &mut rows, lanes, &mut storage, context)
-                        .map_err(|fault| (op.pc, fault))?;
-                }
-            }
-        }
-        Ok(())
+    ) -> Faulting<()> {
+        let (mut rows, mut storage) = self.reach(plan, warp);
+        operate(plan.ops(&plan.decoded[pc as usize].ops), &mut rows, active, &mut storage, context)
+            .map_err(|(_, fault)| fault)
     }
 
     #[inline(always)]
@@ -274,53 +348,37 @@ impl Block {
         self.warps[warp].clock += u64::from(cost);
     }
 
-    /// Counts the run that began at `start`, and executes what closes it at `pc`.
+    /// Executes what closes a run, once the run has been counted and paid for.
     #[inline(always)]
     fn close(
         &mut self,
-        closer: Closer,
-        start: Pc,
-        pc: Pc,
+        run: &Run,
+        jumping: Mask,
         warp: usize,
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
-        match closer {
-            Closer::Fall(next) => {
-                context.tally.issued(start, pc, lanes);
-                Ok(self.follow(warp, next, context))
+        match run.closer {
+            ref closer if let Some(edge) = closer.only_way(jumping, lanes) => {
+                Ok(self.follow(warp, *edge, context))
             }
-            Closer::Branch { guard, taken, next } => {
-                context.tally.issued(start, pc + 1, lanes);
-                self.charge(warp, 3, context);
-                let jumping = guard.filter(&rows(&mut self.file, &self.plan, warp), lanes);
-                Ok(match jumping {
-                    0 => self.follow(warp, next, context),
-                    _ if jumping == lanes => self.follow(warp, taken, context),
-                    _ => self.branch(
-                        warp,
-                        pc,
-                        &mut [(next, lanes & !jumping), (taken, jumping)],
-                        context,
-                    ),
-                })
-            }
+            Closer::Branch { taken, next, .. } => Ok(self.branch(
+                warp,
+                run.stop,
+                &mut [(next, lanes & !jumping), (taken, jumping)],
+                context,
+            )),
             Closer::Barrier { barrier, next } => {
-                context.tally.issued(start, pc + 1, lanes);
-                self.charge(warp, 4, context);
-                self.warps[warp].paths.set_pc(pc);
-                self.wait_at_barrier(warp, pc, barrier, lanes, next, context);
+                self.warps[warp].paths.set_pc(run.stop);
+                self.wait_at_barrier(warp, run.stop, barrier, lanes, next, context);
                 Ok(Slice::Ran)
             }
-            Closer::Exit { issued } => {
-                context.tally.issued(start, pc + u32::from(issued), lanes);
-                self.charge(warp, 1, context);
+            Closer::Exit { .. } => {
                 self.exit(warp, lanes, Edge::default(), context).map(|()| Slice::Ran)
             }
-            Closer::Other => {
-                context.tally.issued(start, pc, lanes);
-                self.warps[warp].paths.set_pc(pc);
-                self.execute_other(warp, pc, lanes, context)
+            Closer::Fall(_) | Closer::Other => {
+                self.warps[warp].paths.set_pc(run.stop);
+                self.execute_other(warp, run.stop, lanes, context)
             }
         }
     }
@@ -343,6 +401,7 @@ impl Block {
     }
 
     /// The running path's lanes go these ways, of which there are at least two.
+    #[inline(always)]
     pub(super) fn branch(
         &mut self,
         warp: usize,
@@ -356,9 +415,9 @@ impl Block {
             return self.follow(warp, first, context);
         }
         let paths = &mut self.warps[warp].paths;
-        paths.diverge(groups, &context.kernel.image.sites[pc as usize], &mut context.log);
-        context.tally.split(pc, true, paths.list().len());
-        paths.settle(&mut context.log);
+        let depth =
+            paths.diverge(groups, &context.kernel.image.sites[pc as usize], &mut context.log);
+        context.tally.split(pc, true, depth);
         context.fuel -= 8;
         Slice::Ran
     }
@@ -397,12 +456,13 @@ impl warpstep_isa::simd::Work for Single<'_, '_, '_> {
         let plan = context.kernel.plan(true);
         let run = &plan.runs[pc as usize];
         if run.stop == pc {
-            return block.close(run.closer, pc, pc, warp, active, context);
+            context.tally.ran(pc, active.count_ones());
+            block.charge(warp, run.cost, context);
+            let jumping = run.closer.jumping(&rows(&mut block.file, plan, warp), active);
+            return block.close(run, jumping, warp, active, context);
         }
         context.tally.issued(pc, pc + 1, active);
-        block
-            .operate(plan, plan.decoded[pc as usize].ops.clone(), warp, active, context)
-            .map_err(|(_, fault)| fault)?;
+        block.operate(plan, pc, warp, active, context)?;
         block.charge(warp, context.kernel.image.sites[pc as usize].cost, context);
         match run.closer {
             Closer::Fall(next) if run.stop == pc + 1 => {

@@ -3,18 +3,21 @@
 use std::sync::LazyLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpstep_isa::lanes::{LaneFn, Row, Slots, WARP, binary, unary};
+use warpstep_isa::lanes::{ALL, Binding, LaneFn, Row, Slots, WARP, binary, unary};
 use warpstep_isa::{Action, Kind as TypeKind, Space, Special, Type};
 
 use super::image::{Kind, Pc};
 use super::memory::{function_address, short_slot};
-use super::plan::{Closer, Decoded, Guard, OWN, Op, Operand, Placement, Plan, Run, Work};
+use super::plan::{Closer, Decoded, Guard, Op, Operand, Placement, Plan, Run, UNGUARDED, Work};
 use super::registers::{Lifetime, blocks_in_order, lifetimes};
 use super::special::{self, Variation};
 use super::transfer::Transfer;
 use super::{AccessKind, Kernel};
 use crate::ir::{Address, Function, Instruction, Parameter, Read, RegisterId, Value, Write};
 use crate::{flow, limits, number};
+
+/// Where the compiler makes a chain's jumps calls, as in a debug build, this bounds the stack.
+const LONGEST_CHAIN: usize = 32;
 
 static COPY: LazyLock<[LaneFn; 2]> = LazyLock::new(|| [unary(|a: u32| a), unary(|a: u64| a)]);
 
@@ -28,7 +31,7 @@ impl Plan {
             let sites = &kernel.image.sites[linked.entry as usize..];
             let placement = Placement {
                 slots: vec![None; function.registers.len()],
-                frame: plan.own_rows(false),
+                frame: plan.new_rows(false),
                 saved: Vec::new(),
             };
             let lifetimes = if optimize { lifetimes(function, sites) } else { Vec::new() };
@@ -39,6 +42,7 @@ impl Plan {
                 rows: &mut rows,
                 placement,
                 lifetimes,
+                chain: Vec::new(),
                 pc: 0,
             };
             lowering.function(linked.entry);
@@ -52,14 +56,9 @@ impl Plan {
         plan
     }
 
-    fn own_rows(&mut self, wide: bool) -> u32 {
-        self.rows_per_warp += 1 + u32::from(wide);
-        OWN + self.rows_per_warp - 1 - u32::from(wide)
-    }
-
-    fn common_rows(&mut self, wide: bool) -> u32 {
-        let slot = self.common.len();
-        self.common.resize(slot + 1 + usize::from(wide), Row::default());
+    fn new_rows(&mut self, wide: bool) -> u32 {
+        let slot = self.rows.len();
+        self.rows.resize(slot + 1 + usize::from(wide), Row::default());
         slot as u32
     }
 
@@ -98,7 +97,13 @@ impl Plan {
             }
             _ => Closer::Other,
         };
-        Run { ops: ops.start..ops.start, cost: 0, stop: pc, computes_until: pc, closer }
+        let cost = match closer {
+            Closer::Branch { .. } => 3,
+            Closer::Barrier { .. } => 4,
+            Closer::Exit { .. } => 1,
+            Closer::Fall(_) | Closer::Other => 0,
+        };
+        Run { ops: ops.start..ops.start, cost, stop: pc, computes_until: pc, closer }
     }
 }
 
@@ -108,6 +113,7 @@ struct Allocator {
     constants: FxHashMap<(u64, bool), u32>,
     /// The rows that no instruction writes, and what they differ by.
     fixed: FxHashMap<u32, Variation>,
+    scratch: FxHashSet<u32>,
     /// Free scratch rows: narrow, then wide.
     free: [Vec<u32>; 2],
     /// Scratch rows to free after this instruction.
@@ -122,6 +128,7 @@ struct Lowering<'a> {
     placement: Placement,
     /// Empty for the plain plan.
     lifetimes: Vec<Lifetime>,
+    chain: Vec<(LaneFn, Slots, u32)>,
     pc: Pc,
 }
 
@@ -149,6 +156,14 @@ impl Lowering<'_> {
                 self.plan.decoded[self.pc as usize].guard = guard;
             }
             self.instruction(instruction);
+            let [own, following] =
+                [self.pc, self.pc + 1].map(|pc| self.kernel.image.sites.get(pc as usize));
+            let is_within_run = own.zip(following).is_some_and(|(own, following)| {
+                !own.ends_block && [own.kind, following.kind] == [Kind::Straight; 2]
+            });
+            if self.plan.is_plain || !is_within_run {
+                self.end_chain();
+            }
             self.plan.decoded[self.pc as usize].ops = start..self.plan.ops.len() as u32;
             for id in instruction.read_registers().chain(instruction.written_registers()) {
                 let slot = self.placement.slots[id.index()]
@@ -215,7 +230,7 @@ impl Lowering<'_> {
         }
         let (wide, lifetime) = (self.is_wide(id), self.lifetime(id));
         let slot =
-            if lifetime.dies_at.is_some() { self.scratch(wide) } else { self.plan.own_rows(wide) };
+            if lifetime.dies_at.is_some() { self.scratch(wide) } else { self.plan.new_rows(wide) };
         if lifetime.dies_at.is_none() {
             self.placement.saved.push(Operand::new(slot, if wide { Type::B64 } else { Type::B32 }));
         }
@@ -226,7 +241,10 @@ impl Lowering<'_> {
     }
 
     fn scratch(&mut self, wide: bool) -> u32 {
-        self.rows.free[usize::from(wide)].pop().unwrap_or_else(|| self.plan.common_rows(wide))
+        let slot =
+            self.rows.free[usize::from(wide)].pop().unwrap_or_else(|| self.plan.new_rows(wide));
+        self.rows.scratch.insert(slot);
+        slot
     }
 
     /// A row for this instruction only.
@@ -239,8 +257,8 @@ impl Lowering<'_> {
     fn constant(&mut self, bits: u64, wide: bool) -> u32 {
         let bits = if wide { bits } else { Type::B32.truncate(bits) };
         *self.rows.constants.entry((bits, wide)).or_insert_with(|| {
-            let slot = self.plan.common_rows(wide);
-            match &mut self.plan.common[slot as usize..] {
+            let slot = self.plan.new_rows(wide);
+            match &mut self.plan.rows[slot as usize..] {
                 [row] => row.0 = [bits as u32; WARP],
                 rows => bytemuck::cast_slice_mut(rows).fill(bits),
             }
@@ -254,10 +272,7 @@ impl Lowering<'_> {
             return slot;
         }
         let (variation, wide) = (special::variation(special), special.ty().is_wide());
-        let slot = match variation {
-            Variation::Launch | Variation::Block => self.plan.common_rows(wide),
-            Variation::Thread | Variation::Time => self.plan.own_rows(wide),
-        };
+        let slot = self.plan.new_rows(wide);
         self.rows.fixed.insert(slot, variation);
         self.plan.specials.push((special, slot));
         slot
@@ -332,17 +347,36 @@ impl Lowering<'_> {
     }
 
     fn emit(&mut self, work: Work) {
-        self.plan.ops.push(Op {
-            work,
-            guard: self.plan.decoded[self.pc as usize].guard,
-            pc: self.pc,
-        });
+        self.end_chain();
+        self.plan.ops.push(Op { work, pc: self.pc });
+    }
+
+    fn emit_lanes(&mut self, work: &LaneFn, writes: &[u32], reads: &[u32]) {
+        let (guard, slots) = (self.plan.decoded[self.pc as usize].guard, slots(writes, reads));
+        if guard.slot != UNGUARDED {
+            return self.emit(Work::Guarded(guard, work.on(slots)));
+        }
+        // A scratch row lives within one run, so nothing reads its idle lanes. A full write is cheaper.
+        let is_scratch = writes.iter().all(|slot| self.rows.scratch.contains(slot));
+        self.chain.push((work.clone(), slots, if work.is_vector && is_scratch { ALL } else { 0 }));
+        if self.chain.len() == LONGEST_CHAIN {
+            self.end_chain();
+        }
+    }
+
+    /// Makes one operation of the unguarded arithmetic so far.
+    fn end_chain(&mut self) {
+        let link = |next, (work, slots, also): (LaneFn, _, _)| {
+            Some(work.bind(Binding { slots, also, next }))
+        };
+        let chain = self.chain.drain(..).rev().fold(None, link);
+        self.plan.ops.extend(chain.map(|chain| Op { work: Work::Lanes(chain), pc: self.pc }));
     }
 
     /// Emits `work` into a temporary row.
     fn compute(&mut self, wide: bool, work: LaneFn, sources: &[u32]) -> u32 {
         let slot = self.temporary(wide);
-        self.emit(Work::Lanes(work, slots(&[slot], sources)));
+        self.emit_lanes(&work, &[slot], sources);
         slot
     }
 
@@ -359,8 +393,8 @@ impl Lowering<'_> {
         self.compute(ty.is_wide(), work, &[slot])
     }
 
-    /// Emits the work that `make` builds from its destination rows, then widens where needed.
-    fn emit_writing(&mut self, writes: &[Write], make: impl FnOnce(&[u32]) -> Work) {
+    /// Has `emit` write the destination rows, then widens where needed.
+    fn emit_writing(&mut self, writes: &[Write], emit: impl FnOnce(&mut Self, &[u32])) {
         let direct = |this: &Self, write: &Write| {
             write.register.filter(|&id| this.is_wide(id) == write.ty.is_wide())
         };
@@ -369,7 +403,7 @@ impl Lowering<'_> {
             None => self.temporary(write.ty.is_wide()),
         };
         let rows: smallvec::SmallVec<[u32; 4]> = writes.iter().map(row).collect();
-        self.emit(make(&rows));
+        emit(self, &rows);
         for (write, row) in writes.iter().zip(rows) {
             if let Some(id) = write.register.filter(|_| direct(self, write).is_none()) {
                 let signed = write.ty.kind() == TypeKind::Signed;
@@ -379,7 +413,7 @@ impl Lowering<'_> {
                     unary(|a: u32| u64::from(a))
                 };
                 let slot = self.register(id);
-                self.emit(Work::Lanes(widen, slots(&[slot], &[row])));
+                self.emit_lanes(&widen, &[slot], &[row]);
             }
         }
     }
@@ -400,8 +434,8 @@ impl Lowering<'_> {
                 self.placement.slots[id.index()] = Some(source)
             }
             _ => {
-                let work = COPY[usize::from(write.ty.is_wide())].clone();
-                self.emit_writing(&[write], |rows| Work::Lanes(work, slots(rows, &[source])));
+                let work = &COPY[usize::from(write.ty.is_wide())];
+                self.emit_writing(&[write], |this, rows| this.emit_lanes(work, rows, &[source]));
             }
         }
     }
@@ -414,17 +448,12 @@ impl Lowering<'_> {
         if let &[write] = writes
             && let Some(id) = self.only_write(write).filter(|_| variation <= Variation::Thread)
         {
-            let wide = write.ty.is_wide();
-            let slot = if variation == Variation::Launch {
-                self.plan.common_rows(wide)
-            } else {
-                self.plan.own_rows(wide)
-            };
+            let slot = self.plan.new_rows(write.ty.is_wide());
             self.rows.fixed.insert(slot, variation);
             self.placement.slots[id.index()] = Some(slot);
-            return self.plan.setup.push((work.clone(), slots(&[slot], &sources)));
+            return self.plan.setup.push(work.on(slots(&[slot], &sources)));
         }
-        self.emit_writing(writes, |rows| Work::Lanes(work.clone(), slots(rows, &sources)));
+        self.emit_writing(writes, |this, rows| this.emit_lanes(work, rows, &sources));
     }
 
     /// A row, 64 bits wide for a global or generic address, and what to add to it.
@@ -459,9 +488,10 @@ impl Lowering<'_> {
         let address = self.address(&instruction.addresses[0]);
         let reads = instruction.reads.iter().map(|&read| self.source(read)).collect();
         let site = &self.kernel.image.sites[self.pc as usize];
+        let guard = self.plan.decoded[self.pc as usize].guard;
         let transfer = Transfer::new(kind, instruction, site, address, reads);
-        self.emit_writing(&instruction.writes, |rows| {
-            Work::Transfer(Box::new(Transfer { writes: rows.into(), ..transfer }))
+        self.emit_writing(&instruction.writes, |this, rows| {
+            this.emit(Work::Transfer(guard, Box::new(transfer.writing(rows))));
         });
     }
 }

@@ -19,7 +19,7 @@ pub const SHORT_SLOT_BITS: u32 = 20;
 pub const SHORT_SLOTS: usize = (1 << (32 - SHORT_SLOT_BITS)) - 1;
 const FIRST_FUNCTION: u64 = 0x6f << 56;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BufferId(pub u32);
 
 #[derive(Clone, Debug)]

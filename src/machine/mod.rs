@@ -17,6 +17,7 @@ mod lower;
 mod matrix;
 mod memory;
 mod paths;
+mod pattern;
 mod plan;
 mod print;
 mod registers;

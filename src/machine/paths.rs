@@ -78,6 +78,20 @@ pub struct Paths {
     horizon: u32,
 }
 
+/// Where the running path may meet another.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    join: Pc,
+    horizon: u32,
+}
+
+impl Bounds {
+    #[inline(always)]
+    pub fn are_clear_of(self, edge: &Edge) -> bool {
+        edge.pc != self.join && edge.rank < self.horizon
+    }
+}
+
 impl Paths {
     pub fn new(model: Reconvergence) -> Self {
         Self { model, list: Vec::new(), horizon: u32::MAX }
@@ -117,17 +131,67 @@ impl Paths {
     }
 
     #[inline(always)]
-    pub fn go(&mut self, edge: Edge, log: &mut Log) {
-        let horizon = self.horizon;
+    pub fn bounds(&self) -> Bounds {
+        let join = self.list.last().and_then(|top| top.join);
+        Bounds { join: join.unwrap_or(Pc::MAX), horizon: self.horizon }
+    }
+
+    /// Moves the running path along an edge that is clear of its bounds.
+    #[inline(always)]
+    pub fn pass(&mut self, edge: &Edge) {
         let top = self.top();
         (top.pc, top.rank) = (edge.pc, edge.rank);
-        if top.join == Some(edge.pc) || edge.rank >= horizon {
+    }
+
+    #[inline(always)]
+    pub fn go(&mut self, edge: Edge, log: &mut Log) {
+        let bounds = self.bounds();
+        self.pass(&edge);
+        if !bounds.are_clear_of(&edge) {
             self.settle(log);
         }
     }
 
-    /// The running path's lanes go different ways at the branch `site`.
-    pub fn diverge(&mut self, groups: &mut [(Edge, Mask)], site: &Site, log: &mut Log) {
+    /// The running path's lanes go different ways at the branch `site`. Returns how many paths
+    /// there are before any of them meet.
+    #[inline(always)]
+    pub fn diverge(&mut self, groups: &mut [(Edge, Mask)], site: &Site, log: &mut Log) -> usize {
+        if let (&mut [a, b], Reconvergence::Independent, false) =
+            (&mut *groups, self.model, log.is_on)
+        {
+            let (near, far) = if a.0.rank < b.0.rank { (a, b) } else { (b, a) };
+            if self.fork(near, far) {
+                return self.list.len();
+            }
+        }
+        self.diverge_anyhow(groups, site, log)
+    }
+
+    /// A short cut for independent threads, where the near way is still the earliest of all paths.
+    /// It leaves the list just as the long way would.
+    #[inline(always)]
+    fn fork(&mut self, (near, lanes): (Edge, Mask), (far, leaving): (Edge, Mask)) -> bool {
+        let Some((top, others)) = self.list.split_last_mut() else { return false };
+        let is_simple = |other: &Path| {
+            other.wait == Wait::Ready && other.calls.is_empty() && other.pc != near.pc
+        };
+        if near.rank >= self.horizon || !top.calls.is_empty() || !others.iter().all(is_simple) {
+            return false;
+        }
+        if let Some(there) = others.iter_mut().find(|other| other.pc == far.pc) {
+            there.lanes |= leaving;
+            (top.pc, top.rank, top.lanes) = (near.pc, near.rank, lanes);
+        } else {
+            (top.pc, top.rank, top.lanes) = (far.pc, far.rank, leaving);
+            let path = Path { pc: near.pc, rank: near.rank, lanes, calls: Vec::new(), ..*top };
+            self.list.push(path);
+            self.horizon = self.horizon.min(far.rank);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn diverge_anyhow(&mut self, groups: &mut [(Edge, Mask)], site: &Site, log: &mut Log) -> usize {
         groups.sort_unstable_by_key(|(edge, _)| edge.rank);
         let enclosing = self.top().join;
         let join = if site.join_is_final { enclosing.or(site.join) } else { site.join };
@@ -137,6 +201,9 @@ impl Paths {
             join: shown,
         });
         self.split(groups, join, log);
+        let depth = self.list.len();
+        self.settle(log);
+        depth
     }
 
     fn split(&mut self, groups: &[(Edge, Mask)], join: Option<Pc>, log: &mut Log) {

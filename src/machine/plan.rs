@@ -1,20 +1,18 @@
 //! A launch decoded into operations on rows.
 //!
-//! The plain plan gives every register a row in every warp. The optimised plan computes what never
-//! changes only once, and lets all warps share the rows of short-lived values, so that a block
-//! stays in the host's first-level cache. Both cut the code into the same runs at the same cost, so
-//! they schedule alike and give the same results.
+//! The plain plan gives every register a row. The optimised plan computes what never changes only
+//! once, and reuses the rows of short-lived values, so that a block stays in the host's first-level
+//! cache. Both cut the code into the same runs at the same cost, so they schedule alike and give the
+//! same results.
 
 use std::ops::Range;
 
-use warpstep_isa::lanes::{LaneFn, Row, Rows, Slots, Values, per_lane};
+use warpstep_isa::lanes::{Bound, Row, Rows, Values, per_lane};
 use warpstep_isa::{Special, Type};
 
 use super::image::{Edge, Pc};
 use super::transfer::Transfer;
 
-/// Slots from here on are a warp's own; those below are common to the block.
-pub const OWN: u32 = 1 << 30;
 /// In place of a guard's slot.
 pub const UNGUARDED: u32 = u32::MAX;
 
@@ -27,16 +25,23 @@ pub struct Plan {
     pub decoded: Vec<Decoded>,
     /// By [`Pc`]: the straight run that starts there.
     pub runs: Vec<Run>,
-    /// The common rows, constants filled in.
-    pub common: Vec<Row>,
-    pub rows_per_warp: u32,
+    /// A warp's rows, with the constants filled in. Each warp has its own copy even of those, so
+    /// that an operand's row is found with one addition.
+    pub rows: Vec<Row>,
     /// Run once for each warp of a register file, whatever blocks it then serves.
-    pub setup: Vec<(LaneFn, Slots)>,
+    pub setup: Vec<Bound>,
     pub specials: Vec<(Special, u32)>,
     /// The rows that each block starts with zeros in.
     pub zeroed: Vec<u32>,
     /// In the image's order.
     pub functions: Vec<Placement>,
+}
+
+impl Plan {
+    #[inline(always)]
+    pub fn ops(&self, range: &Range<u32>) -> &[Op] {
+        &self.ops[range.start as usize..range.end as usize]
+    }
 }
 
 /// Where a function's registers are.
@@ -65,13 +70,14 @@ impl Default for Guard {
 
 pub struct Op {
     pub work: Work,
-    pub guard: Guard,
     pub pc: Pc,
 }
 
 pub enum Work {
-    Lanes(LaneFn, Slots),
-    Transfer(Box<Transfer>),
+    /// In the optimised plan, a chain of several instructions.
+    Lanes(Bound),
+    Guarded(Guard, Bound),
+    Transfer(Guard, Box<Transfer>),
 }
 
 #[derive(Default)]
@@ -128,12 +134,23 @@ impl Operand {
 pub struct Run {
     /// The operations of the instructions before `stop`.
     pub ops: Range<u32>,
-    /// Their cost.
+    /// Theirs, and that of the closer, unless it is [`Closer::Other`].
     pub cost: u32,
     pub stop: Pc,
     /// The instructions before this one have no guard, and change nothing but registers.
     pub computes_until: Pc,
     pub closer: Closer,
+}
+
+impl Run {
+    /// The end of the instructions that count as issued with it.
+    pub fn issued_until(&self) -> Pc {
+        let has_closer = matches!(
+            self.closer,
+            Closer::Branch { .. } | Closer::Barrier { .. } | Closer::Exit { issued: true }
+        );
+        self.stop + u32::from(has_closer)
+    }
 }
 
 /// What ends a run, at its `stop`. The commonest have what they need at hand.

@@ -9,7 +9,7 @@ pub struct Lifetime {
     pub may_be_unset: bool,
     /// Whether it has one write, which comes before every read.
     pub is_set_once: bool,
-    /// Its last use, if it lives within one straight run. All warps can then share its row.
+    /// Its last use, if it lives within one straight run. Its row can then be reused.
     pub dies_at: Option<u32>,
 }
 

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use warpstep_isa::Action;
 use warpstep_isa::lanes::Mask;
 
+use super::pattern::Pattern;
 use super::{AccessKind, Kernel, Pc};
 use crate::counters::{Counters, GlobalCounters, SharedCounters};
 
@@ -13,6 +14,8 @@ pub struct Tally {
     /// Warp and thread instructions, as the difference from the instruction before: a straight
     /// run of any length is counted with two additions.
     issues: Vec<[i64; 2]>,
+    /// The same for whole runs, by where they start.
+    runs: Vec<[i64; 2]>,
     /// Divergent branches, and the deepest stack.
     splits: Vec<[u64; 2]>,
     /// For each memory instruction.
@@ -23,12 +26,14 @@ pub struct Tally {
 pub(super) struct Traffic {
     pub global: [GlobalCounters; 3],
     pub shared: [SharedCounters; 3],
+    pub pattern: Pattern,
 }
 
 impl Tally {
     pub fn new(kernel: &Kernel) -> Self {
         Self {
             issues: vec![[0; 2]; kernel.code_len() + 1],
+            runs: vec![[0; 2]; kernel.code_len()],
             splits: vec![[0; 2]; kernel.code_len()],
             traffic: vec![Traffic::default(); kernel.image.memory_sites.len()],
         }
@@ -43,6 +48,26 @@ impl Tally {
         (*warps, *threads) = (*warps - 1, *threads - lanes);
     }
 
+    #[inline(always)]
+    pub(super) fn ran(&mut self, start: Pc, lanes: u32) {
+        let [warps, threads] = &mut self.runs[start as usize];
+        (*warps, *threads) = (*warps + 1, *threads + i64::from(lanes));
+    }
+
+    /// [`Self::issues`], with the runs added in.
+    fn all_issues(&self, kernel: &Kernel) -> Vec<[i64; 2]> {
+        let mut issues = self.issues.clone();
+        for (start, counts) in self.runs.iter().enumerate().filter(|(_, counts)| counts[0] > 0) {
+            let end = kernel.plan(false).runs[start].issued_until() as usize;
+            for (kind, count) in counts.iter().enumerate() {
+                issues[start][kind] += count;
+                issues[end][kind] -= count;
+            }
+        }
+        issues
+    }
+
+    #[inline(always)]
     pub(super) fn split(&mut self, pc: Pc, is_divergent_branch: bool, depth: usize) {
         let [divergent, deepest] = &mut self.splits[pc as usize];
         *divergent += u64::from(is_divergent_branch);
@@ -66,9 +91,9 @@ impl Profile {
     pub fn new<'a>(kernel: &Kernel, tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
         let mut instructions = vec![Counters::default(); kernel.code_len()];
         for tally in tallies {
-            let (mut warps, mut threads) = (0, 0);
+            let (mut warps, mut threads, issues) = (0, 0, tally.all_issues(kernel));
             for (pc, counters) in instructions.iter_mut().enumerate() {
-                (warps, threads) = (warps + tally.issues[pc][0], threads + tally.issues[pc][1]);
+                (warps, threads) = (warps + issues[pc][0], threads + issues[pc][1]);
                 counters.warp_instructions += warps as u64;
                 counters.thread_instructions += threads as u64;
                 if matches!(kernel.instruction(pc as Pc).action(), Action::Branch | Action::Switch)
@@ -80,7 +105,7 @@ impl Profile {
                 counters.max_stack_depth =
                     counters.max_stack_depth.max(deepest).max(warps.min(1) as u64);
             }
-            for (&pc, Traffic { global, shared }) in
+            for (&pc, Traffic { global, shared, .. }) in
                 kernel.image.memory_sites.iter().zip(&tally.traffic)
             {
                 let counters = &mut instructions[pc as usize];

@@ -9,6 +9,7 @@ use super::block::Warp;
 use super::execute::{Context, Faulting};
 use super::fault::Thread;
 use super::image::Site;
+use super::words::Words;
 use super::{Access, AccessKind, BufferId, Pc, Target, coalesce};
 use crate::ir::Instruction;
 use crate::number;
@@ -40,8 +41,11 @@ pub struct Transfer {
     pub writes: SmallVec<[u32; 4]>,
     pub memory_site: u32,
     pub result_is_used: bool,
-    /// Whether it loads or stores one 32-bit value a lane, as most do.
+    /// Whether it accesses one 32-bit value a lane, as most do.
     pub is_word: bool,
+    pub words: Words,
+    /// The row of the word that it loads or stores.
+    pub value: u32,
 }
 
 impl Transfer {
@@ -62,6 +66,7 @@ impl Transfer {
             _ => Default::default(),
         };
         let (space, bytes) = (instruction.addresses[0].space, ty.bytes() * count as u32);
+        let is_word = bytes == 4 && count == 1;
         let Site { memory_site, result_is_used, .. } = *site;
         Self {
             kind,
@@ -75,8 +80,14 @@ impl Transfer {
             writes: SmallVec::new(),
             memory_site,
             result_is_used,
-            is_word: bytes == 4 && count == 1 && atomic.is_none(),
+            is_word,
+            words: if is_word { Words::of(space, kind) } else { Words::Other },
+            value: 0,
         }
+    }
+
+    pub fn writing(self, rows: &[u32]) -> Self {
+        Self { writes: rows.into(), value: *rows.first().unwrap_or_else(|| &self.reads[0]), ..self }
     }
 
     #[inline(always)]
@@ -88,7 +99,8 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        struct General<'a, 'r, 's, 'c, 'o>(
+        /// The slower ways are functions of their own, since each needs all the host's registers.
+        struct Way<'a, 'r, 's, 'c, 'o, const IS_GENERAL: bool>(
             &'a Transfer,
             Pc,
             &'a mut Rows<'r>,
@@ -96,25 +108,30 @@ impl Transfer {
             &'a mut Storage<'s>,
             &'a mut Context<'c, 'o>,
         );
-        impl simd::Work for General<'_, '_, '_, '_, '_> {
+        impl<const IS_GENERAL: bool> simd::Work for Way<'_, '_, '_, '_, '_, IS_GENERAL> {
             type Output = Faulting<()>;
 
             #[inline(always)]
             fn run(self) -> Self::Output {
-                self.0.run_general(self.1, self.2, self.3, self.4, self.5)
+                let Self(transfer, pc, rows, lanes, storage, context) = self;
+                if IS_GENERAL {
+                    transfer.run_general(pc, rows, lanes, storage, context)
+                } else if transfer.run_words(rows, lanes, storage, context).is_some() {
+                    Ok(())
+                } else {
+                    simd::vectorized(Way::<true>(transfer, pc, rows, lanes, storage, context))
+                }
             }
         }
-        /// Out of line, so that the inner loop keeps its values in the host's registers.
-        #[inline(never)]
-        fn apart(work: General<'_, '_, '_, '_, '_>) -> Faulting<()> {
-            simd::vectorized(work)
-        }
 
-        let is_done = self.is_word
-            && !context.log.is_on
-            && (self.run_consecutive(rows, lanes, storage, context).is_some()
-                || self.run_gather(rows, lanes, storage, context).is_some());
-        if is_done { Ok(()) } else { apart(General(self, pc, rows, lanes, storage, context)) }
+        let rows = &mut Rows(rows.0);
+        if !self.is_word || context.log.is_on {
+            simd::vectorized(Way::<true>(self, pc, rows, lanes, storage, context))
+        } else if self.repeat(rows, lanes, storage, context).is_some() {
+            Ok(())
+        } else {
+            simd::vectorized(Way::<false>(self, pc, rows, lanes, storage, context))
+        }
     }
 
     #[inline(always)]
@@ -240,10 +257,14 @@ impl Transfer {
             let offsets = per_lane(|lane| group.offsets[lane] + element as u32 * size);
             let (mut old, mut new) = ([0; WARP], [0; WARP]);
             if let Target::Buffer(id) = group.target {
+                let weight = context.writes.weight();
+                context.writes.touch(id, extent(group, bytes));
                 for lane in each(group.lanes) {
                     (old[lane], new[lane]) =
                         self.update_global(atomic, id, offsets[lane], [b[lane], c[lane]], context);
                 }
+                context.fuel -= 4 * i64::from(group.lanes.count_ones())
+                    + (context.writes.weight() - weight) / 2;
             } else {
                 with_size!(size as usize, N => for lane in each(group.lanes) {
                     let cell = &mut storage.shared[offsets[lane] as usize..][..N.min(8)];
@@ -268,6 +289,7 @@ impl Transfer {
 
     /// Returns the old and the new value. If nothing uses the old one, the update is left to the
     /// commit, and the values are only worked out for an observer, as this SM sees them.
+    #[inline(always)]
     fn update_global(
         &self,
         atomic: Atomic,
@@ -276,7 +298,7 @@ impl Transfer {
         [b, c]: [u64; 2],
         context: &mut Context<'_, '_>,
     ) -> (u64, u64) {
-        let (size, weight) = (self.ty.bytes() as usize, context.writes.weight());
+        let size = self.ty.bytes() as usize;
         let (mut old, mut new) = (0, 0);
         if self.result_is_used || context.log.is_on {
             context.overlay.catch_up(context.writes, context.memory);
@@ -284,13 +306,11 @@ impl Transfer {
             new = (atomic.global)(old, b, c);
         }
         if !self.result_is_used || self.ty.truncate(old ^ new) != 0 {
-            context.writes.touch(id, offset as usize..offset as usize + size);
             match self.result_is_used {
-                true => context.writes.store(id, offset, &new.to_le_bytes()[..size], false),
+                true => context.writes.store(id, offset, &new.to_le_bytes()[..size]),
                 false => context.writes.update(id, offset, size as u32, atomic.global, [b, c]),
             }
         }
-        context.fuel -= 4 + (context.writes.weight() - weight) / 2;
         (old, new)
     }
 }
@@ -462,17 +482,9 @@ impl Storage<'_> {
                 let weight = context.writes.weight();
                 context.writes.touch(id, extent(group, N));
                 if group.is_contiguous {
-                    context.writes.store(id, first, data, false);
+                    context.writes.store(id, first, data);
                 } else {
-                    let mut end = None;
-                    for (_, offset, cell) in cells {
-                        context.writes.store(
-                            id,
-                            offset,
-                            cell,
-                            end.replace(offset + N as u32) == Some(offset),
-                        );
-                    }
+                    cells.for_each(|(_, offset, cell)| context.writes.store(id, offset, cell));
                 }
                 context.fuel -= context.writes.weight() - weight;
             }

@@ -37,19 +37,20 @@ impl Record {
         }
         let target = &mut bytes[from - start..to - start];
         match (self.update, target.len()) {
-            (Some(update), size) => {
-                let new = update(
-                    number::from_bytes(target),
-                    number::from_bytes(&data[..8]),
-                    number::from_bytes(&data[8..16]),
-                );
-                target.copy_from_slice(&new.to_le_bytes()[..size]);
-            }
-            // A constant size spares the call to `memcpy`.
+            // A constant size spares the calls to `memcpy`.
+            (Some(update), 4) => apply_update(update, data, &mut target[..4]),
+            (Some(update), _) => apply_update(update, data, target),
             (None, 4) => target.copy_from_slice(&data[from - offset..][..4]),
             (None, size) => target.copy_from_slice(&data[from - offset..][..size]),
         }
     }
+}
+
+#[inline(always)]
+fn apply_update(update: Update, operands: &[u8], target: &mut [u8]) {
+    let (b, c) = (number::from_bytes(&operands[..8]), number::from_bytes(&operands[8..16]));
+    let new = update(number::from_bytes(target), b, c).to_le_bytes();
+    target.copy_from_slice(&new[..target.len()]);
 }
 
 #[derive(Clone, Default)]
@@ -106,17 +107,23 @@ impl Writes {
         }
     }
 
-    /// `continues` says that the last record is a store that ends where this one starts.
+    /// A store that starts where the last one ended joins its record.
     #[inline(always)]
-    pub(super) fn store(&mut self, buffer: BufferId, offset: u32, bytes: &[u8], continues: bool) {
+    pub(super) fn store(&mut self, buffer: BufferId, offset: u32, bytes: &[u8]) {
         let length = bytes.len() as u32;
         match self.records.last_mut() {
-            Some(last) if continues => last.length += length,
+            Some(last)
+                if (last.buffer, last.offset + last.length) == (buffer, offset)
+                    && last.update.is_none() =>
+            {
+                last.length += length
+            }
             _ => self.records.push(Record { buffer, offset, length, update: None }),
         }
         self.data.extend_from_slice(bytes);
     }
 
+    #[inline(always)]
     pub(super) fn update(
         &mut self,
         buffer: BufferId,
@@ -149,8 +156,8 @@ pub fn commit_range(log: &Writes, buffer: BufferId, start: usize, bytes: &mut [u
 pub struct Overlay {
     index: FxHashMap<(BufferId, u32), usize>,
     lines: Vec<[u8; LINE]>,
-    /// How many of the log's records, and how much of its data, it holds.
-    applied: (usize, usize),
+    /// How many of the log's records it has seen, how much of the last one, and how much data.
+    applied: (usize, u32, usize),
 }
 
 impl Overlay {
@@ -159,12 +166,20 @@ impl Overlay {
         if self.applied.0 > 0 {
             self.index.clear();
             self.lines.clear();
-            self.applied = (0, 0);
+            self.applied = (0, 0, 0);
         }
     }
 
     pub(super) fn catch_up(&mut self, log: &Writes, memory: &Memory) {
-        for record in &log.records[self.applied.0..] {
+        let (seen, length, mut data) = self.applied;
+        // The last record that it saw may have grown since.
+        let grown = log.records[..seen].last().filter(|last| last.length > length);
+        let tail = grown.map(|last| Record {
+            offset: last.offset + length,
+            length: last.length - length,
+            ..*last
+        });
+        for record in tail.iter().chain(&log.records[seen..]) {
             let (first, last) =
                 (record.offset as usize, (record.offset + record.length - 1) as usize);
             for line in first / LINE..=last / LINE {
@@ -175,10 +190,11 @@ impl Overlay {
                     self.lines.push(copy);
                     self.lines.len() - 1
                 });
-                record.apply(&log.data[self.applied.1..], line * LINE, &mut self.lines[index]);
+                record.apply(&log.data[data..], line * LINE, &mut self.lines[index]);
             }
-            self.applied = (self.applied.0 + 1, self.applied.1 + record.data_length());
+            data += record.data_length();
         }
+        self.applied = (log.records.len(), log.records.last().map_or(0, |last| last.length), data);
     }
 
     /// The bytes from `offset` to at least the end of their line or their buffer.

@@ -5,8 +5,9 @@ use super::{Definition, Group};
 use crate::Space::{Generic, Global, Shared};
 use crate::Type::{self, B16, B32, B64, Bf16, Bf16x2, F16, F16x2, F32, F64, S32, S64, U32, U64};
 use crate::float::{Mode, Native, Rounding, sum};
+use crate::lanes::each;
 use crate::spelling::{Decoded, Spelling, invalid};
-use crate::{Action, Atomic, Form, Kind, Order, Role, Scope, Unit, Update};
+use crate::{Action, Atomic, Form, Kind, Order, Role, Scope, Unit, Update, UpdateWords};
 
 pub const GROUP: Group = Group {
     title: "Atomics and fences",
@@ -67,13 +68,14 @@ fn atomic(s: &mut Spelling<'_>, returns: bool) -> Decoded {
     if count > 1 && (ty.kind() != Kind::Float || ty == F64 || space == Shared) {
         return invalid("a vector atomic needs global memory, and `.f32` or a half-precision type");
     }
-    let shared = update(operation, ty);
+    let (shared, shared_words) = update(operation, ty);
     let flushing: Update = |old, b, _| {
         (single(old).flushed() + single(b).flushed()).flushed().canonical().to_bits().into()
     };
     let atomic = Atomic {
         global: if ty == F32 { flushing } else { shared },
         shared,
+        shared_words,
         swaps: matches!(operation, "exch" | "cas"),
         order: Order { strong: true, volatile: false, acquire, release, scope },
     };
@@ -98,44 +100,72 @@ fn single(bits: u64) -> f32 {
     f32::from_bits(bits as u32)
 }
 
+/// An update, and the loop that applies it to words with no call for each.
+macro_rules! updates {
+    ($update:expr) => {{
+        const UPDATE: Update = $update;
+        (UPDATE, |words, offsets, [b, c], lanes, old| {
+            each(lanes).fold(0, |changed, lane| {
+                let word = &mut words[offsets[lane] as usize / 4];
+                old[lane] = u32::from_le_bytes(*word);
+                let new = UPDATE(old[lane].into(), b[lane].into(), c[lane].into()) as u32;
+                *word = new.to_le_bytes();
+                changed | (old[lane] ^ new)
+            }) != 0
+        })
+    }};
+}
+
 /// The update for an operation and one of its [`types`].
-fn update(operation: &str, ty: Type) -> Update {
+fn update(operation: &str, ty: Type) -> (Update, UpdateWords) {
     // An `Update` captures nothing, so each type needs a function of its own.
     macro_rules! halves {
         ($function:expr) => { halves!($function; F16 F16x2 Bf16) };
         ($function:expr; $($ty:ident)*) => {
             match ty {
-                $($ty => |old, b, _| Mode::PLAIN.apply($ty, [old, b], $function),)*
-                _ => |old, b, _| Mode::PLAIN.apply(Bf16x2, [old, b], $function),
+                $($ty => updates!(|old, b, _| Mode::PLAIN.apply($ty, [old, b], $function)),)*
+                _ => updates!(|old, b, _| Mode::PLAIN.apply(Bf16x2, [old, b], $function)),
             }
         };
     }
     match (operation, ty) {
-        ("add", U32 | S32 | U64 | S64) => |old, b, _| old.wrapping_add(b),
-        ("add", F32) => |old, b, _| (single(old) + single(b)).canonical().to_bits().into(),
-        ("add", F64) => |old, b, _| (f64::from_bits(old) + f64::from_bits(b)).canonical().to_bits(),
-        ("add", _) => halves!(|[a, b]| sum(a, b, Rounding::Nearest)),
-        ("min", U32) => |old, b, _| (old as u32).min(b as u32).into(),
-        ("min", S32) => |old, b, _| (old as i32).min(b as i32) as u64,
-        ("min", U64) => |old, b, _| old.min(b),
-        ("min", S64) => |old, b, _| (old as i64).min(b as i64) as u64,
-        ("min", _) => halves!(|[a, b]| a.smaller(b)),
-        ("max", U32) => |old, b, _| (old as u32).max(b as u32).into(),
-        ("max", S32) => |old, b, _| (old as i32).max(b as i32) as u64,
-        ("max", U64) => |old, b, _| old.max(b),
-        ("max", S64) => |old, b, _| (old as i64).max(b as i64) as u64,
-        ("max", _) => halves!(|[a, b]| a.larger(b)),
-        ("inc", _) => {
-            |old, limit, _| if old as u32 >= limit as u32 { 0 } else { old.wrapping_add(1) }
+        ("add", U32 | S32 | U64 | S64) => updates!(|old, b, _| old.wrapping_add(b)),
+        ("add", F32) => {
+            updates!(|old, b, _| (single(old) + single(b)).canonical().to_bits().into())
         }
-        ("dec", _) => |old, limit, _| (old as u32).wrapping_sub(1).min(limit as u32).into(),
-        ("and", _) => |old, b, _| old & b,
-        ("or", _) => |old, b, _| old | b,
-        ("xor", _) => |old, b, _| old ^ b,
-        ("exch", _) => |_, b, _| b,
-        (_, B16) => |old, expected, new| if old as u16 == expected as u16 { new } else { old },
-        (_, B32) => |old, expected, new| if old as u32 == expected as u32 { new } else { old },
-        _ => |old, expected, new| if old == expected { new } else { old },
+        ("add", F64) => {
+            updates!(|old, b, _| (f64::from_bits(old) + f64::from_bits(b)).canonical().to_bits())
+        }
+        ("add", _) => halves!(|[a, b]| sum(a, b, Rounding::Nearest)),
+        ("min", U32) => updates!(|old, b, _| (old as u32).min(b as u32).into()),
+        ("min", S32) => updates!(|old, b, _| (old as i32).min(b as i32) as u64),
+        ("min", U64) => updates!(|old, b, _| old.min(b)),
+        ("min", S64) => updates!(|old, b, _| (old as i64).min(b as i64) as u64),
+        ("min", _) => halves!(|[a, b]| a.smaller(b)),
+        ("max", U32) => updates!(|old, b, _| (old as u32).max(b as u32).into()),
+        ("max", S32) => updates!(|old, b, _| (old as i32).max(b as i32) as u64),
+        ("max", U64) => updates!(|old, b, _| old.max(b)),
+        ("max", S64) => updates!(|old, b, _| (old as i64).max(b as i64) as u64),
+        ("max", _) => halves!(|[a, b]| a.larger(b)),
+        ("inc", _) => updates!(|old, limit, _| if old as u32 >= limit as u32 {
+            0
+        } else {
+            old.wrapping_add(1)
+        }),
+        ("dec", _) => {
+            updates!(|old, limit, _| (old as u32).wrapping_sub(1).min(limit as u32).into())
+        }
+        ("and", _) => updates!(|old, b, _| old & b),
+        ("or", _) => updates!(|old, b, _| old | b),
+        ("xor", _) => updates!(|old, b, _| old ^ b),
+        ("exch", _) => updates!(|_, b, _| b),
+        (_, B16) => {
+            updates!(|old, expected, new| if old as u16 == expected as u16 { new } else { old })
+        }
+        (_, B32) => {
+            updates!(|old, expected, new| if old as u32 == expected as u32 { new } else { old })
+        }
+        _ => updates!(|old, expected, new| if old == expected { new } else { old }),
     }
 }
 

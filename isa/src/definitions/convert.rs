@@ -9,7 +9,7 @@ use crate::float::{Format, Mode, Native, Rounding, half};
 use crate::lanes::{LaneFn, LaneWork, Mask, Rows, Slots, binary, per_lane, scalar, unary};
 use crate::spelling::{Decoded, Spelling, invalid};
 use crate::types::saturate;
-use crate::{Action, Form, Kind, Refusal, Role, Shape, Unit, simd};
+use crate::{Action, Form, Kind, Refusal, Role, Shape, Unit};
 
 pub const GROUP: Group = Group {
     title: "Moves and conversions",
@@ -82,7 +82,7 @@ fn unpack(s: &mut Spelling<'_>, count: usize) -> Decoded {
     let (whole, part) = parts(s, count)?;
     let pick = move |a: u64, index: u32| a >> (index * part.bits());
     let work = match (part, count) {
-        (B32, _) => simd::bind(Halves),
+        (B32, _) => LaneFn::vector(Halves),
         (_, 2) => scalar([part; 2], [whole], move |[a]| [0, 1].map(|index| pick(a, index))),
         _ => scalar([part; 4], [whole], move |[a]| [0, 1, 2, 3].map(|index| pick(a, index))),
     };

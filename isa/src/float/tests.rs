@@ -16,12 +16,12 @@ fn run(mnemonic: &str, inputs: &[u64]) -> u64 {
         panic!("{mnemonic} is no function of each lane")
     };
     let slots = [0, 2, 4, 6, 0, 0, 0, 0];
-    let mut rows = Rows { file: &mut [Row::default(); 8], common: 0, offset: 0 };
+    let mut rows = Rows(&mut [Row::default(); 8]);
     for ((role, &value), &slot) in reads.iter().zip(inputs).zip(&slots[1..]) {
         let Role::Read(operand) = role else { panic!("{mnemonic} has a {role:?}") };
         rows.set_values(slot, operand.ty, &[value; WARP], ALL);
     }
-    work(&mut rows, &slots, ALL);
+    work.on(slots)(rows.0, ALL);
     rows.values(0, result.ty)[WARP - 1]
 }
 

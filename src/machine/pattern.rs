@@ -1,0 +1,203 @@
+//! The addresses that an instruction used last, as distances from lane 0's.
+//!
+//! Most instructions repeat one pattern, shifted. A few comparisons then settle its bounds, how to
+//! move its words and what it costs. It is only ever a short cut, so host threads need not agree.
+
+use std::ops::Range;
+
+use warpstep_isa::lanes::{ALL, Mask, WARP, per_lane};
+
+use super::addressing::{Addresses, Region};
+use super::{AccessKind, BufferId, Target, coalesce};
+use crate::counters::{GlobalCounters, LINE_BYTES, SharedCounters};
+
+/// In a block that is 16 threads wide, each half of a warp is a row.
+pub const HALF: usize = WARP / 2;
+const LONGEST_PAUSE: u32 = 256;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Shape {
+    /// Lane `n` has word `n`.
+    Run,
+    /// Each half has a run of its own.
+    HalfRuns,
+    /// Each half has one word.
+    HalfWords,
+    #[default]
+    Other,
+}
+
+#[derive(Clone, Default)]
+#[repr(C, align(64))]
+pub struct Pattern {
+    /// In bytes, and all multiples of 4.
+    steps: [i32; WARP],
+    /// The values of lane 0's address row that keep all lanes in bounds: so many from the first.
+    first: u64,
+    count: u64,
+    /// The bits of the lanes and of the distance from `first` that the cost depends on.
+    key: u64,
+    key_bits: u64,
+    /// Lane 0's offset at `first`.
+    origin: u32,
+    pub shape: Shape,
+    least: i32,
+    most: i32,
+    pub buffer: BufferId,
+    pub global: GlobalCounters,
+    pub shared: SharedCounters,
+    /// After each change of steps that follows another, it stops trying for twice as long.
+    pause: u32,
+    paused: u32,
+}
+
+#[inline(always)]
+fn key(lanes: Mask, distance: u64) -> u64 {
+    u64::from(lanes) << 32 | distance & 0xff
+}
+
+impl Pattern {
+    #[inline(always)]
+    fn has_steps_of(&self, addresses: Addresses<'_>) -> bool {
+        match addresses {
+            Addresses::Short(row, _) => {
+                let mut differing = 0;
+                for (address, step) in row.iter().zip(&self.steps) {
+                    differing |= address ^ row[0].wrapping_add_signed(*step);
+                }
+                differing == 0
+            }
+            Addresses::Long(row, _) => {
+                let mut differing = 0;
+                for (address, step) in row.iter().zip(&self.steps) {
+                    differing |= address ^ row[0].wrapping_add_signed((*step).into());
+                }
+                differing == 0
+            }
+        }
+    }
+
+    /// Lane 0's offset, if this access is the last one again, shifted, and as costly.
+    #[inline(always)]
+    pub fn recall(&mut self, addresses: Addresses<'_>, lanes: Mask) -> Option<u32> {
+        let distance = addresses.row(0).wrapping_sub(self.first);
+        if distance < self.count
+            && key(lanes, distance) & self.key_bits == self.key
+            && self.has_steps_of(addresses)
+        {
+            self.pause = 0;
+            return Some(self.origin + distance as u32);
+        }
+        None
+    }
+
+    /// Whether to try to learn this time.
+    #[inline(always)]
+    pub fn is_attentive(&mut self) -> bool {
+        self.paused = self.paused.saturating_sub(1);
+        self.paused == 0
+    }
+
+    /// Takes on an access whose lane 0 is in `region`. Returns that lane's offset, if the words of
+    /// all 32 lanes are aligned and in bounds.
+    #[inline(always)]
+    pub fn learn(
+        &mut self,
+        addresses: Addresses<'_>,
+        lanes: Mask,
+        region: Option<Region>,
+    ) -> Option<u32> {
+        self.count = 0;
+        if !self.has_steps_of(addresses) {
+            (self.paused, self.pause) = (self.pause, (2 * self.pause + 1).min(LONGEST_PAUSE));
+            self.learn_steps(addresses)?;
+        }
+        let Region { target, start, length, distance, .. } = region?;
+        let lowest = -i64::from(self.least);
+        let highest = i64::from(length) - 4 - i64::from(self.most);
+        if distance < lowest || distance > highest || (distance + i64::from(start)) % 4 != 0 {
+            return None;
+        }
+        let (moved, offset) = ((distance - lowest) as u64, start + distance as u32);
+        (self.first, self.count) =
+            (addresses.row(0).wrapping_sub(moved), (highest - lowest + 1) as u64);
+        self.origin = start + lowest as u32;
+
+        let offsets = per_lane(|lane| self.offset(offset, lane) as u32);
+        self.key_bits = match (target, self.shape) {
+            (Target::Buffer(id), shape) => {
+                self.buffer = id;
+                self.global = match shape == Shape::Run && lanes == ALL {
+                    true => coalesce::global_span(offset, 4 * WARP as u32),
+                    false => coalesce::global(&offsets, lanes, 4),
+                };
+                key(ALL, u64::from(LINE_BYTES) - 1)
+            }
+            // A shift moves all lanes to other banks alike. For words, a store costs what a load does.
+            (_, shape) => {
+                self.shared = coalesce::shared(&offsets, lanes, 4, AccessKind::Load);
+                key(if shape == Shape::Run { 0 } else { ALL }, 3)
+            }
+        };
+        self.key = key(lanes, moved) & self.key_bits;
+        Some(offset)
+    }
+
+    #[inline(never)]
+    fn learn_steps(&mut self, addresses: Addresses<'_>) -> Option<()> {
+        let steps =
+            per_lane(|lane| (addresses.row(lane) as i64).wrapping_sub(addresses.row(0) as i64));
+        let is_usable = |step: &i64| step % 4 == 0 && step.unsigned_abs() < 1 << 30;
+        let steps = steps.iter().all(is_usable).then(|| steps.map(|step| step as i32))?;
+        let halves_step_by = |size| {
+            (0..WARP)
+                .all(|lane| steps[lane] - steps[lane / HALF * HALF] == size * (lane % HALF) as i32)
+        };
+        self.shape = match () {
+            _ if halves_step_by(4) && steps[HALF] == 4 * HALF as i32 => Shape::Run,
+            _ if halves_step_by(4) => Shape::HalfRuns,
+            _ if halves_step_by(0) => Shape::HalfWords,
+            _ => Shape::Other,
+        };
+        (self.steps, self.least, self.most) =
+            (steps, steps.into_iter().min()?, steps.into_iter().max()?);
+        Some(())
+    }
+
+    #[inline(always)]
+    pub fn offset(&self, start: u32, lane: usize) -> usize {
+        start.wrapping_add_signed(self.steps[lane]) as usize
+    }
+
+    #[inline(always)]
+    pub fn extent(&self, start: u32) -> Range<usize> {
+        start.wrapping_add_signed(self.least) as usize
+            ..start.wrapping_add_signed(self.most) as usize + 4
+    }
+
+    /// What all 32 lanes load.
+    #[inline(always)]
+    pub fn read(&self, source: &[u8], start: u32) -> [u32; WARP] {
+        use bytemuck::pod_read_unaligned as read;
+        let (low, high) = (start as usize, self.offset(start, HALF));
+        if self.shape == Shape::Run {
+            read(&source[low..low + 4 * WARP])
+        } else if self.shape == Shape::HalfRuns {
+            bytemuck::cast([
+                read::<[u32; HALF]>(&source[low..low + 4 * HALF]),
+                read(&source[high..high + 4 * HALF]),
+            ])
+        } else if self.shape == Shape::HalfWords {
+            bytemuck::cast([
+                [read::<u32>(&source[low..low + 4]); HALF],
+                [read(&source[high..high + 4]); HALF],
+            ])
+        } else {
+            let ((words, _), mut values) = (source.as_chunks::<4>(), [0; WARP]);
+            for (lane, value) in values.iter_mut().enumerate() {
+                *value = u32::from_le_bytes(words[self.offset(start, lane) / 4]);
+            }
+            values
+        }
+    }
+}
