@@ -19,7 +19,7 @@ use crate::machine::{
 };
 
 /// The steps that one SM takes in the parallel phase of a round.
-const PARALLEL_FUEL: i64 = 1 << 17;
+const PARALLEL_FUEL: i64 = 1 << 16;
 /// The steps that one parked block takes in the serial phase.
 const SERIAL_FUEL: i64 = 1 << 14;
 /// Resident blocks are held to this, unless they wait for blocks that have not started.
@@ -29,6 +29,8 @@ const MOST_RESIDENT_BYTES: usize = 1 << 30;
 const MOST_RESIDENT_BLOCKS: usize = 132 * 32;
 /// Less work than this is not worth waking other threads for.
 const WORTH_SHARING: u64 = 1 << 15;
+/// The same for a first round, whose work is not known.
+const WARPS_WORTH_SHARING: u64 = 128;
 
 /// Host threads to run launches on.
 pub struct Jobs {
@@ -123,7 +125,7 @@ pub struct Grid {
     unplaced: VecDeque<Range<u64>>,
     /// How many blocks an SM is given at a time.
     batch: u64,
-    last_round_steps: u64,
+    last_round_steps: Option<u64>,
     finished: u64,
     stall: Stall,
     output: String,
@@ -149,7 +151,7 @@ impl Grid {
         let parked = self.sms.iter().map(|sm| matches!(sm.turn.pause, Some(Pause::Parked)));
         let parked: Vec<_> = parked.collect();
         let steps = self.collect_turns(kernel);
-        self.last_round_steps = steps;
+        self.last_round_steps = Some(steps);
 
         // A batch should fill most of a turn. Parked blocks may be waiting for their neighbours,
         // which should then run beside them rather than queue behind them.
@@ -291,7 +293,11 @@ impl Grid {
                 break;
             }
         }
-        jobs.for_each(self.last_round_steps > WORTH_SHARING, unwatched, |sm| take_turn(sm, None));
+        let warps = kernel.blocks() * kernel.warps_per_block() as u64;
+        let share = self
+            .last_round_steps
+            .map_or(warps >= WARPS_WORTH_SHARING, |steps| steps > WORTH_SHARING);
+        jobs.for_each(share, unwatched, |sm| take_turn(sm, None));
         self.workers = std::mem::take(&mut pool());
     }
 

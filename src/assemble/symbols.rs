@@ -40,6 +40,9 @@ pub struct RegisterRange {
 pub struct Scope<'a> {
     names: FxHashMap<&'a str, (Symbol, Span)>,
     pub ranges: FxHashMap<&'a str, RegisterRange>,
+    /// By the start of a range's declaration: the registers made of it, by number. A table of all
+    /// their names would not stay in the host's cache.
+    made: FxHashMap<u32, Vec<Option<RegisterId>>>,
     /// Names that a statement with an error may have meant to define.
     excused: FxHashSet<&'a str>,
 }
@@ -54,16 +57,20 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn range_of(&self, name: &str) -> Option<RegisterRange> {
+    fn range_of(&self, name: &str) -> Option<(RegisterRange, usize)> {
         let digits = name.len() - name.trim_end_matches(|c: char| c.is_ascii_digit()).len();
         (name.len() - digits..name.len()).find_map(|split| {
             let (stem, number) = name.split_at(split);
             let range = self.ranges.get(stem)?;
             let canonical = number == "0" || !number.starts_with('0');
-            (canonical && number.parse().is_ok_and(|n: u64| n < range.count)).then_some(*range)
+            Some((*range, number.parse().ok().filter(|&n| canonical && (n as u64) < range.count)?))
         })
     }
 }
+
+/// A range's first registers go by their names, and can be suggested; so do stray high numbers.
+const NAMED: usize = 256;
+const FARTHEST_JUMP: usize = 4096;
 
 pub struct Symbols<'a> {
     units: &'a [Unit],
@@ -123,10 +130,15 @@ impl<'a> Symbols<'a> {
         for scope in self.scopes.iter_mut().rev() {
             if let Some((symbol, _)) = scope.names.get(name.text) {
                 return Some(*symbol);
-            } else if let Some(range) = scope.range_of(name.text) {
-                let symbol = Symbol::Register(create(range));
-                scope.names.insert(name.text, (symbol, range.span));
-                return Some(symbol);
+            } else if let Some((range, number)) = scope.range_of(name.text) {
+                let made = scope.made.entry(range.span.start).or_default();
+                if number < NAMED || number > 2 * made.len() + FARTHEST_JUMP {
+                    let symbol = Symbol::Register(create(range));
+                    scope.names.insert(name.text, (symbol, range.span));
+                    return Some(symbol);
+                }
+                made.resize(made.len().max(number + 1), None);
+                return Some(Symbol::Register(*made[number].get_or_insert_with(|| create(range))));
             }
         }
         self.global(name)

@@ -59,20 +59,22 @@ fn key(lanes: Mask, distance: u64) -> u64 {
 impl Pattern {
     #[inline(always)]
     fn has_steps_of(&self, addresses: Addresses<'_>) -> bool {
+        // If the compiler knows that lane 0 matches, it compares 31 lanes, in odd pieces.
+        use std::hint::black_box;
         match addresses {
             Addresses::Short(row, _) => {
-                let mut differing = 0;
+                let (first, mut differing) = (black_box(row[0]), 0);
                 for (address, step) in row.iter().zip(&self.steps) {
-                    differing |= address ^ row[0].wrapping_add_signed(*step);
+                    differing |= address ^ first.wrapping_add_signed(*step);
                 }
                 differing == 0
             }
             Addresses::Long(row, _) => {
-                let mut differing = 0;
+                let (first, mut differing) = (black_box(row[0]), 0);
                 for (address, step) in row.iter().zip(&self.steps) {
-                    differing |= address ^ row[0].wrapping_add_signed((*step).into());
+                    differing |= address.wrapping_sub(first).wrapping_sub(i64::from(*step) as u64);
                 }
-                differing == 0
+                black_box(differing) == 0
             }
         }
     }

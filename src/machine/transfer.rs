@@ -244,6 +244,23 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) {
+        if let (Target::Buffer(id), true, false) =
+            (group.target, self.is_word, self.result_is_used || context.log.is_on)
+        {
+            let [b, c] = [0, self.reads.len() - 1].map(|at| rows.narrow(self.reads[at]));
+            let weight = context.writes.weight();
+            context.writes.touch(id, extent(group, 4));
+            for lane in each(group.lanes) {
+                context.writes.update(
+                    id,
+                    group.offsets[lane],
+                    4,
+                    atomic.global,
+                    [b[lane].into(), c[lane].into()],
+                );
+            }
+            return pay_for_updates(group.lanes, weight, context);
+        }
         let (size, bytes) = (self.ty.bytes(), self.bytes as usize);
         let elements = (self.bytes / size) as usize;
         let (mut left, mut changed) =
@@ -263,8 +280,7 @@ impl Transfer {
                     (old[lane], new[lane]) =
                         self.update_global(atomic, id, offsets[lane], [b[lane], c[lane]], context);
                 }
-                context.fuel -= 4 * i64::from(group.lanes.count_ones())
-                    + (context.writes.weight() - weight) / 2;
+                pay_for_updates(group.lanes, weight, context);
             } else {
                 with_size!(size as usize, N => for lane in each(group.lanes) {
                     let cell = &mut storage.shared[offsets[lane] as usize..][..N.min(8)];
@@ -313,6 +329,11 @@ impl Transfer {
         }
         (old, new)
     }
+}
+
+/// `weight` is that of the log before them.
+fn pay_for_updates(lanes: Mask, weight: i64, context: &mut Context<'_, '_>) {
+    context.fuel -= 4 * i64::from(lanes.count_ones()) + (context.writes.weight() - weight) / 2;
 }
 
 /// Runs `$body` with `$size`, a power of two up to [`WIDEST`], as the constant `$name`.
