@@ -43,6 +43,15 @@ impl SourceFile {
         &self.text[self.line_range(line)]
     }
 
+    /// A line without the space around it, if the file has that line.
+    pub fn trimmed_line(&self, line: u32) -> Option<Range<usize>> {
+        let range =
+            (1..=self.line_starts.len() as u32).contains(&line).then(|| self.line_range(line))?;
+        let text = &self.text[range.clone()];
+        let start = range.end - text.trim_start().len();
+        Some(start..start + text.trim().len())
+    }
+
     fn line_range(&self, line: u32) -> Range<usize> {
         let start = self.line_starts[line as usize - 1] as usize;
         start..self.line_starts.get(line as usize).map_or(self.text.len(), |&end| end as usize)

@@ -41,6 +41,13 @@ kinds! {
     InvalidOperand "invalid-operand" "An operand has a value that its instruction does not allow.",
     OutputLimit "output-limit" "`printf` wrote too much.",
     Expectation "expectation" "An `.expect` line does not hold.",
+    HostPointer "host-pointer" "A CUDA program gives the device an address of the host's.",
+    InvalidCopy "invalid-copy" "A CUDA program copies past an end, or in the wrong direction.",
+    UseAfterFree "use-after-free" "A CUDA program uses memory that it has freed.",
+    InvalidFree "invalid-free" "A CUDA program frees memory twice, or what it did not allocate.",
+    FailedLaunch "failed-launch" "A launch is refused, and the CUDA program never asks.",
+    Leak "leak" "A CUDA program never frees an allocation. It is only a warning.",
+    HostCrash "host-crash" "A signal ends a CUDA program's host code.",
 }
 
 impl fmt::Display for FindingKind {
@@ -90,6 +97,9 @@ pub struct Finding {
     pub index: Option<i64>,
     /// How often it happened on these lines.
     pub count: u64,
+    /// Of a bad access.
+    #[serde(skip)]
+    pub(crate) address: Option<u64>,
     #[serde(flatten, serialize_with = "explanation")]
     pub(crate) diagnostic: Box<Diagnostic>,
 }
@@ -112,6 +122,16 @@ impl Finding {
             ..Place::default()
         });
         let message = diagnostic.message.clone();
-        Self { kind, message, place, other: None, buffer: None, index: None, count: 1, diagnostic }
+        Self {
+            kind,
+            message,
+            place,
+            other: None,
+            buffer: None,
+            index: None,
+            count: 1,
+            address: None,
+            diagnostic,
+        }
     }
 }

@@ -57,6 +57,7 @@ mod assemble;
 #[doc(hidden)]
 pub mod cli;
 mod counters;
+mod cuda;
 mod diagnostic;
 mod emit;
 mod files;

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::console::{Console, Refusal};
+use super::cuda::CudaFlags;
 use super::{Status, execute};
 use crate::diagnostic::{Diagnostic, plural};
 use crate::ir::{Detail, Module};
-use crate::{emit, limits};
+use crate::{emit, files, limits};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .sasm or .ptx file
+    /// A .sasm, .ptx or .cu file
     file: PathBuf,
     /// Print the assembled program
     #[arg(long, value_name = "FORM")]
@@ -20,6 +21,8 @@ pub struct Arguments {
     /// Print one JSON object, and nothing else, on standard output
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    cuda: CudaFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -35,7 +38,8 @@ enum Form {
 }
 
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
-    let (module, _) = execute::assemble(&arguments.file, &[])?;
+    let (module, _) =
+        execute::assemble((&arguments.file, &arguments.cuda), &[], &mut files::include)?;
     let refused: Vec<_> = refusals(&module).take(limits::ERRORS_SHOWN).cloned().collect();
     if !refused.is_empty() {
         return Err(Refusal::new(refused, &module.sources));

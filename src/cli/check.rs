@@ -2,19 +2,21 @@
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Target, Terminal, status};
+use super::execute::{Ran, Target};
+use super::terminal::Terminal;
+use crate::diagnostic::Sources;
 use crate::diagnostic::plural;
 use crate::host::LaunchReport;
-use crate::ir::Module;
 use crate::tools::check::Checker;
 
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
-    let mut show = |console: &mut Console, module: &Module, launch: &LaunchReport, output: &str| {
-        console.verbatim(output);
-        let expected = launch.expected_findings.iter().map(|finding| &*finding.diagnostic);
-        console.tell(&super::console::render(expected, &module.sources, true));
-    };
-    let report =
+    let mut show =
+        |console: &mut Console, sources: &Sources, launch: &LaunchReport, output: &str| {
+            console.verbatim(output);
+            let expected = launch.expected_findings.iter().map(|finding| &*finding.diagnostic);
+            console.tell(&super::console::render(expected, sources, true));
+        };
+    let Ran { report, status, .. } =
         target.execute(&mut Checker::default(), Terminal::new(console, Some(&mut show)))?;
     let expected: usize = report.launches.iter().map(|launch| launch.expected_findings.len()).sum();
     let launches = plural(report.launches.len(), "launch");
@@ -23,5 +25,5 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
         (0, _) => format!("\n{} in {launches}, as the file expects\n", plural(expected, "finding")),
         (found, _) => format!("\n{} in {launches}\n", plural(found + expected, "finding")),
     });
-    Ok(status(&report))
+    Ok(status)
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Status;
 use super::console::{BOLD, Console, Refusal};
-use super::execute::{Target, Terminal, status};
+use super::execute::{Target, status};
+use super::terminal::Terminal;
 use crate::diagnostic::{Sources, plural};
 use crate::host::{Observed, Plain, Unheard};
 use crate::machine::Reconvergence;
@@ -14,6 +15,9 @@ use crate::tools::show::{grouped, percent};
 
 /// The exit status, the findings and what is saved are those of the program's own model.
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
+    if target.is_whole_program()? {
+        return Err("`compare` needs `--launch`; `run --reconvergence MODEL` runs a whole CUDA program under each model".to_owned().into());
+    }
     let (module, mut script) = target.flags.assemble(&target.file)?;
     let module = Arc::new(module);
     let refuse = Refusal::within(&module.sources);

@@ -74,6 +74,8 @@ pub fn render<'a>(
 pub struct Console {
     /// Then standard output gets one object and nothing else.
     pub is_json: bool,
+    /// Then standard output is a CUDA program's, and what we print goes to standard error.
+    pub is_aside: bool,
     out: BufWriter<io::Stdout>,
     has_color: bool,
     /// Whether the object has been opened, for a list that streams.
@@ -88,6 +90,7 @@ impl Console {
         let has_color = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         Self {
             is_json,
+            is_aside: false,
             out: BufWriter::new(io::stdout()),
             has_color,
             is_in_list: false,
@@ -104,14 +107,16 @@ impl Console {
 
     /// Prints text exactly as it is.
     pub fn verbatim(&mut self, text: &str) {
-        if !self.is_json {
-            self.attempt(|out| out.write_all(text.as_bytes()));
+        match (self.is_json, self.is_aside) {
+            (true, _) => {}
+            (_, true) => self.tell(text),
+            _ => self.attempt(|out| out.write_all(text.as_bytes())),
         }
     }
 
     /// Prints text whose styles are kept only where colour is wanted.
     pub fn print(&mut self, styled: &str) {
-        match self.has_color {
+        match self.has_color || self.is_aside {
             true => self.verbatim(styled),
             false => self.verbatim(&anstream::adapter::strip_str(styled).to_string()),
         }

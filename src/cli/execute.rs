@@ -1,29 +1,27 @@
 //! What every subcommand that executes has in common: flags, loading, saving, JSON and status.
 
-use std::io::IsTerminal;
+use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Status;
 use super::console::{self, Console, Refusal};
+use super::cuda::{self, CudaFlags};
 use super::directives::{self, Directive};
 use super::machine::MachineFlags;
 use super::save::Save;
+use super::terminal::Terminal;
 use crate::assemble::{self, Input, Loader};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Sources, Span};
 use crate::files;
-use crate::host::{Executor, LaunchReport, Listener, Options, Report, Session, kernel};
+use crate::host::{Executor, Options, Report, Session, kernel};
 use crate::ir::Module;
 use crate::machine::Reconvergence;
 use crate::script::Script;
-
-const QUIET_START: Duration = Duration::from_millis(500);
 
 /// The flags that say what to run, and how.
 #[derive(Args)]
@@ -55,6 +53,8 @@ pub struct Flags {
     /// A thread's registers, for occupancy and timing [default: estimated from liveness]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=65_536))]
     pub registers: Option<u64>,
+    #[command(flatten)]
+    pub cuda: CudaFlags,
 }
 
 fn models() -> impl TypedValueParser<Value = Reconvergence> {
@@ -70,25 +70,30 @@ fn count(text: &str) -> Result<u64, &'static str> {
 /// One program to run.
 #[derive(Args)]
 pub struct Target {
-    /// A .sasm or .ptx file
+    /// A .sasm, .ptx or .cu file, or a program that was built with `nvcc -cudart shared`
     pub file: PathBuf,
+    /// A CUDA program's further sources and objects
+    pub sources: Vec<PathBuf>,
+    /// A CUDA program's own arguments
+    #[arg(last = true)]
+    pub arguments: Vec<OsString>,
     #[command(flatten)]
     pub flags: Flags,
     /// Write a buffer to a .npy, .csv, .tsv or .txt file, if the run succeeds
-    #[arg(long, value_name = "NAME=FILE")]
+    #[arg(long, value_name = "NAME=FILE", help_heading = "Running")]
     save: Vec<String>,
 }
 
-pub fn assemble(file: &Path, overrides: &[Directive]) -> Result<(Module, Script), Refusal> {
-    assemble_with(file, overrides, &mut files::include)
-}
-
-fn assemble_with(
-    file: &Path,
+/// A `.cu` file is compiled to PTX first.
+pub fn assemble(
+    (file, cuda): (&Path, &CudaFlags),
     overrides: &[Directive],
     load: &mut Loader<'_>,
 ) -> Result<(Module, Script), Refusal> {
-    let (name, text) = (file.display().to_string(), files::source(file)?);
+    let (name, text) = match cuda::is_source(file) {
+        true => (format!("{}.ptx", file.display()), cuda.compiler()?.ptx(file)?),
+        false => (file.display().to_string(), files::source(file)?),
+    };
     Ok(assemble::assemble(&Input { name: &name, text: &text, overrides }, load)?)
 }
 
@@ -109,7 +114,7 @@ impl Flags {
             .collect::<Result<Vec<_>, _>>()?;
         overrides.extend(self.launch.iter().map(|flag| directives::launch(flag)));
         overrides.extend(self.expect.iter().map(|flag| directives::expect(flag)));
-        assemble_with(file, &overrides, load)
+        assemble((file, &self.cuda), &overrides, load)
     }
 
     /// Makes the program's memory and machine, but none of its buffers.
@@ -153,12 +158,34 @@ fn reader(module: &Module) -> impl FnMut(Span, &str) -> Result<Vec<u8>, String> 
     |span, path| files::data(&files::beside(&module.sources.file(span).name, path))
 }
 
-/// What a subcommand prints after each launch, given the launch's `printf` text.
-pub type Show<'a> = dyn FnMut(&mut Console, &Module, &LaunchReport, &str) + 'a;
+/// A run that is over.
+pub struct Ran {
+    pub report: Report,
+    pub status: Status,
+    pub module: Arc<Module>,
+    /// What a CUDA program's findings point into: more than its module's sources.
+    pub cuda_sources: Option<Sources>,
+}
 
 impl Target {
     pub fn is_cuda(&self) -> bool {
-        self.file.extension().is_some_and(|ending| ending == "cu")
+        cuda::is_source(&self.file) || cuda::is_executable(&self.file)
+    }
+
+    /// Whether it has host code that is to run.
+    pub fn is_whole_program(&self) -> Result<bool, Refusal> {
+        let Flags { buffer, launch, expect, .. } = &self.flags;
+        let is_whole = self.is_cuda() && launch.is_empty();
+        let why: String = match self.sources.first() {
+            _ if is_whole && [buffer, expect, &self.save].iter().any(|flags| !flags.is_empty()) => {
+                "`--buffer`, `--expect` and `--save` need `--launch`, since a CUDA program has buffers of its own".into()
+            }
+            _ if is_whole => return Ok(true),
+            Some(more) => format!("{} is one file too many: only a whole CUDA program has several", more.display()),
+            None if !self.arguments.is_empty() => "only a whole CUDA program takes arguments after `--`".into(),
+            None => return Ok(false),
+        };
+        Err(Refusal::from(why))
     }
 
     /// Runs the program, tells of its findings, saves its buffers and prints its JSON.
@@ -166,20 +193,20 @@ impl Target {
         &self,
         executor: &mut dyn Executor,
         terminal: Terminal<'_>,
-    ) -> Result<Report, Refusal> {
-        Ok(self.execute_module(executor, terminal)?.0)
-    }
-
-    /// The same, which also returns the module that ran.
-    pub fn execute_module(
-        &self,
-        executor: &mut dyn Executor,
-        terminal: Terminal<'_>,
-    ) -> Result<(Report, Arc<Module>), Refusal> {
+    ) -> Result<Ran, Refusal> {
+        if self.is_whole_program()? {
+            #[cfg(target_os = "linux")]
+            return super::program::run(self, executor, terminal);
+            #[cfg(not(target_os = "linux"))]
+            return Err("whole CUDA programs run only on Linux; `--launch` runs a kernel"
+                .to_owned()
+                .into());
+        }
         let (module, script) = self.flags.assemble(&self.file)?;
         let module = Arc::new(module);
         let mut session = self.flags.start(&module, &script, terminal.console)?;
-        Ok((self.finish(&mut session, &script, executor, terminal)?, module))
+        let report = self.finish(&mut session, &script, executor, terminal)?;
+        Ok(Ran { status: status(&report), report, module, cuda_sources: None })
     }
 
     /// The same for a session that has been started.
@@ -208,8 +235,7 @@ impl Target {
         } else if !saves.is_empty() {
             console.note("nothing was saved, because the run did not succeed");
         }
-        executor.additions().iter().for_each(|(key, value)| console.add_to_json(key, value));
-        console.json(&report);
+        print_json(&report, executor, console);
         Ok(report)
     }
 }
@@ -225,65 +251,11 @@ pub fn origin_texts(module: &Module) -> Vec<Option<String>> {
     module.origin_files.iter().map(read).collect()
 }
 
+pub fn print_json(report: &Report, executor: &dyn Executor, console: &mut Console) {
+    executor.additions().iter().for_each(|(key, value)| console.add_to_json(key, value));
+    console.json(report);
+}
+
 pub fn status(report: &Report) -> Status {
     if report.passed() { Status::Success } else { Status::KernelAtFault }
-}
-
-/// The clock and the progress bar.
-pub struct Terminal<'a> {
-    console: &'a mut Console,
-    show: Option<&'a mut Show<'a>>,
-    start: Instant,
-    wants_bar: bool,
-    bar: Option<ProgressBar>,
-}
-
-impl<'a> Terminal<'a> {
-    pub fn new(console: &'a mut Console, show: Option<&'a mut Show<'a>>) -> Self {
-        Self {
-            console,
-            show,
-            start: Instant::now(),
-            wants_bar: std::io::stderr().is_terminal(),
-            bar: None,
-        }
-    }
-
-    /// For an executor that has the screen to itself.
-    pub fn silent(self) -> Self {
-        Self { wants_bar: false, ..self }
-    }
-
-    /// For an executor that prints as it goes, which a bar on the same screen would garble.
-    pub fn streaming(self) -> Self {
-        Self { wants_bar: self.wants_bar && !std::io::stdout().is_terminal(), ..self }
-    }
-}
-
-impl Listener for Terminal<'_> {
-    fn now(&self) -> f64 {
-        self.start.elapsed().as_secs_f64()
-    }
-
-    fn progress(&mut self, kernel: &str, finished_blocks: u64, blocks: u64) {
-        if self.wants_bar && self.start.elapsed() > QUIET_START {
-            let new_bar = || {
-                let style = ProgressStyle::with_template(
-                    "{prefix} {wide_bar} {human_pos}/{human_len} blocks, {elapsed}",
-                );
-                let style = style.expect("the template is valid").progress_chars("██·");
-                ProgressBar::new(blocks).with_style(style).with_prefix(kernel.to_owned())
-            };
-            self.bar.get_or_insert_with(new_bar).set_position(finished_blocks);
-        }
-    }
-
-    fn launched(&mut self, module: &Module, launch: &LaunchReport, output: &str) {
-        if let Some(bar) = self.bar.take() {
-            bar.finish_and_clear();
-        }
-        if let Some(show) = &mut self.show {
-            show(self.console, module, launch, output);
-        }
-    }
 }

@@ -21,6 +21,10 @@ pub struct MachineFlags {
 }
 
 impl MachineFlags {
+    pub fn is_given(&self) -> bool {
+        self.name.is_some() || !self.set.is_empty()
+    }
+
     /// Makes of `machine`, the default, what the flags ask for.
     pub fn apply(&self, machine: &mut Machine) -> Fallible<()> {
         if let Some(name) = &self.name {

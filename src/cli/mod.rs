@@ -4,6 +4,7 @@ mod asm;
 mod check;
 mod compare;
 mod console;
+mod cuda;
 mod debug;
 mod directives;
 mod examples;
@@ -11,10 +12,13 @@ mod execute;
 mod isa;
 mod machine;
 mod occupancy;
+#[cfg(target_os = "linux")]
+mod program;
 mod report;
 mod run;
 mod save;
 mod sweep;
+mod terminal;
 mod test;
 mod time;
 mod trace;
@@ -29,10 +33,12 @@ const AFTER_HELP: &str = "\
 To start:
   warpstep examples --write programs
   warpstep trace programs/05-if-else.sasm
+  warpstep run programs/cuda/vector-add.cu
 
-Exit status: 0 for success, 1 if the kernel is at fault, 2 if the command or an input is.";
+Exit status: 0 for success, 1 if the kernel is at fault, 2 if the command or an input is.
+A CUDA program's own passes through.";
 
-/// A GPU you can single-step: an instruction-level SIMT emulator for .sasm and PTX
+/// A GPU you can single-step: an instruction-level SIMT emulator for .sasm, PTX and CUDA
 #[derive(Parser)]
 #[command(name = "warpstep", version, after_help = AFTER_HELP, max_term_width = 100)]
 struct Arguments {
@@ -75,9 +81,22 @@ enum Command {
 /// The exit status. A worse one is greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
-    Success = 0,
-    KernelAtFault = 1,
-    InputAtFault = 2,
+    Success,
+    KernelAtFault,
+    InputAtFault,
+    /// What a CUDA program exited with, if that is not 0.
+    OfProgram(u8),
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(match status {
+            Status::Success => 0,
+            Status::KernelAtFault => 1,
+            Status::InputAtFault => 2,
+            Status::OfProgram(code) => code,
+        })
+    }
 }
 
 /// Runs the command that the process was started with.
@@ -110,5 +129,5 @@ pub fn main() -> ExitCode {
         Err(error) => error.exit(),
     };
     let status = done.unwrap_or_else(|refusal| console.refuse(&refusal));
-    ExitCode::from(console.close(status) as u8)
+    console.close(status).into()
 }

@@ -15,7 +15,7 @@ use crate::tools::time::occupancy_table;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .sasm or .ptx file, which gives the shared memory, the registers and the launches
+    /// A .sasm, .ptx or .cu file, which gives the shared memory, the registers and the launches
     file: Option<PathBuf>,
     /// Only this kernel of the file
     #[arg(long, value_name = "NAME", requires = "file")]

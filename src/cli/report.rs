@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Target, Terminal, origin_texts, status};
+use super::execute::{Ran, Target, origin_texts};
 use super::save::Draft;
+use super::terminal::Terminal;
 use crate::tools::Selection;
 use crate::tools::check::Checker;
 use crate::tools::report::Reporter;
@@ -50,10 +51,16 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         [&arguments.block, &arguments.warp].map(|parts| parts.iter().cloned().collect());
     let checker = (!arguments.no_check).then(Checker::default);
     let mut reporter = Reporter { checker, blocks, warps, details: Vec::new() };
-    let (report, module) = target.execute_module(&mut reporter, Terminal::new(console, None))?;
+    let Ran { report, status, module, cuda_sources } =
+        target.execute(&mut reporter, Terminal::new(console, None))?;
 
     let title = target.file.file_name().unwrap_or_default().to_string_lossy();
-    let page = reporter.page(&title, &report, &module, &origin_texts(&module));
+    let page = reporter.page(
+        &title,
+        &report,
+        cuda_sources.as_ref().unwrap_or(&module.sources),
+        &origin_texts(&module),
+    );
     let write = |path: &Path, text: &str| {
         Draft::new(path, |out| out.write_all(text.as_bytes()))?
             .commit()
@@ -73,5 +80,5 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
             picture.ok_or(format!("cannot write {}: no chosen warp ran", path.display()))?,
         )?;
     }
-    Ok(status(&report))
+    Ok(status)
 }

@@ -2,10 +2,11 @@
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Target, Terminal, status};
+use super::execute::{Ran, Target};
+use super::terminal::Terminal;
+use crate::diagnostic::Sources;
 use crate::diagnostic::plural;
 use crate::host::{LaunchReport, Plain, Report};
-use crate::ir::Module;
 use crate::tools::profile;
 
 #[derive(clap::Args)]
@@ -22,28 +23,30 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
     let has_summary = !arguments.quiet && !console.is_json;
-    let mut show = |console: &mut Console, module: &Module, launch: &LaunchReport, output: &str| {
-        console.verbatim(output);
-        if !has_summary {
-            return;
-        }
-        console.print(&format!("{}{}", separate(output), profile::summary(launch)));
-        for finding in &launch.expected_findings {
-            console.print(&format!(
-                "  {} at line {}, as expected\n",
-                finding.kind, finding.place.line
-            ));
-        }
-        if arguments.profile {
-            console.print(&format!("\n{}", profile::table(launch, &module.sources)));
-        }
-        console.print("\n");
-    };
-    let report = arguments.target.execute(&mut Plain, Terminal::new(console, Some(&mut show)))?;
+    let mut show =
+        |console: &mut Console, sources: &Sources, launch: &LaunchReport, output: &str| {
+            console.verbatim(output);
+            if !has_summary {
+                return;
+            }
+            console.print(&format!("{}{}", separate(output), profile::summary(launch)));
+            for finding in &launch.expected_findings {
+                console.print(&format!(
+                    "  {} at line {}, as expected\n",
+                    finding.kind, finding.place.line
+                ));
+            }
+            if arguments.profile {
+                console.print(&format!("\n{}", profile::table(launch, sources)));
+            }
+            console.print("\n");
+        };
+    let Ran { report, status, .. } =
+        arguments.target.execute(&mut Plain, Terminal::new(console, Some(&mut show)))?;
     if has_summary {
         tell_expectations(&report, console);
     }
-    Ok(status(&report))
+    Ok(status)
 }
 
 /// What leaves one empty line between a kernel's output and a summary.

@@ -7,14 +7,15 @@ use serde_json::json;
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Flags, Terminal};
+use super::execute::Flags;
 use super::save::Draft;
+use super::terminal::Terminal;
 use crate::host::Timed;
 use crate::tools::time::{Axis, Row, Sweep};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A .sasm or .ptx file
+    /// A .sasm, .ptx or .cu file
     file: PathBuf,
     /// warps, block, registers or a machine's key, and its values: 1-64, 100-800+100, 32-1024*2 or a,b
     #[arg(long, value_name = "WHAT=VALUES")]

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Target, Terminal, status};
+use super::execute::{Ran, Target};
 use super::run::{separate, tell_expectations};
 use super::save::{Draft, cannot_write};
-use crate::host::{LaunchReport, Report, Timed};
-use crate::ir::Module;
+use super::terminal::Terminal;
+use crate::diagnostic::Sources;
+use crate::host::{LaunchReport, Timed};
 use crate::tools::Selection;
 use crate::tools::time::{Filter, Perfetto, Timeline, summary};
 
@@ -42,52 +43,51 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         [&arguments.sm, &arguments.block, &arguments.warp, &arguments.cycle]
             .map(|parts| parts.iter().cloned().collect());
     let filter = Filter { sms, blocks, warps, cycles };
-    let report = if arguments.timeline {
+    let Ran { report, status, .. } = if arguments.timeline {
         if console.is_json {
             console.open_json_list("timeline");
         }
         let mut timeline = Timeline::new(filter, console.is_json, BufWriter::new(io::stdout()));
-        let report = time(arguments, Timed(Some(&mut timeline)), console)?;
+        let ran = time(arguments, Timed(Some(&mut timeline)), console)?;
         match timeline.finish() {
             Ok(0) => console.note("no cycle matches the filters"),
             Ok(_) => {}
             Err(error) => console.fail(error),
         }
-        report
+        ran
     } else if let Some(path) = &arguments.perfetto {
         Draft::new(path, |_| Ok(()))?;
         let fail = |error: io::Error| cannot_write(path, &error);
         let mut spool = tempfile::tempfile().map_err(fail)?;
         let mut trace = Perfetto::new(filter, BufWriter::new(&spool));
-        let report = time(arguments, Timed(Some(&mut trace)), console)?;
+        let ran = time(arguments, Timed(Some(&mut trace)), console)?;
         trace.finish().map_err(fail)?;
-        if report.launches.iter().any(|launch| launch.timing.is_some()) {
+        if ran.report.launches.iter().any(|launch| launch.timing.is_some()) {
             let copy = |out: &mut dyn Write| {
                 spool.rewind().and_then(|()| io::copy(&mut spool, out)).map(drop)
             };
             Draft::new(path, copy)?.commit()?;
         }
-        report
+        ran
     } else {
         time(arguments, Timed(None), console)?
     };
     tell_expectations(&report, console);
-    Ok(status(&report))
+    Ok(status)
 }
 
 fn time(
     arguments: &Arguments,
     mut timed: Timed<'_>,
     console: &mut Console,
-) -> Result<Report, Refusal> {
-    let mut show = |console: &mut Console, module: &Module, launch: &LaunchReport, output: &str| {
+) -> Result<Ran, Refusal> {
+    let mut show = |console: &mut Console,
+                    sources: &Sources,
+                    launch: &LaunchReport,
+                    output: &str| {
         console.verbatim(output);
         if let Some(timing) = &launch.timing {
-            console.print(&format!(
-                "{}{}\n",
-                separate(output),
-                summary(launch, timing, &module.sources)
-            ));
+            console.print(&format!("{}{}\n", separate(output), summary(launch, timing, sources)));
         }
     };
     let terminal = Terminal::new(console, Some(&mut show));

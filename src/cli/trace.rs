@@ -4,7 +4,8 @@ use std::io::{self, BufWriter};
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Target, Terminal, status};
+use super::execute::{Target, origin_texts};
+use super::terminal::Terminal;
 use crate::tools::Selection;
 use crate::tools::trace::{Format, Settings, Tracer};
 
@@ -47,16 +48,19 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         blocks,
         warps,
         lines,
+        origin_texts: arguments.target.is_cuda().then_some(origin_texts),
     };
     if console.is_json {
         console.open_json_list("trace");
     }
     let mut tracer = Tracer::new(settings, BufWriter::with_capacity(1 << 16, io::stdout()));
-    let report = arguments.target.execute(&mut tracer, Terminal::new(console, None).streaming())?;
+    let mut terminal = Terminal::new(console, None).streaming();
+    terminal.owns_output = arguments.jsonl;
+    let status = arguments.target.execute(&mut tracer, terminal)?.status;
     match tracer.finish() {
         Ok(0) => console.note("no instruction that ran matches the filters"),
         Ok(_) => {}
         Err(error) => console.fail(error),
     }
-    Ok(status(&report))
+    Ok(status)
 }

@@ -2,13 +2,13 @@
 
 mod arguments;
 pub mod data;
+mod executor;
 mod expect;
 pub mod kernel;
 mod report;
 mod session;
 pub mod text;
 
+pub use executor::{Execution, Executor, Observed, Plain, Timed};
 pub use report::{LaunchReport, LineReport, Report};
-pub use session::{
-    Execution, Executor, Listener, Observed, Options, Plain, Session, Timed, Unheard,
-};
+pub use session::{Listener, Options, Session, Unheard};

@@ -18,6 +18,9 @@ pub struct Report {
     pub output: String,
     /// Faults that no `.expect fault` foresaw, and expectations that do not hold.
     pub findings: Vec<Finding>,
+    /// What is untidy, and does not fail the run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) warnings: Vec<Finding>,
     /// The launches that started, in order.
     pub launches: Vec<LaunchReport>,
     /// How many `.expect` lines held.

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::data::{self, Array, Layout, Reader};
 use super::expect::{self, Check};
-use super::{LaunchReport, Report, arguments, kernel, text};
-use crate::diagnostic::{Diagnostic, Fallible, Span};
+use super::{Execution, Executor, LaunchReport, Report, arguments, kernel, text};
+use crate::diagnostic::{Diagnostic, Fallible, Sources, Span};
 use crate::finding::Finding;
-use crate::grid::{self, Jobs, Outcome};
+use crate::grid::Jobs;
 use crate::ir::Module;
 use crate::limits;
-use crate::machine::{Buffer, BufferId, Kernel, Launch, Memory, Observer, Reconvergence};
+use crate::machine::{Buffer, BufferId, Kernel, Launch, Memory, Reconvergence};
 use crate::script::{Contents, LaunchSpec, Script, Step};
-use crate::timing::{Machine, Timer, Watcher};
+use crate::timing::{Machine, Timer};
 
 /// How to run. Start from `Options::default()`.
 #[derive(Clone, Debug, Default)]
@@ -26,104 +26,6 @@ pub struct Options {
     pub jobs: Option<usize>,
 }
 
-/// A way to carry out a launch.
-pub trait Executor {
-    /// `progress` is told how many blocks have finished.
-    fn execute(
-        &mut self,
-        kernel: &Kernel,
-        memory: &mut Memory,
-        jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
-    ) -> Execution;
-
-    /// Whether every launch is also timed, and not only those that an `.expect` bounds.
-    fn times(&self) -> bool {
-        false
-    }
-
-    /// Who watches the cycles of the launch that was just executed.
-    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
-        None
-    }
-
-    /// One more key for the run's JSON.
-    fn additions(&self) -> Option<(&'static str, serde_json::Value)> {
-        None
-    }
-
-    /// Whether it looks for the kinds of finding that only the checker knows.
-    fn checks(&self) -> bool {
-        false
-    }
-}
-
-#[derive(Default)]
-pub struct Execution {
-    pub outcome: Outcome,
-    /// What was found that did not stop the launch.
-    pub findings: Vec<Finding>,
-}
-
-/// Runs at full speed.
-pub struct Plain;
-
-impl Executor for Plain {
-    fn execute(
-        &mut self,
-        kernel: &Kernel,
-        memory: &mut Memory,
-        jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
-    ) -> Execution {
-        Execution {
-            outcome: grid::run(kernel, memory, jobs, None, progress),
-            ..Execution::default()
-        }
-    }
-}
-
-/// Runs at full speed, then times.
-pub struct Timed<'a>(pub Option<&'a mut dyn Watcher>);
-
-impl Executor for Timed<'_> {
-    fn execute(
-        &mut self,
-        kernel: &Kernel,
-        memory: &mut Memory,
-        jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
-    ) -> Execution {
-        Plain.execute(kernel, memory, jobs, progress)
-    }
-
-    fn times(&self) -> bool {
-        true
-    }
-
-    fn watcher(&mut self) -> Option<&mut dyn Watcher> {
-        self.0.as_mut().map(|watcher| &mut **watcher as _)
-    }
-}
-
-/// Shows each step to an observer.
-pub struct Observed<'a>(pub &'a mut dyn Observer);
-
-impl Executor for Observed<'_> {
-    fn execute(
-        &mut self,
-        kernel: &Kernel,
-        memory: &mut Memory,
-        jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
-    ) -> Execution {
-        Execution {
-            outcome: grid::run(kernel, memory, jobs, Some(&mut *self.0), progress),
-            ..Execution::default()
-        }
-    }
-}
-
 /// Whoever waits for a run. It has the clock and the terminal.
 pub trait Listener {
     /// Seconds since any fixed moment.
@@ -133,7 +35,7 @@ pub trait Listener {
 
     fn progress(&mut self, _kernel: &str, _finished_blocks: u64, _blocks: u64) {}
 
-    fn launched(&mut self, _module: &Module, _launch: &LaunchReport, _output: &str) {}
+    fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &str) {}
 }
 
 pub struct Unheard;
@@ -314,6 +216,29 @@ impl Session {
         Kernel::new(&self.module, &self.memory, launch)
     }
 
+    /// Carries out one launch. The report's `seconds` is left to the caller.
+    pub fn execute(
+        &mut self,
+        (name, kernel): (&str, &Kernel),
+        is_timed: bool,
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+    ) -> (LaunchReport, Execution) {
+        let mut progress = |finished| listener.progress(name, finished, kernel.blocks());
+        let before = is_timed.then(|| self.memory.clone());
+        let mut execution = executor.execute(kernel, &mut self.memory, &self.jobs, &mut progress);
+        let outcome = &mut execution.outcome;
+        let mut launched = LaunchReport::new(name, kernel, &outcome.profile);
+        if let Some(memory) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
+            let ran = (memory, launched.counters.warp_instructions);
+            match self.timer.time(kernel, ran, executor.watcher(), &mut progress) {
+                Ok(timing) => launched.timing = Some(timing),
+                Err(fault) => outcome.fault = Some(*fault),
+            }
+        }
+        (launched, execution)
+    }
+
     /// Says whether the run stops here.
     fn launch(
         &mut self,
@@ -326,19 +251,9 @@ impl Session {
     ) -> Fallible<bool> {
         let start = listener.now();
         let kernel = Kernel::new(&self.module, &self.memory, launch)?;
-        let mut progress = |finished| listener.progress(name, finished, kernel.blocks());
         let is_timed = executor.times() || checks.iter().any(Check::needs_timing);
-        let before = is_timed.then(|| self.memory.clone());
-        let Execution { mut outcome, findings } =
-            executor.execute(&kernel, &mut self.memory, &self.jobs, &mut progress);
-        let mut launched = LaunchReport::new(name, &kernel, &outcome.profile);
-        if let Some(memory) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
-            let ran = (memory, launched.counters.warp_instructions);
-            match self.timer.time(&kernel, ran, executor.watcher(), &mut progress) {
-                Ok(timing) => launched.timing = Some(timing),
-                Err(fault) => outcome.fault = Some(*fault),
-            }
-        }
+        let (mut launched, Execution { outcome, findings }) =
+            self.execute((name, &kernel), is_timed, executor, listener);
         launched.seconds = listener.now() - start;
 
         let is_foreseen =
@@ -348,7 +263,7 @@ impl Session {
         let (foreseen, found): (_, Vec<_>) =
             findings.into_iter().chain(outcome.fault).partition(is_foreseen);
         launched.expected_findings = foreseen;
-        listener.launched(&self.module, &launched, &outcome.output);
+        listener.launched(&self.module.sources, &launched, &outcome.output);
         report.output += &outcome.output;
         report.findings.extend(found);
         report.launches.push(launched);

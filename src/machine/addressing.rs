@@ -245,6 +245,7 @@ impl Request {
                 _ => "check where the pointer came from, and that its space is the instruction's"
                     .into(),
             });
+            fault.address = Some(address);
             return fault;
         };
         let (name, element) = match (region.target, region.variable) {
@@ -289,7 +290,7 @@ impl Request {
         };
         let mut fault = kernel.finding(kind, self.pc, thread, message);
         (fault.buffer, fault.index) = (Some(name), Some(region.distance.div_euclid(size.into())));
-        fault.diagnostic.help = Some(help);
+        (fault.diagnostic.help, fault.address) = (Some(help), Some(address));
         fault
     }
 }

@@ -74,6 +74,7 @@ impl Kernel {
     /// An error about the launch itself has no span.
     pub fn new(module: &Arc<Module>, memory: &Memory, launch: Launch) -> Fallible<Self> {
         let function = module.function(launch.kernel);
+        function.refusal.clone().map_or(Ok(()), Err)?;
         check_shape(function, &launch)?;
         let image = Image::new(module, launch.kernel)?;
         let layout = Layout::new(module, memory, &image, &launch)?;
@@ -207,11 +208,9 @@ fn unflatten(linear: u64, [width, height, _]: [u32; 3]) -> [u32; 3] {
     [linear % width, linear / width % height, linear / width / height].map(|axis| axis as u32)
 }
 
-fn check_shape(function: &Function, launch: &Launch) -> Fallible<()> {
+/// Whether a GPU would take a grid and a block of these sizes.
+pub fn check_shape(function: &Function, launch: &Launch) -> Fallible<()> {
     let fail = |message: String| Err(Diagnostic::new(message));
-    if let Some(refusal) = &function.refusal {
-        return Err(refusal.clone());
-    }
     for (what, sizes, most) in
         [("grid", launch.grid, limits::GRID_SHAPE), ("block", launch.block, limits::BLOCK_SHAPE)]
     {

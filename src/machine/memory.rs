@@ -3,7 +3,7 @@
 //! Buffers lie a terabyte apart, so a stray access is caught to the byte and still says which
 //! buffer it strayed from.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
 use warpstep_isa::{Space, Type};
@@ -17,6 +17,12 @@ const FIRST_SLOT: u64 = 256;
 /// An array in a 32-bit space has a slot of this size, and starts past its middle.
 pub const SHORT_SLOT_BITS: u32 = 20;
 pub const SHORT_SLOTS: usize = (1 << (32 - SHORT_SLOT_BITS)) - 1;
+/// Addresses that a host process can map too, and that Linux leaves free.
+const HOST_RANGE: Range<u64> = 1 << 45..1 << 46;
+/// There is this much unmapped room on either side of a buffer in that range.
+const HOST_GUARD: u64 = 8 << 20;
+/// More would reach the addresses of functions and of other spaces.
+const MOST_BUFFERS: usize = 1 << 22;
 const FIRST_FUNCTION: u64 = 0x6f << 56;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -64,7 +70,14 @@ pub struct Memory {
     variables: Vec<Option<(BufferId, u64)>>,
     /// The buffer in each slot of const space.
     constants: Vec<BufferId>,
+    /// The buffers in the host range, with their addresses. Both ascend.
+    host_range: Vec<(BufferId, Range<u64>)>,
     allocated: u64,
+}
+
+#[inline(always)]
+fn slot_address(id: BufferId) -> u64 {
+    ((u64::from(id.0) + FIRST_SLOT) << SLOT_BITS) + (1 << (SLOT_BITS - 1))
 }
 
 /// The address in a 32-bit space of the byte at `offset` of the array in `slot`.
@@ -91,32 +104,45 @@ pub fn function_at(address: u64) -> Option<FunctionId> {
 impl Memory {
     /// Memory that holds the module's variables, initialised.
     pub fn new(module: &Module) -> Fallible<Self> {
-        let mut memory = Self { variables: vec![None; module.variables.len()], ..Self::default() };
+        let mut memory = Self::default();
+        memory.add_variables(module, &|_| false)?;
+        Ok(memory)
+    }
+
+    /// The same for memory that has only buffers so far.
+    pub fn add_variables(
+        &mut self,
+        module: &Module,
+        is_in_host_range: &dyn Fn(VariableId) -> bool,
+    ) -> Fallible<()> {
+        self.variables = vec![None; module.variables.len()];
         for (index, variable) in module.variables.iter().enumerate() {
             let (Space::Global | Space::Const, Some(size)) = (variable.space, variable.bytes)
             else {
                 continue;
             };
             let fail = |why: String| Diagnostic::at(variable.span, why);
-            let mut bytes = memory.zeroed(size).map_err(fail)?;
+            let mut bytes = self.zeroed(size).map_err(fail)?;
             bytes[..variable.initial.len()].copy_from_slice(&variable.initial);
             let (name, element) = (demangle(&variable.name), variable.element);
             let shape = vec![size / u64::from(element.bytes())];
-            let id = memory
+            let id = self
                 .allocate(Buffer { name, element, shape, bytes: bytes.into(), initialized: true })
                 .map_err(fail)?;
-            let mut address = memory.address(id);
+            if is_in_host_range(VariableId(index as u32)) {
+                self.move_into_host_range(id).map_err(fail)?;
+            }
+            let mut address = self.address(id);
             if variable.space == Space::Const {
-                if memory.constants.len() == SHORT_SLOTS {
+                if self.constants.len() == SHORT_SLOTS {
                     return Err(fail(format!("there are more than {SHORT_SLOTS} const variables")));
                 }
-                address = short_address(memory.constants.len(), 0).into();
-                memory.constants.push(id);
+                address = short_address(self.constants.len(), 0).into();
+                self.constants.push(id);
             }
-            memory.variables[index] = Some((id, address));
+            self.variables[index] = Some((id, address));
         }
-        memory.relocate(module)?;
-        Ok(memory)
+        self.relocate(module)
     }
 
     fn relocate(&mut self, module: &Module) -> Fallible<()> {
@@ -157,6 +183,8 @@ impl Memory {
                 "this takes global memory past the limit of {} GiB",
                 limits::GLOBAL_BYTES >> 30
             ))
+        } else if self.buffers.len() == MOST_BUFFERS {
+            Err(format!("there have been {MOST_BUFFERS} buffers, which is the limit"))
         } else {
             Ok(())
         }
@@ -176,6 +204,25 @@ impl Memory {
         Ok(BufferId(self.buffers.len() as u32 - 1))
     }
 
+    /// Gives the newest buffer an address at which a host process can have a copy of it.
+    pub fn move_into_host_range(&mut self, id: BufferId) -> Result<(), String> {
+        let last = self.host_range.last().map_or(HOST_RANGE.start, |(_, range)| range.end);
+        let start = last.next_multiple_of(HOST_GUARD) + 2 * HOST_GUARD;
+        let end = start + self.buffer(id).bytes.len() as u64;
+        (end < HOST_RANGE.end).then_some(()).ok_or("the host's addresses are used up")?;
+        self.host_range.push((id, start..end));
+        Ok(())
+    }
+
+    /// Empties a buffer. Its name and its address stay its own.
+    pub fn release(&mut self, id: BufferId) {
+        self.allocated -= std::mem::take(&mut self.buffer_mut(id).bytes).len() as u64;
+    }
+
+    pub fn allocated(&self) -> u64 {
+        self.allocated
+    }
+
     #[inline(always)]
     pub fn buffer(&self, id: BufferId) -> &Buffer {
         &self.buffers[id.0 as usize]
@@ -190,23 +237,38 @@ impl Memory {
         self.buffers.iter().rposition(|buffer| buffer.name == name).map(|at| BufferId(at as u32))
     }
 
-    #[inline(always)]
     pub fn address(&self, id: BufferId) -> u64 {
-        ((u64::from(id.0) + FIRST_SLOT) << SLOT_BITS) + (1 << (SLOT_BITS - 1))
+        let moved = self.host_range.binary_search_by_key(&id, |(id, _)| *id);
+        moved.map_or(slot_address(id), |at| self.host_range[at].1.start)
     }
 
     /// The buffer that an address is in or near, and how far it is from that buffer's start.
     #[inline(always)]
     pub fn locate(&self, address: u64) -> Option<(BufferId, i64)> {
         let index = (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT);
-        let id = (index < self.buffers.len() as u64).then_some(BufferId(index as u32))?;
-        Some((id, address.wrapping_sub(self.address(id)) as i64))
+        if index >= self.buffers.len() as u64 {
+            return self.locate_in_host_range(address);
+        }
+        let id = BufferId(index as u32);
+        Some((id, address.wrapping_sub(slot_address(id)) as i64))
+    }
+
+    #[inline(never)]
+    fn locate_in_host_range(&self, address: u64) -> Option<(BufferId, i64)> {
+        let below = self.host_range.partition_point(|(_, range)| range.end + HOST_GUARD <= address);
+        let (id, range) = self.host_range.get(below)?;
+        (address >= range.start - HOST_GUARD)
+            .then(|| (*id, address.wrapping_sub(range.start) as i64))
     }
 
     /// The same for an address in const space.
     pub fn locate_constant(&self, address: u32) -> Option<(BufferId, i64)> {
         let (slot, offset) = short_slot(address);
         Some((*self.constants.get(slot)?, offset.into()))
+    }
+
+    pub fn variable_buffer(&self, id: VariableId) -> Option<BufferId> {
+        self.variables[id.index()].map(|(buffer, _)| buffer)
     }
 
     /// The address of a global or const variable, in its own space.

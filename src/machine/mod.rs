@@ -34,7 +34,7 @@ pub use event::{Access, AccessKind, Change, Observer, Scene, Step, Target};
 pub use execute::{Context, Slice};
 pub use fault::{Thread, lane_list, show_index};
 pub use image::Pc;
-pub use launch::{Kernel, Launch, Reconvergence};
+pub use launch::{Kernel, Launch, Reconvergence, check_shape};
 pub use memory::{Buffer, BufferId, Bytes, Memory};
 pub use paths::{Path, Wait};
 pub use stall::{Stall, explain_stall};

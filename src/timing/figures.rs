@@ -83,7 +83,7 @@ impl Stalls {
         ranked
     }
 
-    fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, cycles)| *sum += cycles);
     }
 }

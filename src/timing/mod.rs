@@ -21,7 +21,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 pub use description::{BUILT_IN, Machine};
-pub use figures::{Estimate, Reason, Timing};
+pub use figures::{Estimate, LineStalls, Reason, Timing};
 pub use occupancy::{Demand, Occupancy};
 pub use watch::{Moment, State, WarpState, Watcher};
 

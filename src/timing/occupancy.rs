@@ -24,7 +24,17 @@ pub struct Demand {
 impl Demand {
     /// Unless `registers` is given, it is estimated. A compiler would spill to make a block fit.
     pub fn of(kernel: &Kernel, machine: &Machine, registers: Option<u64>) -> Self {
-        let (threads, shared_bytes) = (kernel.threads_per_block().into(), kernel.shared_bytes());
+        Self::of_block(kernel, kernel.threads_per_block(), machine, registers)
+    }
+
+    /// The same for another size of block than the launch's.
+    pub fn of_block(
+        kernel: &Kernel,
+        threads: u32,
+        machine: &Machine,
+        registers: Option<u64>,
+    ) -> Self {
+        let (threads, shared_bytes) = (threads.into(), kernel.shared_bytes());
         let demand = |registers| Self { threads, registers, shared_bytes: shared_bytes.into() };
         let estimate = || {
             let each = kernel.functions().map(|id| register_pressure(kernel.module.function(id)));

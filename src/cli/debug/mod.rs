@@ -3,16 +3,18 @@
 mod terminal;
 
 use std::io::{self, BufRead, IsTerminal};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Target, Terminal, origin_texts, status};
+use super::execute::{Ran, Target, origin_texts};
 use super::save::Draft;
+use super::terminal::Terminal;
 use crate::files;
 use crate::grid::{Jobs, Outcome};
 use crate::host::{Execution, Executor, Plain, text};
-use crate::machine::{Kernel, Memory};
+use crate::machine::{BufferId, Kernel, Memory};
 use crate::tools::check::Checker;
 use crate::tools::debug::{Debugger, Reply, Settings, screen};
 
@@ -79,13 +81,15 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         has_stopped: false,
         status: Status::Success,
     };
-    let report = arguments.target.execute(&mut session, Terminal::new(console, None).silent())?;
+    let mut terminal = Terminal::new(console, None).silent();
+    terminal.owns_input = !has_screen && arguments.script.is_none() && arguments.command.is_empty();
+    let Ran { report, status, .. } = arguments.target.execute(&mut session, terminal)?;
     if let Some(name) =
         arguments.kernel.as_ref().filter(|_| !session.has_stopped && report.passed())
     {
         console.note(format!("no kernel `{name}` was launched"));
     }
-    Ok(session.console.close(session.status).max(status(&report)))
+    Ok(session.console.close(session.status).max(status))
 }
 
 impl Executor for Session<'_> {
@@ -95,6 +99,12 @@ impl Executor for Session<'_> {
 
     fn additions(&self) -> Option<(&'static str, serde_json::Value)> {
         Some(("transcript", self.transcript.clone().into()))
+    }
+
+    fn host_wrote(&mut self, memory: &Memory, buffer: BufferId, bytes: Range<usize>) {
+        self.checker
+            .iter_mut()
+            .for_each(|checker| checker.host_wrote(memory, buffer, bytes.clone()));
     }
 
     fn execute(

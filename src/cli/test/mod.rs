@@ -13,8 +13,9 @@ use serde_json::json;
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Flags, Terminal};
+use super::execute::Flags;
 use super::save::Draft;
+use super::terminal::Terminal;
 use crate::host::{Executor, Plain, Report};
 use crate::ir::Module;
 use crate::script::Script;

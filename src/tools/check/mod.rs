@@ -32,6 +32,12 @@ impl Executor for Checker {
         true
     }
 
+    fn host_wrote(&mut self, memory: &Memory, buffer: BufferId, bytes: Range<usize>) {
+        if let Some(written) = self.written.bytes(memory, buffer) {
+            written[bytes].fill(true);
+        }
+    }
+
     fn execute(
         &mut self,
         kernel: &Kernel,

@@ -8,16 +8,18 @@ mod listing;
 mod schedule;
 mod survey;
 
+use std::ops::Range;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Selection;
 use super::check::Checker;
 use super::show::escape;
+use crate::diagnostic::Sources;
 use crate::grid::{self, Jobs};
 use crate::host::{Execution, Executor, LaunchReport, Plain, Report};
-use crate::ir::Module;
-use crate::machine::{Kernel, Memory};
+use crate::machine::{BufferId, Kernel, Memory};
 use crate::timing::Watcher;
 
 /// Launches after these are in the page with their totals alone.
@@ -75,6 +77,12 @@ impl Executor for Reporter {
         Some(&mut self.details.last_mut()?.as_mut()?.schedule)
     }
 
+    fn host_wrote(&mut self, memory: &Memory, buffer: BufferId, bytes: Range<usize>) {
+        self.checker
+            .iter_mut()
+            .for_each(|checker| checker.host_wrote(memory, buffer, bytes.clone()));
+    }
+
     fn execute(
         &mut self,
         kernel: &Kernel,
@@ -121,7 +129,7 @@ impl Reporter {
         &mut self,
         title: &str,
         report: &Report,
-        module: &Module,
+        sources: &Sources,
         origins: &[Option<String>],
     ) -> String {
         let launch = |(launch, detail): (&LaunchReport, &mut Option<Detail>)| {
@@ -148,7 +156,7 @@ impl Reporter {
             json!({
                 "kind": found.kind, "message": found.message, "help": found.diagnostic.help,
                 "file": found.place.file, "line": found.place.line, "origin": found.place.origin,
-                "text": found.diagnostic.render(&module.sources, false),
+                "text": found.diagnostic.render(sources, false),
             })
         };
         let output: String = report.output.chars().take(OUTPUT_LETTERS).collect();

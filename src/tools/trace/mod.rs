@@ -11,9 +11,11 @@ use serde_json::json;
 use warpstep_isa::lanes::Mask;
 
 use super::Selection;
+use super::show::last_part;
 use crate::finding::Finding;
 use crate::grid::Jobs;
 use crate::host::{Execution, Executor, Observed};
+use crate::ir::Module;
 use crate::machine::{Block, Kernel, Memory, Observer, Pc, Step};
 use record::{Record, Site};
 
@@ -38,7 +40,11 @@ pub struct Settings {
     pub blocks: Selection,
     pub warps: Selection,
     pub lines: Selection,
+    /// To go by the compiler's source lines: gives the text of each file that `.loc` lines name.
+    pub origin_texts: Option<OriginTexts>,
 }
+
+type OriginTexts = fn(&Module) -> Vec<Option<String>>;
 
 pub struct Tracer<W> {
     settings: Settings,
@@ -81,6 +87,9 @@ impl<W: Write> Tracer<W> {
 
     fn begin(&mut self, kernel: &Kernel) -> io::Result<()> {
         self.sites = (0..kernel.code_len() as u32).map(|pc| Site::new(kernel, pc)).collect();
+        if let Some(read) = self.settings.origin_texts {
+            record::restate(&mut self.sites, kernel, &read(&kernel.module));
+        }
         self.columns = text::Columns::new(kernel, &self.sites);
         self.has_faulted = false;
         let is_first = !std::mem::replace(&mut self.is_started, true);
@@ -103,7 +112,11 @@ impl<W: Write> Tracer<W> {
         match (fault, self.settings.format) {
             (None, _) => {}
             (Some(fault), Format::Text) => {
-                writeln!(self.out, "fault: {} at line {}", fault.kind, fault.place.line)?
+                let origin =
+                    fault.place.origin.as_deref().filter(|_| self.settings.origin_texts.is_some());
+                let place =
+                    origin.map_or(format!("line {}", fault.place.line), |it| last_part(it).into());
+                writeln!(self.out, "fault: {} at {place}", fault.kind)?
             }
             (Some(fault), format) => write_json(
                 &mut self.out,

@@ -18,19 +18,41 @@ pub struct Site {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<String>,
     pub instruction: String,
+    /// What the text has after the instruction.
+    #[serde(skip)]
+    pub comment: Option<String>,
 }
 
 impl Site {
     pub fn new(kernel: &Kernel, pc: Pc) -> Self {
         let (instruction, sources) = (kernel.instruction(pc), &kernel.module.sources);
         let last_part = |path: &str| crate::tools::show::last_part(path).to_owned();
+        let origin = kernel.module.origin(instruction).as_deref().map(last_part);
         Self {
             file: (instruction.span.file != 0)
                 .then(|| last_part(&sources.file(instruction.span).name)),
             line: kernel.line(pc),
-            origin: kernel.module.origin(instruction).as_deref().map(last_part),
+            comment: origin.clone(),
+            origin,
             instruction: sources.compact(instruction.span),
         }
+    }
+}
+
+/// Gives sites the compiler's source lines for their own, and quotes each where it starts.
+pub fn restate(sites: &mut [Site], kernel: &Kernel, texts: &[Option<String>]) {
+    let origins = (0..sites.len() as Pc).map(|pc| kernel.instruction(pc).origin);
+    let (main, mut last) = (origins.clone().flatten().next().map(|origin| origin.file), None);
+    let lines: Vec<Vec<_>> =
+        texts.iter().map(|text| text.iter().flat_map(|text| text.lines()).collect()).collect();
+    for (site, origin) in sites.iter_mut().zip(origins) {
+        // What has no line, such as a closing brace, goes with what came before.
+        let Some(origin) = origin.or(last) else { continue };
+        let name = crate::tools::show::last_part(&kernel.module.origin_files[origin.file as usize]);
+        let text = lines[origin.file as usize].get((origin.line as usize).wrapping_sub(1));
+        (site.file, site.line) = ((Some(origin.file) != main).then(|| name.into()), origin.line);
+        site.comment = text.filter(|_| last != Some(origin)).map(|text| text.trim().into());
+        last = Some(origin);
     }
 }
 

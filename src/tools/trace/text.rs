@@ -46,8 +46,8 @@ pub fn write(record: &Record<'_>, columns: &Columns, out: &mut impl Write) -> io
         place(site),
         site.instruction
     )?;
-    match &site.origin {
-        Some(origin) => writeln!(out, "  // {origin}")?,
+    match &site.comment {
+        Some(comment) => writeln!(out, "  // {comment}")?,
         None => writeln!(out)?,
     }
     let indent = b + w + l + 6;

@@ -1,0 +1,88 @@
+//! What the user sees while launches run.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::console::Console;
+use crate::diagnostic::Sources;
+use crate::host::{LaunchReport, Listener};
+
+const QUIET_START: Duration = Duration::from_millis(500);
+
+/// What a subcommand prints after each launch, given the launch's `printf` text.
+pub type Show<'a> = dyn FnMut(&mut Console, &Sources, &LaunchReport, &str) + 'a;
+
+/// The clock and the progress bar.
+pub struct Terminal<'a> {
+    pub console: &'a mut Console,
+    /// Whether standard output has a format that a CUDA program's text would break.
+    pub owns_output: bool,
+    /// Whether standard input holds commands, which a CUDA program must not read.
+    pub owns_input: bool,
+    show: Option<&'a mut Show<'a>>,
+    start: Instant,
+    wants_bar: bool,
+    bar: Option<ProgressBar>,
+}
+
+impl<'a> Terminal<'a> {
+    pub fn new(console: &'a mut Console, show: Option<&'a mut Show<'a>>) -> Self {
+        Self {
+            console,
+            show,
+            owns_output: false,
+            owns_input: false,
+            start: Instant::now(),
+            wants_bar: std::io::stderr().is_terminal(),
+            bar: None,
+        }
+    }
+
+    pub fn shows_launches(&self) -> bool {
+        self.show.is_some()
+    }
+
+    pub fn clear_bar(&mut self) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
+    }
+
+    /// For an executor that has the screen to itself.
+    pub fn silent(self) -> Self {
+        Self { wants_bar: false, ..self }
+    }
+
+    /// For an executor that prints as it goes, which a bar on the same screen would garble.
+    pub fn streaming(self) -> Self {
+        Self { wants_bar: self.wants_bar && !std::io::stdout().is_terminal(), ..self }
+    }
+}
+
+impl Listener for Terminal<'_> {
+    fn now(&self) -> f64 {
+        self.start.elapsed().as_secs_f64()
+    }
+
+    fn progress(&mut self, kernel: &str, finished_blocks: u64, blocks: u64) {
+        if self.wants_bar && self.start.elapsed() > QUIET_START {
+            let new_bar = || {
+                let style = ProgressStyle::with_template(
+                    "{prefix} {wide_bar} {human_pos}/{human_len} blocks, {elapsed}",
+                );
+                let style = style.expect("the template is valid").progress_chars("██·");
+                ProgressBar::new(blocks).with_style(style).with_prefix(kernel.to_owned())
+            };
+            self.bar.get_or_insert_with(new_bar).set_position(finished_blocks);
+        }
+    }
+
+    fn launched(&mut self, sources: &Sources, launch: &LaunchReport, output: &str) {
+        self.clear_bar();
+        if let Some(show) = &mut self.show {
+            show(self.console, sources, launch, output);
+        }
+    }
+}

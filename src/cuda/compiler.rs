@@ -1,0 +1,231 @@
+//! The user's own nvcc: finding it, and building PTX, programs and the stand-in for libcudart.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use super::cache;
+use crate::files;
+
+const SHIM: [(&str, &str); 3] = [
+    ("wire.h", include_str!("shim/wire.h")),
+    ("wire.c", include_str!("shim/wire.c")),
+    ("typed.cpp", include_str!("shim/typed.cpp")),
+];
+/// What nvcc's generated code calls, and no public header declares.
+const REGISTRATIONS: [&str; 5] = [
+    "RegisterFatBinaryEnd",
+    "UnregisterFatBinary",
+    "RegisterFunction",
+    "RegisterVar",
+    "RegisterManagedVar",
+];
+/// Every toolkit has it, and libraries choose no clusters or TMA for it.
+pub const DEFAULT_TARGET: u32 = 80;
+/// The variables that change what nvcc and the host compiler make.
+const SETTINGS: [&str; 6] = [
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+];
+
+const HOW_TO_GET_IT: &str = "\
+a .cu file needs nvcc 12 or 13 on the PATH, or `--nvcc PATH`, and g++. Neither of these needs a GPU or root:
+  conda install -c conda-forge cuda-nvcc cuda-cudart-dev cuda-cccl
+  pip install nvidia-cuda-nvcc nvidia-cuda-cccl    (nvcc is then in site-packages/nvidia/cu13/bin)";
+
+pub struct Compiler {
+    nvcc: PathBuf,
+    /// The user's own.
+    flags: Vec<OsString>,
+    /// All that a product depends on besides its sources.
+    identity: String,
+}
+
+impl Compiler {
+    pub fn find(chosen: Option<&Path>, flags: Vec<OsString>) -> Result<Self, String> {
+        let name = chosen.unwrap_or(Path::new("nvcc"));
+        let path = env::var_os("PATH").unwrap_or_default();
+        let on_path = env::split_paths(&path)
+            .map(|folder| folder.join(name))
+            .filter(|_| name.components().count() == 1);
+        let found = on_path.chain(chosen.map(Path::to_owned)).find(|path| path.is_file());
+        let nvcc = found.ok_or(format!("cannot find {}: {HOW_TO_GET_IT}", name.display()))?;
+        let identity = format!("{:?} {:?}", cache::stamp(&nvcc), SETTINGS.map(env::var_os));
+        Ok(Self { nvcc, flags, identity })
+    }
+
+    /// Returns what it printed. Its warnings and errors go straight to the user.
+    fn run(
+        &self,
+        what: &str,
+        arguments: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<String, String> {
+        let mut command = Command::new(&self.nvcc);
+        let output = arguments(&mut command).stdin(Stdio::null()).stderr(Stdio::inherit()).output();
+        let output = output.map_err(|error| {
+            format!("cannot run {}: {}", self.nvcc.display(), files::reason(&error))
+        })?;
+        match output.status.success() {
+            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            false => Err(format!("nvcc could not {what}")),
+        }
+    }
+
+    /// 12 or 13.
+    pub fn major_version(&self) -> Result<u32, String> {
+        let kept = cache::get(&self.identity, "version", |folder| {
+            let text = self.run("tell its version", |nvcc| nvcc.arg("--version"))?;
+            fs::write(folder.join("version"), text)
+                .map(|()| Vec::new())
+                .map_err(|error| files::reason(&error))
+        })?;
+        let text = files::source(&kept)?;
+        let major =
+            text.split_once("release ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+        major
+            .filter(|major| *major >= 12)
+            .ok_or(format!("{} is too old, or no nvcc: {HOW_TO_GET_IT}", self.nvcc.display()))
+    }
+
+    fn compile(&self, source: &Path, mode: &str, name: &str) -> Result<PathBuf, String> {
+        files::read(source, crate::limits::SOURCE_BYTES as u64)?;
+        self.major_version()?;
+        let has = |names: &[&str]| {
+            self.flags.iter().any(|flag| {
+                names.iter().any(|name| flag.to_string_lossy().split('=').next() == Some(name))
+            })
+        };
+        let target = format!("-arch=compute_{DEFAULT_TARGET}");
+        let target = (!has(&["-arch", "--gpu-architecture", "-gencode", "--generate-code"]))
+            .then_some(&target);
+        let lines = (!has(&["-G", "--device-debug"])).then_some("-lineinfo");
+        // A name that starts with a dash would be taken for a flag.
+        let source = if source.to_string_lossy().starts_with('-') {
+            &Path::new(".").join(source)
+        } else {
+            source
+        };
+        cache::get((&self.identity, env::current_dir().ok(), source, &self.flags), name, |folder| {
+            let rule = folder.join("rule.d");
+            self.run(&format!("compile {}", source.display()), |nvcc| {
+                nvcc.arg(mode)
+                    .args(target)
+                    .args(lines)
+                    .args(["-Xcompiler=-g1", "-MD", "-MF"])
+                    .arg(&rule);
+                nvcc.args(&self.flags).arg(source).arg("-o").arg(folder.join(name))
+            })?;
+            Ok(prerequisites(&files::source(&rule)?))
+        })
+    }
+
+    pub fn ptx(&self, source: &Path) -> Result<String, String> {
+        files::source(&self.compile(source, "-ptx", "kernels.ptx")?)
+    }
+
+    /// Builds a program that needs [`Self::runtime`]. Objects and libraries are linked as they are.
+    pub fn executable(&self, sources: &[&Path]) -> Result<PathBuf, String> {
+        let object = |source: &&Path| match source.extension().and_then(|ending| ending.to_str()) {
+            Some("o" | "a" | "so") => Ok(source.to_path_buf()),
+            _ => self.compile(source, "-c", "unit.o"),
+        };
+        let mut objects = sources.iter().map(object).collect::<Result<Vec<_>, _>>()?;
+        objects.push(self.runtime()?);
+        cache::get(
+            (&self.identity, env::current_dir().ok(), &objects, &self.flags),
+            "program",
+            |folder| {
+                self.run("link the program; a file with no `main` needs `--launch`, and CUDA's libraries are not there", |nvcc| {
+                nvcc.args(LINKING).args(&objects).args(&self.flags).arg("-o").arg(folder.join("program"))
+            })?;
+                Ok(objects.clone())
+            },
+        )
+    }
+
+    /// The stand-in for libcudart. It has the real one's name and symbol version, so that it also
+    /// serves a program that was linked with that.
+    pub fn runtime(&self) -> Result<PathBuf, String> {
+        let name = format!("libcudart.so.{}", self.major_version()?);
+        let host: Vec<_> = self
+            .flags
+            .iter()
+            .filter(|flag| {
+                ["-ccbin=", "--compiler-bindir=", "-allow-unsupported"]
+                    .iter()
+                    .any(|start| flag.to_string_lossy().starts_with(start))
+            })
+            .collect();
+        cache::get((&self.identity, &host, SHIM), "libcudart.so", |folder| {
+            let write = |name: &str, text: &str| {
+                fs::write(folder.join(name), text).map_err(|error| files::reason(&error))
+            };
+            let what = "build warpstep's runtime; it needs g++, and CUDA's headers";
+            SHIM.iter().try_for_each(|(name, text)| write(name, text))?;
+            let header = self.run(what, |nvcc| {
+                nvcc.args(&host)
+                    .args(["-E", "-Wno-deprecated-gpu-targets"])
+                    .arg(folder.join("typed.cpp"))
+            })?;
+            write("calls.inc", &forwarders(&header))?;
+            write("versions", &format!("{name} {{ global: cuda*; __cuda*; local: *; }};\n"))?;
+            let versions = format!("-Xlinker=-soname={name},-Bsymbolic,--version-script=versions");
+            self.run(what, |nvcc| {
+                nvcc.current_dir(folder).args(&host).args(LINKING).args([
+                    "-shared",
+                    "-O2",
+                    "-Xcompiler=-fPIC",
+                    &versions,
+                ]);
+                nvcc.args(["wire.c", "typed.cpp", "-o", "libcudart.so"])
+            })?;
+            Ok(Vec::new())
+        })
+    }
+}
+
+const LINKING: [&str; 4] =
+    ["-cudart=none", "-cudadevrt=none", "--no-device-link", "-Wno-deprecated-gpu-targets"];
+
+/// A line for each function of the runtime, under each name that it can be linked by.
+fn forwarders(header: &str) -> String {
+    let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let called =
+        header.split('(').filter_map(|before| before.rsplit(|letter| !is_word(letter)).next());
+    let declared = called.filter(|name| name.starts_with("cuda") && !name.ends_with("_t"));
+    let names: BTreeSet<_> = declared.chain(["cudaProfilerStart", "cudaProfilerStop"]).collect();
+    let spellings = names
+        .iter()
+        .flat_map(|name| ["", "_ptsz", "_ptds"].map(|stream| format!("{name}{stream}")));
+    spellings
+        .chain(REGISTRATIONS.map(|name| format!("__cuda{name}")))
+        .map(|name| format!("FORWARD({name})\n"))
+        .collect()
+}
+
+/// The files after the colon of a Makefile rule.
+fn prerequisites(rule: &str) -> Vec<PathBuf> {
+    let list = rule
+        .split_once(": ")
+        .map_or("", |(_, list)| list)
+        .replace("\\\n", " ")
+        .replace("\\ ", "\0");
+    list.split_ascii_whitespace()
+        .map(|path| path.replace('\0', " ").replace("\\#", "#").replace("$$", "$").into())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_rule_may_have_spaces_in_its_paths() {
+        let files = super::prerequisites("/c/unit.o : my\\ file.cu \\\n    /usr/x.h\n");
+        assert_eq!(files, ["my file.cu", "/usr/x.h"].map(std::path::PathBuf::from));
+    }
+}

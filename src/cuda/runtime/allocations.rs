@@ -1,0 +1,301 @@
+//! Device, managed and pinned memory.
+//!
+//! The last two have one address for host and device, and a copy in each process. The program's is
+//! the true one, except during a launch that can reach it.
+
+use std::collections::BTreeMap;
+
+use warpstep_isa::Type;
+
+use super::{Answer, Call, Error, Frames, Runtime};
+use crate::diagnostic::{Diagnostic, plural};
+use crate::finding::FindingKind;
+use crate::limits;
+use crate::machine::{Buffer, BufferId, Bytes};
+use crate::tools::show::counted;
+
+const PITCH_ALIGNMENT: u64 = 512;
+const LEAKS_SHOWN: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Device,
+    Managed,
+    Pinned,
+}
+
+pub struct Allocation {
+    pub kind: Kind,
+    pub bytes: u64,
+    /// `None` for a module's variable.
+    pub made: Option<Frames>,
+    pub freed: Option<Frames>,
+    /// Whether its address has ever reached the device. Only then is it copied for a launch.
+    is_known_to_device: bool,
+}
+
+#[derive(Default)]
+pub struct Allocations {
+    pub all: BTreeMap<BufferId, Allocation>,
+    /// The live ones that the host has a copy of.
+    mapped: Vec<BufferId>,
+    /// Host memory that was pinned where it lay: its start and its length.
+    registered: BTreeMap<u64, u64>,
+}
+
+impl Runtime<'_> {
+    pub(super) fn allocation_call(&mut self, call: &Call) -> Option<Answer> {
+        let [first, second, third, fourth, ..] = call.words;
+        Some(match call.name.as_str() {
+            "cudaMalloc" => self.allocate(call, Kind::Device, second),
+            "cudaMallocAsync" => {
+                self.stream(third).and_then(|()| self.allocate(call, Kind::Device, second))
+            }
+            "cudaMallocManaged" => self.allocate(call, Kind::Managed, second),
+            "cudaMallocHost" | "cudaHostAlloc" => self.allocate(call, Kind::Pinned, second),
+            "cudaMallocPitch" => {
+                let pitch = third.checked_next_multiple_of(PITCH_ALIGNMENT).unwrap_or(u64::MAX);
+                self.put(second, pitch)
+                    .and_then(|()| self.allocate(call, Kind::Device, pitch.saturating_mul(fourth)))
+            }
+            "cudaFree" | "cudaFreeHost" => self.synchronize().and_then(|()| self.free(call)),
+            "cudaFreeAsync" => self.stream(second).and_then(|()| self.free(call)),
+            "cudaHostRegister" => match self.allocations.registered.insert(first, second) {
+                Some(_) => Err(Error(712)),
+                None => Ok(()),
+            },
+            "cudaHostUnregister" => {
+                self.allocations.registered.remove(&first).map(drop).ok_or(Error(713))
+            }
+            "cudaHostGetDevicePointer" => match self.kind_at(second) {
+                Some(Kind::Pinned | Kind::Managed) => self.put(first, second),
+                _ if self.is_registered(second) => self.refuse(
+                    call,
+                    Diagnostic::new(
+                        "device access to memory from `cudaHostRegister` is not supported",
+                    ),
+                ),
+                _ => Err(Error::INVALID_VALUE),
+            },
+            "cudaPointerGetAttributes" => {
+                let (kind, device, host) = match self.kind_at(second) {
+                    Some(Kind::Device) => (2, second, 0),
+                    Some(Kind::Managed) => (3, second, second),
+                    Some(Kind::Pinned) => (1, second, second),
+                    None if self.is_registered(second) => (1, 0, second),
+                    None => (u64::from(-2_i32 as u32) << 32, 0, second),
+                };
+                self.put(first, [kind, device, host])
+            }
+            // Hints about where pages lie, which change no result.
+            "cudaMemPrefetchAsync" | "cudaMemAdvise" => (self.kind_at(first)
+                == Some(Kind::Managed))
+            .then_some(())
+            .ok_or(Error::INVALID_VALUE),
+            "cudaStreamAttachMemAsync" => self.stream(first),
+            "cudaMemGetInfo" => {
+                let free = limits::GLOBAL_BYTES - self.session.memory.allocated();
+                self.put(first, free).and_then(|()| self.put(second, limits::GLOBAL_BYTES))
+            }
+            _ => return None,
+        })
+    }
+
+    fn is_registered(&self, address: u64) -> bool {
+        let below = self.allocations.registered.range(..=address).next_back();
+        below.is_some_and(|(start, length)| address - start < *length)
+    }
+
+    /// The allocation that an address is in or near, even a freed one, and the offset in it.
+    pub(super) fn allocation_at(&self, address: u64) -> Option<(BufferId, &Allocation, i64)> {
+        let (id, offset) = self.session.memory.locate(address)?;
+        Some((id, self.allocations.all.get(&id)?, offset))
+    }
+
+    fn kind_at(&self, address: u64) -> Option<Kind> {
+        let (_, it, offset) = self.allocation_at(address)?;
+        (it.freed.is_none() && (0..it.bytes as i64).contains(&offset)).then_some(it.kind)
+    }
+
+    pub(super) fn name_of(&self, id: BufferId) -> &str {
+        &self.session.memory.buffer(id).name
+    }
+
+    fn allocate(&mut self, call: &Call, kind: Kind, bytes: u64) -> Answer {
+        self.put(call.words[0], 0_u64)?;
+        if bytes == 0 {
+            return Ok(());
+        }
+        let named =
+            self.lines.caller(&call.frames).and_then(|span| self.lines.allocated_name(span));
+        let name = named.unwrap_or_else(|| format!("allocation{}", self.allocations.all.len() + 1));
+        let memory = &mut self.session.memory;
+        let contents = memory.zeroed(bytes).map_err(|_| Error::OUT_OF_MEMORY)?;
+        // The host's writes to the others cannot be seen, so they count as initialised.
+        let buffer = Buffer {
+            name,
+            element: Type::B8,
+            shape: vec![bytes],
+            bytes: contents.into(),
+            initialized: kind != Kind::Device,
+        };
+        let id = memory.allocate(buffer).map_err(|_| Error::OUT_OF_MEMORY)?;
+        if kind != Kind::Device {
+            memory.move_into_host_range(id).map_err(|_| Error::OUT_OF_MEMORY)?;
+        }
+        self.adopt(id, kind, Some(call.frames))?;
+        self.put(call.words[0], self.session.memory.address(id))
+    }
+
+    /// Takes note of a new buffer, and gives the program its copy if it is to have one.
+    pub(super) fn adopt(&mut self, id: BufferId, kind: Kind, made: Option<Frames>) -> Answer {
+        let (address, bytes) =
+            (self.session.memory.address(id), self.session.memory.buffer(id).bytes.len());
+        if kind != Kind::Device {
+            self.link.map(address, bytes).then_some(()).ok_or(Error::OUT_OF_MEMORY)?;
+            self.allocations.mapped.push(id);
+        }
+        let allocation = Allocation {
+            kind,
+            bytes: bytes as u64,
+            made,
+            freed: None,
+            is_known_to_device: made.is_none(),
+        };
+        self.allocations.all.insert(id, allocation);
+        Ok(())
+    }
+
+    fn free(&mut self, call: &Call) -> Answer {
+        let (address, name) = (call.words[0], &call.name);
+        let (message, earlier) = match self.allocation_at(address) {
+            _ if address == 0 => return Ok(()),
+            Some((id, it, offset)) if let Some(made) = it.made => {
+                match (it.freed, self.name_of(id)) {
+                    (Some(freed), buffer) => {
+                        (format!("`{buffer}` is freed twice"), Some((freed, "first freed here")))
+                    }
+                    (_, buffer) if offset != 0 => (
+                        format!(
+                            "{name} is given an address {offset} bytes from the start of `{buffer}`"
+                        ),
+                        Some((made, "allocated here")),
+                    ),
+                    (_, buffer) if (it.kind == Kind::Pinned) != (name == "cudaFreeHost") => {
+                        let right =
+                            if it.kind == Kind::Pinned { "cudaFreeHost" } else { "cudaFree" };
+                        (
+                            format!("`{buffer}` must be freed with {right}"),
+                            Some((made, "allocated here")),
+                        )
+                    }
+                    _ => {
+                        self.release(id, call.frames);
+                        return Ok(());
+                    }
+                }
+            }
+            _ => (format!("{name} is given memory that CUDA did not allocate"), None),
+        };
+        self.blame(
+            FindingKind::InvalidFree,
+            &call.frames,
+            Diagnostic::new(message),
+            earlier.as_slice(),
+        );
+        Err(Error::INVALID_VALUE)
+    }
+
+    /// The address is never used again, so a later use is always caught.
+    fn release(&mut self, id: BufferId, frames: Frames) {
+        if let Some(at) = self.allocations.mapped.iter().position(|&mapped| mapped == id) {
+            self.allocations.mapped.swap_remove(at);
+            self.link
+                .unmap(self.session.memory.address(id), self.session.memory.buffer(id).bytes.len());
+        }
+        self.session.memory.release(id);
+        self.allocations.all.entry(id).and_modify(|it| it.freed = Some(frames));
+    }
+
+    fn live(&self) -> impl Iterator<Item = (BufferId, Frames, u64)> {
+        let live = self.allocations.all.iter().filter(|(_, it)| it.freed.is_none());
+        live.filter_map(|(&id, it)| Some((id, it.made?, it.bytes)))
+    }
+
+    pub(super) fn release_all(&mut self, call: &Call) {
+        self.live()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|(id, ..)| self.release(id, call.frames));
+        self.allocations.registered.clear();
+    }
+
+    pub(super) fn report_leaks(&mut self) {
+        let mut by_call = indexmap::IndexMap::<_, (BufferId, u64, u64)>::new();
+        for (id, made, bytes) in self.live() {
+            let (_, count, all) = by_call.entry(made).or_insert((id, 0, 0));
+            (*count, *all) = (*count + 1, *all + bytes);
+        }
+        for (made, (id, count, bytes)) in by_call.into_iter().take(LEAKS_SHOWN) {
+            let mut leak = Diagnostic::new(format!("`{}` is never freed", self.name_of(id)));
+            leak.is_warning = true;
+            self.blame(
+                FindingKind::Leak,
+                &made,
+                leak.note(format!("{} in {}", counted(bytes, "byte"), plural(count, "allocation"))),
+                &[],
+            );
+        }
+    }
+
+    /// These bytes go to the device, and with them any addresses that they hold.
+    pub(super) fn note_addresses(&mut self, bytes: &[u8]) {
+        let Allocations { all, mapped, .. } = &mut self.allocations;
+        if mapped.iter().all(|id| all[id].is_known_to_device) {
+            return;
+        }
+        let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+        for (id, _) in words.filter_map(|word| self.session.memory.locate(word)) {
+            all.entry(id).and_modify(|it| it.is_known_to_device = true);
+        }
+    }
+
+    /// Fetches the host's copy of all that a launch can reach. Returns those, as they now are.
+    pub(super) fn fetch_mapped(&mut self) -> Vec<(BufferId, Bytes)> {
+        let (mut fetched, mut rest) = (Vec::new(), self.allocations.mapped.clone());
+        loop {
+            let known: Vec<_> =
+                rest.extract_if(.., |id| self.allocations.all[id].is_known_to_device).collect();
+            if known.is_empty() {
+                return fetched;
+            }
+            for id in known {
+                let address = self.session.memory.address(id);
+                // If this fails, the program has ended.
+                let _ = self.link.read(address, &mut self.session.memory.buffer_mut(id).bytes);
+                let bytes = self.session.memory.buffer(id).bytes.clone();
+                self.note_addresses(&bytes);
+                fetched.push((id, bytes));
+            }
+        }
+    }
+
+    /// Writes back only the bytes that the launch changed, as other host threads may change others.
+    pub(super) fn return_mapped(&mut self, fetched: Vec<(BufferId, Bytes)>) {
+        for (id, old) in fetched {
+            let (address, new) =
+                (self.session.memory.address(id), &self.session.memory.buffer(id).bytes);
+            let differs = |(old, new): (&u8, &u8)| old != new;
+            let pairs = old.iter().zip(new.iter()).take(if old.as_ptr() == new.as_ptr() {
+                0
+            } else {
+                old.len()
+            });
+            if let Some((first, last)) =
+                pairs.clone().position(differs).zip(pairs.clone().rposition(differs))
+            {
+                let _ = self.link.write(address + first as u64, &new[first..=last]);
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The one device, as the machine describes it. These calls work even after a kernel has faulted.
+
+use super::{Answer, Call, Error, Runtime};
+use crate::cuda::compiler::DEFAULT_TARGET;
+use crate::diagnostic::Diagnostic;
+use crate::limits;
+
+/// A block may have this much shared memory without `cudaFuncSetAttribute`.
+pub const SHARED_WITHOUT_ASKING: u64 = 48 << 10;
+const BUS_BITS: u64 = 4096;
+
+impl Runtime<'_> {
+    pub(super) fn device_call(&mut self, call: &Call) -> Option<Answer> {
+        let [first, second, third, ..] = call.words;
+        let device = |index: u64| (index as u32 == 0).then_some(()).ok_or(Error::INVALID_DEVICE);
+        Some(match call.name.as_str() {
+            "cudaGetDeviceCount" => self.put(first, 1_u32),
+            "cudaGetDevice"
+            | "cudaChooseDevice"
+            | "cudaGetDeviceFlags"
+            | "cudaDeviceGetCacheConfig" => self.put(first, 0_u32),
+            "cudaSetDevice" | "cudaInitDevice" => device(first),
+            "cudaDeviceCanAccessPeer" => {
+                device(second).and(device(third)).and_then(|()| self.put(first, 0_u32))
+            }
+            "cudaDeviceGetStreamPriorityRange" => [first, second]
+                .into_iter()
+                .filter(|&at| at != 0)
+                .try_for_each(|at| self.put(at, 0_u32)),
+            "cudaGetDeviceProperties" => device(second).and_then(|()| {
+                self.put_text(first, &format!("warpstep {}", self.session.timer.machine.name))
+            }),
+            "cudaDeviceGetAttribute" => {
+                device(third).and_then(|()| match self.attribute(second as u32) {
+                    Some(value) => self.put(first, value.min(i32::MAX as u64) as u32),
+                    None => self.refuse(
+                        call,
+                        Diagnostic::new(format!(
+                            "device attribute {} is not supported",
+                            second as u32
+                        )),
+                    ),
+                })
+            }
+            // The stack and the printf buffer: they are as large as can be from the start.
+            "cudaDeviceGetLimit" if let Some(limit) = limit(second) => self.put(first, limit),
+            "cudaDeviceSetLimit" if let Some(limit) = limit(first) => {
+                (second <= limit).then_some(()).ok_or(Error::INVALID_VALUE)
+            }
+            // Preferences and profiler marks, which change no result.
+            "cudaSetDeviceFlags"
+            | "cudaDeviceSetCacheConfig"
+            | "cudaDeviceSetSharedMemConfig"
+            | "cudaProfilerStart"
+            | "cudaProfilerStop" => Ok(()),
+            "cudaDeviceReset" | "cudaThreadExit" => {
+                let _ = self.synchronize();
+                self.release_all(call);
+                self.reset_variables();
+                self.streams.reset();
+                self.errors.sticky = None;
+                Ok(())
+            }
+            _ => return None,
+        })
+    }
+
+    /// The most shared memory that a block can ask for.
+    pub(super) fn most_shared(&self) -> u64 {
+        let sm = &self.session.timer.machine.sm;
+        sm.shared_bytes.saturating_sub(sm.shared_reserved).min(limits::SHARED_BYTES.into())
+    }
+
+    /// By the number of its `cudaDeviceAttr`.
+    fn attribute(&self, number: u32) -> Option<u64> {
+        let (machine, target) =
+            (&self.session.timer.machine, self.modules.target().unwrap_or(DEFAULT_TARGET));
+        let (sm, memory, clock) = (&machine.sm, &machine.memory, machine.clock_mhz * 1000);
+        Some(match number {
+            1 => limits::BLOCK_THREADS.into(),
+            2..=4 => limits::BLOCK_SHAPE[number as usize - 2].into(),
+            5..=7 => limits::GRID_SHAPE[number as usize - 5].into(),
+            8 => SHARED_WITHOUT_ASKING.min(self.most_shared()),
+            9 => limits::CONST_BYTES.into(),
+            10 => 32,
+            11 => limits::BUFFER_BYTES, // the widest pitch
+            12 | 82 => sm.registers,
+            13 => clock,
+            14 | 51 => 512, // texture alignments
+            16 => machine.sms,
+            // The usual sum for peak bandwidth, twice the clock times the bus, gives the machine's.
+            36 => clock * memory.dram_bytes_per_cycle * 8 / (2 * BUS_BITS),
+            37 => BUS_BITS,
+            38 => memory.l2_bytes,
+            39 => sm.threads,
+            75 => (target / 10).into(),
+            76 => (target % 10).into(),
+            79 | 80 => (memory.l1_bytes > 0).into(),
+            81 => sm.shared_bytes,
+            97 => self.most_shared(),
+            106 => sm.blocks,
+            111 => sm.shared_reserved,
+            // Overlapping copies, mapped memory, concurrent kernels, one copy engine, unified
+            // addresses, managed memory, and concurrent access to it.
+            15 | 19 | 31 | 40 | 41 | 83 | 89 => 1,
+            // A watchdog, integration, the compute mode, ECC, the PCI address, the TCC driver, stream
+            // priorities, boards, pageable access, cooperative and cluster launches, and memory pools.
+            17
+            | 18
+            | 20
+            | 32..=35
+            | 50
+            | 78
+            | 84..=86
+            | 88
+            | 90
+            | 91
+            | 95
+            | 96
+            | 99..=101
+            | 108
+            | 109
+            | 115
+            | 120 => 0,
+            _ => return None,
+        })
+    }
+}
+
+fn limit(number: u64) -> Option<u64> {
+    [limits::LOCAL_BYTES.into(), limits::OUTPUT_BYTES as u64].get(number as u32 as usize).copied()
+}

@@ -1,0 +1,57 @@
+//! CUDA's error codes, and how they linger: the last of each thread, and the sticky ones.
+
+use std::collections::HashMap;
+
+use crate::finding::FindingKind;
+
+/// A line for each code: its number, its name and its text.
+const TABLE: &str = include_str!("errors.txt");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Error(pub u32);
+
+pub type Answer<T = ()> = Result<T, Error>;
+
+impl Error {
+    pub const INVALID_VALUE: Self = Self(1);
+    pub const OUT_OF_MEMORY: Self = Self(2);
+    pub const INVALID_CONFIGURATION: Self = Self(9);
+    pub const INVALID_PITCH: Self = Self(12);
+    pub const INVALID_SYMBOL: Self = Self(13);
+    pub const INVALID_DIRECTION: Self = Self(21);
+    pub const INVALID_FUNCTION: Self = Self(98);
+    pub const INVALID_DEVICE: Self = Self(101);
+    pub const INVALID_HANDLE: Self = Self(400);
+    pub const OUT_OF_RESOURCES: Self = Self(701);
+    pub const NOT_SUPPORTED: Self = Self(801);
+
+    /// What a GPU answers when a kernel does this, if it notices at all.
+    pub fn of_finding(kind: FindingKind, is_fatal: bool) -> Option<Self> {
+        Some(Self(match kind {
+            FindingKind::OutOfBounds | FindingKind::StackOverflow => 700,
+            FindingKind::Deadlock | FindingKind::StepLimit => 702,
+            FindingKind::Assertion => 710,
+            FindingKind::Misaligned => 716,
+            _ if is_fatal => 719,
+            _ => return None,
+        }))
+    }
+
+    /// Its name and its text.
+    pub fn words(self) -> (&'static str, &'static str) {
+        let entry = TABLE
+            .lines()
+            .find_map(|line| line.strip_prefix(&format!("{} ", self.0))?.split_once(' '));
+        entry.unwrap_or(("unrecognized error code", "unrecognized error code"))
+    }
+}
+
+#[derive(Default)]
+pub struct Errors {
+    /// By thread.
+    pub last: HashMap<u64, Error>,
+    /// A kernel's fault, until the host next waits for the device.
+    pub pending: Option<Error>,
+    /// From then on.
+    pub sticky: Option<Error>,
+}

@@ -1,0 +1,330 @@
+//! Launches, and what can be asked and set of a kernel.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::device::SHARED_WITHOUT_ASKING;
+use super::{Answer, Call, Error, Frames, Runtime};
+use crate::diagnostic::{Diagnostic, plural};
+use crate::finding::{Finding, FindingKind};
+use crate::host::{Execution, Report};
+use crate::ir::{FunctionId, Parameter};
+use crate::limits;
+use crate::machine::{Kernel, Launch, check_shape};
+use crate::timing::{Demand, Occupancy};
+
+/// Later launches of a kernel are only counted, so that a loop of them does not flood the screen.
+const SHOWN_OF_EACH: u64 = 3;
+const MAX_DYNAMIC_SHARED: u32 = 8;
+
+#[derive(Default)]
+pub struct Launches {
+    /// The `printf` text that waits for the host to synchronise.
+    pub unprinted: String,
+    counts: BTreeMap<FunctionId, u64>,
+    /// The dynamic shared memory that each kernel has asked to be allowed.
+    allowances: HashMap<FunctionId, u64>,
+    /// Each thread's refused launches since it last asked for an error.
+    unnoticed: Vec<(u64, Frames, String, Error)>,
+}
+
+impl Launches {
+    pub fn notice(&mut self, thread: u64) {
+        self.unnoticed.retain(|(own, ..)| *own != thread);
+    }
+}
+
+impl Runtime<'_> {
+    pub(super) fn kernel_call(&mut self, call: &Call) -> Option<Answer> {
+        let [first, second, third, fourth, ..] = call.words;
+        let memory = |this: &Self, id| {
+            (this.session.memory.address(id), this.session.memory.buffer(id).bytes.len() as u64)
+        };
+        Some(match call.name.as_str() {
+            "cudaLaunchKernel" => self.launch(call),
+            "cudaGetSymbolAddress" => {
+                self.symbol(call, second).and_then(|id| self.put(first, memory(self, id).0))
+            }
+            "cudaGetSymbolSize" => {
+                self.symbol(call, second).and_then(|id| self.put(first, memory(self, id).1))
+            }
+            "cudaFuncGetAttributes" => self.attributes(call),
+            "cudaFuncSetAttribute" if second as u32 == MAX_DYNAMIC_SHARED => {
+                self.demand(call, first, 1).and_then(|(id, demand)| {
+                    let bytes = u64::from(third as u32);
+                    (demand.shared_bytes + bytes <= self.most_shared())
+                        .then_some(())
+                        .ok_or(Error::INVALID_VALUE)?;
+                    self.launches.allowances.insert(id, bytes);
+                    Ok(())
+                })
+            }
+            // Preferences, which a GPU may ignore too.
+            "cudaFuncSetAttribute" if second as u32 == MAX_DYNAMIC_SHARED + 1 => {
+                self.kernel(call, first).map(drop)
+            }
+            "cudaFuncSetCacheConfig" | "cudaFuncSetSharedMemConfig" => {
+                self.kernel(call, first).map(drop)
+            }
+            "cudaOccupancyMaxActiveBlocksPerMultiprocessor"
+            | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => self
+                .occupancy(call, second, third as u32, fourth)
+                .and_then(|blocks| self.put(first, blocks as u32)),
+            _ => return None,
+        })
+    }
+
+    fn describe(
+        &self,
+        kernel: FunctionId,
+        [grid, block]: [[u32; 3]; 2],
+        shared_bytes: u32,
+    ) -> Launch {
+        let options = &self.session.options;
+        let (reconvergence, max_steps) = (options.reconvergence, options.max_steps);
+        Launch {
+            kernel,
+            grid,
+            block,
+            shared_bytes,
+            parameters: Vec::new(),
+            reconvergence,
+            max_steps,
+        }
+    }
+
+    /// What a block of so many threads needs, without any dynamic shared memory.
+    fn demand(&mut self, call: &Call, address: u64, threads: u32) -> Answer<(FunctionId, Demand)> {
+        let id = self.kernel(call, address)?;
+        let block = self.session.module.function(id).required_block.unwrap_or([1; 3]);
+        let kernel = Kernel::new(
+            &self.session.module,
+            &self.session.memory,
+            self.describe(id, [[1; 3], block], 0),
+        );
+        let (kernel, timer) = (kernel.or_else(|why| self.refuse(call, why))?, &self.session.timer);
+        Ok((id, Demand::of_block(&kernel, threads, &timer.machine, timer.registers)))
+    }
+
+    fn allowance(&self, id: FunctionId, fixed: u64) -> u64 {
+        self.launches
+            .allowances
+            .get(&id)
+            .copied()
+            .unwrap_or(SHARED_WITHOUT_ASKING.min(self.most_shared()).saturating_sub(fixed))
+    }
+
+    fn attributes(&mut self, call: &Call) -> Answer {
+        let (id, demand) = self.demand(call, call.words[1], limits::BLOCK_THREADS)?;
+        let function = self.session.module.function(id);
+        let (threads, target) =
+            (function.max_threads.unwrap_or(limits::BLOCK_THREADS), function.target.unwrap_or(0));
+        let sizes = [demand.shared_bytes, 0, function.frame_bytes.into()];
+        let counts = [
+            threads,
+            demand.registers as u32,
+            target,
+            target,
+            0,
+            self.allowance(id, demand.shared_bytes) as u32,
+            u32::MAX,
+        ];
+        self.put(call.words[0], sizes).and_then(|()| self.put(call.words[0] + 24, counts))
+    }
+
+    fn occupancy(&mut self, call: &Call, address: u64, threads: u32, dynamic: u64) -> Answer<u64> {
+        (threads as i32 > 0).then_some(()).ok_or(Error::INVALID_VALUE)?;
+        let (id, demand) = self.demand(call, address, threads)?;
+        if threads > limits::BLOCK_THREADS || dynamic > self.allowance(id, demand.shared_bytes) {
+            return Ok(0);
+        }
+        let demand = Demand { shared_bytes: demand.shared_bytes + dynamic, ..demand };
+        Ok(Occupancy::new(&self.session.timer.machine, demand, None).blocks_per_sm)
+    }
+
+    fn launch(&mut self, call: &Call) -> Answer {
+        let [address, arguments, shared, stream, shape @ ..] = call.words;
+        let shape = [0, 3].map(|first| std::array::from_fn(|axis| shape[first + axis] as u32));
+        let (id, module) = (self.kernel(call, address)?, self.session.module.clone());
+        let mut launch = self.describe(id, shape, 0);
+        for (at, parameter) in (0..).zip(&module.function(id).parameters) {
+            let Parameter::Memory(parameter) = *parameter else { continue };
+            let (parameter, value) =
+                (module.variable(parameter), self.link.read_word(arguments + 8 * at));
+            let bytes = value
+                .and_then(|value| self.link.read_vec(value, parameter.bytes.unwrap_or(0) as usize));
+            launch.parameters.resize(parameter.offset as usize, 0);
+            launch.parameters.extend(bytes.ok_or(Error::INVALID_VALUE)?);
+        }
+        match self.admit(call, launch, shared, stream) {
+            // A device that has faulted runs nothing more, though the host does not know yet.
+            Ok(kernel) if self.errors.pending.is_none() => self.run(call, kernel),
+            Ok(_) => Ok(()),
+            Err((error, why)) => {
+                let why = why.map(|why| {
+                    format!(
+                        "the launch of `{}` fails unnoticed: {why}",
+                        module.function(id).display_name()
+                    )
+                });
+                let is_new =
+                    self.launches.unnoticed.iter().all(|(_, frames, ..)| *frames != call.frames);
+                self.launches.unnoticed.extend(
+                    why.filter(|_| is_new).map(|why| (call.thread, call.frames, why, error)),
+                );
+                Err(error)
+            }
+        }
+    }
+
+    /// The error, with why a GPU would refuse the launch too.
+    fn admit(
+        &mut self,
+        call: &Call,
+        launch: Launch,
+        shared: u64,
+        stream: u64,
+    ) -> Result<Kernel, (Error, Option<String>)> {
+        let (id, module) = (launch.kernel, self.session.module.clone());
+        self.stream(stream).map_err(|error| (error, Some("its stream does not exist".into())))?;
+        if let Err(why) = check_shape(module.function(id), &launch) {
+            let is_kernels_own = check_shape(&Default::default(), &launch).is_ok();
+            let is_plain_value = is_kernels_own || self.toolkit >= 13;
+            return Err((
+                if is_plain_value { Error::INVALID_VALUE } else { Error::INVALID_CONFIGURATION },
+                Some(why.message),
+            ));
+        }
+        let launch = Launch { shared_bytes: shared.min(self.most_shared()) as u32, ..launch };
+        let prepare = |this: &mut Self, launch| {
+            Kernel::new(&module, &this.session.memory, launch)
+                .or_else(|why| this.refuse(call, why))
+                .map_err(|error| (error, None))
+        };
+        let mut kernel = prepare(self, Launch { shared_bytes: 0, ..launch.clone() })?;
+        let allowed = self.allowance(id, kernel.shared_bytes().into());
+        if shared > allowed {
+            let why = format!(
+                "it asks for {shared} bytes of dynamic shared memory, and may have {allowed}"
+            );
+            return Err((Error::INVALID_VALUE, Some(why)));
+        } else if shared > 0 {
+            kernel = prepare(self, launch)?;
+        }
+        if let Some(Err(why)) = self.is_timed().then(|| self.session.timer.admit(&kernel)) {
+            return Err((
+                Error::OUT_OF_RESOURCES,
+                Some(format!("{}; {}", why.message, why.notes.concat())),
+            ));
+        }
+        Ok(kernel)
+    }
+
+    fn is_timed(&self) -> bool {
+        self.executor.times() || self.times_launches
+    }
+
+    fn run(&mut self, call: &Call, kernel: Kernel) -> Answer {
+        self.note_addresses(&kernel.launch.parameters);
+        let (fetched, name, is_timed) =
+            (self.fetch_mapped(), kernel.function().display_name(), self.is_timed());
+        let start = self.audience.now();
+        let (mut report, Execution { outcome, findings }) =
+            self.session.execute((&name, &kernel), is_timed, self.executor, self.audience);
+        report.seconds = self.audience.now() - start;
+        self.return_mapped(fetched);
+        self.streams.pass(&report, &self.session.timer.machine);
+        self.launches.unprinted += &outcome.output;
+
+        let count = self.launches.counts.entry(kernel.launch.kernel).or_default();
+        *count += 1;
+        let shown = (*count <= SHOWN_OF_EACH).then(|| self.lines.fold(&report));
+        self.audience.end_progress();
+        shown.iter().for_each(|shown| self.audience.launched(&self.lines.sources, shown, ""));
+        if !self.keeps_lines {
+            report.lines = Vec::new();
+        }
+        let Report { launches, abandoned, .. } = &mut self.report;
+        launches.push(report);
+        *abandoned = outcome.abandoned;
+        let fatal = outcome.fault.into_iter().map(|fault| (fault, true));
+        for (finding, is_fatal) in findings.into_iter().map(|finding| (finding, false)).chain(fatal)
+        {
+            self.errors.pending = self.errors.pending.or(Error::of_finding(finding.kind, is_fatal));
+            self.report_finding(call, finding);
+        }
+        Ok(())
+    }
+
+    /// A bad address may be the host's fault. What an earlier launch also did is only counted.
+    fn report_finding(&mut self, call: &Call, mut finding: Finding) {
+        let address = finding.address.filter(|_| finding.kind == FindingKind::OutOfBounds);
+        let freed = address
+            .and_then(|address| self.allocation_at(address))
+            .and_then(|(id, it, _)| Some((id, it.freed?)));
+        let what = finding.message.split(" at ").next().unwrap_or_default().to_owned();
+        self.lines.restate(&mut finding, &self.session.module);
+        let mut diagnostic = finding.diagnostic.clone();
+        if let Some((id, freed)) = freed {
+            (finding.kind, finding.message) = (
+                FindingKind::UseAfterFree,
+                format!("{what} in `{}`, which has been freed", self.name_of(id)),
+            );
+            diagnostic = self
+                .at_call(&freed, "freed here", diagnostic)
+                .help("free it after the last launch that uses it");
+        } else if finding.buffer.is_none()
+            && address.is_some_and(|address| self.link.read(address, &mut [0]))
+        {
+            (finding.kind, finding.message) =
+                (FindingKind::HostPointer, format!("{what} through a host pointer"));
+            finding.address = None;
+            diagnostic = self
+                .at_call(&call.frames, "launched here", diagnostic)
+                .help("give the kernel memory from cudaMalloc or cudaMallocManaged");
+        }
+        (diagnostic.message, diagnostic.code) =
+            (finding.message.clone(), Some(finding.kind.name()));
+        let places = |it: &Finding| {
+            (
+                it.kind,
+                it.place.file.clone(),
+                it.place.line,
+                it.other.as_ref().map(|other| other.line),
+            )
+        };
+        match self.report.findings.iter_mut().find(|earlier| places(earlier) == places(&finding)) {
+            Some(earlier) => earlier.count += finding.count,
+            None => self.add(Finding { diagnostic, ..finding }),
+        }
+    }
+
+    pub(super) fn conclude_launches(&mut self) {
+        let mut notes = Vec::new();
+        for (_, frames, why, error) in std::mem::take(&mut self.launches.unnoticed) {
+            let advice = format!(
+                "the kernel did not run; `cudaGetLastError()` would have returned {}",
+                error.words().0
+            );
+            let diagnostic = Diagnostic::new(why).help(advice);
+            match self.executor.checks() {
+                true => self.blame(FindingKind::FailedLaunch, &frames, diagnostic, &[]),
+                false => notes.push(self.at_call(&frames, "", diagnostic)),
+            }
+        }
+        if !self.launches.unprinted.is_empty() {
+            let lost = plural(self.launches.unprinted.lines().count(), "line");
+            let lost = Diagnostic::new(format!(
+                "the program ended before it was given {lost} from a kernel's printf"
+            ));
+            notes.push(lost.help("call `cudaDeviceSynchronize()` after the launch"));
+        }
+        notes.into_iter().for_each(|note| {
+            self.audience.tell(&Diagnostic { is_warning: true, ..*note }, &self.lines.sources)
+        });
+    }
+
+    /// How many launches were not shown.
+    pub fn launches_left_out(&self) -> u64 {
+        self.launches.counts.values().map(|count| count.saturating_sub(SHOWN_OF_EACH)).sum()
+    }
+}
