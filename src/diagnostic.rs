@@ -92,7 +92,8 @@ impl Sources {
     /// The text of a span on one line, with single spaces outside its strings.
     pub fn compact(&self, span: Span) -> String {
         let text = self.text(span);
-        let (code, string) = text.split_at(text.find('"').unwrap_or(text.len()));
+        let word_start = |quote| text[..quote].trim_end_matches(|c: char| !c.is_whitespace()).len();
+        let (code, string) = text.split_at(text.find('"').map_or(text.len(), word_start));
         let lines = code.lines().map(|line| line.split("//").next().unwrap_or(line));
         let words = lines.flat_map(str::split_whitespace);
         let string = string.lines().map(str::trim).filter(|line| !line.is_empty());

@@ -65,6 +65,8 @@ specials! {
     LanemaskGe "%lanemask_ge" U32 "The mask of this lane and those above.",
     DynamicShared "%dynamic_smem_size" U32 "The bytes of dynamic shared memory in the launch.",
     TotalShared "%total_smem_size" U32 "The bytes of all shared memory in a block.",
+    WorkspaceHigh "%envreg1" U32 "The high half of the address where a cooperative grid synchronises.",
+    WorkspaceLow "%envreg2" U32 "Its low half. Both are 0 in any other launch.",
     Clock "%clock" U32 "The low half of `%clock64`.",
     Clock64 "%clock64" U64 "The steps that this warp has taken: repeatable, and no measure of time.",
     GlobalTimer "%globaltimer" U64 "The same as `%clock64`.",

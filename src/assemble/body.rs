@@ -22,6 +22,10 @@ pub struct Body<'a, 'b> {
     labels: Vec<(String, u32)>,
     code: Vec<Instruction>,
     origin: Option<Origin>,
+    /// Where the last label stands.
+    label_at: Option<usize>,
+    /// Where code of no line starts, if it is right after a label. It goes with the next line.
+    lineless_from: Option<usize>,
     /// The user's line for each line and column that a `.loc` has named.
     inlined: FxHashMap<(Origin, u32), Origin>,
 }
@@ -41,6 +45,8 @@ pub fn assemble<'a>(
         labels: Vec::new(),
         code: Vec::with_capacity(written.statements.len() + 1),
         origin: None,
+        label_at: None,
+        lineless_from: None,
         inlined: FxHashMap::default(),
     };
     body.scope(written, parameters);
@@ -115,6 +121,7 @@ impl<'a> Body<'a, '_> {
                 Statement::Label(_) => {
                     self.labels[next_label].1 = self.code.len() as u32;
                     next_label += 1;
+                    (self.label_at, self.lineless_from) = (Some(self.code.len()), None);
                 }
                 Statement::Variables(declaration) if !declares_first => {
                     let declared = self.assembler.declare(declaration, Some(&mut self.frame));
@@ -251,5 +258,11 @@ impl<'a> Body<'a, '_> {
         let at_home = |own: &Origin| caller.is_none_or(|caller| caller.file == own.file);
         self.origin = own.map(|(own, _)| own).filter(at_home).or(caller).or(self.origin);
         self.inlined.extend(own.zip(self.origin));
+        if own.is_none() {
+            self.lineless_from =
+                self.lineless_from.or(self.label_at.filter(|&at| at == self.code.len()));
+        } else if let Some(from) = self.lineless_from.take() {
+            self.code[from..].iter_mut().for_each(|lineless| lineless.origin = self.origin);
+        }
     }
 }

@@ -133,10 +133,16 @@ impl<'a> Body<'a, '_> {
             _ if function.has_body => Ok(Callee::Direct(id)),
             (Some("vprintf"), [8, 8]) => Ok(Callee::Vprintf),
             (Some("__assertfail"), [8, 8, 4, 8, 8]) => Ok(Callee::AssertFail),
-            _ => fail(format!(
-                "`{}` is not supported: it is declared, but defined elsewhere",
-                function.display_name()
-            )),
+            (Some(name @ ("malloc" | "free")), [8]) => {
+                fail(format!("`{name}` is not supported: kernels have no heap"))
+            }
+            (name, _) => {
+                let name = crate::ir::demangle(name.unwrap_or(&function.name));
+                let message =
+                    format!("`{name}` is not supported: it is declared, but defined elsewhere");
+                let help = "`.include` the file that defines it, or build a CUDA program with `-X -rdc=true`";
+                Err(Diagnostic::at(written.span, message).help(help))
+            }
         }
     }
 

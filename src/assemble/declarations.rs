@@ -14,6 +14,8 @@ pub struct Attributes {
     space: Option<Space>,
     is_register: bool,
     is_extern: bool,
+    /// Whether several files may each define it.
+    is_weak: bool,
     ty: Option<Type>,
     pub vector: Option<u32>,
     pub align: Option<u32>,
@@ -27,7 +29,8 @@ impl Attributes {
         let pointer = written.iter().position(|attribute| attribute.name.text == "ptr");
         for Attribute { name, values } in &written[..pointer.unwrap_or(written.len())] {
             match (name.text, values.as_slice()) {
-                ("visible" | "weak" | "common" | "managed", _) => {}
+                ("visible" | "managed", _) => {}
+                ("weak" | "common", _) => found.is_weak = true,
                 ("extern", _) => found.is_extern = true,
                 ("reg", _) => found.is_register = true,
                 ("v2", _) => found.vector = Some(2),
@@ -126,11 +129,19 @@ impl<'a> Assembler<'a> {
             (Attributes { space: Some(space), is_extern: true, .. }, ..)
                 if *space != Space::Shared =>
             {
-                let why = "it is defined in another file, and linking is not supported";
+                let why = "it is defined in a file that is not included";
                 match self.symbols.find(name) {
                     Some(_) => Ok(()),
                     None => self.symbols.declare(name, Symbol::Unsupported(why)),
                 }
+            }
+            (Attributes { is_weak: true, .. }, _, None)
+                if self
+                    .symbols
+                    .linked(name)
+                    .any(|symbol| matches!(symbol, Symbol::Variable(_))) =>
+            {
+                Ok(())
             }
             (&Attributes { space: Some(space), .. }, _, frame) => {
                 let id = self.variable(attributes, written, space, frame)?;

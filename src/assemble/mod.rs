@@ -147,8 +147,10 @@ fn build(
 
     // Names come before bodies, so that the order of definitions does not matter.
     let mut definitions = Vec::new();
-    for items in &trees {
-        definitions.extend(assembler.declare_functions(items));
+    for has_body in [true, false] {
+        for items in &trees {
+            definitions.extend(assembler.declare_functions(items, has_body));
+        }
     }
     for item in trees.iter().rev().flatten() {
         let declared = assembler.declare_item(item);
@@ -196,10 +198,11 @@ impl<'a> Assembler<'a> {
         result.map_err(|error| self.errors.push(*error)).ok()
     }
 
-    /// Names a file's functions, and returns each with its definition (or else its declaration).
+    /// Names the functions that a file defines, or those that it declares and none defines.
     fn declare_functions(
         &mut self,
         items: &'a [Item<'a>],
+        has_body: bool,
     ) -> Vec<(FunctionId, &'a ast::Function<'a>)> {
         let target = items.iter().find_map(|item| match item {
             Item::Line(line) if line.text.starts_with(".target") => {
@@ -212,11 +215,10 @@ impl<'a> Assembler<'a> {
             Item::Function(function) => Some(&**function),
             _ => None,
         });
-        let (defined, declared): (Vec<_>, Vec<_>) = functions.partition(|f| f.body.is_some());
         let mut found = Vec::new();
-        for written in defined.into_iter().chain(declared) {
+        for written in functions.filter(|written| written.body.is_some() == has_body) {
             let Name { text, span } = written.name;
-            if written.body.is_none() && self.symbols.global(written.name).is_some() {
+            if !has_body && self.symbols.global(written.name).is_some() {
                 continue;
             }
             let id = FunctionId(self.module.functions.len() as u32);
@@ -226,7 +228,7 @@ impl<'a> Assembler<'a> {
             };
             let declared = self.symbols.declare_global(written.name, Symbol::Function(id));
             if self.report(declared).is_some() {
-                let (is_kernel, has_body) = (written.is_kernel, written.body.is_some());
+                let is_kernel = written.is_kernel;
                 let function =
                     Function { name, span, is_kernel, has_body, target, ..Function::default() };
                 self.module.functions.push(function);

@@ -106,14 +106,28 @@ impl<'a> Symbols<'a> {
 
     /// Looks in the name's own file first, so that included files cannot change its meaning.
     pub fn global(&self, name: Name<'_>) -> Option<Symbol> {
+        let own =
+            self.files[name.span.file as usize].names.get(name.text).map(|(symbol, _)| *symbol);
+        let is_usable = |symbol: &Symbol| !matches!(symbol, Symbol::Unsupported(_));
         let elsewhere = || {
-            self.files.iter().zip(self.units).find_map(|(file, unit)| match &unit.prefix {
+            self.files.iter().zip(self.units).filter_map(|(file, unit)| match &unit.prefix {
                 Some(prefix) => file.names.get(name.text.strip_prefix(prefix)?.strip_prefix('.')?),
                 None => file.names.get(name.text),
             })
         };
-        let own = self.files[name.span.file as usize].names.get(name.text);
-        own.or_else(elsewhere).map(|(symbol, _)| *symbol)
+        let others = || self.linked(name).chain(elsewhere().map(|(symbol, _)| *symbol));
+        own.filter(is_usable)
+            .or_else(|| others().find(is_usable))
+            .or(own)
+            .or_else(|| others().next())
+    }
+
+    /// What a name means in each of the files that have the same prefix as its own.
+    pub fn linked(&self, name: Name<'_>) -> impl Iterator<Item = Symbol> {
+        let prefix = &self.units[name.span.file as usize].prefix;
+        let files =
+            self.files.iter().zip(self.units).filter(move |(_, unit)| unit.prefix == *prefix);
+        files.filter_map(move |(file, _)| Some(file.names.get(name.text)?.0))
     }
 
     pub fn find(&self, name: Name<'_>) -> Option<Symbol> {

@@ -51,14 +51,19 @@ fn inlined_code_is_put_down_to_the_users_line() {
         membar.gl;
         .loc 3 70 3
         membar.gl;
+    join:
+        .loc 1 0 5
+        membar.gl;
+        .loc 1 12 5
+        membar.gl;
     }
     .file 1 "mine.cu"
     .file 2 "outer.h"
     .file 3 "inner.h""#;
     let module = assembled("inlined.ptx", text).unwrap();
     let origins: Vec<_> =
-        module.functions[0].code[..5].iter().flat_map(|one| module.origin(one)).collect();
-    assert_eq!(origins, [10, 3, 3, 11, 3].map(|line| format!("mine.cu:{line}")));
+        module.functions[0].code[..7].iter().flat_map(|one| module.origin(one)).collect();
+    assert_eq!(origins, [10, 3, 3, 11, 3, 12, 12].map(|line| format!("mine.cu:{line}")));
 }
 
 #[test]

@@ -15,9 +15,7 @@ use crate::tools::show::{grouped, percent};
 
 /// The exit status, the findings and what is saved are those of the program's own model.
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
-    if target.is_whole_program()? {
-        return Err("`compare` needs `--launch`; `run --reconvergence MODEL` runs a whole CUDA program under each model".to_owned().into());
-    }
+    target.is_whole_program()?;
     let (module, mut script) = target.flags.assemble(&target.file)?;
     let module = Arc::new(module);
     let refuse = Refusal::within(&module.sources);

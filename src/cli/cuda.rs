@@ -34,10 +34,11 @@ impl CudaFlags {
 }
 
 pub fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending == "cu")
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cu"))
 }
 
-pub fn is_executable(path: &Path) -> bool {
+/// An object, or a program that is built already.
+pub fn is_binary(path: &Path) -> bool {
     let mut magic = [0; 4];
     let read = |mut file| std::io::Read::read_exact(&mut file, &mut magic);
     path.is_file() && std::fs::File::open(path).and_then(read).is_ok() && magic == *b"\x7fELF"

@@ -28,7 +28,9 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         (None, None) => console.print(&list(&all)),
         (Some(name), None) => console.verbatim(text(find(&all, name)?)),
         (None, Some(folder)) => write(&all, folder, console)?,
-        (Some(name), Some(folder)) => write(&[find(&all, name)?], folder, console)?,
+        (Some(name), Some(folder)) => {
+            write(&with_includes(&all, find(&all, name)?), folder, console)?
+        }
     }
     Ok(Status::Success)
 }
@@ -79,6 +81,14 @@ fn find<'a>(all: &[&'a File<'a>], wanted: &str) -> Result<&'a File<'a>, Refusal>
             .suggest(wanted, programs(all).flat_map(|(name, file)| spellings(&name, file)))
             .into()
     })
+}
+
+/// An example, and the files beside it that it names in quotes.
+fn with_includes<'a>(all: &[&'a File<'a>], example: &'a File<'a>) -> Vec<&'a File<'a>> {
+    let quoted = || text(example).split('"').skip(1).step_by(2);
+    let is_named =
+        |file: &File<'_>| quoted().any(|name| example.path().with_file_name(name) == file.path());
+    all.iter().copied().filter(|file| file.path() == example.path() || is_named(file)).collect()
 }
 
 fn write(files: &[&File<'_>], folder: &Path, console: &mut Console) -> Result<(), String> {

@@ -70,7 +70,7 @@ fn count(text: &str) -> Result<u64, &'static str> {
 /// One program to run.
 #[derive(Args)]
 pub struct Target {
-    /// A .sasm, .ptx or .cu file, or a program that was built with `nvcc -cudart shared`
+    /// A .sasm, .ptx or .cu file, or nvcc's object, or a program linked with `-cudart shared`
     pub file: PathBuf,
     /// A CUDA program's further sources and objects
     pub sources: Vec<PathBuf>,
@@ -165,11 +165,13 @@ pub struct Ran {
     pub module: Arc<Module>,
     /// What a CUDA program's findings point into: more than its module's sources.
     pub cuda_sources: Option<Sources>,
+    /// A CUDA program's launches of a kernel after the first few.
+    pub unshown_launches: u64,
 }
 
 impl Target {
     pub fn is_cuda(&self) -> bool {
-        cuda::is_source(&self.file) || cuda::is_executable(&self.file)
+        cuda::is_source(&self.file) || cuda::is_binary(&self.file)
     }
 
     /// Whether it has host code that is to run.
@@ -206,7 +208,7 @@ impl Target {
         let module = Arc::new(module);
         let mut session = self.flags.start(&module, &script, terminal.console)?;
         let report = self.finish(&mut session, &script, executor, terminal)?;
-        Ok(Ran { status: status(&report), report, module, cuda_sources: None })
+        Ok(Ran { status: status(&report), report, module, cuda_sources: None, unshown_launches: 0 })
     }
 
     /// The same for a session that has been started.

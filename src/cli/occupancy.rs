@@ -127,6 +127,7 @@ fn of_file(file: &Path, arguments: &Arguments, console: &Console) -> Result<Foun
             block: arguments.block.unwrap_or(block),
             shared_bytes: arguments.shared.unwrap_or(shared_bytes),
             parameters: Vec::new(),
+            workspace: 0,
             reconvergence: None,
             max_steps: None,
         };

@@ -16,9 +16,8 @@ use crate::cuda::compiler::Compiler;
 use crate::cuda::lines::Lines;
 use crate::cuda::link::Link;
 use crate::cuda::runtime::{Audience, Runtime};
-use crate::diagnostic::{Diagnostic, Sources, plural};
+use crate::diagnostic::{Diagnostic, Sources};
 use crate::files;
-use crate::finding::{Finding, FindingKind};
 use crate::host::Executor;
 
 impl Audience for Terminal<'_> {
@@ -32,7 +31,8 @@ impl Audience for Terminal<'_> {
 }
 
 fn build(target: &Target, compiler: &Compiler) -> Result<PathBuf, Refusal> {
-    if cuda::is_source(&target.file) {
+    if cuda::is_source(&target.file) || target.file.extension().is_some_and(|ending| ending == "o")
+    {
         let sources: Vec<_> =
             [&target.file].into_iter().chain(&target.sources).map(PathBuf::as_path).collect();
         return Ok(compiler.executable(&sources)?);
@@ -40,14 +40,22 @@ fn build(target: &Target, compiler: &Compiler) -> Result<PathBuf, Refusal> {
     let (name, bytes) = (target.file.display(), files::data(&target.file)?);
     let has = |text: &str| bytes.windows(text.len()).any(|window| window == text.as_bytes());
     let major = compiler.major_version()?;
-    let why = match (12..=major + 2).find(|major| has(&format!("libcudart.so.{major}\0"))) {
-        _ if !target.sources.is_empty() => Diagnostic::new(format!("{name} is already built; its own arguments go after `--`")),
-        Some(own) if own != major => Diagnostic::new(format!("{name} was built with CUDA {own}, and this nvcc is {major}")).help("name its compiler with `--nvcc`"),
-        None if has(".nvFatBinSegment") => Diagnostic::new(format!("{name} has NVIDIA's runtime linked into it"))
-            .help("link it with `nvcc -cudart shared`, or with CMake's `-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared`"),
+    let (what, help) = match (12..=major + 2).find(|major| has(&format!("libcudart.so.{major}\0")))
+    {
+        _ if !target.sources.is_empty() => {
+            ("is already built".into(), "its own arguments go after `--`")
+        }
+        Some(own) if own != major => (
+            format!("was built with CUDA {own}, and this nvcc is {major}"),
+            "name its compiler with `--nvcc`",
+        ),
+        None if has(".nvFatBinSegment") => (
+            "has NVIDIA's runtime linked into it".into(),
+            "link it with `nvcc -cudart shared`, or CMake's `-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared`",
+        ),
         _ => return Ok(Path::new(".").join(&target.file)),
     };
-    Err(why.into())
+    Err(Diagnostic::new(format!("{name} {what}")).help(help).into())
 }
 
 pub fn run(
@@ -93,22 +101,16 @@ pub fn run(
     let ended =
         (!runtime.report.abandoned).then(|| runtime.link.wait()).transpose().map_err(fail)?;
     match ended.map(|ended| ended.signal()) {
-        Some(Some(signal)) => runtime.add(crash(signal, &runtime.lines.sources)),
+        Some(Some(signal)) => runtime.report_crash(signal),
         Some(None) => runtime.conclude(),
         None => {}
     }
-    let left_out = runtime.launches_left_out();
+    let unshown_launches = runtime.launches_left_out();
     let Runtime { mut report, lines, session, refusals, .. } = runtime;
     let code =
         ended.map_or(0, |ended| ended.code().unwrap_or(128 + ended.signal().unwrap_or(0))) as u8;
 
-    let (shows_launches, console) = (terminal.shows_launches(), terminal.console);
-    if left_out > 0 && shows_launches && !is_json {
-        console.note(format!(
-            "{} of these kernels not shown; --json has all",
-            plural(left_out, "more launch")
-        ));
-    }
+    let console = terminal.console;
     if let Some(file) = &mut captured {
         let mut bytes = Vec::new();
         file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map_err(fail)?;
@@ -128,18 +130,11 @@ pub fn run(
         _ => Status::OfProgram(code),
     };
     print_json(&report, executor, console);
-    Ok(Ran { report, status, cuda_sources: Some(lines.sources.clone()), module: session.module })
-}
-
-fn crash(signal: i32, sources: &Sources) -> Finding {
-    use signal_hook::consts::{SIGABRT, SIGSEGV};
-    let name = signal_hook::low_level::signal_name(signal)
-        .map_or(format!("signal {signal}"), str::to_owned);
-    let mut crash = Diagnostic::new(format!("the host code was ended by {name}"));
-    crash.help = match signal {
-        SIGSEGV => Some("host code cannot use a pointer from cudaMalloc, nor memory that was freed; copy with cudaMemcpy".into()),
-        SIGABRT => Some("a host `assert` failed, or an exception was not caught".into()),
-        _ => None,
-    };
-    Finding::new(FindingKind::HostCrash, crash, sources)
+    Ok(Ran {
+        report,
+        status,
+        cuda_sources: Some(lines.sources.clone()),
+        module: session.module,
+        unshown_launches,
+    })
 }

@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         [&arguments.block, &arguments.warp].map(|parts| parts.iter().cloned().collect());
     let checker = (!arguments.no_check).then(Checker::default);
     let mut reporter = Reporter { checker, blocks, warps, details: Vec::new() };
-    let Ran { report, status, module, cuda_sources } =
+    let Ran { report, status, module, cuda_sources, .. } =
         target.execute(&mut reporter, Terminal::new(console, None))?;
 
     let title = target.file.file_name().unwrap_or_default().to_string_lossy();

@@ -6,7 +6,7 @@ use super::execute::{Ran, Target};
 use super::terminal::Terminal;
 use crate::diagnostic::Sources;
 use crate::diagnostic::plural;
-use crate::host::{LaunchReport, Plain, Report};
+use crate::host::{LaunchReport, Plain};
 use crate::tools::profile;
 
 #[derive(clap::Args)]
@@ -41,12 +41,11 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
             }
             console.print("\n");
         };
-    let Ran { report, status, .. } =
-        arguments.target.execute(&mut Plain, Terminal::new(console, Some(&mut show)))?;
+    let ran = arguments.target.execute(&mut Plain, Terminal::new(console, Some(&mut show)))?;
     if has_summary {
-        tell_expectations(&report, console);
+        conclude(&ran, console);
     }
-    Ok(status)
+    Ok(ran.status)
 }
 
 /// What leaves one empty line between a kernel's output and a summary.
@@ -58,7 +57,11 @@ pub fn separate(output: &str) -> &'static str {
     }
 }
 
-pub fn tell_expectations(report: &Report, console: &mut Console) {
+pub fn conclude(Ran { report, unshown_launches, .. }: &Ran, console: &mut Console) {
+    if *unshown_launches > 0 {
+        let unshown = plural(*unshown_launches, "more launch");
+        console.print(&format!("{unshown} of these kernels not shown; --json has all\n"));
+    }
     if report.passed() && report.expectations_met > 0 {
         console.print(&format!("{} met\n", plural(report.expectations_met, "expectation")));
     }

@@ -40,10 +40,6 @@ impl<'a> Terminal<'a> {
         }
     }
 
-    pub fn shows_launches(&self) -> bool {
-        self.show.is_some()
-    }
-
     pub fn clear_bar(&mut self) {
         if let Some(bar) = self.bar.take() {
             bar.finish_and_clear();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::{Ran, Target};
-use super::run::{separate, tell_expectations};
+use super::run::{conclude, separate};
 use super::save::{Draft, cannot_write};
 use super::terminal::Terminal;
 use crate::diagnostic::Sources;
@@ -43,7 +43,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         [&arguments.sm, &arguments.block, &arguments.warp, &arguments.cycle]
             .map(|parts| parts.iter().cloned().collect());
     let filter = Filter { sms, blocks, warps, cycles };
-    let Ran { report, status, .. } = if arguments.timeline {
+    let ran = if arguments.timeline {
         if console.is_json {
             console.open_json_list("timeline");
         }
@@ -72,8 +72,8 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     } else {
         time(arguments, Timed(None), console)?
     };
-    tell_expectations(&report, console);
-    Ok(status)
+    conclude(&ran, console);
+    Ok(ran.status)
 }
 
 fn time(

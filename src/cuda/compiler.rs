@@ -93,18 +93,25 @@ impl Compiler {
             .ok_or(format!("{} is too old, or no nvcc: {HOW_TO_GET_IT}", self.nvcc.display()))
     }
 
+    fn has_flag(&self, names: &[&str]) -> bool {
+        let is_named = |flag: &str| {
+            names.iter().any(|name| flag == *name || flag.split('=').next() == Some(name))
+        };
+        self.flags.iter().any(|flag| is_named(&flag.to_string_lossy()))
+    }
+
+    fn target(&self) -> Option<String> {
+        let is_chosen =
+            self.has_flag(&["-arch", "--gpu-architecture", "-gencode", "--generate-code"]);
+        (!is_chosen).then(|| format!("-arch=compute_{DEFAULT_TARGET}"))
+    }
+
     fn compile(&self, source: &Path, mode: &str, name: &str) -> Result<PathBuf, String> {
         files::read(source, crate::limits::SOURCE_BYTES as u64)?;
         self.major_version()?;
-        let has = |names: &[&str]| {
-            self.flags.iter().any(|flag| {
-                names.iter().any(|name| flag.to_string_lossy().split('=').next() == Some(name))
-            })
-        };
-        let target = format!("-arch=compute_{DEFAULT_TARGET}");
-        let target = (!has(&["-arch", "--gpu-architecture", "-gencode", "--generate-code"]))
-            .then_some(&target);
-        let lines = (!has(&["-G", "--device-debug"])).then_some("-lineinfo");
+        let lines = (!self.has_flag(&["-G", "--device-debug"])).then_some("-lineinfo");
+        // nvcc knows only the lower-case ending.
+        let language = source.extension().is_some_and(|ending| ending == "CU").then_some("-x=cu");
         // A name that starts with a dash would be taken for a flag.
         let source = if source.to_string_lossy().starts_with('-') {
             &Path::new(".").join(source)
@@ -115,8 +122,9 @@ impl Compiler {
             let rule = folder.join("rule.d");
             self.run(&format!("compile {}", source.display()), |nvcc| {
                 nvcc.arg(mode)
-                    .args(target)
+                    .args(self.target())
                     .args(lines)
+                    .args(language)
                     .args(["-Xcompiler=-g1", "-MD", "-MF"])
                     .arg(&rule);
                 nvcc.args(&self.flags).arg(source).arg("-o").arg(folder.join(name))
@@ -136,15 +144,32 @@ impl Compiler {
             _ => self.compile(source, "-c", "unit.o"),
         };
         let mut objects = sources.iter().map(object).collect::<Result<Vec<_>, _>>()?;
+        if self.has_flag(&["-rdc", "--relocatable-device-code"]) {
+            let flags = ["--device-link", "-cudadevrt=none"];
+            objects.push(self.link(&objects, &flags, "device.o", "link the device code")?);
+        }
         objects.push(self.runtime()?);
+        let what = "link the program; a file with no `main` needs `--launch`, \
+                    and CUDA's libraries are not supported";
+        self.link(&objects, &LINKING, "program", what)
+    }
+
+    fn link(
+        &self,
+        objects: &[PathBuf],
+        flags: &[&str],
+        name: &str,
+        what: &str,
+    ) -> Result<PathBuf, String> {
         cache::get(
-            (&self.identity, env::current_dir().ok(), &objects, &self.flags),
-            "program",
+            (&self.identity, env::current_dir().ok(), objects, &self.flags),
+            name,
             |folder| {
-                self.run("link the program; a file with no `main` needs `--launch`, and CUDA's libraries are not there", |nvcc| {
-                nvcc.args(LINKING).args(&objects).args(&self.flags).arg("-o").arg(folder.join("program"))
-            })?;
-                Ok(objects.clone())
+                self.run(what, |nvcc| {
+                    nvcc.args(self.target()).args(flags).args(objects).args(&self.flags);
+                    nvcc.arg("-o").arg(folder.join(name))
+                })?;
+                Ok(objects.to_vec())
             },
         )
     }
@@ -199,14 +224,12 @@ fn forwarders(header: &str) -> String {
     let called =
         header.split('(').filter_map(|before| before.rsplit(|letter| !is_word(letter)).next());
     let declared = called.filter(|name| name.starts_with("cuda") && !name.ends_with("_t"));
-    let names: BTreeSet<_> = declared.chain(["cudaProfilerStart", "cudaProfilerStop"]).collect();
-    let spellings = names
-        .iter()
-        .flat_map(|name| ["", "_ptsz", "_ptds"].map(|stream| format!("{name}{stream}")));
-    spellings
-        .chain(REGISTRATIONS.map(|name| format!("__cuda{name}")))
-        .map(|name| format!("FORWARD({name})\n"))
-        .collect()
+    let names = declared.chain(["cudaProfilerStart", "cudaProfilerStop"]);
+    let spellings =
+        names.flat_map(|name| ["", "_ptsz", "_ptds"].map(|stream| format!("{name}{stream}")));
+    let all: BTreeSet<_> =
+        spellings.chain(REGISTRATIONS.map(|name| format!("__cuda{name}"))).collect();
+    all.iter().map(|name| format!("FORWARD({name})\n")).collect()
 }
 
 /// The files after the colon of a Makefile rule.

@@ -105,8 +105,10 @@ fn without_templates(name: &str) -> String {
     name.chars().filter(is_outside).collect()
 }
 
-/// `saxpy<<<4, 256>>>`.
+/// `saxpy<<<4, 256>>>`. A library's kernel may have lines of template arguments, which are left out.
 pub fn title(name: &str, grid: [u32; 3], block: [u32; 3]) -> String {
+    let plain = without_templates(name);
+    let name = if name.len() > plain.len() + 60 { &format!("{plain}<…>") } else { name };
     let size = |axes: [u32; 3]| match axes {
         [x, 1, 1] => format!("{x}"),
         [x, y, 1] => format!("({x},{y})"),

@@ -210,6 +210,7 @@ impl Session {
             block: spec.block,
             shared_bytes: spec.shared_bytes,
             parameters: arguments::pack(&self.module, kernel, spec, &address)?,
+            workspace: 0,
             reconvergence: self.options.reconvergence,
             max_steps: self.options.max_steps,
         };

@@ -239,7 +239,7 @@ impl Request {
                     format!("this points into {owner} memory, not global")
                 }
                 _ if address < 1 << 16 => {
-                    "the address has no base: add the pointer or the array's name".into()
+                    "the pointer is null, or was not added to the index".into()
                 }
                 Space::Local => "it may point to a variable of a function that has returned".into(),
                 _ => "check where the pointer came from, and that its space is the instruction's"

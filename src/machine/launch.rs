@@ -51,6 +51,8 @@ pub struct Launch {
     pub shared_bytes: u32,
     /// Each argument at its parameter's offset.
     pub parameters: Vec<u8>,
+    /// The address of the words that a cooperative grid synchronises on, or 0.
+    pub workspace: u64,
     /// `None` for the default of the kernel's target.
     pub reconvergence: Option<Reconvergence>,
     /// The work allowed without any block finishing; `None` for the default.

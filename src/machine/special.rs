@@ -18,7 +18,7 @@ pub enum Variation {
 pub fn variation(special: Special) -> Variation {
     match special {
         NtidX | NtidY | NtidZ | NctaidX | NctaidY | NctaidZ | WarpCount | SmCount
-        | DynamicShared | TotalShared => Variation::Launch,
+        | DynamicShared | TotalShared | WorkspaceHigh | WorkspaceLow => Variation::Launch,
         CtaidX | CtaidY | CtaidZ | SmId => Variation::Block,
         Clock | Clock64 | GlobalTimer => Variation::Time,
         _ => Variation::Thread,
@@ -46,6 +46,8 @@ pub fn values(special: Special, kernel: &Kernel, block: u64, warp: usize, clock:
         SmId => (block % limits::SMS as u64) as u32,
         SmCount => limits::SMS as u32,
         DynamicShared => launch.shared_bytes,
+        WorkspaceHigh => (launch.workspace >> 32) as u32,
+        WorkspaceLow => launch.workspace as u32,
         TotalShared => kernel.shared_bytes(),
     };
     per_lane(|_| uniform.into())

@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Output};
 
 use serde_json::Value;
 
@@ -53,17 +53,12 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpstep"));
         command.args(arguments).current_dir(self.0.path());
         command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command.env("WARPSTEP_CACHE", self.path(".cache"));
         command
     }
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
-        let output = self.command(arguments).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Ran {
-            status: output.status.code(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        self.command(arguments).output().unwrap().into()
     }
 }
 
@@ -72,6 +67,13 @@ pub struct Ran {
     pub status: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(Output { status, stdout, stderr }: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { status: status.code(), stdout: text(stdout), stderr: text(stderr) }
+    }
 }
 
 impl Ran {

@@ -1,4 +1,5 @@
-// Prints what the runtime answers, to good calls and to bad ones. api.txt is a real GPU's output.
+// Prints what the runtime answers, to good calls and to bad ones. api.12.txt and api.13.txt
+// are what an H100 printed under those versions of CUDA.
 #include <cstdio>
 #include <cstring>
 #include <thread>

@@ -1,5 +1,5 @@
 // Has a kernel commit the fault that the argument names, and prints how each later call answers.
-// faults.txt is a real GPU's output.
+// faults.txt is what an H100 printed.
 #include <cassert>
 #include <cstdio>
 #include <string>

@@ -7,7 +7,17 @@ use crate::limits;
 
 /// A block may have this much shared memory without `cudaFuncSetAttribute`.
 pub const SHARED_WITHOUT_ASKING: u64 = 48 << 10;
+const HEAP_LIMIT: u32 = 2;
 const BUS_BITS: u64 = 4096;
+/// The attributes for overlapping copies, mapped memory, concurrent kernels, one copy engine,
+/// unified addresses, managed memory, concurrent access to it, and cooperative launches.
+const FEATURES: [u32; 8] = [15, 19, 31, 40, 41, 83, 89, 95];
+/// Those for a watchdog, integration, the compute mode, ECC, the PCI address, the TCC driver, stream
+/// priorities, boards, pageable access, launches across devices, memory pools and clusters.
+const ZEROS: [u32; 23] = [
+    17, 18, 20, 32, 33, 34, 35, 50, 78, 84, 85, 86, 88, 90, 91, 96, 99, 100, 101, 108, 109, 115,
+    120,
+];
 
 impl Runtime<'_> {
     pub(super) fn device_call(&mut self, call: &Call) -> Option<Answer> {
@@ -47,6 +57,8 @@ impl Runtime<'_> {
             "cudaDeviceSetLimit" if let Some(limit) = limit(first) => {
                 (second <= limit).then_some(()).ok_or(Error::INVALID_VALUE)
             }
+            // Kernels that use the heap are refused, so its size changes nothing.
+            "cudaDeviceSetLimit" if first as u32 == HEAP_LIMIT => Ok(()),
             // Preferences and profiler marks, which change no result.
             "cudaSetDeviceFlags"
             | "cudaDeviceSetCacheConfig"
@@ -58,7 +70,8 @@ impl Runtime<'_> {
                 self.release_all(call);
                 self.reset_variables();
                 self.streams.reset();
-                self.errors.sticky = None;
+                // Only a new process gets a device that has faulted back.
+                self.errors.sticky = self.errors.sticky.and(Some(Error::DEVICE_UNAVAILABLE));
                 Ok(())
             }
             _ => return None,
@@ -100,28 +113,8 @@ impl Runtime<'_> {
             97 => self.most_shared(),
             106 => sm.blocks,
             111 => sm.shared_reserved,
-            // Overlapping copies, mapped memory, concurrent kernels, one copy engine, unified
-            // addresses, managed memory, and concurrent access to it.
-            15 | 19 | 31 | 40 | 41 | 83 | 89 => 1,
-            // A watchdog, integration, the compute mode, ECC, the PCI address, the TCC driver, stream
-            // priorities, boards, pageable access, cooperative and cluster launches, and memory pools.
-            17
-            | 18
-            | 20
-            | 32..=35
-            | 50
-            | 78
-            | 84..=86
-            | 88
-            | 90
-            | 91
-            | 95
-            | 96
-            | 99..=101
-            | 108
-            | 109
-            | 115
-            | 120 => 0,
+            _ if FEATURES.contains(&number) => 1,
+            _ if ZEROS.contains(&number) => 0,
             _ => return None,
         })
     }

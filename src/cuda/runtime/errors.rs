@@ -19,10 +19,12 @@ impl Error {
     pub const INVALID_PITCH: Self = Self(12);
     pub const INVALID_SYMBOL: Self = Self(13);
     pub const INVALID_DIRECTION: Self = Self(21);
+    pub const DEVICE_UNAVAILABLE: Self = Self(46);
     pub const INVALID_FUNCTION: Self = Self(98);
     pub const INVALID_DEVICE: Self = Self(101);
     pub const INVALID_HANDLE: Self = Self(400);
     pub const OUT_OF_RESOURCES: Self = Self(701);
+    pub const GRID_TOO_LARGE: Self = Self(720);
     pub const NOT_SUPPORTED: Self = Self(801);
 
     /// What a GPU answers when a kernel does this, if it notices at all.

@@ -9,12 +9,16 @@ use crate::finding::{Finding, FindingKind};
 use crate::host::{Execution, Report};
 use crate::ir::{FunctionId, Parameter};
 use crate::limits;
-use crate::machine::{Kernel, Launch, check_shape};
+use crate::machine::{Buffer, BufferId, Kernel, Launch, check_shape};
 use crate::timing::{Demand, Occupancy};
 
 /// Later launches of a kernel are only counted, so that a loop of them does not flood the screen.
 const SHOWN_OF_EACH: u64 = 3;
+const COOPERATIVE: &str = "cudaLaunchCooperativeKernel";
 const MAX_DYNAMIC_SHARED: u32 = 8;
+
+/// The error, with why a GPU would refuse the launch too.
+type Refused = (Error, Option<String>);
 
 #[derive(Default)]
 pub struct Launches {
@@ -25,6 +29,7 @@ pub struct Launches {
     allowances: HashMap<FunctionId, u64>,
     /// Each thread's refused launches since it last asked for an error.
     unnoticed: Vec<(u64, Frames, String, Error)>,
+    workspace: Option<BufferId>,
 }
 
 impl Launches {
@@ -40,7 +45,7 @@ impl Runtime<'_> {
             (this.session.memory.address(id), this.session.memory.buffer(id).bytes.len() as u64)
         };
         Some(match call.name.as_str() {
-            "cudaLaunchKernel" => self.launch(call),
+            "cudaLaunchKernel" | COOPERATIVE => self.launch(call),
             "cudaGetSymbolAddress" => {
                 self.symbol(call, second).and_then(|id| self.put(first, memory(self, id).0))
             }
@@ -87,6 +92,7 @@ impl Runtime<'_> {
             block,
             shared_bytes,
             parameters: Vec::new(),
+            workspace: 0,
             reconvergence,
             max_steps,
         }
@@ -166,8 +172,9 @@ impl Runtime<'_> {
                         module.function(id).display_name()
                     )
                 });
-                let is_new =
-                    self.launches.unnoticed.iter().all(|(_, frames, ..)| *frames != call.frames);
+                // Unlike `<<<>>>`, this call hands its error to the program.
+                let is_new = call.name != COOPERATIVE
+                    && self.launches.unnoticed.iter().all(|(_, frames, ..)| *frames != call.frames);
                 self.launches.unnoticed.extend(
                     why.filter(|_| is_new).map(|why| (call.thread, call.frames, why, error)),
                 );
@@ -176,14 +183,13 @@ impl Runtime<'_> {
         }
     }
 
-    /// The error, with why a GPU would refuse the launch too.
     fn admit(
         &mut self,
         call: &Call,
         launch: Launch,
         shared: u64,
         stream: u64,
-    ) -> Result<Kernel, (Error, Option<String>)> {
+    ) -> Result<Kernel, Refused> {
         let (id, module) = (launch.kernel, self.session.module.clone());
         self.stream(stream).map_err(|error| (error, Some("its stream does not exist".into())))?;
         if let Err(why) = check_shape(module.function(id), &launch) {
@@ -194,7 +200,10 @@ impl Runtime<'_> {
                 Some(why.message),
             ));
         }
-        let launch = Launch { shared_bytes: shared.min(self.most_shared()) as u32, ..launch };
+        let mut launch = Launch { shared_bytes: shared.min(self.most_shared()) as u32, ..launch };
+        if call.name == COOPERATIVE {
+            launch.workspace = self.workspace_for(call, &launch)?;
+        }
         let prepare = |this: &mut Self, launch| {
             Kernel::new(&module, &this.session.memory, launch)
                 .or_else(|why| this.refuse(call, why))
@@ -217,6 +226,29 @@ impl Runtime<'_> {
             ));
         }
         Ok(kernel)
+    }
+
+    /// A cooperative grid must be on the machine all at once.
+    fn workspace_for(&mut self, call: &Call, launch: &Launch) -> Result<u64, Refused> {
+        let (threads, shared) = (launch.block.iter().product(), launch.shared_bytes.into());
+        let each =
+            self.occupancy(call, call.words[0], threads, shared).map_err(|error| (error, None))?;
+        let most = each * self.session.timer.machine.sms;
+        if launch.grid.map(u64::from).iter().product::<u64>() > most {
+            let why = format!("only {most} of its blocks fit on this machine at once");
+            return Err((Error::GRID_TOO_LARGE, Some(why)));
+        }
+        let workspace = || Buffer {
+            name: "grid_barrier".into(),
+            element: warpstep_isa::Type::U32,
+            shape: vec![2],
+            bytes: vec![0; 8].into(),
+            initialized: true,
+        };
+        let memory = &mut self.session.memory;
+        self.launches.workspace =
+            self.launches.workspace.or_else(|| memory.allocate(workspace()).ok());
+        self.launches.workspace.map(|id| memory.address(id)).ok_or((Error::OUT_OF_MEMORY, None))
     }
 
     fn is_timed(&self) -> bool {

@@ -3,6 +3,7 @@
 
 mod allocations;
 mod copies;
+mod crash;
 mod device;
 mod errors;
 mod launches;
@@ -48,6 +49,8 @@ pub struct Runtime<'a> {
     launches: launches::Launches,
     /// The kinds of mistake that each host call has been reported for.
     told: BTreeSet<(FindingKind, Frames)>,
+    /// What the program sent as it crashed: the address that it used, and where it was.
+    last_words: Option<Call>,
 }
 
 impl<'a> Runtime<'a> {
@@ -77,12 +80,18 @@ impl<'a> Runtime<'a> {
             streams,
             launches,
             told,
+            last_words: None,
         }
     }
 
     /// Answers calls until the program ends, or an observer cuts it short.
     pub fn serve(&mut self) {
         while let Some(call) = self.link.next_call() {
+            if call.name == "crash" {
+                self.link.answer(0);
+                self.last_words = Some(call);
+                continue;
+            }
             let answer = self.answer(&call);
             if self.report.abandoned {
                 return;
@@ -94,7 +103,10 @@ impl<'a> Runtime<'a> {
     /// Tells of what the program left undone, if it ended in good order.
     pub fn conclude(&mut self) {
         self.conclude_launches();
-        self.report_leaks();
+        // Nothing can be freed after a fault.
+        if self.errors.sticky.is_none() {
+            self.report_leaks();
+        }
     }
 
     fn answer(&mut self, call: &Call) -> Answer {
@@ -106,7 +118,7 @@ impl<'a> Runtime<'a> {
                     self.errors.last.remove(&call.thread);
                 }
                 self.launches.notice(call.thread);
-                return last.or(self.errors.sticky).map_or(Ok(()), Err);
+                return last.map_or(Ok(()), Err);
             }
             "cudaGetErrorName" => return self.put_text(second, Error(first as u32).words().0),
             "cudaGetErrorString" => return self.put_text(second, Error(first as u32).words().1),
@@ -192,7 +204,7 @@ impl<'a> Runtime<'a> {
         }
     }
 
-    pub fn add(&mut self, finding: Finding) {
+    fn add(&mut self, finding: Finding) {
         self.audience.tell(&finding.diagnostic, &self.lines.sources);
         if finding.diagnostic.is_warning {
             &mut self.report.warnings

@@ -1,6 +1,7 @@
 //! The program's device code: what it registers as it starts, and the one module that makes.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::allocations::Kind;
@@ -12,19 +13,26 @@ use crate::ir::{FunctionId, Module, VariableId};
 use crate::machine::{BufferId, Bytes};
 use crate::tools::show::last_part;
 
-/// Which source file's code, and a name in it.
+/// Which unit, and a name in it.
 type Symbol = (usize, String);
 
 #[derive(Default)]
 pub struct Modules {
-    /// For each source file: its handle, and its PTX if it has any.
-    units: Vec<(u64, Option<String>)>,
+    /// For each source file, or each group that `-rdc` has linked: its handle, and its files' PTX.
+    units: Vec<(u64, Vec<String>)>,
     /// By the address of the host's stand-in for each.
     symbols: HashMap<u64, Symbol>,
     /// Each with the host's pointer to it.
     managed: Vec<(u64, Symbol)>,
-    /// Once assembled: the source that each unit became, and what its variables started as.
-    loaded: Option<(Vec<Option<u32>>, Vec<(BufferId, Bytes)>)>,
+    loaded: Option<Loaded>,
+}
+
+#[derive(Default)]
+struct Loaded {
+    /// The module's sources that each unit became.
+    files: Vec<Range<u32>>,
+    /// What each variable started as.
+    initial: Vec<(BufferId, Bytes)>,
 }
 
 impl Modules {
@@ -38,12 +46,12 @@ impl Modules {
                 .parse()
                 .ok()
         };
-        self.units.iter().filter_map(|(_, ptx)| target(ptx.as_ref()?)).max()
+        self.units.iter().flat_map(|(_, files)| files).filter_map(target).max()
     }
 }
 
 /// `k.cu.ptx`, for the file that it was compiled from.
-fn unit_name(ptx: &str) -> String {
+fn ptx_name(ptx: &str) -> String {
     let source =
         ptx.lines().find_map(|line| line.trim_start().strip_prefix(".file")?.split('"').nth(1));
     format!("{}.ptx", source.map_or("program", last_part))
@@ -53,7 +61,7 @@ impl Runtime<'_> {
     pub(super) fn registration(&mut self, call: &Call) -> Answer {
         let [handle, host, _, name, ..] = call.words;
         if call.name == "__cudaRegisterFatBinary" {
-            let ptx = self.read_ptx(handle);
+            let ptx = self.read_unit(handle).unwrap_or_default();
             self.modules.units.push((handle, ptx));
         } else if call.name == "__cudaInitModule" {
             return self.load(call);
@@ -70,10 +78,23 @@ impl Runtime<'_> {
         Ok(())
     }
 
-    fn read_ptx(&mut self, wrapper: u64) -> Option<String> {
-        let start = self.link.read_word(wrapper + 8)?;
-        let length = fatbin::length(&self.link.read_vec(start, fatbin::HEADER_BYTES as usize)?)?;
-        fatbin::ptx(&self.link.read_vec(start + fatbin::HEADER_BYTES, length as usize)?)
+    fn read_unit(&mut self, wrapper: u64) -> Option<Vec<String>> {
+        let is_linked = self.link.read_word(wrapper)? >> 32 == 2;
+        let starts = match is_linked {
+            true => {
+                let list = self.link.read_word(wrapper + 16)?;
+                (0..)
+                    .map_while(|at| self.link.read_word(list + 8 * at).filter(|&start| start != 0))
+                    .collect()
+            }
+            false => vec![self.link.read_word(wrapper + 8)?],
+        };
+        let read = |start| {
+            let length =
+                fatbin::length(&self.link.read_vec(start, fatbin::HEADER_BYTES as usize)?)?;
+            fatbin::ptx(&self.link.read_vec(start + fatbin::HEADER_BYTES, length as usize)?)
+        };
+        Some(starts.into_iter().filter_map(read).collect())
     }
 
     /// Assembles all units, when the first is needed. Each has names of its own, as in CUDA.
@@ -81,24 +102,25 @@ impl Runtime<'_> {
         if self.modules.loaded.is_some() {
             return Ok(());
         }
-        let units = self
-            .modules
-            .units
-            .iter()
-            .enumerate()
-            .filter_map(|(unit, (_, ptx))| Some((unit, ptx.as_ref()?)));
-        // A file of host code alone has PTX with nothing in it.
-        let units: Vec<_> = units
-            .filter(|(_, ptx)| {
-                [".entry", ".global", ".const"].iter().any(|word| ptx.contains(word))
-            })
-            .collect();
-        let text: String = units
-            .iter()
-            .enumerate()
-            .map(|(at, _)| format!(".include \"{at}\" as unit{at};\n"))
-            .collect();
-        let mut texts = units.iter().map(|(_, ptx)| (unit_name(ptx), (*ptx).clone()));
+        let (mut text, mut texts, mut files) =
+            (String::new(), Vec::<(String, String)>::new(), Vec::new());
+        for (unit, (_, own)) in self.modules.units.iter().enumerate() {
+            let first = 1 + texts.len() as u32;
+            // A file of host code alone has PTX with nothing in it.
+            for ptx in own.iter().filter(|ptx| {
+                [".entry", ".func", ".global", ".const"].iter().any(|word| ptx.contains(word))
+            }) {
+                let name = ptx_name(ptx);
+                let is_taken = texts.iter().any(|(earlier, _)| *earlier == name);
+                text += &format!(".include \"{}\" as unit{unit};\n", texts.len());
+                texts.push((
+                    if is_taken { format!("{}-{name}", texts.len()) } else { name },
+                    ptx.clone(),
+                ));
+            }
+            files.push(first..1 + texts.len() as u32);
+        }
+        let mut texts = texts.into_iter();
         let mut include = |_: &str, _: &str| {
             texts.next().ok_or_else(|| "a compiled file has an `.include`".to_owned())
         };
@@ -120,8 +142,7 @@ impl Runtime<'_> {
             function.name =
                 function.name.split_once('.').map_or(&*function.name, |(_, name)| name).to_owned();
         }
-        let file = |unit| Some(1 + units.iter().position(|(own, _)| *own == unit)? as u32);
-        self.modules.loaded = Some(((0..self.modules.units.len()).map(file).collect(), Vec::new()));
+        self.modules.loaded = Some(Loaded { files, initial: Vec::new() });
         self.lines.start_from(&module.sources);
         self.session.module = Arc::new(module);
         self.place_variables(call)
@@ -152,13 +173,13 @@ impl Runtime<'_> {
             self.modules
                 .loaded
                 .iter_mut()
-                .for_each(|(_, initial)| initial.push((id, bytes.clone())));
+                .for_each(|loaded| loaded.initial.push((id, bytes.clone())));
         }
         Ok(())
     }
 
     pub(super) fn reset_variables(&mut self) {
-        for (id, bytes) in self.modules.loaded.iter().flat_map(|(_, initial)| initial) {
+        for (id, bytes) in self.modules.loaded.iter().flat_map(|loaded| &loaded.initial) {
             self.session.memory.buffer_mut(*id).bytes = bytes.clone();
             if self.allocations.all[id].kind == Kind::Managed {
                 // If this fails, the program has ended.
@@ -167,13 +188,12 @@ impl Runtime<'_> {
         }
     }
 
+    fn files(&self, unit: usize) -> Option<&Range<u32>> {
+        self.modules.loaded.as_ref()?.files.get(unit)
+    }
+
     fn is_at(&self, (unit, wanted): &Symbol, name: &str, span: Span) -> bool {
-        name == wanted
-            && self
-                .modules
-                .loaded
-                .as_ref()
-                .is_some_and(|(files, _)| files.get(*unit) == Some(&Some(span.file)))
+        name == wanted && self.files(*unit).is_some_and(|files| files.contains(&span.file))
     }
 
     fn variable(&self, module: &Module, symbol: &Symbol) -> Option<VariableId> {
@@ -188,10 +208,10 @@ impl Runtime<'_> {
     fn registered(&mut self, call: &Call, address: u64) -> Answer<Option<Symbol>> {
         self.load(call)?;
         let Some(symbol) = self.modules.symbols.get(&address).cloned() else { return Ok(None) };
-        let why = match self.modules.loaded.as_ref().and_then(|(files, _)| files.get(symbol.0)) {
-            _ if self.modules.units[symbol.0].1.is_none() => {
+        let why = match self.files(symbol.0) {
+            _ if self.modules.units[symbol.0].1.is_empty() => {
                 Diagnostic::new("the program has machine code for this, and no PTX")
-                    .help("build it with `-arch=sm_80` or `-arch=compute_80`, and without `-rdc`")
+                    .help("build it with `-arch=sm_80` or `-arch=compute_80`")
             }
             None => Diagnostic::new(
                 "device code that is loaded after the first launch is not supported",
@@ -203,7 +223,7 @@ impl Runtime<'_> {
 
     pub(super) fn kernel(&mut self, call: &Call, address: u64) -> Answer<FunctionId> {
         let (symbol, module) =
-            (self.registered(call, address)?.ok_or(Error::INVALID_FUNCTION)?, &self.session.module);
+            (self.registered(call, address)?.ok_or(Error::INVALID_HANDLE)?, &self.session.module);
         let mut kernels = module.kernels();
         kernels
             .find(|&id| self.is_at(&symbol, &module.function(id).name, module.function(id).span))

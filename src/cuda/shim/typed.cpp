@@ -68,19 +68,21 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, 
     return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream) {
-    return call("cudaLaunchKernel", function, arguments, shared, stream, grid.x, grid.y, grid.z, block.x, block.y, block.z);
-}
+#define LAUNCH(symbol, name)                                                                    \
+    cudaError_t symbol(const void *function, dim3 grid, dim3 block, void **arguments,           \
+                       size_t shared, cudaStream_t stream) {                                    \
+        return call(name, function, arguments, shared, stream, grid.x, grid.y, grid.z, block.x, \
+                    block.y, block.z);                                                          \
+    }
+LAUNCH(cudaLaunchKernel, "cudaLaunchKernel")
+LAUNCH(__cudaLaunchKernel, "cudaLaunchKernel")
+LAUNCH(cudaLaunchCooperativeKernel, "cudaLaunchCooperativeKernel")
 
-#define ALIAS(name) \
-    cudaError_t name(const void *, dim3, dim3, void **, size_t, cudaStream_t) __attribute__((alias("cudaLaunchKernel")));
-ALIAS(cudaLaunchKernel_ptsz)
-ALIAS(__cudaLaunchKernel)
-ALIAS(__cudaLaunchKernel_ptsz)
-
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *launch, const void *function, void **arguments) {
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *launch, const void *function,
+                                void **arguments) {
     if (launch->numAttrs > 0) return call("cudaLaunchKernelExC with attributes");
-    return cudaLaunchKernel(function, launch->gridDim, launch->blockDim, arguments, launch->dynamicSmemBytes, launch->stream);
+    return cudaLaunchKernel(function, launch->gridDim, launch->blockDim, arguments,
+                            launch->dynamicSmemBytes, launch->stream);
 }
 
 // A stream's earlier work is always done, so its callbacks run at once.
@@ -90,17 +92,20 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void 
     return error;
 }
 
-cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data, unsigned) {
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data,
+                                  unsigned) {
     function(stream, cudaStreamSynchronize(stream), data);
     return cudaSuccess;
 }
 
 cudaError_t cudaMalloc3D(cudaPitchedPtr *result, cudaExtent extent) {
     *result = {nullptr, 0, extent.width, extent.height};
-    return call("cudaMallocPitch", &result->ptr, &result->pitch, extent.width, extent.height * extent.depth);
+    return call("cudaMallocPitch", &result->ptr, &result->pitch, extent.width,
+                extent.height * extent.depth);
 }
 
-cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream) {
+cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent,
+                              cudaStream_t stream) {
     cudaError_t error = cudaSuccess;
     for (size_t z = 0; z < extent.depth && error == cudaSuccess; z++) {
         char *slice = static_cast<char *>(to.ptr) + z * to.pitch * to.ysize;
@@ -109,17 +114,21 @@ cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent, c
     return error;
 }
 
-cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) { return cudaMemset3DAsync(to, value, extent, nullptr); }
+cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
+    return cudaMemset3DAsync(to, value, extent, nullptr);
+}
 
 cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *copy, cudaStream_t stream) {
     if (copy->srcArray || copy->dstArray) return call("cudaMemcpy3D with an array");
     const auto slice = [](const cudaPitchedPtr &array, const cudaPos &at, size_t z) {
-        return static_cast<char *>(array.ptr) + ((at.z + z) * array.ysize + at.y) * array.pitch + at.x;
+        return static_cast<char *>(array.ptr) + ((at.z + z) * array.ysize + at.y) * array.pitch +
+               at.x;
     };
     cudaError_t error = cudaSuccess;
     for (size_t z = 0; z < copy->extent.depth && error == cudaSuccess; z++) {
-        error = cudaMemcpy2DAsync(slice(copy->dstPtr, copy->dstPos, z), copy->dstPtr.pitch, slice(copy->srcPtr, copy->srcPos, z),
-                                  copy->srcPtr.pitch, copy->extent.width, copy->extent.height, copy->kind, stream);
+        error = cudaMemcpy2DAsync(slice(copy->dstPtr, copy->dstPos, z), copy->dstPtr.pitch,
+                                  slice(copy->srcPtr, copy->srcPos, z), copy->srcPtr.pitch,
+                                  copy->extent.width, copy->extent.height, copy->kind, stream);
     }
     return error;
 }
@@ -147,7 +156,8 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *fu
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *device, int index) {
     if (device) std::memset(device, 0, sizeof *device);
-    const cudaError_t error = call("cudaGetDeviceProperties", device ? device->name : nullptr, index);
+    const cudaError_t error =
+        call("cudaGetDeviceProperties", device ? device->name : nullptr, index);
     if (error != cudaSuccess) return error;
     size_t unused = 0;
     cudaMemGetInfo(&unused, &device->totalGlobalMem);
@@ -185,6 +195,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *device, int index) {
     FILL(canMapHostMemory, CanMapHostMemory);
     FILL(concurrentKernels, ConcurrentKernels);
     FILL(concurrentManagedAccess, ConcurrentManagedAccess);
+    FILL(cooperativeLaunch, CooperativeLaunch);
     FILL(globalL1CacheSupported, GlobalL1CacheSupported);
     FILL(localL1CacheSupported, LocalL1CacheSupported);
     FILL(managedMemory, ManagedMemory);
@@ -196,5 +207,18 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *device, int index) {
 #endif
     return cudaSuccess;
 }
+
+// The names that `--default-stream per-thread` links to.
+#define ALIAS(name, ending) decltype(name) name##ending __attribute__((alias(#name)));
+ALIAS(cudaLaunchKernel, _ptsz)
+ALIAS(__cudaLaunchKernel, _ptsz)
+ALIAS(cudaLaunchCooperativeKernel, _ptsz)
+ALIAS(cudaLaunchKernelExC, _ptsz)
+ALIAS(cudaLaunchHostFunc, _ptsz)
+ALIAS(cudaStreamAddCallback, _ptsz)
+ALIAS(cudaMemset3DAsync, _ptsz)
+ALIAS(cudaMemset3D, _ptds)
+ALIAS(cudaMemcpy3DAsync, _ptsz)
+ALIAS(cudaMemcpy3D, _ptds)
 
 }  // extern "C"

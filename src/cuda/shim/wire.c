@@ -35,13 +35,15 @@ static uint64_t executable_base;
 
 static void hang_up(void) {
     fflush(NULL);
-    fputs("error: this process has no line to warpstep; only one process of a run can use CUDA\n", stderr);
+    fputs("error: this process has no line to warpstep; only one process of a run can use CUDA\n",
+          stderr);
     _exit(2);
 }
 
 static void transfer(void *bytes, size_t length, int is_sending) {
     while (length > 0) {
-        ssize_t done = is_sending ? send(line, bytes, length, MSG_NOSIGNAL) : recv(line, bytes, length, 0);
+        ssize_t done =
+            is_sending ? send(line, bytes, length, MSG_NOSIGNAL) : recv(line, bytes, length, 0);
         if (done > 0) {
             bytes = (char *)bytes + done;
             length -= (size_t)done;
@@ -62,7 +64,8 @@ static uint64_t answer(uint64_t word) {
 
 static int is_mapped(uint64_t address, uint64_t length) {
     uint64_t skipped = address % (uint64_t)sysconf(_SC_PAGESIZE);
-    return length < (1ull << 47) && msync((void *)(address - skipped), length + skipped, MS_ASYNC) == 0;
+    return length < (1ull << 47) &&
+           msync((void *)(address - skipped), length + skipped, MS_ASYNC) == 0;
 }
 
 static int note_base(struct dl_phdr_info *first, size_t size, void *unused) {
@@ -78,6 +81,28 @@ static void forget_line(void) {
     line = -1;
 }
 
+// Tells where the program crashed, unless that was inside a call. The signal then takes its course.
+static void tell_of_crash(int number, siginfo_t *cause, void *unused) {
+    (void)unused;
+    if (line >= 0 && pthread_mutex_trylock(&turn) == 0) {
+        pthread_mutex_unlock(&turn);
+        warpstep_call("crash", (const uint64_t[WORDS]){(uint64_t)cause->si_addr,
+                                                       cause->si_code == SI_KERNEL});
+    }
+    raise(number);
+}
+
+static void watch_for_crashes(void) {
+    const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT};
+    struct sigaction old, new = {.sa_sigaction = tell_of_crash};
+    new.sa_flags = (int)(SA_SIGINFO | SA_RESETHAND);
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL) {
+            sigaction(signals[i], &new, NULL);
+        }
+    }
+}
+
 static void dial(void) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     const char *path = getenv("WARPSTEP_SOCKET");
@@ -86,6 +111,7 @@ static void dial(void) {
     if (connect(line, (struct sockaddr *)&address, sizeof address) != 0) hang_up();
     dl_iterate_phdr(note_base, NULL);
     pthread_atfork(NULL, NULL, forget_line);
+    watch_for_crashes();
 }
 
 static int obey(void) {
@@ -100,7 +126,8 @@ static int obey(void) {
             if (answer(is_mapped(order[1], length))) transfer(at, length, order[0] == READ);
             break;
         case MAP:
-            answer(mmap(at, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == at);
+            answer(mmap(at, length, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == at);
             break;
         case UNMAP:
             munmap(at, length);
@@ -125,7 +152,8 @@ static int obey(void) {
     }
 }
 
-int warpstep_call(const char *name, const uint64_t *words) {
+// The frames of a crash are counted from here.
+__attribute__((noinline)) int warpstep_call(const char *name, const uint64_t *words) {
     struct call call = {.thread = (uint64_t)syscall(SYS_gettid)};
     void *frames[FRAMES];
     int count = backtrace(frames, FRAMES), saved = errno;

@@ -100,7 +100,7 @@ impl Debugger<'_> {
         is_stop: &dyn Fn(&Path) -> bool,
     ) -> Found {
         let (warp, mut has_moved) = (self.warp, from != self.position);
-        let mut first = (from.tick % 2 == 0 && self.state.warp == warp).then_some(from);
+        let mut first = (from.tick.is_multiple_of(2) && self.state.warp == warp).then_some(from);
         let found =
             self.find_here((from, Forward), false, patience, &mut |position, event| match event {
                 Event::After(step) if step.warp == warp => {
@@ -173,7 +173,7 @@ impl Debugger<'_> {
     }
 
     /// To the warp's first instruction after a step that made such a change.
-    fn to_change(
+    fn run_to_change(
         &mut self,
         direction: Direction,
         patience: &mut Patience<'_>,
@@ -212,10 +212,10 @@ impl Debugger<'_> {
             Motion::StepInstruction => self.step(direction, false, usize::MAX, patience),
             Motion::NextInstruction => self.step(direction, false, depth, patience),
             Motion::Finish => self.step(direction, false, depth.saturating_sub(1), patience),
-            Motion::Diverge => self.to_change(direction, patience, &|change| {
+            Motion::Diverge => self.run_to_change(direction, patience, &|change| {
                 matches!(change, Change::Diverged { .. })
             }),
-            Motion::Join => self.to_change(direction, patience, &|change| match *change {
+            Motion::Join => self.run_to_change(direction, patience, &|change| match *change {
                 Change::Reconverged { lanes: joined, .. } if direction == Forward => {
                     joined & lanes == lanes && (joined != lanes || is_whole)
                 }

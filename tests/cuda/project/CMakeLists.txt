@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+project(scale LANGUAGES CUDA)
+add_executable(scale main.cu scale.cu)
+target_include_directories(scale PRIVATE include)
+target_compile_definitions(scale PRIVATE FACTOR=3)

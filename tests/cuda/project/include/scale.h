@@ -1,0 +1,3 @@
+#pragma once
+
+void scale(int *values, int n);
