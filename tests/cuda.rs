@@ -204,7 +204,9 @@ fn a_file_of_kernels_takes_a_launch() {
     let Some(folder) = with(&[("k.cu", source)]) else { return };
     let line = "run k.cu --buffer x=s32[4] --launch fill<<<1,4>>>(x,5) --expect x[3]=15";
     run(&folder, line).exits(0).says("1 expectation met");
-    run(&folder, "run k.cu").exits(2).says("needs `--launch`");
+    for command in ["run", "test", "compare"] {
+        run(&folder, &format!("{command} k.cu")).exits(2).says("needs `--launch`");
+    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::tools::show::{grouped, percent};
 /// The exit status, the findings and what is saved are those of the program's own model.
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
     target.is_whole_program()?;
-    let (module, mut script) = target.flags.assemble(&target.file)?;
+    let (module, mut script) = target.flags.assemble_launches(&target.file)?;
     let module = Arc::new(module);
     let refuse = Refusal::within(&module.sources);
     let mut start = target.flags.start(&module, &script, console)?;

@@ -16,7 +16,7 @@ use super::machine::MachineFlags;
 use super::save::Save;
 use super::terminal::Terminal;
 use crate::assemble::{self, Input, Loader};
-use crate::diagnostic::{Sources, Span};
+use crate::diagnostic::{Diagnostic, Sources, Span};
 use crate::files;
 use crate::host::{Executor, Options, Report, Session, kernel};
 use crate::ir::Module;
@@ -100,6 +100,15 @@ pub fn assemble(
 impl Flags {
     pub fn assemble(&self, file: &Path) -> Result<(Module, Script), Refusal> {
         self.assemble_with(file, &mut files::include)
+    }
+
+    /// The same for a command that cannot run host code.
+    pub fn assemble_launches(&self, file: &Path) -> Result<(Module, Script), Refusal> {
+        if cuda::is_source(file) && self.launch.is_empty() {
+            let why = Diagnostic::new("this command runs no host code, so it needs `--launch`");
+            return Err(why.help("`run`, `check` and `time` take a whole CUDA program").into());
+        }
+        self.assemble(file)
     }
 
     pub fn assemble_with(

@@ -32,7 +32,7 @@ pub struct Arguments {
 
 /// A value that cannot run is a row that says why. The status is that of the best row.
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
-    let (module, script) = arguments.flags.assemble(&arguments.file)?;
+    let (module, script) = arguments.flags.assemble_launches(&arguments.file)?;
     let (module, axis) = (Arc::new(module), &arguments.vary);
     let mut session = arguments.flags.start(&module, &script, console)?;
     let (memory, timer) = (session.memory.clone(), session.timer.clone());

@@ -124,7 +124,7 @@ fn test(
     arguments: &Arguments,
     console: &mut Console,
 ) -> Result<Tested, Refusal> {
-    let (module, script) = arguments.flags.assemble(path)?;
+    let (module, script) = arguments.flags.assemble_launches(path)?;
     let (module, stored) = (Arc::new(module), path.with_extension("trace"));
     let is_traced = stored.exists() || arguments.update && is_named;
     if script.steps.is_empty() && !is_traced {
