@@ -29,6 +29,66 @@ fn guard() -> impl Strategy<Value = String> {
     })
 }
 
+/// A global access as compilers write it, in registers of its own, which `#` numbers. The index is
+/// from the middle of the buffer, and may change or be jumped over before the address is used.
+fn indexed_access() -> impl Strategy<Value = String> {
+    let select = |choices: &[&'static str]| prop::sample::select(choices.to_vec());
+    let scalings = select(&[
+        "mul.wide.s32 %bytes#, %i#, 4; add.s64 %p#, %base#, %bytes#;",
+        "mul.wide.u32 %bytes#, %i#, 4; add.s64 %p#, %bytes#, %base#;",
+        "cvt.s64.s32 %long#, %i#; shl.b64 %bytes#, %long#, 2; add.s64 %p#, %base#, %bytes#;",
+        "cvt.u64.u32 %long#, %i#; mul.lo.s64 %bytes#, %long#, 4; add.s64 %p#, %base#, %bytes#;",
+        "mad.wide.s32 %q#, %i#, 4, %base#; add.s64 %p#, %q#, 8;",
+        "mul.wide.s32 %bytes#, %i#, 2; add.s64 %q#, %base#, %bytes#; add.s64 %p#, %q#, %bytes#;",
+    ]);
+    let middles = prop_oneof![3 => Just(0), 1 => Just(384), 1 => Just(390)];
+    let between = select(&[
+        "",
+        "",
+        "add.s32 %i#, %i#, 1;",
+        "bar.sync 0;",
+        "@!%on bra past#;",
+        "add.s32 %i#, %i#, 1; bar.sync 0;",
+    ]);
+    let accesses = select(&[
+        "ld.global.u32 %v, [%p#]",
+        "ld.global.u32 %v, [%p# + 4]",
+        "st.global.u32 [%p#], %sum",
+    ]);
+    (offset(), guard(), select(&["a", "b"]), middles, scalings, between, accesses).prop_map(
+        |(offset, guard, array, middle, scaling, between, access)| {
+            format!(
+                "{offset} {guard} shr.s32 %i#, %at, 2; sub.s32 %i#, %i#, {middle};
+                add.s64 %base#, {array}, {}; {scaling} {between} @%on {access};
+                past#: mad.u32 %sum, %sum, 31, %v;\n",
+                4 * middle
+            )
+        },
+    )
+}
+
+/// A shared access whose address depends on the thread alone.
+fn settled_access() -> impl Strategy<Value = String> {
+    let steps = prop::sample::select(vec![0, 4, 4, 4, -4, 8, 132, 2]);
+    let rows = prop::sample::select(vec![0, 4, 64, 64, 128, 1200, -64]);
+    (steps, rows, guard(), any::<[bool; 2]>()).prop_map(|(step, row, guard, [loads, jumps])| {
+        let access =
+            if loads { "ld.shared.u32 %v, [s + %at#]" } else { "st.shared.u32 [s + %at#], %sum" };
+        format!(
+            "mad.s32 %left#, %column, {step}, 1536; mad.s32 %at#, %row, {row}, %left#;
+            {guard} {} {access}; past#: mad.u32 %sum, %sum, 31, %v;\n",
+            if jumps { "@!%on bra past#;" } else { "" }
+        )
+    })
+}
+
+fn accesses() -> impl Strategy<Value = String> {
+    let any = prop_oneof![2 => access(), 2 => indexed_access(), 1 => settled_access()];
+    let numbered = |(number, access): (usize, &String)| access.replace('#', &number.to_string());
+    prop::collection::vec(any, 1..5)
+        .prop_map(move |all| all.iter().enumerate().map(numbered).collect())
+}
+
 fn access() -> impl Strategy<Value = String> {
     let places = prop::sample::select(vec![
         ("global", "a"),
@@ -47,24 +107,23 @@ fn access() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2 * Config::default().cases, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 4 * Config::default().cases, ..Config::default() })]
 
     #[test]
-    fn results_counters_and_faults_are_the_same(accesses in prop::collection::vec(access(), 1..5), threads in 20..97_u32) {
+    fn results_counters_and_faults_are_the_same(accesses in accesses(), threads in 20..97_u32) {
         let program = Program::assemble(&format!(
             ".kernel k(.ptr a, .ptr b, .ptr out) {{
                 .shared .u32 s[2049]; .shared .u32 t[1500];
                 and.b32 %column, %tid.x, 15; shr.s32 %row, %tid.x, 4;
                 mov.u32 %sum, %tid.x; mov.u32 %v, 1; mov.s32 %n, 0;
             again:
-                {}
+                {accesses}
                 add.s32 %n, %n, 1; setp.lt.s32 %more, %n, 7; @%more bra again;
                 ld.shared.u32 %v, [s + %tid.x*4 + 1536]; add.u32 %sum, %sum, %v;
                 ld.shared.u32 %v, [t + %tid.x*4 + 1536]; add.u32 %sum, %sum, %v;
                 st.global.u32 [out + %tid.x*4], %sum;
             }}
-            .buffer a = u32[2048] random 1; .buffer b = u32[1400] random 2; .buffer out = u32[96];",
-            accesses.concat()
+            .buffer a = u32[2048] random 1; .buffer b = u32[1400] random 2; .buffer out = u32[96];"
         )).unwrap();
         let launch = Launch::new("k", 2, threads).buffer("a").buffer("b").buffer("out");
         let [quick, general] = [false, true].map(|is_observed| {

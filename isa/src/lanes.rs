@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable, cast_mut, cast_ref};
 
+use crate::operands::{self, Places};
 use crate::{Type, simd};
 
 /// Lanes in a warp.
@@ -20,27 +21,58 @@ pub const ALL: Mask = u32::MAX;
 pub type Values = [u64; WARP];
 /// The rows of an instruction's operands: those that it writes, then those that it reads.
 pub type Slots = [u32; 8];
+/// The rows in an instruction's [`Slots`].
+pub type Operands<'a> = operands::Operands<'a, 8>;
 /// An instruction's work on the lanes of a mask, in a warp's rows.
-pub type Bound = Box<dyn Fn(&mut [Row], Mask) + Send + Sync>;
+pub type Bound = Box<dyn Fn(&mut [Row], Mask, &mut SharedMemory) + Send + Sync>;
+
+/// A block's shared memory.
+#[derive(Clone, Default)]
+pub struct SharedMemory {
+    /// Its contents.
+    pub bytes: Vec<u8>,
+    /// Whether it has been written since someone last cleared this.
+    pub was_written: bool,
+}
 
 /// Where and how one instruction's work is done, and what follows it.
+#[repr(C)]
 pub struct Binding {
-    /// The rows of its operands.
-    pub slots: Slots,
-    /// Lanes to write beside those of the mask.
-    pub also: Mask,
     /// Work for the same mask. It is called last, so the call becomes a jump.
     pub next: Option<Bound>,
+    /// Lanes to write beside those of the mask.
+    pub also: Mask,
+    /// The rows of its operands.
+    pub places: Places<8>,
 }
 
 impl Binding {
     #[inline(always)]
-    pub(crate) fn run(&self, work: &impl LaneWork, rows: &mut [Row], mask: Mask) {
-        work.run(&mut Rows(rows), &self.slots, mask | self.also);
+    pub(crate) fn run(
+        &self,
+        work: &impl LaneWork,
+        rows: &mut [Row],
+        mask: Mask,
+        shared: &mut SharedMemory,
+    ) {
+        let Some(mut operands) = self.places.within(rows) else { panic!("too few rows") };
+        work.run(&mut operands, mask | self.also, shared);
         if let Some(next) = &self.next {
-            next(rows, mask);
+            next(rows, mask, shared);
         }
     }
+}
+
+/// What a 64-bit result is of the operands, each extended by its type, where that may be linear.
+/// It lets address arithmetic be folded into the access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Algebra {
+    /// They are added up, if there is more than one.
+    Sum,
+    /// The first times the second, plus any third.
+    Product,
+    /// The first, shifted left by the second.
+    Shift,
 }
 
 /// An instruction's work, before the rows of its operands are chosen.
@@ -49,12 +81,20 @@ pub struct LaneFn {
     bind: Arc<dyn Fn(Binding) -> Bound + Send + Sync>,
     /// Whether it works on all lanes at once, so that a full mask is the cheapest.
     pub is_vector: bool,
+    /// Its formula, if that is simple.
+    pub algebra: Option<Algebra>,
 }
 
 impl LaneFn {
-    pub(crate) fn vector(work: impl LaneWork) -> Self {
+    /// Work that is compiled for each vector width.
+    pub fn vector(work: impl LaneWork) -> Self {
         let work = Arc::new(work);
-        Self { bind: Arc::new(move |binding| simd::bind(work.clone(), binding)), is_vector: true }
+        let bind = Arc::new(move |binding| simd::bind(work.clone(), binding));
+        Self { bind, is_vector: true, algebra: None }
+    }
+
+    pub(crate) fn is(self, algebra: Algebra) -> Self {
+        Self { algebra: Some(algebra), ..self }
     }
 
     /// The work, ready to be called.
@@ -62,9 +102,9 @@ impl LaneFn {
         (self.bind)(binding)
     }
 
-    /// The same with nothing else to do.
+    /// The work in these slots, with nothing to follow it.
     pub fn on(&self, slots: Slots) -> Bound {
-        self.bind(Binding { slots, also: 0, next: None })
+        self.bind(Binding { places: Places::new(slots), also: 0, next: None })
     }
 }
 
@@ -76,6 +116,20 @@ pub fn each(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
         mask &= mask.wrapping_sub(1);
         lane
     })
+}
+
+/// Visits the same lanes, with less to do between them if they are all.
+#[inline(always)]
+pub fn for_each(mask: Mask, mut visit: impl FnMut(usize)) {
+    if mask == ALL {
+        for lane in 0..WARP {
+            visit(lane);
+        }
+    } else {
+        for lane in each(mask) {
+            visit(lane);
+        }
+    }
 }
 
 /// The lanes for which `test` holds.
@@ -115,18 +169,6 @@ impl Rows<'_> {
     pub fn wide(&self, slot: u32) -> &Values {
         let index = slot as usize;
         cast_ref::<[Row; 2], _>(self.0[index..index + 2].try_into().expect("two rows"))
-    }
-
-    /// A 64-bit register to read, beside another of up to 32 bits to write.
-    #[inline(always)]
-    pub fn wide_and_narrow(
-        &mut self,
-        wide: u32,
-        narrow: u32,
-    ) -> Option<(&Values, &mut [u32; WARP])> {
-        let (wide, narrow) = (wide as usize, narrow as usize);
-        let [read, written] = self.0.get_disjoint_mut([wide..wide + 2, narrow..narrow + 1]).ok()?;
-        Some((cast_ref::<[Row; 2], _>((&*read).try_into().ok()?), &mut written[0].0))
     }
 
     /// Writes the lanes of `mask` in a register of up to 32 bits.
@@ -189,10 +231,10 @@ pub trait Lane: Copy + Default + Send + Sync + 'static {
     fn from_row(bits: Self::Bits) -> Self;
     /// The inverse.
     fn to_row(self) -> Self::Bits;
-    /// Every lane of a register.
-    fn row<'a>(rows: &'a Rows<'_>, slot: u32) -> &'a [Self::Bits; WARP];
-    /// Writes the lanes of `mask`.
-    fn store(rows: &mut Rows<'_>, slot: u32, bits: [Self::Bits; WARP], mask: Mask);
+    /// Every lane of an operand.
+    fn row<'a>(operands: &'a Operands<'_>, operand: usize) -> &'a [Self::Bits; WARP];
+    /// The same, to write.
+    fn row_mut<'a>(operands: &'a mut Operands<'_>, operand: usize) -> &'a mut [Self::Bits; WARP];
 }
 
 macro_rules! lane {
@@ -211,19 +253,19 @@ macro_rules! lane {
             }
 
             #[inline(always)]
-            fn row<'a>(rows: &'a Rows<'_>, slot: u32) -> &'a [$bits; WARP] {
-                rows.$get(slot)
+            fn row<'a>(operands: &'a Operands<'_>, operand: usize) -> &'a [$bits; WARP] {
+                operands.$get(operand)
             }
 
             #[inline(always)]
-            fn store(rows: &mut Rows<'_>, slot: u32, bits: [$bits; WARP], mask: Mask) {
-                rows.$set(slot, bits, mask);
+            fn row_mut<'a>(operands: &'a mut Operands<'_>, operand: usize) -> &'a mut [$bits; WARP] {
+                operands.$set(operand)
             }
         }
     )*};
 }
 
-lane! { narrow set_narrow u32:
+lane! { narrow narrow_mut u32:
     bool, |bits| (bits as i32) < 0, |value| if value { u32::MAX } else { 0 };
     u8, |bits| bits as u8, u32::from;
     i8, |bits| bits as i8, |value| value as u32;
@@ -234,15 +276,16 @@ lane! { narrow set_narrow u32:
     f32, f32::from_bits, f32::to_bits;
 }
 
-lane! { wide set_wide u64:
+lane! { wide wide_mut u64:
     u64, u64::from, u64::from;
     i64, u64::cast_signed, i64::cast_unsigned;
     f64, f64::from_bits, f64::to_bits;
 }
 
 /// A loop over lanes, before its vector width is chosen.
-pub(crate) trait LaneWork: Send + Sync + 'static {
-    fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask);
+pub trait LaneWork: Send + Sync + 'static {
+    /// Does it for the lanes of `mask`.
+    fn run(&self, operands: &mut Operands<'_>, mask: Mask, shared: &mut SharedMemory);
 }
 
 macro_rules! arity {
@@ -254,13 +297,13 @@ macro_rules! arity {
             F: Fn($($ty),*) -> D + Send + Sync + 'static,
         {
             #[inline(always)]
-            fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask) {
-                $(let $input = $ty::row(rows, slots[$slot]);)*
+            fn run(&self, operands: &mut Operands<'_>, mask: Mask, _: &mut SharedMemory) {
+                $(let $input = $ty::row(operands, $slot);)*
                 let mut results = [D::Bits::default(); WARP];
                 for (lane, result) in results.iter_mut().enumerate() {
                     *result = (self.0)($($ty::from_row($input[lane])),*).to_row();
                 }
-                D::store(rows, slots[0], results, mask);
+                blend(D::row_mut(operands, 0), results, mask);
             }
         }
 
@@ -285,8 +328,9 @@ arity! {
 }
 
 impl<F: Fn(&mut Rows<'_>, &Slots, Mask) + Send + Sync + 'static> LaneWork for F {
-    fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask) {
-        self(rows, slots, mask);
+    fn run(&self, operands: &mut Operands<'_>, mask: Mask, _: &mut SharedMemory) {
+        let (mut rows, slots) = operands.slots();
+        self(&mut rows, &slots, mask);
     }
 }
 
@@ -320,7 +364,7 @@ fn scalar_loop<const OUT: usize, const IN: usize>(
     });
     let bind = move |binding: Binding| -> Bound {
         let work = work.clone();
-        Box::new(move |rows, mask| binding.run(&*work, rows, mask))
+        Box::new(move |rows, mask, shared| binding.run(&*work, rows, mask, shared))
     };
-    LaneFn { bind: Arc::new(bind), is_vector: false }
+    LaneFn { bind: Arc::new(bind), is_vector: false, algebra: None }
 }

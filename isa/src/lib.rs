@@ -8,6 +8,7 @@ mod float;
 mod form;
 pub mod lanes;
 mod manual;
+pub mod operands;
 pub mod simd;
 mod special;
 mod spelling;

@@ -1,7 +1,7 @@
 //! Run-time choice of the host's vector instructions, so that a plain build is fast everywhere.
 //!
-//! This is the project's only `unsafe` code; `docs/performance.md` has its gain. Work handed to
-//! this module must be `#[inline(always)]` down to its loops, or it is compiled for the baseline.
+//! `docs/performance.md` has the gain. Work handed to this module must be `#[inline(always)]` down
+//! to its loops, or it is compiled for the baseline.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
@@ -35,7 +35,7 @@ macro_rules! level {
             // A closure inherits the features of the function that it is written in.
             $(#[target_feature(enable = $feature)])*
             pub fn bind(work: Arc<impl LaneWork>, binding: Binding) -> Bound {
-                Box::new(move |rows, mask| binding.run(&*work, rows, mask))
+                Box::new(move |rows, mask, shared| binding.run(&*work, rows, mask, shared))
             }
         }
     };
@@ -91,5 +91,8 @@ pub fn prefetch(bytes: &[u8], index: usize) {
 
 /// Chooses the vector width once, for work that is called many times.
 pub(crate) fn bind(work: Arc<impl LaneWork>, binding: Binding) -> Bound {
-    widest!(bind(work, binding), Box::new(move |rows, mask| binding.run(&*work, rows, mask)))
+    widest!(
+        bind(work, binding),
+        Box::new(move |rows, mask, shared| binding.run(&*work, rows, mask, shared))
+    )
 }

@@ -115,28 +115,52 @@ impl Map<'_> {
     }
 }
 
-/// A warp's addresses: a row of 32 or 64 bits, and what to add to it.
+/// Where a warp's addresses are: a row, and what to add to it.
+#[derive(Clone, Copy, Debug)]
+pub struct Pointer {
+    pub slot: u32,
+    pub unit: Unit,
+    pub offset: u64,
+}
+
+/// What a row of addresses holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Bytes, in 32 bits.
+    Short,
+    /// Bytes, in 64 bits.
+    Long,
+    /// Words, in 32 bits. A signed index has its top bit flipped, which makes it an unsigned one.
+    Index { flip: u32 },
+}
+
+impl Pointer {
+    #[inline(always)]
+    pub fn addresses<'a>(self, rows: &'a Rows<'_>) -> Addresses<'a> {
+        match self.unit {
+            Unit::Short => Addresses::Short(rows.narrow(self.slot), self.offset as u32),
+            Unit::Long => Addresses::Long(rows.wide(self.slot), self.offset),
+            Unit::Index { flip } => Addresses::Index(rows.narrow(self.slot), flip, self.offset),
+        }
+    }
+}
+
+/// A [`Pointer`] with its row at hand.
 #[derive(Clone, Copy)]
 pub enum Addresses<'a> {
     Short(&'a [u32; WARP], u32),
     Long(&'a Values, u64),
+    Index(&'a [u32; WARP], u32, u64),
 }
 
-impl<'a> Addresses<'a> {
-    #[inline(always)]
-    pub fn new(space: Space, rows: &'a Rows<'_>, (slot, offset): (u32, u64)) -> Self {
-        match space {
-            Space::Global | Space::Generic => Self::Long(rows.wide(slot), offset),
-            _ => Self::Short(rows.narrow(slot), offset as u32),
-        }
-    }
-
-    /// Without what is added.
+impl Addresses<'_> {
+    /// In bytes, without what is added.
     #[inline(always)]
     pub fn row(self, lane: usize) -> u64 {
         match self {
             Self::Short(row, _) => row[lane].into(),
             Self::Long(row, _) => row[lane],
+            Self::Index(row, flip, _) => u64::from(row[lane] ^ flip) * 4,
         }
     }
 
@@ -144,7 +168,7 @@ impl<'a> Addresses<'a> {
     pub fn of(self, lane: usize) -> u64 {
         match self {
             Self::Short(row, offset) => row[lane].wrapping_add(offset).into(),
-            Self::Long(row, offset) => row[lane].wrapping_add(offset),
+            Self::Long(_, offset) | Self::Index(.., offset) => self.row(lane).wrapping_add(offset),
         }
     }
 }
@@ -169,6 +193,11 @@ impl Request {
             Addresses::Long(row, _) => {
                 let base = row[first].wrapping_sub(distance as u64);
                 per_lane(|lane| row[lane].wrapping_sub(base).min(u32::MAX.into()) as u32)
+            }
+            Addresses::Index(row, flip, _) => {
+                let base = addresses.row(first).wrapping_sub(distance as u64);
+                let address = |lane| Addresses::Index(row, flip, 0).row(lane);
+                per_lane(|lane| address(lane).wrapping_sub(base).min(u32::MAX.into()) as u32)
             }
         };
         let (own, misaligned) = (distances[first].wrapping_add(start), self.bytes - 1);

@@ -52,6 +52,20 @@ impl Barriers {
         self.each[barrier].expected
     }
 
+    /// Lets lanes wait, unless they might be the last of the block's `live` threads to come.
+    #[inline(always)]
+    pub fn arrive_early(&mut self, barrier: usize, arrival: (usize, Pc, Mask), live: u32) -> bool {
+        let gate = &mut self.each[barrier];
+        let waiting = gate.waiting + arrival.2.count_ones();
+        if waiting == live || gate.expected.is_some() {
+            return false;
+        }
+        gate.waiting = waiting;
+        gate.arrivals.push(arrival);
+        self.in_use |= 1 << barrier;
+        true
+    }
+
     #[inline(always)]
     fn arrive(&mut self, barrier: usize, arrival: (usize, Pc, Mask), log: &mut Log) -> &mut Gate {
         log.change(|| Change::Arrived { barrier, lanes: arrival.2 });

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpstep_isa::lanes::{ALL, Mask, Row, Rows, Values, WARP};
+use warpstep_isa::lanes::{ALL, Mask, Row, Rows, SharedMemory, Values, WARP};
 use warpstep_isa::simd;
 use warpstep_isa::{Special, Type};
 
@@ -84,19 +84,39 @@ pub struct Block {
     pub(super) plan: Arc<Plan>,
     pub(super) file: Vec<Row>,
     pub warps: Vec<Warp>,
-    pub shared: Vec<u8>,
+    pub shared: SharedMemory,
     pub(super) barriers: Barriers,
     /// The threads that have not exited.
     pub(super) live: u32,
-    /// Whether shared memory has changed since the grid last asked.
-    pub(super) wrote_shared: bool,
     next_warp: usize,
+}
+
+/// Since a warp last got anywhere: how many have had a turn, and what stopped them.
+#[derive(Clone, Copy, Default)]
+struct Stuck {
+    warps: usize,
+    any_spinning: bool,
+    /// This stays set.
+    any_parked: bool,
+}
+
+impl Stuck {
+    #[cold]
+    fn note(&mut self, slice: Slice, has_moved: bool) {
+        self.warps += 1;
+        match slice {
+            Slice::Spinning => self.any_spinning = true,
+            _ if has_moved => (self.warps, self.any_spinning) = (0, false),
+            _ => {}
+        }
+        self.any_parked |= slice == Slice::Parked;
+    }
 }
 
 /// A warp's view of a register file.
 #[inline(always)]
 pub(super) fn rows<'a>(file: &'a mut [Row], plan: &Plan, warp: usize) -> Rows<'a> {
-    Rows(&mut file[warp * plan.rows.len()..][..plan.rows.len()])
+    Rows(&mut file[warp * plan.rows..][..plan.rows])
 }
 
 impl Block {
@@ -113,24 +133,28 @@ impl Block {
     /// Turns a finished block into the one with this index.
     pub fn restart(&mut self, kernel: &Kernel, index: u64) {
         (self.index, self.live, self.next_warp) = (index, kernel.threads_per_block(), 0);
-        self.wrote_shared = false;
-        self.shared.fill(0);
+        self.shared.was_written = false;
+        self.shared.bytes.fill(0);
         self.barriers.reset();
-        for &(special, slot) in &self.plan.specials {
-            if special::variation(special) == Variation::Block {
-                let row = Row([special::values(special, kernel, index, 0, 0)[0] as u32; WARP]);
-                self.file
-                    .chunks_exact_mut(self.plan.rows.len())
-                    .for_each(|rows| rows[slot as usize] = row);
+        let (plan, frame_bytes) = (&*self.plan, kernel.function().frame_bytes as usize);
+        let mut fill = |slot: u32, value: u32| {
+            let mut at = slot as usize;
+            while let Some(row) = self.file.get_mut(at) {
+                (*row, at) = (Row([value; WARP]), at + plan.rows);
+            }
+        };
+        for &(special, slot) in &plan.specials {
+            if let Some(value) = special::of_block(special, kernel, index) {
+                fill(slot, value);
             }
         }
-        let frame_bytes = kernel.function().frame_bytes as usize;
-        for (index, warp) in self.warps.iter_mut().enumerate() {
-            let missing = (WARP as u32).saturating_sub(self.live - (index * WARP) as u32);
+        plan.zeroed.iter().for_each(|&slot| fill(slot, 0));
+        let mut left = self.live;
+        for warp in &mut self.warps {
+            let missing = (WARP as u32).saturating_sub(left);
+            left = left.saturating_sub(WARP as u32);
             (warp.live, warp.clock, warp.spin) = (ALL >> missing, 0, Spin::default());
             warp.paths.start(warp.live);
-            let mut rows = rows(&mut self.file, &self.plan, index);
-            self.plan.zeroed.iter().for_each(|&slot| rows.set_narrow(slot, [0; WARP], ALL));
             for Stack { bytes, saved } in &mut warp.stacks {
                 saved.clear();
                 bytes.clear();
@@ -141,7 +165,6 @@ impl Block {
 
     fn allocate(kernel: &Kernel, plan: &Arc<Plan>) -> Self {
         let count = kernel.warps_per_block();
-        let file = plan.rows.repeat(count);
         let has_frames = kernel.function().frame_bytes > 0 || kernel.functions().count() > 1;
         let warp = Warp {
             paths: Paths::new(kernel.model),
@@ -150,29 +173,25 @@ impl Block {
             spin: Spin::default(),
             stacks: vec![Stack::default(); if has_frames { WARP } else { 0 }],
         };
-        let mut block = Self {
+        Self {
             index: 0,
             plan: plan.clone(),
-            file,
+            file: plan.warps.concat(),
             warps: vec![warp; count],
-            shared: vec![0; kernel.shared_bytes() as usize],
+            shared: SharedMemory {
+                bytes: vec![0; kernel.shared_bytes() as usize],
+                was_written: false,
+            },
             barriers: Barriers::default(),
             live: 0,
-            wrote_shared: false,
             next_warp: 0,
-        };
-        for warp in 0..count {
-            block.fill_specials(kernel, warp, Variation::Launch);
-            block.fill_specials(kernel, warp, Variation::Thread);
-            plan.setup.iter().for_each(|work| work(rows(&mut block.file, plan, warp).0, ALL));
         }
-        block
     }
 
-    pub(super) fn fill_specials(&mut self, kernel: &Kernel, warp: usize, variation: Variation) {
+    pub(super) fn read_clocks(&mut self, kernel: &Kernel, warp: usize) {
         let mut rows = rows(&mut self.file, &self.plan, warp);
         for &(special, slot) in &self.plan.specials {
-            if special::variation(special) == variation {
+            if special::variation(special) == Variation::Time {
                 let values =
                     special::values(special, kernel, self.index, warp, self.warps[warp].clock);
                 rows.set_values(slot, special.ty(), &values, ALL);
@@ -203,7 +222,7 @@ impl Block {
             return [0; WARP];
         };
         let ty = kernel.module.function(function).register(id).ty;
-        let first = warp * self.plan.rows.len() + slot as usize;
+        let first = warp * self.plan.rows + slot as usize;
         let mut copy = [self.file[first], self.file[first + usize::from(ty.is_wide())]];
         Rows(&mut copy)
             .values(0, if ty.is_wide() { Type::B64 } else { Type::B32 })
@@ -232,13 +251,10 @@ impl Block {
     fn take_turns(&mut self, context: &mut Context<'_, '_>) -> Result<(), Pause> {
         let plan = context.kernel.plan(self.plan.is_plain);
         let is_watched = plan.is_plain && context.watches(self.index);
-        // Since a warp last got anywhere: how many have had a turn, and what stopped them.
-        let (mut stuck, mut any_parked, mut any_spinning) = (0, false, false);
+        let mut stuck = Stuck::default();
         while !self.is_finished() {
-            if stuck == self.warps.len() && !any_parked && !any_spinning {
-                return Err(self.deadlock(context.kernel).into());
-            } else if stuck == self.warps.len() || context.fuel <= 0 {
-                return Err(if any_parked { Pause::Parked } else { Pause::Later });
+            if stuck.warps == self.warps.len() || context.fuel <= 0 {
+                return Err(self.pause(stuck, context.kernel));
             }
             let (warp, fuel) = (self.next_warp, context.fuel);
             self.next_warp = if warp + 1 == self.warps.len() { 0 } else { warp + 1 };
@@ -247,15 +263,23 @@ impl Block {
             } else {
                 self.slice(plan, warp, context)?
             };
-            stuck += 1;
-            match slice {
-                Slice::Spinning => any_spinning = true,
-                _ if context.fuel != fuel => (stuck, any_spinning) = (0, false),
-                _ => {}
+            if slice == Slice::Ran && context.fuel != fuel {
+                (stuck.warps, stuck.any_spinning) = (0, false);
+            } else {
+                stuck.note(slice, context.fuel != fuel);
             }
-            any_parked |= slice == Slice::Parked;
         }
         Ok(())
+    }
+
+    fn pause(&self, stuck: Stuck, kernel: &Kernel) -> Pause {
+        match stuck {
+            Stuck { any_parked: true, .. } => Pause::Parked,
+            Stuck { any_spinning: false, warps, .. } if warps == self.warps.len() => {
+                self.deadlock(kernel).into()
+            }
+            _ => Pause::Later,
+        }
     }
 
     /// The fault of a block in which every warp waits.

@@ -2,7 +2,8 @@
 //!
 //! Offsets are aligned to the access's size, and count from the start of a line.
 
-use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of, per_lane};
+use warpstep_isa::lanes::{ALL, Mask, WARP, each, for_each, mask_of, per_lane};
+use wide::u32x4;
 
 use super::AccessKind;
 use crate::counters::{GlobalCounters, LINE_BYTES, SECTOR_BYTES, SharedCounters};
@@ -33,75 +34,102 @@ fn novelty(offsets: &[u32; WARP], lanes: Mask) -> [u32; WARP] {
     least
 }
 
-/// Vectors of the host hold at least this many offsets.
-const CHUNK: usize = 8;
+/// Every host has vectors of this many offsets. Left to itself, the compiler takes such short
+/// loops apart.
+const CHUNK: usize = 4;
 
-/// The offsets of a request's lanes, with no gaps, so that few lanes are counted quickly.
-pub struct List {
-    /// A chunk that is near no offset, then the offsets.
-    offsets: [u32; CHUNK + WARP],
-    length: usize,
-}
+/// The offsets of a request's lanes, with no gaps, so that few lanes are counted quickly. A chunk of
+/// filler comes first and more after. It is near no offset, and counts for nothing itself.
+pub struct List([u32; CHUNK + WARP]);
 
 impl List {
     #[inline(always)]
     pub fn new() -> Self {
-        Self { offsets: [u32::MAX; CHUNK + WARP], length: 0 }
+        Self([u32::MAX; CHUNK + WARP])
     }
 
     #[inline(always)]
-    pub fn push(&mut self, offset: u32) {
-        self.offsets[CHUNK + self.length % WARP] = offset;
-        self.length += 1;
+    pub fn set(&mut self, at: usize, offset: u32) {
+        self.0[CHUNK + at % WARP] = offset;
     }
 
+    /// That of its first `length` offsets.
     #[inline(always)]
-    pub fn cost(&self, bytes: u32) -> GlobalCounters {
-        let (own, before) = (self.window::<WARP>(CHUNK), self.window::<WARP>(CHUNK - 1));
-        let filled = ALL >> (WARP - self.length);
-        let [transactions, sectors, distinct] = if self.length <= CHUNK {
-            let (own, mut least) = (self.window::<CHUNK>(CHUNK), [u32::MAX; CHUNK]);
-            for earlier in 1..CHUNK {
-                for ((least, own), earlier) in
-                    least.iter_mut().zip(own).zip(self.window::<CHUNK>(earlier))
-                {
-                    *least = (*least).min(own ^ earlier);
+    pub fn cost(&self, length: usize, bytes: u32) -> GlobalCounters {
+        let ends = CHUNK + length.min(WARP);
+        let mut repeats = Repeats::default();
+        if length <= 2 * CHUNK || !self.add_ascending(ends, &mut repeats) {
+            repeats = Repeats::default();
+            let mut start = CHUNK;
+            while start < ends {
+                let (own, mut least) = (self.window(start), u32x4::MAX);
+                let mut earlier = 0;
+                while earlier < start {
+                    let near = |shift: usize| own ^ self.window(earlier + shift);
+                    least = least.min(near(0).min(near(1))).min(near(2).min(near(3)));
+                    earlier += CHUNK;
                 }
+                repeats.add(least);
+                start += CHUNK;
             }
-            firsts(|at| if at < CHUNK { least[at] } else { 0 }, filled)
-        } else if mask_of(|at| own[at] < before[at]) & filled == 1 {
-            // They ascend, so the nearest earlier offset is the one just before.
-            firsts(|at| own[at] ^ before[at], filled)
-        } else {
-            let novelty = novelty(own, filled);
-            firsts(|at| novelty[at], filled)
-        };
+        }
+        let [transactions, sectors, distinct] = repeats.firsts(length.next_multiple_of(CHUNK));
         GlobalCounters { requests: 1, transactions, sectors, bytes: distinct * u64::from(bytes) }
     }
 
+    /// If they ascend, the nearest earlier offset is the one just before.
     #[inline(always)]
-    fn window<const N: usize>(&self, start: usize) -> &[u32; N] {
-        self.offsets[start..start + N].try_into().expect("it has that length")
+    fn add_ascending(&self, ends: usize, repeats: &mut Repeats) -> bool {
+        let (mut start, mut descents) = (CHUNK, u32x4::ZERO);
+        while start < ends {
+            let (own, before) = (self.window(start), self.window(start - 1));
+            descents |= own.simd_lt(before) & before.simd_lt(u32x4::MAX);
+            repeats.add((own ^ before) & own.simd_lt(u32x4::MAX));
+            start += CHUNK;
+        }
+        descents.none()
+    }
+
+    #[inline(always)]
+    fn window(&self, start: usize) -> u32x4 {
+        let start = start.min(WARP);
+        u32x4::from_array(self.0[start..start + CHUNK].try_into().expect("it has that length"))
     }
 }
 
-/// How many lanes are the first in their line, in their sector and at their offset.
-#[inline(always)]
-fn firsts(novelty: impl Fn(usize) -> u32, lanes: Mask) -> [u64; 3] {
-    let mut counts = [0; 3];
-    for (count, size) in counts.iter_mut().zip([LINE_BYTES, SECTOR_BYTES, 1]) {
-        *count = u64::from((!mask_of(|lane| novelty(lane) / size == 0) & lanes).count_ones());
+/// How many lanes follow another into its line, into its sector and to its offset: a byte each.
+#[derive(Default)]
+struct Repeats(u32x4);
+
+impl Repeats {
+    /// Takes in a chunk of what [`novelty`] gives.
+    #[inline(always)]
+    fn add(&mut self, novelty: u32x4) {
+        let within = |size: u32, byte: u32| {
+            (novelty & u32x4::splat(size.wrapping_neg())).simd_eq(u32x4::ZERO)
+                & u32x4::splat(1 << (8 * byte))
+        };
+        self.0 += within(LINE_BYTES, 0) | within(SECTOR_BYTES, 1) | within(1, 2);
     }
-    counts
+
+    /// How many of `lanes` are the first there.
+    #[inline(always)]
+    fn firsts(&self, lanes: usize) -> [u64; 3] {
+        let [a, b, c, d] = self.0.to_array();
+        let [lines, sectors, offsets, _] =
+            (lanes as u32 * 0x01_01_01 - (a + b + c + d)).to_le_bytes();
+        [lines.into(), sectors.into(), offsets.into()]
+    }
 }
 
 #[inline(always)]
 pub fn global(offsets: &[u32; WARP], lanes: Mask, bytes: u32) -> GlobalCounters {
-    let mut list = List::new();
+    let (mut list, mut length) = (List::new(), 0);
     for lane in each(lanes) {
-        list.push(offsets[lane]);
+        list.set(length, offsets[lane]);
+        length += 1;
     }
-    list.cost(bytes)
+    list.cost(length, bytes)
 }
 
 /// The same for `length` bytes in a row.
@@ -172,6 +200,6 @@ fn busiest_bank(offsets: &[u32; WARP], lanes: Mask) -> u64 {
         return 1;
     }
     let mut wanted = [0_u8; BANKS as usize];
-    each(lanes).for_each(|lane| wanted[(offsets[lane] / BANK_BYTES % BANKS) as usize] += 1);
+    for_each(lanes, |lane| wanted[(offsets[lane] / BANK_BYTES % BANKS) as usize] += 1);
     wanted.iter().fold(0, |most, &count| most.max(count)).into()
 }

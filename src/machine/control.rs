@@ -10,7 +10,6 @@ use super::Change;
 use super::block::{Block, rows};
 use super::execute::{Context, Faulting, Slice};
 use super::image::{Edge, Kind, Pc};
-use super::special::Variation;
 use crate::finding::FindingKind;
 use crate::flow;
 
@@ -132,13 +131,13 @@ impl Block {
     ) -> Faulting<Slice> {
         let At { warp, pc, lanes, next } = at;
         if kind == Kind::Timed {
-            self.fill_specials(context.kernel, warp, Variation::Time);
+            self.read_clocks(context.kernel, warp);
         }
         let (logged, wrote_shared) =
-            (context.writes.weight(), std::mem::take(&mut self.wrote_shared));
+            (context.writes.weight(), std::mem::take(&mut self.shared.was_written));
         self.run_operations(warp, pc, lanes, context)?;
-        let wrote = self.wrote_shared || context.writes.weight() != logged;
-        self.wrote_shared |= wrote_shared;
+        let wrote = self.shared.was_written || context.writes.weight() != logged;
+        self.shared.was_written |= wrote_shared;
         if let Kind::Poll { .. } = kind {
             let mut hasher = rustc_hash::FxHasher::default();
             (self.warps[warp].spin.seen, lanes).hash(&mut hasher);

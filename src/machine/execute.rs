@@ -2,12 +2,13 @@
 
 use warpstep_isa::lanes::{Mask, Rows, mask_of};
 
-use super::block::{Block, Pause, rows};
+use super::block::{Block, Pause, Warp, rows};
 use super::event::{Log, Observer, Scene, Step};
 use super::image::{Edge, Kind, Pc};
+use super::paths::Bounds;
 use super::plan::{Closer, Guard, Op, Plan, Run, UNGUARDED, Work};
 use super::transfer::Storage;
-use super::{Kernel, Memory, Overlay, Tally, Writes};
+use super::{Kernel, Memory, Overlay, Tally, Wait, Writes};
 use crate::finding::Finding;
 
 /// The steps after which a warp lets the next one run.
@@ -90,21 +91,11 @@ impl Guard {
     }
 }
 
-impl Closer {
-    /// The lanes that a branch takes.
+impl Warp {
     #[inline(always)]
-    fn jumping(&self, rows: &Rows<'_>, lanes: Mask) -> Mask {
-        if let Self::Branch { guard, .. } = self { guard.filter(rows, lanes) } else { 0 }
-    }
-
-    /// Where all lanes simply go on to, if they do.
-    #[inline(always)]
-    fn only_way(&self, jumping: Mask, lanes: Mask) -> Option<&Edge> {
-        match self {
-            Self::Branch { taken, .. } if jumping == lanes => Some(taken),
-            Self::Fall(next) | Self::Branch { next, .. } if jumping == 0 => Some(next),
-            _ => None,
-        }
+    fn charge(&mut self, cost: i64, context: &mut Context<'_, '_>) {
+        context.fuel -= cost;
+        self.clock += cost as u64;
     }
 }
 
@@ -114,27 +105,70 @@ fn operate(
     ops: &[Op],
     rows: &mut Rows<'_>,
     active: Mask,
+    is_logged: bool,
     storage: &mut Storage<'_>,
     context: &mut Context<'_, '_>,
 ) -> Result<(), (Pc, Box<Finding>)> {
     for op in ops {
         match &op.work {
-            Work::Lanes(work) => work(rows.0, active),
+            Work::Lanes(work) => work(rows.0, active, storage.shared),
             Work::Guarded(guard, work) => {
                 let lanes = guard.filter(rows, active);
-                work(rows.0, lanes);
+                work(rows.0, lanes, storage.shared);
             }
             Work::Transfer(guard, transfer) => {
                 let lanes = guard.filter(rows, active);
                 if lanes != 0 {
                     transfer
-                        .run(op.pc, rows, lanes, storage, context)
+                        .run(op.pc, rows, lanes, is_logged, storage, context)
                         .map_err(|fault| (op.pc, fault))?;
                 }
             }
         }
     }
     Ok(())
+}
+
+/// Goes from run to run for as long as the running lanes stay together, and can meet no others.
+/// Returns the last run, counted but not yet closed, and the lanes that its branch takes.
+#[inline(always)]
+fn run_together<'p>(
+    plan: &'p Plan,
+    rows: &mut Rows<'_>,
+    storage: &mut Storage<'_>,
+    end: i64,
+    context: &mut Context<'_, '_>,
+) -> Faulting<(&'p Run, Mask)> {
+    let Warp { paths, spin, .. } = &*storage.warp;
+    let bounds = if spin.seen.is_some() { Bounds::TIGHT } else { paths.bounds() };
+    let (mut at, lanes) = paths.position();
+    let (runs, ops) = (plan.runs.as_slice(), plan.ops.as_slice());
+    let (mut cost, mut jumping) = (0, 0);
+    let last = loop {
+        let run = &runs[at.pc as usize];
+        if !run.ops.is_empty() {
+            let ops = &ops[run.ops.start as usize..run.ops.end as usize];
+            if let Err((pc, fault)) = operate(ops, rows, lanes, false, storage, context) {
+                context.tally.cut_short(context.kernel, plan, at.pc..=pc, lanes);
+                break Err(fault);
+            }
+        }
+        context.tally.ran(run, lanes.count_ones());
+        cost += i64::from(run.cost);
+        jumping = run.guard.filter(rows, lanes);
+        let edge = match jumping {
+            0 => &run.ways[0],
+            _ if jumping == lanes => &run.ways[1],
+            _ => break Ok(run),
+        };
+        if !bounds.are_clear_of(edge) || context.fuel - cost <= end {
+            break Ok(run);
+        }
+        (at.pc, at.rank) = (edge.pc, edge.rank);
+    };
+    storage.warp.paths.pass(&at);
+    storage.warp.charge(cost, context);
+    Ok((last?, jumping))
 }
 
 impl Block {
@@ -146,62 +180,37 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
         let end = context.fuel - SLICE;
-        while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
-            let (start, lanes) = (path.pc, path.lanes);
-            let (run, jumping) = self.run_together(plan, (start, lanes), warp, end, context)?;
+        loop {
+            let (block, state) = (self.index(), &mut self.warps[warp]);
+            let Some(path) = state.running().filter(|_| context.fuel > end) else {
+                return Ok(Slice::Ran);
+            };
+            let (lanes, mut rows) = (path.lanes, rows(&mut self.file, plan, warp));
+            let mut storage = Storage { block, index: warp, warp: state, shared: &mut self.shared };
+            let (run, jumping) = run_together(plan, &mut rows, &mut storage, end, context)?;
+
+            // Mostly a whole warp stops, and that sets no other going.
+            let state = storage.warp;
+            match run.closer {
+                _ if state.paths().len() > 1 => {}
+                Closer::Barrier { barrier, next }
+                    if self.barriers.arrive_early(barrier, (warp, run.stop, lanes), self.live) =>
+                {
+                    state.paths.block_all(run.stop, Wait::Barrier(barrier), next);
+                    return Ok(Slice::Ran);
+                }
+                Closer::Exit { .. } if !self.barriers.any_in_use() => {
+                    state.paths.exit(lanes, Edge::default(), &mut context.log);
+                    (state.live, self.live) = (0, self.live - lanes.count_ones());
+                    return Ok(Slice::Ran);
+                }
+                _ => {}
+            }
             let slice = self.close(run, jumping, warp, lanes, context)?;
             if slice != Slice::Ran {
                 return Ok(slice);
             }
         }
-        Ok(Slice::Ran)
-    }
-
-    /// Goes from run to run for as long as the lanes stay together, and can meet no others. Returns
-    /// the last run, counted but not yet closed, and the lanes that its branch takes.
-    #[inline(always)]
-    fn run_together<'p>(
-        &mut self,
-        plan: &'p Plan,
-        (mut pc, lanes): (Pc, Mask),
-        warp: usize,
-        end: i64,
-        context: &mut Context<'_, '_>,
-    ) -> Faulting<(&'p Run, Mask)> {
-        let (mut rows, mut storage) = self.reach(plan, warp);
-        let bounds = storage.warp.paths.bounds();
-        let (polls, count) = (storage.warp.spin.seen.is_some(), lanes.count_ones());
-        loop {
-            let run = &plan.runs[pc as usize];
-            if let Err((at, fault)) =
-                operate(plan.ops(&run.ops), &mut rows, lanes, &mut storage, context)
-            {
-                context.tally.issued(pc, at + 1, lanes);
-                return Err(fault);
-            }
-            context.tally.ran(pc, count);
-            context.fuel -= i64::from(run.cost);
-            storage.warp.clock += u64::from(run.cost);
-            let jumping = run.closer.jumping(&rows, lanes);
-            match run.closer.only_way(jumping, lanes) {
-                Some(edge) if bounds.are_clear_of(edge) && !polls && context.fuel > end => {
-                    pc = edge.pc;
-                    storage.warp.paths.pass(edge);
-                }
-                _ => return Ok((run, jumping)),
-            }
-        }
-    }
-
-    /// A warp's rows, and the memory that its block holds.
-    #[inline(always)]
-    pub(super) fn reach(&mut self, plan: &Plan, warp: usize) -> (Rows<'_>, Storage<'_>) {
-        let (block, shared, wrote_shared) =
-            (self.index(), &mut self.shared[..], &mut self.wrote_shared);
-        (
-            rows(&mut self.file, plan, warp),
-            Storage { block, index: warp, warp: &mut self.warps[warp], shared, wrote_shared },
-        )
     }
 
     /// The same an instruction at a time, ending just where [`Self::slice`] would.
@@ -214,7 +223,7 @@ impl Block {
         let (end, plan) = (context.fuel - SLICE, context.kernel.plan(true));
         while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
             let run = &plan.runs[path.pc as usize];
-            let count = run.stop - path.pc + u32::from(!matches!(run.closer, Closer::Fall(_)));
+            let count = run.stop - path.pc + u32::from(!matches!(run.closer, Closer::Fall));
             let slice = self.advance(warp, count, context)?;
             if slice != Slice::Ran {
                 return Ok(slice);
@@ -248,7 +257,7 @@ impl Block {
             let Rows(rows) = rows(&mut self.file, plan, warp);
             for op in plan.ops(&(first.ops.start..rest.ops.start)) {
                 if let Work::Lanes(work) = &op.work {
-                    work(rows, active);
+                    work(rows, active, &mut self.shared);
                 }
             }
             context.tally.issued(pc, pc + absorbed, active);
@@ -337,15 +346,23 @@ impl Block {
         active: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let (mut rows, mut storage) = self.reach(plan, warp);
-        operate(plan.ops(&plan.decoded[pc as usize].ops), &mut rows, active, &mut storage, context)
-            .map_err(|(_, fault)| fault)
+        let (block, mut rows) = (self.index(), rows(&mut self.file, plan, warp));
+        let mut storage =
+            Storage { block, index: warp, warp: &mut self.warps[warp], shared: &mut self.shared };
+        operate(
+            plan.ops(&plan.decoded[pc as usize].ops),
+            &mut rows,
+            active,
+            context.log.is_on,
+            &mut storage,
+            context,
+        )
+        .map_err(|(_, fault)| fault)
     }
 
     #[inline(always)]
     pub(super) fn charge(&mut self, warp: usize, cost: u32, context: &mut Context<'_, '_>) {
-        context.fuel -= i64::from(cost);
-        self.warps[warp].clock += u64::from(cost);
+        self.warps[warp].charge(cost.into(), context);
     }
 
     /// Executes what closes a run, once the run has been counted and paid for.
@@ -358,16 +375,17 @@ impl Block {
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
+        let [next, taken] = &run.ways;
         match run.closer {
-            ref closer if let Some(edge) = closer.only_way(jumping, lanes) => {
-                Ok(self.follow(warp, *edge, context))
-            }
-            Closer::Branch { taken, next, .. } => Ok(self.branch(
+            Closer::Branch if jumping != 0 && jumping != lanes => Ok(self.branch(
                 warp,
                 run.stop,
-                &mut [(next, lanes & !jumping), (taken, jumping)],
+                &mut [(*next, lanes & !jumping), (*taken, jumping)],
                 context,
             )),
+            Closer::Branch | Closer::Fall => {
+                Ok(self.follow(warp, if jumping == 0 { *next } else { *taken }, context))
+            }
             Closer::Barrier { barrier, next } => {
                 self.warps[warp].paths.set_pc(run.stop);
                 self.wait_at_barrier(warp, run.stop, barrier, lanes, next, context);
@@ -376,7 +394,7 @@ impl Block {
             Closer::Exit { .. } => {
                 self.exit(warp, lanes, Edge::default(), context).map(|()| Slice::Ran)
             }
-            Closer::Fall(_) | Closer::Other => {
+            Closer::Other => {
                 self.warps[warp].paths.set_pc(run.stop);
                 self.execute_other(warp, run.stop, lanes, context)
             }
@@ -456,17 +474,17 @@ impl warpstep_isa::simd::Work for Single<'_, '_, '_> {
         let plan = context.kernel.plan(true);
         let run = &plan.runs[pc as usize];
         if run.stop == pc {
-            context.tally.ran(pc, active.count_ones());
+            context.tally.ran(run, active.count_ones());
             block.charge(warp, run.cost, context);
-            let jumping = run.closer.jumping(&rows(&mut block.file, plan, warp), active);
+            let jumping = run.guard.filter(&rows(&mut block.file, plan, warp), active);
             return block.close(run, jumping, warp, active, context);
         }
         context.tally.issued(pc, pc + 1, active);
         block.operate(plan, pc, warp, active, context)?;
         block.charge(warp, context.kernel.image.sites[pc as usize].cost, context);
         match run.closer {
-            Closer::Fall(next) if run.stop == pc + 1 => {
-                return Ok(block.follow(warp, next, context));
+            Closer::Fall if run.stop == pc + 1 => {
+                return Ok(block.follow(warp, run.ways[0], context));
             }
             _ => block.warps[warp].paths.set_pc(pc + 1),
         }

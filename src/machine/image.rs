@@ -71,6 +71,11 @@ pub struct Edge {
     pub is_backward: bool,
 }
 
+impl Edge {
+    /// It ranks after every instruction.
+    pub const NOWHERE: Self = Self { pc: 0, rank: u32::MAX, is_backward: false };
+}
+
 impl Image {
     pub fn new(module: &Module, kernel: FunctionId) -> Fallible<Self> {
         let mut image =

@@ -189,7 +189,7 @@ impl Kernel {
 
     /// About how much host memory one resident block takes.
     pub fn block_footprint(&self, observed: bool) -> usize {
-        let rows = self.plan(observed).rows.len() * 4 + self.function().frame_bytes as usize;
+        let rows = self.plan(observed).rows * 4 + self.function().frame_bytes as usize;
         rows * WARP * self.warps_per_block() + self.shared_bytes() as usize + 1024
     }
 

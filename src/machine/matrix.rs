@@ -16,17 +16,10 @@ use crate::number;
 const ROW_BYTES: usize = 16;
 
 impl Block {
-    fn addresses(
-        &mut self,
-        warp: usize,
-        pc: Pc,
-        index: usize,
-        context: &Context<'_, '_>,
-    ) -> Values {
-        let space = context.kernel.instruction(pc).addresses[index].space;
+    fn addresses(&mut self, warp: usize, pc: Pc, index: usize) -> Values {
         let address = self.plan.decoded[pc as usize].addresses[index];
         let rows = rows(&mut self.file, &self.plan, warp);
-        per_lane(|lane| Addresses::new(space, &rows, address).of(lane))
+        per_lane(|lane| address.addresses(&rows).of(lane))
     }
 
     /// One access to or from `data`, which has the same number of bytes for each lane.
@@ -39,10 +32,8 @@ impl Block {
         data: &mut [u8],
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let (block, shared, wrote_shared) =
-            (self.index(), &mut self.shared[..], &mut self.wrote_shared);
-        let mut storage =
-            Storage { block, index: warp, warp: &mut self.warps[warp], shared, wrote_shared };
+        let (block, shared) = (self.index(), &mut self.shared);
+        let mut storage = Storage { block, index: warp, warp: &mut self.warps[warp], shared };
         for group in storage.resolve(&request, Addresses::Long(at, 0), lanes, context)? {
             match request.kind {
                 AccessKind::Load => storage.load(&group, data, Order::default(), context),
@@ -86,10 +77,8 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
         let (pc, instruction) = (request.pc, context.kernel.instruction(request.pc));
-        let (matrices, addresses) = (
-            instruction.writes.len().max(instruction.reads.len()),
-            self.addresses(warp, pc, 0, context),
-        );
+        let (matrices, addresses) =
+            (instruction.writes.len().max(instruction.reads.len()), self.addresses(warp, pc, 0));
         let place = |matrix: usize, lane, half| {
             let (row, column) = (layout.position)(lane, half);
             (8 * matrix + row) * ROW_BYTES + 2 * column
@@ -132,7 +121,7 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
         let (pc, instruction) = (request.pc, context.kernel.instruction(request.pc));
-        let (base, size) = (self.addresses(warp, pc, 0, context), layout.element_bytes as usize);
+        let (base, size) = (self.addresses(warp, pc, 0), layout.element_bytes as usize);
         let stored = instruction.reads.len() - usize::from(layout.default_stride.is_none());
         let strides = layout
             .default_stride
@@ -191,8 +180,7 @@ impl Block {
                 message,
             ));
         }
-        let (to, from) =
-            (self.addresses(warp, pc, 0, context), self.addresses(warp, pc, 1, context));
+        let (to, from) = (self.addresses(warp, pc, 0), self.addresses(warp, pc, 1));
         let request = |kind, index: usize, bytes| Request {
             pc,
             kind,

@@ -86,6 +86,9 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// No edge is clear of these.
+    pub const TIGHT: Self = Self { join: Pc::MAX, horizon: 0 };
+
     #[inline(always)]
     pub fn are_clear_of(self, edge: &Edge) -> bool {
         edge.pc != self.join && edge.rank < self.horizon
@@ -122,6 +125,13 @@ impl Paths {
     #[inline(always)]
     fn top(&mut self) -> &mut Path {
         self.list.last_mut().expect("a warp that runs has a path")
+    }
+
+    /// Where the running path is, and its lanes.
+    #[inline(always)]
+    pub fn position(&self) -> (Edge, Mask) {
+        let top = self.list.last().expect("a warp that runs has a path");
+        (Edge { pc: top.pc, rank: top.rank, is_backward: false }, top.lanes)
     }
 
     /// Moves the running path within a basic block, where it can meet no other.
@@ -292,8 +302,15 @@ impl Paths {
             let groups = [(Edge { pc: top.pc, ..next }, lanes), (next, top.lanes & !lanes)];
             self.split_for_guard(&groups, log);
         }
+        let pc = self.top().pc;
+        self.block_all(pc, wait, next);
+    }
+
+    /// All of them wait at `pc`.
+    #[inline(always)]
+    pub fn block_all(&mut self, pc: Pc, wait: Wait, next: Edge) {
         let top = self.top();
-        (top.wait, top.rank) = (wait, next.rank);
+        (top.pc, top.wait, top.rank) = (pc, wait, next.rank);
     }
 
     #[cold]

@@ -8,24 +8,11 @@ use std::ops::Range;
 use warpstep_isa::lanes::{ALL, Mask, WARP, per_lane};
 
 use super::addressing::{Addresses, Region};
+use super::shape::Shape;
 use super::{AccessKind, BufferId, Target, coalesce};
 use crate::counters::{GlobalCounters, LINE_BYTES, SharedCounters};
 
-/// In a block that is 16 threads wide, each half of a warp is a row.
-pub const HALF: usize = WARP / 2;
 const LONGEST_PAUSE: u32 = 256;
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Shape {
-    /// Lane `n` has word `n`.
-    Run,
-    /// Each half has a run of its own.
-    HalfRuns,
-    /// Each half has one word.
-    HalfWords,
-    #[default]
-    Other,
-}
 
 #[derive(Clone, Default)]
 #[repr(C, align(64))]
@@ -69,6 +56,13 @@ impl Pattern {
                 }
                 differing == 0
             }
+            Addresses::Index(row, ..) => {
+                let (first, mut differing) = (black_box(row[0]), 0);
+                for (index, step) in row.iter().zip(&self.steps) {
+                    differing |= index ^ first.wrapping_add_signed(*step >> 2);
+                }
+                differing == 0
+            }
             Addresses::Long(row, _) => {
                 let (first, mut differing) = (black_box(row[0]), 0);
                 for (address, step) in row.iter().zip(&self.steps) {
@@ -93,11 +87,10 @@ impl Pattern {
         None
     }
 
-    /// Whether to try to learn this time.
+    /// Whether to let this access pass without trying to learn it.
     #[inline(always)]
-    pub fn is_attentive(&mut self) -> bool {
-        self.paused = self.paused.saturating_sub(1);
-        self.paused == 0
+    pub fn sits_out(&mut self) -> bool {
+        self.paused.checked_sub(1).map(|left| self.paused = left).is_some()
     }
 
     /// Takes on an access whose lane 0 is in `region`. Returns that lane's offset, if the words of
@@ -115,8 +108,13 @@ impl Pattern {
             self.learn_steps(addresses)?;
         }
         let Region { target, start, length, distance, .. } = region?;
-        let lowest = -i64::from(self.least);
-        let highest = i64::from(length) - 4 - i64::from(self.most);
+        let (mut lowest, mut highest) = (0, i64::from(length) - 4);
+        if let Addresses::Index(..) = addresses {
+            // An index that wraps round lands far away, though its step is small.
+            let origin = distance - addresses.row(0) as i64;
+            (lowest, highest) = (origin.max(0), highest.min(origin + 4 * i64::from(u32::MAX)));
+        }
+        let (lowest, highest) = (lowest - i64::from(self.least), highest - i64::from(self.most));
         if distance < lowest || distance > highest || (distance + i64::from(start)) % 4 != 0 {
             return None;
         }
@@ -125,7 +123,7 @@ impl Pattern {
             (addresses.row(0).wrapping_sub(moved), (highest - lowest + 1) as u64);
         self.origin = start + lowest as u32;
 
-        let offsets = per_lane(|lane| self.offset(offset, lane) as u32);
+        let offsets = per_lane(|lane| self.offset(offset, lane));
         self.key_bits = match (target, self.shape) {
             (Target::Buffer(id), shape) => {
                 self.buffer = id;
@@ -151,55 +149,20 @@ impl Pattern {
             per_lane(|lane| (addresses.row(lane) as i64).wrapping_sub(addresses.row(0) as i64));
         let is_usable = |step: &i64| step % 4 == 0 && step.unsigned_abs() < 1 << 30;
         let steps = steps.iter().all(is_usable).then(|| steps.map(|step| step as i32))?;
-        let halves_step_by = |size| {
-            (0..WARP)
-                .all(|lane| steps[lane] - steps[lane / HALF * HALF] == size * (lane % HALF) as i32)
-        };
-        self.shape = match () {
-            _ if halves_step_by(4) && steps[HALF] == 4 * HALF as i32 => Shape::Run,
-            _ if halves_step_by(4) => Shape::HalfRuns,
-            _ if halves_step_by(0) => Shape::HalfWords,
-            _ => Shape::Other,
-        };
+        self.shape = Shape::of(&steps);
         (self.steps, self.least, self.most) =
             (steps, steps.into_iter().min()?, steps.into_iter().max()?);
         Some(())
     }
 
     #[inline(always)]
-    pub fn offset(&self, start: u32, lane: usize) -> usize {
-        start.wrapping_add_signed(self.steps[lane]) as usize
+    pub fn offset(&self, start: u32, lane: usize) -> u32 {
+        if lane == 0 { start } else { start.wrapping_add_signed(self.steps[lane]) }
     }
 
     #[inline(always)]
     pub fn extent(&self, start: u32) -> Range<usize> {
         start.wrapping_add_signed(self.least) as usize
             ..start.wrapping_add_signed(self.most) as usize + 4
-    }
-
-    /// What all 32 lanes load.
-    #[inline(always)]
-    pub fn read(&self, source: &[u8], start: u32) -> [u32; WARP] {
-        use bytemuck::pod_read_unaligned as read;
-        let (low, high) = (start as usize, self.offset(start, HALF));
-        if self.shape == Shape::Run {
-            read(&source[low..low + 4 * WARP])
-        } else if self.shape == Shape::HalfRuns {
-            bytemuck::cast([
-                read::<[u32; HALF]>(&source[low..low + 4 * HALF]),
-                read(&source[high..high + 4 * HALF]),
-            ])
-        } else if self.shape == Shape::HalfWords {
-            bytemuck::cast([
-                [read::<u32>(&source[low..low + 4]); HALF],
-                [read(&source[high..high + 4]); HALF],
-            ])
-        } else {
-            let ((words, _), mut values) = (source.as_chunks::<4>(), [0; WARP]);
-            for (lane, value) in values.iter_mut().enumerate() {
-                *value = u32::from_le_bytes(words[self.offset(start, lane) / 4]);
-            }
-            values
-        }
     }
 }

@@ -10,6 +10,8 @@ use std::ops::Range;
 use warpstep_isa::lanes::{Bound, Row, Rows, Values, per_lane};
 use warpstep_isa::{Special, Type};
 
+use super::AccessKind;
+use super::addressing::Pointer;
 use super::image::{Edge, Pc};
 use super::transfer::Transfer;
 
@@ -25,11 +27,13 @@ pub struct Plan {
     pub decoded: Vec<Decoded>,
     /// By [`Pc`]: the straight run that starts there.
     pub runs: Vec<Run>,
-    /// A warp's rows, with the constants filled in. Each warp has its own copy even of those, so
-    /// that an operand's row is found with one addition.
-    pub rows: Vec<Row>,
-    /// Run once for each warp of a register file, whatever blocks it then serves.
-    pub setup: Vec<Bound>,
+    /// How many rows a warp has.
+    pub rows: usize,
+    /// Each warp's rows, with all that no block changes filled in. Each has its own copy even of
+    /// the constants, so that an operand's row is found with one addition.
+    pub warps: Vec<Vec<Row>>,
+    /// The accesses that do not count themselves, since each issue is one wavefront.
+    pub settled: Vec<(Pc, AccessKind)>,
     pub specials: Vec<(Special, u32)>,
     /// The rows that each block starts with zeros in.
     pub zeroed: Vec<u32>,
@@ -87,8 +91,7 @@ pub struct Decoded {
     /// The operands of an instruction that the core carries out itself.
     pub reads: Vec<Operand>,
     pub writes: Vec<Option<Operand>>,
-    /// Each is a row and what to add to it.
-    pub addresses: Vec<(u32, u64)>,
+    pub addresses: Vec<Pointer>,
 }
 
 /// A value that is read or written whole, without any operation before or after.
@@ -136,10 +139,17 @@ pub struct Run {
     pub ops: Range<u32>,
     /// Theirs, and that of the closer, unless it is [`Closer::Other`].
     pub cost: u32,
+    /// Where a tally counts it: the two plans' runs are kept apart.
+    pub counter: u32,
     pub stop: Pc,
     /// The instructions before this one have no guard, and change nothing but registers.
     pub computes_until: Pc,
     pub closer: Closer,
+    /// Picks the lanes that take the second way.
+    pub guard: Guard,
+    /// Where lanes go on to, without and with a jump. For any closer that has more to do than
+    /// that, both are [`Edge::NOWHERE`].
+    pub ways: [Edge; 2],
 }
 
 impl Run {
@@ -147,7 +157,7 @@ impl Run {
     pub fn issued_until(&self) -> Pc {
         let has_closer = matches!(
             self.closer,
-            Closer::Branch { .. } | Closer::Barrier { .. } | Closer::Exit { issued: true }
+            Closer::Branch | Closer::Barrier { .. } | Closer::Exit { issued: true }
         );
         self.stop + u32::from(has_closer)
     }
@@ -157,12 +167,8 @@ impl Run {
 #[derive(Clone, Copy, Default)]
 pub enum Closer {
     /// No instruction: other paths lead to the next one too.
-    Fall(Edge),
-    Branch {
-        guard: Guard,
-        taken: Edge,
-        next: Edge,
-    },
+    Fall,
+    Branch,
     /// A plain `bar.sync` with a constant number.
     Barrier {
         barrier: usize,

@@ -36,10 +36,8 @@ impl Block {
             bytes: bytes as u32,
         };
         let (lanes, thread): (Mask, _) = (1 << lane, self.thread(at.warp, 1 << lane));
-        let (block, shared, wrote_shared) =
-            (self.index(), &mut self.shared[..], &mut self.wrote_shared);
-        let storage =
-            Storage { block, index: at.warp, warp: &mut self.warps[at.warp], shared, wrote_shared };
+        let (block, shared) = (self.index(), &mut self.shared);
+        let storage = Storage { block, index: at.warp, warp: &mut self.warps[at.warp], shared };
         let map = Map { kernel: context.kernel, memory: context.memory, calls: storage.calls() };
         let group = request.group(Addresses::Long(&[address; WARP], 0), lanes, map);
         let group = group.ok_or_else(|| request.explain(address, thread, map))?;

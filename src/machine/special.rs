@@ -25,6 +25,17 @@ pub fn variation(special: Special) -> Variation {
     }
 }
 
+/// The value of one that varies by block.
+pub fn of_block(special: Special, kernel: &Kernel, block: u64) -> Option<u32> {
+    match special {
+        CtaidX | CtaidY | CtaidZ => {
+            Some(kernel.block_index(block)[special as usize - CtaidX as usize])
+        }
+        SmId => Some((block % limits::SMS as u64) as u32),
+        _ => None,
+    }
+}
+
 pub fn values(special: Special, kernel: &Kernel, block: u64, warp: usize, clock: u64) -> Values {
     let launch = &kernel.launch;
     let axis = |first: Special| special as usize - first as usize;
@@ -39,11 +50,10 @@ pub fn values(special: Special, kernel: &Kernel, block: u64, warp: usize, clock:
         LanemaskGe => return lanes(&|lane| u32::MAX << lane),
         Clock | Clock64 | GlobalTimer => return per_lane(|_| clock),
         NtidX | NtidY | NtidZ => launch.block[axis(NtidX)],
-        CtaidX | CtaidY | CtaidZ => kernel.block_index(block)[axis(CtaidX)],
+        CtaidX | CtaidY | CtaidZ | SmId => of_block(special, kernel, block).unwrap_or_default(),
         NctaidX | NctaidY | NctaidZ => launch.grid[axis(NctaidX)],
         WarpId => warp as u32,
         WarpCount => 64,
-        SmId => (block % limits::SMS as u64) as u32,
         SmCount => limits::SMS as u32,
         DynamicShared => launch.shared_bytes,
         WorkspaceHigh => (launch.workspace >> 32) as u32,

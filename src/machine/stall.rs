@@ -38,7 +38,7 @@ impl Stall {
     /// Takes note of a round in which no block finished, and says whether the blocks only poll.
     pub fn observe(&mut self, blocks: &mut [&mut Block], mut wrote: bool) -> bool {
         self.add_steps(ROUND_COST * blocks.len() as u64);
-        blocks.iter_mut().for_each(|block| wrote |= std::mem::take(&mut block.wrote_shared));
+        blocks.iter_mut().for_each(|block| wrote |= std::mem::take(&mut block.shared.was_written));
         (self.all_poll, self.all_want_locks) = (true, true);
         for warp in blocks
             .iter_mut()

@@ -1,10 +1,14 @@
 //! Counting, as cheaply as it can be done, and the profile that the counts add up to.
 
+use std::ops::RangeInclusive;
+
 use indexmap::IndexMap;
 use warpstep_isa::Action;
 use warpstep_isa::lanes::Mask;
 
 use super::pattern::Pattern;
+use super::plan::{Plan, Run};
+use super::prefetch::Prefetcher;
 use super::{AccessKind, Kernel, Pc};
 use crate::counters::{Counters, GlobalCounters, SharedCounters};
 
@@ -14,12 +18,14 @@ pub struct Tally {
     /// Warp and thread instructions, as the difference from the instruction before: a straight
     /// run of any length is counted with two additions.
     issues: Vec<[i64; 2]>,
-    /// The same for whole runs, by where they start.
-    runs: Vec<[i64; 2]>,
+    /// The same for whole runs, by where they start: those of the optimised plan, then the plain.
+    /// Warps are the low half and threads the high, since a vector addition here stalls the host.
+    runs: Vec<u128>,
     /// Divergent branches, and the deepest stack.
     splits: Vec<[u64; 2]>,
-    /// For each memory instruction.
+    /// For each memory instruction, in each plan likewise.
     traffic: Vec<Traffic>,
+    pub(super) prefetcher: Prefetcher,
 }
 
 #[derive(Clone, Default)]
@@ -33,9 +39,10 @@ impl Tally {
     pub fn new(kernel: &Kernel) -> Self {
         Self {
             issues: vec![[0; 2]; kernel.code_len() + 1],
-            runs: vec![[0; 2]; kernel.code_len()],
+            runs: vec![0; 2 * kernel.code_len()],
             splits: vec![[0; 2]; kernel.code_len()],
-            traffic: vec![Traffic::default(); kernel.image.memory_sites.len()],
+            traffic: vec![Traffic::default(); 2 * kernel.image.memory_sites.len()],
+            prefetcher: Prefetcher::default(),
         }
     }
 
@@ -49,22 +56,53 @@ impl Tally {
     }
 
     #[inline(always)]
-    pub(super) fn ran(&mut self, start: Pc, lanes: u32) {
-        let [warps, threads] = &mut self.runs[start as usize];
-        (*warps, *threads) = (*warps + 1, *threads + i64::from(lanes));
+    pub(super) fn ran(&mut self, run: &Run, lanes: u32) {
+        self.runs[run.counter as usize] += 1 | u128::from(lanes) << 64;
     }
 
-    /// [`Self::issues`], with the runs added in.
-    fn all_issues(&self, kernel: &Kernel) -> Vec<[i64; 2]> {
-        let mut issues = self.issues.clone();
-        for (start, counts) in self.runs.iter().enumerate().filter(|(_, counts)| counts[0] > 0) {
-            let end = kernel.plan(false).runs[start].issued_until() as usize;
+    /// Counts a run up to the instruction that faulted.
+    #[cold]
+    pub(super) fn cut_short(
+        &mut self,
+        kernel: &Kernel,
+        plan: &Plan,
+        run: RangeInclusive<Pc>,
+        lanes: Mask,
+    ) {
+        self.issued(*run.start(), run.end() + 1, lanes);
+        for &(pc, kind) in plan.settled.iter().filter(|(pc, _)| run.contains(pc)) {
+            self.add_settled(kernel, pc, kind, 1);
+        }
+    }
+
+    fn add_settled(&mut self, kernel: &Kernel, pc: Pc, kind: AccessKind, requests: u64) {
+        self.traffic(kernel.image.sites[pc as usize].memory_site).shared[kind as usize]
+            .add(&SharedCounters { requests, wavefronts: requests, bank_conflicts: 0 });
+    }
+
+    /// The same counts, with the runs taken apart into their instructions.
+    fn itemized(&self, kernel: &Kernel) -> Self {
+        let (mut tally, plan) = (self.clone(), kernel.plan(false));
+        // How often the optimised plan has run each instruction, as a difference again.
+        let mut optimized = vec![0; kernel.code_len() + 1];
+        for (counter, &both) in self.runs.iter().enumerate().filter(|(_, both)| **both > 0) {
+            let counts = [both as i64, (both >> 64) as i64];
+            let start = counter % kernel.code_len();
+            let end = plan.runs[start].issued_until() as usize;
             for (kind, count) in counts.iter().enumerate() {
-                issues[start][kind] += count;
-                issues[end][kind] -= count;
+                tally.issues[start][kind] += count;
+                tally.issues[end][kind] -= count;
+            }
+            if counter == start {
+                optimized[start] += counts[0];
+                optimized[end] -= counts[0];
             }
         }
-        issues
+        (1..optimized.len()).for_each(|pc| optimized[pc] += optimized[pc - 1]);
+        for &(pc, kind) in &plan.settled {
+            tally.add_settled(kernel, pc, kind, optimized[pc as usize] as u64);
+        }
+        tally
     }
 
     #[inline(always)]
@@ -91,9 +129,9 @@ impl Profile {
     pub fn new<'a>(kernel: &Kernel, tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
         let mut instructions = vec![Counters::default(); kernel.code_len()];
         for tally in tallies {
-            let (mut warps, mut threads, issues) = (0, 0, tally.all_issues(kernel));
+            let (mut warps, mut threads, tally) = (0, 0, tally.itemized(kernel));
             for (pc, counters) in instructions.iter_mut().enumerate() {
-                (warps, threads) = (warps + issues[pc][0], threads + issues[pc][1]);
+                (warps, threads) = (warps + tally.issues[pc][0], threads + tally.issues[pc][1]);
                 counters.warp_instructions += warps as u64;
                 counters.thread_instructions += threads as u64;
                 if matches!(kernel.instruction(pc as Pc).action(), Action::Branch | Action::Switch)
@@ -106,7 +144,7 @@ impl Profile {
                     counters.max_stack_depth.max(deepest).max(warps.min(1) as u64);
             }
             for (&pc, Traffic { global, shared, .. }) in
-                kernel.image.memory_sites.iter().zip(&tally.traffic)
+                kernel.image.memory_sites.iter().cycle().zip(&tally.traffic)
             {
                 let counters = &mut instructions[pc as usize];
                 counters.global_load.add(&global[AccessKind::Load as usize]);

@@ -1,10 +1,11 @@
 //! Loads, stores and atomics: moving bytes between rows and storage, and counting the traffic.
 
 use smallvec::SmallVec;
-use warpstep_isa::lanes::{Mask, Rows, WARP, each, per_lane};
+use warpstep_isa::lanes::{Mask, Rows, SharedMemory, WARP, each, per_lane};
+use warpstep_isa::operands::Places;
 use warpstep_isa::{Action, Atomic, Order, Space, Type, simd};
 
-use super::addressing::{Addresses, Group, Map, Request};
+use super::addressing::{Addresses, Group, Map, Pointer, Request};
 use super::block::Warp;
 use super::execute::{Context, Faulting};
 use super::fault::Thread;
@@ -22,8 +23,7 @@ pub struct Storage<'a> {
     pub block: u64,
     pub index: usize,
     pub warp: &'a mut Warp,
-    pub shared: &'a mut [u8],
-    pub wrote_shared: &'a mut bool,
+    pub shared: &'a mut SharedMemory,
 }
 
 /// A decoded load, store or atomic.
@@ -36,7 +36,7 @@ pub struct Transfer {
     pub ty: Type,
     /// For each lane, all elements together.
     pub bytes: u32,
-    pub address: (u32, u64),
+    pub address: Pointer,
     pub reads: SmallVec<[u32; 4]>,
     pub writes: SmallVec<[u32; 4]>,
     pub memory_site: u32,
@@ -44,16 +44,18 @@ pub struct Transfer {
     /// Whether it accesses one 32-bit value a lane, as most do.
     pub is_word: bool,
     pub words: Words,
-    /// The row of the word that it loads or stores.
-    pub value: u32,
+    /// The rows of the word that it loads or stores, and of its address.
+    pub places: Places<2>,
+    /// The address of an array that what it loads is an index into.
+    pub indexes: Option<u64>,
 }
 
 impl Transfer {
     pub fn new(
         kind: AccessKind,
         instruction: &Instruction,
-        site: &Site,
-        address: (u32, u64),
+        (site, memory_site): (&Site, u32),
+        address: Pointer,
         reads: SmallVec<[u32; 4]>,
     ) -> Self {
         let (ty, count) = match instruction.writes.first() {
@@ -67,7 +69,6 @@ impl Transfer {
         };
         let (space, bytes) = (instruction.addresses[0].space, ty.bytes() * count as u32);
         let is_word = bytes == 4 && count == 1;
-        let Site { memory_site, result_is_used, .. } = *site;
         Self {
             kind,
             space,
@@ -79,15 +80,19 @@ impl Transfer {
             reads,
             writes: SmallVec::new(),
             memory_site,
-            result_is_used,
+            result_is_used: site.result_is_used,
             is_word,
-            words: if is_word { Words::of(space, kind) } else { Words::Other },
-            value: 0,
+            words: if is_word { Words::of(space, kind, address.unit) } else { Words::Other },
+            places: Places::new([0; 2]),
+            indexes: None,
         }
     }
 
     pub fn writing(self, rows: &[u32]) -> Self {
-        Self { writes: rows.into(), value: *rows.first().unwrap_or_else(|| &self.reads[0]), ..self }
+        let word = *rows.first().unwrap_or_else(|| &self.reads[0]);
+        // A gather that gives up half-way must leave its addresses as they were.
+        let words = if rows.contains(&self.address.slot) { Words::Other } else { self.words };
+        Self { writes: rows.into(), words, places: Places::new([word, self.address.slot]), ..self }
     }
 
     #[inline(always)]
@@ -96,6 +101,7 @@ impl Transfer {
         pc: Pc,
         rows: &mut Rows<'_>,
         lanes: Mask,
+        is_logged: bool,
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
@@ -125,10 +131,10 @@ impl Transfer {
         }
 
         let rows = &mut Rows(rows.0);
-        if !self.is_word || context.log.is_on {
-            simd::vectorized(Way::<true>(self, pc, rows, lanes, storage, context))
-        } else if self.repeat(rows, lanes, storage, context).is_some() {
+        if !is_logged && self.repeat(rows, lanes, storage, context).is_some() {
             Ok(())
+        } else if is_logged || !self.is_word {
+            simd::vectorized(Way::<true>(self, pc, rows, lanes, storage, context))
         } else {
             simd::vectorized(Way::<false>(self, pc, rows, lanes, storage, context))
         }
@@ -145,7 +151,7 @@ impl Transfer {
     ) -> Faulting<()> {
         let request = Request { pc, kind: self.kind, space: self.space, bytes: self.bytes };
         let map = Map { kernel: context.kernel, memory: context.memory, calls: storage.calls() };
-        match request.group(Addresses::new(self.space, rows, self.address), lanes, map) {
+        match request.group(self.address.addresses(rows), lanes, map) {
             Some(group) if group.lanes == lanes => {
                 count(&request, self.memory_site, &group, context);
                 self.perform(&group, rows, storage, context);
@@ -166,12 +172,7 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let groups = storage.resolve(
-            &request,
-            Addresses::new(self.space, rows, self.address),
-            lanes,
-            context,
-        )?;
+        let groups = storage.resolve(&request, self.address.addresses(rows), lanes, context)?;
         let left_out = groups.iter().fold(lanes, |left, group| left & !group.lanes);
         groups.iter().for_each(|group| self.perform(group, rows, storage, context));
         self.writes.iter().for_each(|&slot| rows.set_values(slot, self.ty, &[0; WARP], left_out));
@@ -283,7 +284,7 @@ impl Transfer {
                 pay_for_updates(group.lanes, weight, context);
             } else {
                 with_size!(size as usize, N => for lane in each(group.lanes) {
-                    let cell = &mut storage.shared[offsets[lane] as usize..][..N.min(8)];
+                    let cell = &mut storage.shared.bytes[offsets[lane] as usize..][..N.min(8)];
                     old[lane] = number::from_bytes(cell);
                     new[lane] = (atomic.shared)(old[lane], b[lane], c[lane]);
                     cell.copy_from_slice(&new[lane].to_le_bytes()[..N.min(8)]);
@@ -299,7 +300,7 @@ impl Transfer {
                     .copy_from_slice(&value.to_le_bytes()[..size as usize]);
             }
         }
-        *storage.wrote_shared |= changed != 0 && group.space == Space::Shared;
+        storage.shared.was_written |= changed != 0 && group.space == Space::Shared;
         storage.note(self.kind, self.order, group, self.bytes, &left, context);
     }
 
@@ -443,7 +444,7 @@ impl Storage<'_> {
         context: &Context<'a, '_>,
     ) -> Option<&'a [u8]> {
         match group.target {
-            Target::Shared(_) => Some(self.shared),
+            Target::Shared(_) => Some(&self.shared.bytes),
             Target::Parameters => Some(&context.kernel.launch.parameters),
             Target::Local => None,
             Target::Buffer(id) => (!context.writes.may_cover(id, || extent(group, bytes)))
@@ -510,15 +511,16 @@ impl Storage<'_> {
                 context.fuel -= context.writes.weight() - weight;
             }
             Target::Shared(_) if group.is_contiguous => {
-                self.shared[first as usize..][..N * WARP].copy_from_slice(data)
+                self.shared.bytes[first as usize..][..N * WARP].copy_from_slice(data)
             }
-            Target::Shared(_) => cells
-                .for_each(|(_, at, cell)| self.shared[at as usize..][..N].copy_from_slice(cell)),
+            Target::Shared(_) => cells.for_each(|(_, at, cell)| {
+                self.shared.bytes[at as usize..][..N].copy_from_slice(cell)
+            }),
             _ => cells.for_each(|(lane, at, cell)| {
                 self.warp.stacks[lane].bytes[at as usize..][..N].copy_from_slice(cell)
             }),
         }
-        *self.wrote_shared |= group.space == Space::Shared;
+        self.shared.was_written |= group.space == Space::Shared;
         self.note(AccessKind::Store, order, group, N as u32, data, context);
     }
 

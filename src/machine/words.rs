@@ -1,20 +1,25 @@
 //! Short cuts for the commonest accesses, those of one word a lane. Each does all that the general
 //! path would, or returns `None` having done nothing that the general path will not do again.
 
-use warpstep_isa::lanes::{ALL, Mask, Rows, WARP, blend, each, mask_of, per_lane};
+use warpstep_isa::lanes::{ALL, Mask, Rows, WARP, blend, each, for_each, mask_of, per_lane};
 use warpstep_isa::{Space, simd};
 
 use super::AccessKind::{self, Load, Store};
-use super::addressing::{Addresses, Map};
+use super::addressing::{Addresses, Map, Unit};
 use super::coalesce::{self, List};
 use super::execute::Context;
 use super::memory::short_slot;
-use super::pattern::{HALF, Shape};
+use super::prefetch;
+use super::shape::{HALF, Shape};
 use super::transfer::{Storage, Transfer};
 
+type Operands<'a> = warpstep_isa::operands::Operands<'a, 2>;
+/// The operands.
+const WORD: usize = 0;
+const ADDRESS: usize = 1;
+
 /// How far past a warp's words to prefetch: about where the next few warps or blocks will read.
-const AHEAD_OF_RUNS: usize = 512;
-const AHEAD_OF_GATHERS: usize = 2048;
+const AHEAD: usize = 512;
 
 /// The kinds of access that have a pattern.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,23 +28,42 @@ pub enum Words {
     SharedStore,
     GlobalLoad,
     GlobalStore,
+    IndexedLoad,
+    IndexedStore,
     Other,
 }
 
 impl Words {
-    pub fn of(space: Space, kind: AccessKind) -> Self {
-        match (space, kind) {
-            (Space::Shared, Load) => Self::SharedLoad,
-            (Space::Shared, Store) => Self::SharedStore,
-            (Space::Global, Load) => Self::GlobalLoad,
-            (Space::Global, Store) => Self::GlobalStore,
+    pub fn of(space: Space, kind: AccessKind, unit: Unit) -> Self {
+        match (space, kind, unit) {
+            (Space::Shared, Load, _) => Self::SharedLoad,
+            (Space::Shared, Store, _) => Self::SharedStore,
+            (Space::Global, Load, Unit::Long) => Self::GlobalLoad,
+            (Space::Global, Store, Unit::Long) => Self::GlobalStore,
+            (Space::Global, Load, _) => Self::IndexedLoad,
+            (Space::Global, Store, _) => Self::IndexedStore,
             _ => Self::Other,
         }
     }
 }
 
 impl Transfer {
-    /// The quickest way, for an access that is the instruction's last one again, shifted.
+    /// The same as the pointer's own, but with no choice left to make once `words` is known.
+    #[inline(always)]
+    fn addresses<'a>(&self, words: Words, operands: &'a Operands<'_>) -> Addresses<'a> {
+        let (row, offset) = (operands.narrow(ADDRESS), self.address.offset);
+        let flip = if let Unit::Index { flip } = self.address.unit { flip } else { 0 };
+        match words {
+            Words::GlobalLoad | Words::GlobalStore => {
+                Addresses::Long(operands.wide(ADDRESS), offset)
+            }
+            Words::IndexedLoad | Words::IndexedStore => Addresses::Index(row, flip, offset),
+            _ => Addresses::Short(row, offset as u32),
+        }
+    }
+
+    /// The quickest way, for an access that is like the instruction's last: the same pattern
+    /// shifted, or another gather.
     #[inline(always)]
     pub(super) fn repeat(
         &self,
@@ -48,22 +72,34 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
+        let operands = &mut self.places.within(rows.0)?;
         // Each arm is compiled for its own kind.
-        macro_rules! recalled {
-            ($words:ident, $space:ident) => {{
-                let addresses = Addresses::new(Space::$space, rows, self.address);
-                let start =
-                    context.tally.traffic(self.memory_site).pattern.recall(addresses, lanes)?;
-                self.follow_pattern(Words::$words, start, rows, lanes, storage, context)
-            }};
+        macro_rules! arms {
+            ($($words:ident)*) => {
+                match self.words {
+                    $(Words::$words => self.repeat_as(Words::$words, operands, lanes, storage, context),)*
+                    Words::Other => None,
+                }
+            };
         }
-        match self.words {
-            Words::SharedLoad => recalled!(SharedLoad, Shared),
-            Words::SharedStore => recalled!(SharedStore, Shared),
-            Words::GlobalLoad => recalled!(GlobalLoad, Global),
-            Words::GlobalStore => recalled!(GlobalStore, Global),
-            Words::Other => None,
+        arms!(SharedLoad SharedStore GlobalLoad GlobalStore IndexedLoad IndexedStore)
+    }
+
+    #[inline(always)]
+    fn repeat_as(
+        &self,
+        words: Words,
+        operands: &mut Operands<'_>,
+        lanes: Mask,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) -> Option<()> {
+        let pattern = &mut context.tally.traffic(self.memory_site).pattern;
+        if matches!(words, Words::GlobalLoad | Words::IndexedLoad) && pattern.sits_out() {
+            return self.gather(words, operands, lanes, context);
         }
+        let start = pattern.recall(self.addresses(words, operands), lanes)?;
+        self.follow_pattern(words, start, operands, lanes, storage, context)
     }
 
     /// For an access that is not that.
@@ -76,18 +112,21 @@ impl Transfer {
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
         let pattern = &mut context.tally.traffic(self.memory_site).pattern;
-        if self.words != Words::Other && pattern.is_attentive() {
-            let addresses = Addresses::new(self.space, rows, self.address);
+        if self.words != Words::Other && !pattern.sits_out() {
+            let addresses = self.address.addresses(rows);
             let map = Map { kernel: context.kernel, memory: context.memory, calls: &[] };
             if let Some(start) =
                 pattern.learn(addresses, lanes, map.region(self.space, addresses.of(0)))
             {
-                return self.follow_pattern(self.words, start, rows, lanes, storage, context);
+                let operands = &mut self.places.within(rows.0)?;
+                return self.follow_pattern(self.words, start, operands, lanes, storage, context);
             }
         }
-        match self.space {
-            Space::Global if self.kind == Load => self.gather(rows, lanes, context),
-            Space::Shared => self.scatter(rows, lanes, storage, context),
+        match self.words {
+            Words::GlobalLoad | Words::IndexedLoad => {
+                self.gather(self.words, &mut self.places.within(rows.0)?, lanes, context)
+            }
+            _ if self.space == Space::Shared => self.scatter(rows, lanes, storage, context),
             _ => None,
         }
     }
@@ -97,62 +136,43 @@ impl Transfer {
         &self,
         words: Words,
         start: u32,
-        rows: &mut Rows<'_>,
+        operands: &mut Operands<'_>,
         lanes: Mask,
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
         let traffic = context.tally.traffic(self.memory_site);
         let (pattern, buffer) = (&traffic.pattern, traffic.pattern.buffer);
+        let (shape, offset) = (pattern.shape, |lane| pattern.offset(start, lane));
         match words {
             Words::SharedLoad => {
-                rows.set_narrow(self.value, pattern.read(storage.shared, start), lanes);
+                blend(operands.narrow_mut(WORD), shape.read(&storage.shared.bytes, offset), lanes);
                 traffic.shared[Load as usize].add(&pattern.shared);
             }
             Words::SharedStore => {
-                let values = rows.narrow(self.value);
-                if pattern.shape == Shape::Run {
-                    let run = &mut storage.shared[start as usize..][..4 * WARP];
-                    let mut words = bytemuck::pod_read_unaligned(run);
-                    blend(&mut words, *values, lanes);
-                    run.copy_from_slice(bytemuck::cast_slice(&words));
-                } else {
-                    let (words, _) = storage.shared.as_chunks_mut::<4>();
-                    for lane in each(lanes) {
-                        words[pattern.offset(start, lane) / 4] = values[lane].to_le_bytes();
-                    }
-                }
-                *storage.wrote_shared = true;
+                shape.write(storage.shared, offset, operands.narrow(WORD), lanes);
                 traffic.shared[Store as usize].add(&pattern.shared);
             }
-            Words::GlobalLoad => {
+            Words::GlobalLoad | Words::IndexedLoad => {
                 (!context.writes.may_cover(buffer, || pattern.extent(start))).then_some(())?;
                 let bytes: &[u8] = &context.memory.buffer(buffer).bytes;
-                simd::prefetch(bytes, start as usize + AHEAD_OF_RUNS);
-                simd::prefetch(bytes, pattern.offset(start, HALF) + AHEAD_OF_RUNS);
-                rows.set_narrow(self.value, pattern.read(bytes, start), lanes);
+                simd::prefetch(bytes, start as usize + AHEAD);
+                simd::prefetch(bytes, offset(HALF) as usize + AHEAD);
+                blend(operands.narrow_mut(WORD), shape.read(bytes, offset), lanes);
                 traffic.global[Load as usize].add(&pattern.global);
             }
-            Words::GlobalStore => {
-                let (values, writes) = (rows.narrow(self.value), &mut *context.writes);
+            Words::GlobalStore | Words::IndexedStore => {
+                let (values, writes) = (operands.narrow(WORD), &mut *context.writes);
                 let weight = writes.weight();
                 writes.touch(buffer, pattern.extent(start));
-                if pattern.shape == Shape::Run && lanes == ALL {
+                if shape == Shape::Run && lanes == ALL {
                     writes.store(buffer, start, bytemuck::cast_slice(values));
-                } else if pattern.shape == Shape::HalfRuns && lanes == ALL {
+                } else if shape == Shape::HalfRuns && lanes == ALL {
                     writes.store(buffer, start, bytemuck::cast_slice(&values[..HALF]));
-                    writes.store(
-                        buffer,
-                        pattern.offset(start, HALF) as u32,
-                        bytemuck::cast_slice(&values[HALF..]),
-                    );
+                    writes.store(buffer, offset(HALF), bytemuck::cast_slice(&values[HALF..]));
                 } else {
                     for lane in each(lanes) {
-                        writes.store(
-                            buffer,
-                            pattern.offset(start, lane) as u32,
-                            &values[lane].to_le_bytes(),
-                        );
+                        writes.store(buffer, offset(lane), &values[lane].to_le_bytes());
                     }
                 }
                 context.fuel -= writes.weight() - weight;
@@ -167,34 +187,30 @@ impl Transfer {
     #[inline(always)]
     fn gather(
         &self,
-        rows: &mut Rows<'_>,
+        kind: Words,
+        operands: &mut Operands<'_>,
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
-        let (addresses, values) = rows.wide_and_narrow(self.address.0, self.value)?;
-        let first = addresses[lanes.trailing_zeros() as usize % WARP];
-        let (id, distance) = context.memory.locate(first.wrapping_add(self.address.1))?;
+        let first = self.addresses(kind, operands).row(lanes.trailing_zeros() as usize % WARP);
+        let (id, distance) = context.memory.locate(first.wrapping_add(self.address.offset))?;
         let bytes: &[u8] = &context.memory.buffer(id).bytes;
         (!context.writes.may_cover(id, || 0..bytes.len())).then_some(())?;
         let ((words, _), base) = (bytes.as_chunks::<4>(), first.wrapping_sub(distance as u64));
-        let mut list = List::new();
-        let mut last = 0;
+        let (mut list, mut length, mut last) = (List::new(), 0, 0);
         for lane in each(lanes) {
-            last = addresses[lane].wrapping_sub(base);
+            last = self.addresses(kind, operands).row(lane).wrapping_sub(base);
             // The low bits of a misaligned offset become high ones, and put it out of bounds.
-            values[lane] =
+            operands.narrow_mut(WORD)[lane] =
                 u32::from_le_bytes(*words.get(usize::try_from(last.rotate_right(2)).ok()?)?);
-            list.push(last as u32);
+            list.set(length, last as u32);
+            length += 1;
         }
-        // Lanes that stay close are walking through the buffer together.
-        if last.wrapping_sub(distance as u64).wrapping_sub(1) < 4 * AHEAD_OF_GATHERS as u64
-            && lanes.count_ones() > 16
-        {
-            for line in (distance as usize..last as usize).step_by(64) {
-                simd::prefetch(bytes, line + AHEAD_OF_GATHERS);
-            }
+        let span = distance as usize..last as usize;
+        if length > WARP / 2 && (1..prefetch::CLOSE).contains(&span.len()) {
+            context.tally.prefetcher.follow(context.memory, id, span, self.indexes);
         }
-        context.tally.traffic(self.memory_site).global[Load as usize].add(&list.cost(4));
+        context.tally.traffic(self.memory_site).global[Load as usize].add(&list.cost(length, 4));
         Some(())
     }
 
@@ -207,8 +223,8 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
-        let (row, first) = (rows.narrow(self.address.0), lanes.trailing_zeros() as usize % WARP);
-        let (array, start) = short_slot(row[first].wrapping_add(self.address.1 as u32));
+        let (row, first) = (rows.narrow(self.address.slot), lanes.trailing_zeros() as usize % WARP);
+        let (array, start) = short_slot(row[first].wrapping_add(self.address.offset as u32));
         let (_, range) = context.kernel.layout.shared.get(array)?;
         let (base, last) =
             (row[first].wrapping_sub(start as u32), (range.end - range.start).checked_sub(4)?);
@@ -218,25 +234,27 @@ impl Transfer {
         });
         (fit & lanes == lanes).then_some(())?;
 
-        let ((words, _), mut values) = (storage.shared.as_chunks_mut::<4>(), [0; WARP]);
+        let ((words, _), mut values) = (storage.shared.bytes.as_chunks_mut::<4>(), [0; WARP]);
         match (self.atomic, self.kind) {
             (Some(atomic), _) => {
                 let operands = [0, self.reads.len() - 1].map(|at| rows.narrow(self.reads[at]));
-                *storage.wrote_shared |=
-                    (atomic.shared_words)(words, &offsets, operands, lanes, &mut values);
+                let changed = (atomic.shared_words)(words, &offsets, operands, lanes, &mut values);
+                storage.shared.was_written |= changed;
             }
-            (None, Load) => each(lanes).for_each(|lane| {
+            (None, Load) => for_each(lanes, |lane| {
                 values[lane] = u32::from_le_bytes(words[offsets[lane] as usize / 4])
             }),
             (None, _) => {
                 let values = rows.narrow(self.reads[0]);
-                each(lanes).for_each(|lane| {
+                for_each(lanes, |lane| {
                     words[offsets[lane] as usize / 4] = values[lane].to_le_bytes()
                 });
-                *storage.wrote_shared = true;
+                storage.shared.was_written = true;
             }
         }
-        self.writes.iter().for_each(|&slot| rows.set_narrow(slot, values, lanes));
+        if let Some(&slot) = self.writes.first() {
+            rows.set_narrow(slot, values, lanes);
+        }
         let cost = coalesce::shared(&offsets, lanes, 4, self.kind);
         context.tally.traffic(self.memory_site).shared[self.kind as usize].add(&cost);
         Some(())

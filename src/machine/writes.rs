@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpstep_isa::Update;
+use warpstep_isa::{Update, simd};
 
 use super::{BufferId, Memory};
 use crate::number;
 
 const LINE: usize = 128;
+/// A commit asks the host's cache for the target of a record this much later.
+const AHEAD: usize = 12;
 /// What a record counts for in a log's weight, beside its data.
 const RECORD_WEIGHT: usize = 16;
 
@@ -141,7 +143,12 @@ impl Writes {
 pub fn commit_range(log: &Writes, buffer: BufferId, start: usize, bytes: &mut [u8]) {
     if log.may_cover(buffer, || start..start + bytes.len()) {
         let mut data = log.data.as_slice();
-        for record in &log.records {
+        for (index, record) in log.records.iter().enumerate() {
+            if let Some(later) = log.records.get(index + AHEAD) {
+                let at = (later.offset as usize).wrapping_sub(start);
+                simd::prefetch(bytes, at);
+                simd::prefetch(bytes, at.wrapping_add(later.length.min(LINE as u32) as usize - 1));
+            }
             if record.buffer == buffer {
                 record.apply(data, start, bytes);
             }

@@ -5,7 +5,7 @@ use super::{Definition, Group};
 use crate::Space::{Generic, Global, Shared};
 use crate::Type::{self, B16, B32, B64, Bf16, Bf16x2, F16, F16x2, F32, F64, S32, S64, U32, U64};
 use crate::float::{Mode, Native, Rounding, sum};
-use crate::lanes::each;
+use crate::lanes::for_each;
 use crate::spelling::{Decoded, Spelling, invalid};
 use crate::{Action, Atomic, Form, Kind, Order, Role, Scope, Unit, Update, UpdateWords};
 
@@ -105,13 +105,15 @@ macro_rules! updates {
     ($update:expr) => {{
         const UPDATE: Update = $update;
         (UPDATE, |words, offsets, [b, c], lanes, old| {
-            each(lanes).fold(0, |changed, lane| {
+            let mut changed = 0;
+            for_each(lanes, |lane| {
                 let word = &mut words[offsets[lane] as usize / 4];
                 old[lane] = u32::from_le_bytes(*word);
                 let new = UPDATE(old[lane].into(), b[lane].into(), c[lane].into()) as u32;
                 *word = new.to_le_bytes();
-                changed | (old[lane] ^ new)
-            }) != 0
+                changed |= old[lane] ^ new;
+            });
+            changed != 0
         })
     }};
 }

@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{self, B16, B32, B64, Pred, S16, S32, S64, U16, U32, U64};
-use crate::lanes::{LaneFn, binary, scalar, ternary, unary};
+use crate::lanes::{Algebra, LaneFn, binary, scalar, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::types::field;
 use crate::{Action, Form, Kind, Role, Unit};
@@ -211,7 +211,11 @@ fn lop3(s: &mut Spelling<'_>) -> Decoded {
 
 fn shl(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(BITS)?;
-    let work = if ty.is_wide() { binary(u64::unbounded_shl) } else { binary(u32::unbounded_shl) };
+    let work = if ty.is_wide() {
+        binary(u64::unbounded_shl).is(Algebra::Shift)
+    } else {
+        binary(u32::unbounded_shl)
+    };
     vectorized(Unit::Integer, ty, &[ty, U32], work)
 }
 

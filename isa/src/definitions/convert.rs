@@ -6,7 +6,9 @@ use crate::Type::{
     S32, S64, Tf32, U8, U16, U32, U64,
 };
 use crate::float::{Format, Mode, Native, Rounding, half};
-use crate::lanes::{LaneFn, LaneWork, Mask, Rows, Slots, binary, per_lane, scalar, unary};
+use crate::lanes::{
+    Algebra, LaneFn, LaneWork, Mask, Operands, SharedMemory, binary, blend, per_lane, scalar, unary,
+};
 use crate::spelling::{Decoded, Spelling, invalid};
 use crate::types::saturate;
 use crate::{Action, Form, Kind, Refusal, Role, Shape, Unit};
@@ -71,10 +73,10 @@ struct Halves;
 
 impl LaneWork for Halves {
     #[inline(always)]
-    fn run(&self, rows: &mut Rows<'_>, slots: &Slots, mask: Mask) {
-        let whole = *rows.wide(slots[2]);
-        rows.set_narrow(slots[0], per_lane(|lane| whole[lane] as u32), mask);
-        rows.set_narrow(slots[1], per_lane(|lane| (whole[lane] >> 32) as u32), mask);
+    fn run(&self, operands: &mut Operands<'_>, mask: Mask, _: &mut SharedMemory) {
+        let whole = *operands.wide(2);
+        blend(operands.narrow_mut(0), per_lane(|lane| whole[lane] as u32), mask);
+        blend(operands.narrow_mut(1), per_lane(|lane| (whole[lane] >> 32) as u32), mask);
     }
 }
 
@@ -117,8 +119,8 @@ fn between_integers(s: &mut Spelling<'_>, to: Type, from: Type) -> LaneFn {
         _ if s.flag("sat") => {
             scalar([to], [from], move |[a]| [to.saturate(from.integer(a)) as u64])
         }
-        (U64 | S64, U32) => unary(|a: u32| u64::from(a)),
-        (U64 | S64, S32) => unary(|a: i32| i64::from(a)),
+        (U64 | S64, U32) => unary(|a: u32| u64::from(a)).is(Algebra::Sum),
+        (U64 | S64, S32) => unary(|a: i32| i64::from(a)).is(Algebra::Sum),
         (U32 | S32, U64 | S64) => unary(|a: u64| a as u32),
         (U32 | S32, U16) | (U16, U32 | S32) => unary(|a: u16| a),
         (U32 | S32, S16) | (S16, U32 | S32) => unary(|a: i16| a),

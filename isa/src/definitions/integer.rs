@@ -5,7 +5,7 @@
 
 use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{self, Pred, S16, S16x2, S32, S64, U16, U16x2, U32, U64};
-use crate::lanes::{binary, scalar, ternary, unary};
+use crate::lanes::{Algebra, binary, scalar, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::types::field;
 use crate::{Action, Form, Refusal, Role, Unit};
@@ -104,7 +104,7 @@ pub fn add(s: &mut Spelling<'_>) -> Decoded {
     let work = match ty {
         S32 if s.flag("sat") => binary(i32::saturating_add),
         U16x2 | S16x2 => return exact(Unit::Integer, ty, |[a, b]| a + b),
-        U64 | S64 => binary(u64::wrapping_add),
+        U64 | S64 => binary(u64::wrapping_add).is(Algebra::Sum),
         _ => binary(u32::wrapping_add),
     };
     vectorized(Unit::Integer, ty, &[ty; 2], work)
@@ -145,12 +145,12 @@ fn half_product(ty: Type, high: bool, a: u64, b: u64) -> u64 {
 pub fn mul(s: &mut Spelling<'_>) -> Decoded {
     let (result, ty, part) = product(s)?;
     let work = match (part, ty) {
-        ("lo", U64 | S64) => binary(u64::wrapping_mul),
+        ("lo", U64 | S64) => binary(u64::wrapping_mul).is(Algebra::Product),
         ("lo", _) => binary(u32::wrapping_mul),
         ("wide", U16) => binary(|a: u16, b: u16| u32::from(a) * u32::from(b)),
         ("wide", S16) => binary(|a: i16, b: i16| i32::from(a) * i32::from(b)),
-        ("wide", U32) => binary(|a: u32, b: u32| u64::from(a) * u64::from(b)),
-        ("wide", _) => binary(|a: i32, b: i32| i64::from(a) * i64::from(b)),
+        ("wide", U32) => binary(|a: u32, b: u32| u64::from(a) * u64::from(b)).is(Algebra::Product),
+        ("wide", _) => binary(|a: i32, b: i32| i64::from(a) * i64::from(b)).is(Algebra::Product),
         (_, U32) => binary(|a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32),
         (_, S32) => binary(|a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32),
         _ => scalar([ty], [ty; 2], move |[a, b]| [half_product(ty, true, a, b)]),
@@ -165,13 +165,17 @@ pub fn mad(s: &mut Spelling<'_>) -> Decoded {
     let (result, ty, part) = product(s)?;
     let inputs = [ty, ty, result];
     let work = match (part, ty) {
-        ("lo", U64 | S64) => ternary(|a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c)),
+        ("lo", U64 | S64) => {
+            ternary(|a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c)).is(Algebra::Product)
+        }
         ("lo", _) => ternary(|a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c)),
         ("wide", U32) => {
             ternary(|a: u32, b: u32, c: u64| c.wrapping_add(u64::from(a) * u64::from(b)))
+                .is(Algebra::Product)
         }
         ("wide", S32) => {
             ternary(|a: i32, b: i32, c: i64| c.wrapping_add(i64::from(a) * i64::from(b)))
+                .is(Algebra::Product)
         }
         ("hi", S32) if s.flag("sat") => {
             return exact(Unit::Float, ty, |[a, b, c]| S32.saturate(((a * b) >> 32) + c));

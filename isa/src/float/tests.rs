@@ -21,7 +21,7 @@ fn run(mnemonic: &str, inputs: &[u64]) -> u64 {
         let Role::Read(operand) = role else { panic!("{mnemonic} has a {role:?}") };
         rows.set_values(slot, operand.ty, &[value; WARP], ALL);
     }
-    work.on(slots)(rows.0, ALL);
+    work.on(slots)(rows.0, ALL, &mut Default::default());
     rows.values(0, result.ty)[WARP - 1]
 }
 

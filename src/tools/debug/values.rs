@@ -114,7 +114,7 @@ impl Array {
     pub fn read(&self, index: usize, memory: &Memory, block: Option<&Block>) -> Option<u64> {
         let bytes = match self.target {
             Target::Buffer(id) => &memory.buffer(id).bytes[..],
-            _ => &block?.shared,
+            _ => &block?.shared.bytes,
         };
         Some(crate::number::from_bytes(&bytes[self.cell(index)]))
     }

@@ -1,7 +1,8 @@
 //! How long each register's value lives, which decides where the optimised plan keeps it.
 
-use super::image::{Kind, Site};
+use super::fold::Code;
 use crate::ir::{Function, Parameter};
+use crate::machine::image::{Kind, Site};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lifetime {
@@ -35,8 +36,8 @@ pub fn blocks_in_order(function: &Function) -> Vec<usize> {
     blocks
 }
 
-pub fn lifetimes(function: &Function, sites: &[Site]) -> Vec<Lifetime> {
-    let flow = function.flow();
+pub fn lifetimes(code: &Code<'_>, sites: &[Site]) -> Vec<Lifetime> {
+    let (function, flow) = (code.function, code.function.flow());
     let mut seen = vec![Seen::default(); function.registers.len()];
     for parameter in function.parameters.iter().chain(&function.results) {
         if let Parameter::Register(id) = parameter {
@@ -46,7 +47,7 @@ pub fn lifetimes(function: &Function, sites: &[Site]) -> Vec<Lifetime> {
     for block in blocks_in_order(function) {
         let mut run = flow.blocks[block].start;
         for index in flow.blocks[block].clone() {
-            let instruction = &function.code[index as usize];
+            let Some(instruction) = code.instruction(index) else { continue };
             // A branch reads its guard at once; any other end of a run may let other warps in first.
             let is_straight = sites[index as usize].kind == Kind::Straight
                 || matches!(instruction.action(), warpstep_isa::Action::Branch);
@@ -54,7 +55,7 @@ pub fn lifetimes(function: &Function, sites: &[Site]) -> Vec<Lifetime> {
                 seen.escapes |= !is_straight || *seen.run.get_or_insert(run) != run;
                 seen.last_use = index;
             };
-            for id in instruction.read_registers() {
+            for id in code.read_registers(index) {
                 let seen = &mut seen[id.index()];
                 let dominated = seen.first_write.is_some_and(|above| flow.dominates(above, block));
                 seen.may_be_unset |= !(dominated || seen.latest_write == Some(block));

@@ -1,20 +1,27 @@
 //! Instructions to the operations of a [`Plan`].
 
+mod access;
+mod fold;
+mod lifetimes;
+mod rows;
+mod runs;
+
 use std::sync::LazyLock;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use warpstep_isa::lanes::{ALL, Binding, LaneFn, Row, Slots, WARP, binary, unary};
-use warpstep_isa::{Action, Kind as TypeKind, Space, Special, Type};
+use warpstep_isa::lanes::{ALL, Binding, LaneFn, SharedMemory, Slots, unary};
+use warpstep_isa::operands::Places;
+use warpstep_isa::{Action, Kind as TypeKind, Space, Type};
 
+use self::fold::Code;
+use self::lifetimes::{Lifetime, lifetimes};
+use self::rows::Allocator;
 use super::image::{Kind, Pc};
 use super::memory::{function_address, short_slot};
-use super::plan::{Closer, Decoded, Guard, Op, Operand, Placement, Plan, Run, UNGUARDED, Work};
-use super::registers::{Lifetime, blocks_in_order, lifetimes};
-use super::special::{self, Variation};
-use super::transfer::Transfer;
+use super::plan::{Decoded, Guard, Op, Operand, Placement, Plan, Run, UNGUARDED, Work};
+use super::special::Variation;
 use super::{AccessKind, Kernel};
-use crate::ir::{Address, Function, Instruction, Parameter, Read, RegisterId, Value, Write};
-use crate::{flow, limits, number};
+use crate::ir::{Instruction, Parameter, Read, RegisterId, Value, Write};
+use crate::number;
 
 /// Where the compiler makes a chain's jumps calls, as in a debug build, this bounds the stack.
 const LONGEST_CHAIN: usize = 32;
@@ -23,7 +30,8 @@ static COPY: LazyLock<[LaneFn; 2]> = LazyLock::new(|| [unary(|a: u32| a), unary(
 
 impl Plan {
     pub fn new(kernel: &Kernel, optimize: bool) -> Self {
-        let mut plan = Self { is_plain: !optimize, ..Self::default() };
+        let warps = vec![Vec::new(); kernel.warps_per_block()];
+        let mut plan = Self { is_plain: !optimize, warps, ..Self::default() };
         plan.decoded.resize_with(kernel.code_len(), Decoded::default);
         let mut rows = Allocator::default();
         for (&id, linked) in &kernel.image.functions {
@@ -34,10 +42,14 @@ impl Plan {
                 frame: plan.new_rows(false),
                 saved: Vec::new(),
             };
-            let lifetimes = if optimize { lifetimes(function, sites) } else { Vec::new() };
+            let mut code = Code::as_written(function);
+            if optimize {
+                code.fold(sites, &lifetimes(&code, sites));
+            }
+            let lifetimes = if optimize { lifetimes(&code, sites) } else { Vec::new() };
             let mut lowering = Lowering {
                 kernel,
-                function,
+                code: &code,
                 plan: &mut plan,
                 rows: &mut rows,
                 placement,
@@ -55,74 +67,11 @@ impl Plan {
             .for_each(|pc| plan.runs[pc as usize] = plan.run(kernel, pc));
         plan
     }
-
-    fn new_rows(&mut self, wide: bool) -> u32 {
-        let slot = self.rows.len();
-        self.rows.resize(slot + 1 + usize::from(wide), Row::default());
-        slot as u32
-    }
-
-    /// Needs the run of the instruction after.
-    fn run(&self, kernel: &Kernel, pc: Pc) -> Run {
-        let (site, decoded) = (&kernel.image.sites[pc as usize], &self.decoded[pc as usize]);
-        let (instruction, next) = (kernel.instruction(pc), kernel.image.edge(pc, pc + 1));
-        let ops = decoded.ops.clone();
-        if site.kind == Kind::Straight && site.ends_block {
-            let closer = Closer::Fall(next);
-            return Run { ops, cost: site.cost, stop: pc + 1, computes_until: pc, closer };
-        } else if site.kind == Kind::Straight {
-            let rest = &self.runs[pc as usize + 1];
-            let own = &self.ops[ops.start as usize..ops.end as usize];
-            let computes = instruction.guard.is_none()
-                && !instruction.writes.is_empty()
-                && own.iter().all(|op| matches!(op.work, Work::Lanes(..)));
-            let computes_until = if computes { rest.computes_until } else { pc };
-            let (ops, cost) = (ops.start..rest.ops.end, site.cost + rest.cost);
-            return Run { ops, cost, computes_until, ..*rest };
-        }
-        let closer = match (instruction.action(), instruction.reads.as_slice()) {
-            (Action::Branch, _) => {
-                let target = pc - site.index + flow::targets(instruction)[0];
-                Closer::Branch { guard: decoded.guard, taken: kernel.image.edge(pc, target), next }
-            }
-            _ if instruction.guard.is_some() => Closer::Other,
-            (Action::Barrier(_), &[Read { value: Value::Immediate(barrier), .. }])
-                if barrier < limits::BARRIERS as u64 =>
-            {
-                Closer::Barrier { barrier: barrier as usize, next }
-            }
-            (Action::Exit, _) => Closer::Exit { issued: true },
-            (Action::Return, _) if site.function == kernel.launch.kernel => {
-                Closer::Exit { issued: !instruction.is_end() }
-            }
-            _ => Closer::Other,
-        };
-        let cost = match closer {
-            Closer::Branch { .. } => 3,
-            Closer::Barrier { .. } => 4,
-            Closer::Exit { .. } => 1,
-            Closer::Fall(_) | Closer::Other => 0,
-        };
-        Run { ops: ops.start..ops.start, cost, stop: pc, computes_until: pc, closer }
-    }
-}
-
-/// What is known of the rows handed out so far.
-#[derive(Default)]
-struct Allocator {
-    constants: FxHashMap<(u64, bool), u32>,
-    /// The rows that no instruction writes, and what they differ by.
-    fixed: FxHashMap<u32, Variation>,
-    scratch: FxHashSet<u32>,
-    /// Free scratch rows: narrow, then wide.
-    free: [Vec<u32>; 2],
-    /// Scratch rows to free after this instruction.
-    borrowed: FxHashSet<(u32, bool)>,
 }
 
 struct Lowering<'a> {
     kernel: &'a Kernel,
-    function: &'a Function,
+    code: &'a Code<'a>,
     plan: &'a mut Plan,
     rows: &'a mut Allocator,
     placement: Placement,
@@ -134,28 +83,19 @@ struct Lowering<'a> {
 
 impl Lowering<'_> {
     fn function(&mut self, entry: Pc) {
-        let function = self.function;
+        let function = self.code.function;
         self.placement.saved.push(Operand::new(self.placement.frame, Type::U32));
         for parameter in function.parameters.iter().chain(&function.results) {
             if let Parameter::Register(id) = parameter {
                 self.register(*id);
             }
         }
-        for index in blocks_in_order(function)
-            .into_iter()
-            .flat_map(|block| function.flow().blocks[block].clone())
-        {
-            let instruction = &function.code[index as usize];
+        for (_, index) in self.code.in_order() {
             self.pc = entry + index;
-            let start = self.plan.ops.len() as u32;
-            if let Some(guard) = instruction.guard {
-                let guard = Guard {
-                    slot: self.register(guard.register),
-                    flip: 0_u32.wrapping_sub(guard.negated.into()),
-                };
-                self.plan.decoded[self.pc as usize].guard = guard;
+            let (start, instruction) = (self.plan.ops.len() as u32, self.code.instruction(index));
+            if let Some(instruction) = instruction {
+                self.instruction(instruction);
             }
-            self.instruction(instruction);
             let [own, following] =
                 [self.pc, self.pc + 1].map(|pc| self.kernel.image.sites.get(pc as usize));
             let is_within_run = own.zip(following).is_some_and(|(own, following)| {
@@ -165,7 +105,8 @@ impl Lowering<'_> {
                 self.end_chain();
             }
             self.plan.decoded[self.pc as usize].ops = start..self.plan.ops.len() as u32;
-            for id in instruction.read_registers().chain(instruction.written_registers()) {
+            let written = instruction.into_iter().flat_map(Instruction::written_registers);
+            for id in self.code.read_registers(index).into_iter().chain(written) {
                 let slot = self.placement.slots[id.index()]
                     .filter(|slot| !self.rows.fixed.contains_key(slot));
                 if let Some(slot) = slot.filter(|_| self.lifetime(id).dies_at == Some(index)) {
@@ -179,6 +120,11 @@ impl Lowering<'_> {
     }
 
     fn instruction(&mut self, instruction: &Instruction) {
+        if let Some(guard) = instruction.guard {
+            let (slot, flip) =
+                (self.register(guard.register), 0_u32.wrapping_sub(guard.negated.into()));
+            self.plan.decoded[self.pc as usize].guard = Guard { slot, flip };
+        }
         match instruction.action() {
             Action::Copy => self.copy(instruction.writes[0], instruction.reads[0]),
             Action::Lanes(work) => self.lanes(work, &instruction.writes, &instruction.reads),
@@ -213,71 +159,6 @@ impl Lowering<'_> {
         }
     }
 
-    fn lifetime(&self, id: RegisterId) -> Lifetime {
-        self.lifetimes
-            .get(id.index())
-            .copied()
-            .unwrap_or(Lifetime { may_be_unset: true, ..Lifetime::default() })
-    }
-
-    fn is_wide(&self, id: RegisterId) -> bool {
-        self.function.register(id).ty.is_wide()
-    }
-
-    fn register(&mut self, id: RegisterId) -> u32 {
-        if let Some(slot) = self.placement.slots[id.index()] {
-            return slot;
-        }
-        let (wide, lifetime) = (self.is_wide(id), self.lifetime(id));
-        let slot =
-            if lifetime.dies_at.is_some() { self.scratch(wide) } else { self.plan.new_rows(wide) };
-        if lifetime.dies_at.is_none() {
-            self.placement.saved.push(Operand::new(slot, if wide { Type::B64 } else { Type::B32 }));
-        }
-        if lifetime.may_be_unset {
-            self.plan.zeroed.extend(slot..=slot + u32::from(wide));
-        }
-        *self.placement.slots[id.index()].insert(slot)
-    }
-
-    fn scratch(&mut self, wide: bool) -> u32 {
-        let slot =
-            self.rows.free[usize::from(wide)].pop().unwrap_or_else(|| self.plan.new_rows(wide));
-        self.rows.scratch.insert(slot);
-        slot
-    }
-
-    /// A row for this instruction only.
-    fn temporary(&mut self, wide: bool) -> u32 {
-        let slot = self.scratch(wide);
-        self.rows.borrowed.insert((slot, wide));
-        slot
-    }
-
-    fn constant(&mut self, bits: u64, wide: bool) -> u32 {
-        let bits = if wide { bits } else { Type::B32.truncate(bits) };
-        *self.rows.constants.entry((bits, wide)).or_insert_with(|| {
-            let slot = self.plan.new_rows(wide);
-            match &mut self.plan.rows[slot as usize..] {
-                [row] => row.0 = [bits as u32; WARP],
-                rows => bytemuck::cast_slice_mut(rows).fill(bits),
-            }
-            self.rows.fixed.insert(slot, Variation::Launch);
-            slot
-        })
-    }
-
-    fn special(&mut self, special: Special) -> u32 {
-        if let Some(&(_, slot)) = self.plan.specials.iter().find(|(known, _)| *known == special) {
-            return slot;
-        }
-        let (variation, wide) = (special::variation(special), special.ty().is_wide());
-        let slot = self.plan.new_rows(wide);
-        self.rows.fixed.insert(slot, variation);
-        self.plan.specials.push((special, slot));
-        slot
-    }
-
     /// The value, if it is the same for the whole launch.
     fn known(&self, value: Value) -> Option<u64> {
         match value {
@@ -300,7 +181,7 @@ impl Lowering<'_> {
         let space = self.kernel.module.variable(id).space;
         let address = self.kernel.layout.addresses[&id].wrapping_add_signed(offset);
         let window = if generic { space.window() } else { 0 };
-        Some((address.wrapping_add(window), space == Space::Local && !self.function.is_kernel))
+        Some((address.wrapping_add(window), space == Space::Local && !self.code.function.is_kernel))
     }
 
     fn parameter_bytes(&self, at: usize, ty: Type) -> Option<u64> {
@@ -357,7 +238,8 @@ impl Lowering<'_> {
             return self.emit(Work::Guarded(guard, work.on(slots)));
         }
         // A scratch row lives within one run, so nothing reads its idle lanes. A full write is cheaper.
-        let is_scratch = writes.iter().all(|slot| self.rows.scratch.contains(slot));
+        let is_scratch =
+            !writes.is_empty() && writes.iter().all(|slot| self.rows.scratch.contains(slot));
         self.chain.push((work.clone(), slots, if work.is_vector && is_scratch { ALL } else { 0 }));
         if self.chain.len() == LONGEST_CHAIN {
             self.end_chain();
@@ -367,14 +249,30 @@ impl Lowering<'_> {
     /// Makes one operation of the unguarded arithmetic so far.
     fn end_chain(&mut self) {
         let link = |next, (work, slots, also): (LaneFn, _, _)| {
-            Some(work.bind(Binding { slots, also, next }))
+            Some(work.bind(Binding { places: Places::new(slots), also, next }))
         };
         let chain = self.chain.drain(..).rev().fold(None, link);
         self.plan.ops.extend(chain.map(|chain| Op { work: Work::Lanes(chain), pc: self.pc }));
     }
 
-    /// Emits `work` into a temporary row.
+    /// Does `work` now into a row of its own, if no block changes its sources.
+    fn precompute(&mut self, wide: bool, work: &LaneFn, sources: &[u32]) -> Option<u32> {
+        let variation = sources.iter().map(|&slot| self.variation(slot)).max();
+        let variation = variation.unwrap_or(Variation::Launch);
+        let slot = (variation <= Variation::Thread).then(|| self.plan.new_rows(wide))?;
+        self.rows.fixed.insert(slot, variation);
+        let work = work.on(slots(&[slot], sources));
+        self.plan.warps.iter_mut().for_each(|rows| work(rows, ALL, &mut SharedMemory::default()));
+        Some(slot)
+    }
+
+    /// A row for the result of `work`, which this instruction alone reads.
     fn compute(&mut self, wide: bool, work: LaneFn, sources: &[u32]) -> u32 {
+        if !self.plan.is_plain
+            && let Some(slot) = self.precompute(wide, &work, sources)
+        {
+            return slot;
+        }
         let slot = self.temporary(wide);
         self.emit_lanes(&work, &[slot], sources);
         slot
@@ -443,56 +341,13 @@ impl Lowering<'_> {
     fn lanes(&mut self, work: &LaneFn, writes: &[Write], reads: &[Read]) {
         let sources: smallvec::SmallVec<[u32; 4]> =
             reads.iter().map(|&read| self.source(read)).collect();
-        let varies = |slot| self.rows.fixed.get(slot).copied().unwrap_or(Variation::Time);
-        let variation = sources.iter().map(varies).max().unwrap_or(Variation::Launch);
         if let &[write] = writes
-            && let Some(id) = self.only_write(write).filter(|_| variation <= Variation::Thread)
+            && let Some(id) = self.only_write(write)
+            && let Some(slot) = self.precompute(write.ty.is_wide(), work, &sources)
         {
-            let slot = self.plan.new_rows(write.ty.is_wide());
-            self.rows.fixed.insert(slot, variation);
-            self.placement.slots[id.index()] = Some(slot);
-            return self.plan.setup.push(work.on(slots(&[slot], &sources)));
+            return self.placement.slots[id.index()] = Some(slot);
         }
         self.emit_writing(writes, |this, rows| this.emit_lanes(work, rows, &sources));
-    }
-
-    /// A row, 64 bits wide for a global or generic address, and what to add to it.
-    fn address(&mut self, address: &Address) -> (u32, u64) {
-        let wide = matches!(address.space, Space::Global | Space::Generic);
-        let (mut sum, mut offset) = (None, address.offset as u64);
-        for &(read, scale) in &address.terms {
-            let scale = scale as u64;
-            if let Some(bits) = self.known(read.value) {
-                offset = offset.wrapping_add(read.ty.extend(bits).wrapping_mul(scale));
-                continue;
-            }
-            let ty = if wide || !read.ty.is_wide() { read.ty } else { Type::U32 };
-            let mut term = self.source(Read { ty, ..read });
-            if scale != 1 || ty.bits() != if wide { 64 } else { 32 } {
-                let work = match (wide, ty.is_wide()) {
-                    (true, true) => unary(move |a: u64| a.wrapping_mul(scale)),
-                    (true, false) => unary(move |a: u32| ty.extend(a.into()).wrapping_mul(scale)),
-                    (false, _) => {
-                        unary(move |a: u32| (ty.extend(a.into()) as u32).wrapping_mul(scale as u32))
-                    }
-                };
-                term = self.compute(wide, work, &[term]);
-            }
-            let add = || if wide { binary(u64::wrapping_add) } else { binary(u32::wrapping_add) };
-            sum = Some(sum.map_or(term, |sum| self.compute(wide, add(), &[sum, term])));
-        }
-        (sum.unwrap_or_else(|| self.constant(0, wide)), offset)
-    }
-
-    fn transfer(&mut self, kind: AccessKind, instruction: &Instruction) {
-        let address = self.address(&instruction.addresses[0]);
-        let reads = instruction.reads.iter().map(|&read| self.source(read)).collect();
-        let site = &self.kernel.image.sites[self.pc as usize];
-        let guard = self.plan.decoded[self.pc as usize].guard;
-        let transfer = Transfer::new(kind, instruction, site, address, reads);
-        self.emit_writing(&instruction.writes, |this, rows| {
-            this.emit(Work::Transfer(guard, Box::new(transfer.writing(rows))));
-        });
     }
 }
 
