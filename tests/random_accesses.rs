@@ -137,3 +137,22 @@ proptest! {
         prop_assert!(quick.2 == general.2, "the results differ");
     }
 }
+
+/// Just below an unsigned index of 0 lies no word of the buffer, but one 16 GiB on.
+#[test]
+fn an_index_that_wraps_round_is_out_of_bounds() {
+    let program = Program::assemble(
+        ".kernel k(.ptr a) {
+            sub.u32 %i, 94, %tid.x;
+        again:
+            ld.global.u32 %v, [a + %i*4 + 1024];
+            sub.u32 %i, %i, 32; setp.gt.s32 %more, %i, -33; @%more bra again;
+        }
+        .buffer a = u32[1024];",
+    )
+    .unwrap();
+    let launch = Launch::new("k", 1, 32).buffer("a");
+    let report = Device::new(&program).unwrap().launch(&launch).unwrap();
+    assert!(report.findings[0].message.contains("out of bounds"), "{:?}", report.findings);
+    assert_eq!(report.launches[0].counters.global_load.requests, 2);
+}

@@ -7,7 +7,7 @@ use super::addressing::{Addresses, Request};
 use super::block::{Block, rows};
 use super::control::{At, group_by};
 use super::execute::{Context, Faulting};
-use super::transfer::Storage;
+use super::storage::Storage;
 use super::{AccessKind, Pc};
 use crate::finding::FindingKind;
 use crate::number;

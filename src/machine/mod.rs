@@ -25,6 +25,8 @@ mod settled;
 mod shape;
 mod special;
 mod stall;
+mod stepping;
+mod storage;
 mod tally;
 mod transfer;
 mod words;

@@ -9,7 +9,7 @@ use super::block::Block;
 use super::calls::Parcel;
 use super::control::At;
 use super::execute::{Context, Faulting};
-use super::transfer::Storage;
+use super::storage::Storage;
 use crate::finding::{Finding, FindingKind};
 use crate::format::{Argument, Format};
 use crate::ir::Detail;

@@ -11,7 +11,8 @@ use super::execute::Context;
 use super::memory::short_slot;
 use super::prefetch;
 use super::shape::{HALF, Shape};
-use super::transfer::{Storage, Transfer};
+use super::storage::Storage;
+use super::transfer::Transfer;
 
 type Operands<'a> = warpstep_isa::operands::Operands<'a, 2>;
 /// The operands.
