@@ -143,3 +143,33 @@ fn findings_are_the_same_for_any_number_of_jobs() {
     assert_eq!(one[0]["kind"], "race");
     assert_eq!((&one, &one), (&two, &eight));
 }
+
+#[test]
+fn a_copied_gap_is_padding_only_in_a_struct_and_until_it_is_used() {
+    // Each thread writes the first word of a pair, and leaves the second.
+    let findings = |rest: &str| {
+        let report = check(&format!(
+            ".kernel k(.ptr out) {{
+                .shared .align 8 .u32 s[64];
+                st.shared.u32 [s + %tid.x*8], %tid.x;
+                ld.shared.u32 %field, [s + %tid.x*8];
+                ld.shared.u32 %gap, [s + %tid.x*8 + 4];
+                {rest}
+            }}
+            .buffer out = u32[64]; .launch k<<<1, 32>>>(out);"
+        ));
+        report.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>()
+    };
+    let (field, gap) =
+        ("st.global.u32 [out + %tid.x*8], %field;", "st.global.u32 [out + %tid.x*8 + 4], %gap;");
+    assert_eq!(findings(&format!("{field} {gap}")), []);
+    assert_eq!(findings("st.global.v2.u32 [out + %tid.x*8], {%field, %gap};"), []);
+    for wrong in [
+        gap.to_owned(),
+        format!("add.u32 %gap, %gap, 1; {field} {gap}"),
+        format!("ld.shared.u32 %gap, [s + 4]; bar.sync 0; {field} {gap}"),
+        format!("{field} {gap} ld.global.u32 %back, [out + %tid.x*8 + 4]; printf \"%u\", %back;"),
+    ] {
+        assert_eq!(findings(&wrong), [FindingKind::Uninitialized], "{wrong}");
+    }
+}

@@ -1,4 +1,4 @@
-//! Whole CUDA programs. All but the first test need nvcc.
+//! Whole CUDA programs. Nearly all of these tests need nvcc.
 
 mod common;
 
@@ -89,7 +89,7 @@ fn check_points_at_the_lines_of_each_mistake() {
         ("long-copy", "invalid-copy", "512 bytes runs past the end of `device`"),
         ("direction", "invalid-copy", "its destination is on the host"),
         ("unnoticed", "failed-launch", "2048"),
-        ("crash", "host-crash", "copy device memory with cudaMemcpy"),
+        ("crash", "host-crash", "only through calls such as cudaMemcpy"),
         ("double-free", "invalid-free", "freed twice"),
         ("kernel-after-free", "use-after-free", "freed here"),
         ("copy-after-free", "use-after-free", "cudaMemset"),
@@ -224,4 +224,39 @@ fn every_view_goes_by_cuda_line() {
     let timed = run(&folder, "time --json --machine hopper reduction.cu").exits(0);
     let microseconds = timed.json()["launches"][0]["timing"]["microseconds"].as_f64().unwrap();
     timed.says(&format!("took {:.4} ms", microseconds / 1000.0));
+}
+
+#[test]
+fn padded_structs_and_tiles_are_clean_with_and_without_optimisation() {
+    let source = r#"
+#include <cooperative_groups.h>
+#include <cstdio>
+struct Padded { double x; char c; };
+__global__ void reverse(Padded *out) {
+    __shared__ Padded s[32];
+    auto tile = cooperative_groups::tiled_partition<32>(cooperative_groups::this_thread_block());
+    s[threadIdx.x].x = tile.shfl_xor(threadIdx.x, 1);
+    s[threadIdx.x].c = 'a';
+    tile.sync();
+    out[threadIdx.x] = s[31 - threadIdx.x];
+}
+int main() {
+    Padded *device, first;
+    cudaMalloc(&device, 32 * sizeof first);
+    reverse<<<1, 32>>>(device);
+    cudaMemcpy(&first, device, sizeof first, cudaMemcpyDeviceToHost);
+    printf("%g%c", first.x, first.c);
+    cudaFree(device);
+}"#;
+    let Some(folder) = with(&[("k.cu", source)]) else { return };
+    for line in ["check k.cu", "check k.cu -X -G"] {
+        assert_eq!(run(&folder, line).exits(0).says("no findings").stdout, "30a");
+    }
+}
+
+#[test]
+fn a_misplaced_word_is_told_where_it_goes() {
+    let folder = Folder::with(&[("k.cu", "int main() {}")]);
+    run(&folder, "run k.cu -O3").exits(2).says("goes after `-X`");
+    run(&folder, "run k.cu 100").exits(2).says("arguments go after `--`");
 }

@@ -25,6 +25,10 @@ use crate::syntax::ast::{self, Item, Name};
 use crate::{limits, syntax};
 use symbols::{Symbol, Symbols, Wanted};
 
+/// The address of the shared memory that a GPU sets aside for cooperative groups. Here it is an
+/// array, of a size that moves no other to different banks.
+const RESERVED_SHARED: &str = "%reserved_smem_offset_1";
+
 /// Reads an included file. It is given the including file's name and the path as written, and
 /// returns the included file's name and text.
 pub type Loader<'a> = dyn FnMut(&str, &str) -> Result<(String, String), String> + 'a;
@@ -109,6 +113,11 @@ fn gather(input: &Input<'_>, load: &mut Loader<'_>, sources: &mut Sources) -> Fa
             let (name, text) =
                 load(&file.name, path.text).map_err(|why| Diagnostic::at(path.span, why))?;
             loaded.push((name, text, prefix.map(str::to_owned).or(units[scanned].prefix.clone())));
+        }
+        if file.text.contains(RESERVED_SHARED) && file.name != RESERVED_SHARED {
+            let text =
+                format!(".version 8.0\n.visible .shared .align 128 .b8 {RESERVED_SHARED}[384];");
+            loaded.push((RESERVED_SHARED.into(), text, units[scanned].prefix.clone()));
         }
         for (name, text, prefix) in loaded {
             let same = |(file, unit): (&crate::diagnostic::SourceFile, &Unit)| {

@@ -106,7 +106,9 @@ impl Flags {
     pub fn assemble_launches(&self, file: &Path) -> Result<(Module, Script), Refusal> {
         if cuda::is_source(file) && self.launch.is_empty() {
             let why = Diagnostic::new("this command runs no host code, so it needs `--launch`");
-            return Err(why.help("`run`, `check` and `time` take a whole CUDA program").into());
+            return Err(why
+                .help("`run`, `check`, `trace`, `time`, `report` and `debug` take a whole program")
+                .into());
         }
         self.assemble(file)
     }
@@ -190,6 +192,9 @@ impl Target {
         let why: String = match self.sources.first() {
             _ if is_whole && [buffer, expect, &self.save].iter().any(|flags| !flags.is_empty()) => {
                 "`--buffer`, `--expect` and `--save` need `--launch`, since a CUDA program has buffers of its own".into()
+            }
+            _ if is_whole && let Some(word) = self.sources.iter().find(|path| !path.exists()) => {
+                format!("there is no file {}; the program's own arguments go after `--`", word.display())
             }
             _ if is_whole => return Ok(true),
             Some(more) => format!("{} is one file too many: only a whole CUDA program has several", more.display()),

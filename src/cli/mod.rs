@@ -126,8 +126,19 @@ pub fn main() -> ExitCode {
             let cause = text.split("\n\n").next().unwrap_or(&text);
             Err(Refusal::from(cause.trim_start_matches("error: ").to_owned()))
         }
-        Err(error) => error.exit(),
+        Err(error) => with_nvcc_tip(error).exit(),
     };
     let status = done.unwrap_or_else(|refusal| console.refuse(&refusal));
     console.close(status).into()
+}
+
+/// The usual tip for an unknown flag would hand nvcc's to the CUDA program.
+fn with_nvcc_tip(mut error: clap::Error) -> clap::Error {
+    use clap::error::{ContextKind, ContextValue, ErrorKind};
+    let is_cuda = std::env::args_os().any(|word| cuda::is_source(word.as_ref()));
+    if is_cuda && error.kind() == ErrorKind::UnknownArgument {
+        let tip = "a flag for nvcc goes after `-X`, and the program's own after `--`";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
 }

@@ -111,9 +111,10 @@ fn describe(
     for ((pc, lanes, doing), warps) in states.into_iter().take(MOST_LABELS) {
         let warps = numbered("warp", warps);
         let who = if lanes == 0 { warps } else { format!("{} of {warps}", lane_list(lanes)) };
-        let (label, line) =
-            (format!("{who}: {doing}{}", kernel.origin_suffix(pc)), kernel.line(pc));
-        report.message += &format!("; {who} at line {line}: {doing}");
+        let label = format!("{who}: {doing}{}", kernel.origin_suffix(pc));
+        let origin = kernel.module.origin(kernel.instruction(pc));
+        let place = origin.unwrap_or_else(|| format!("line {}", kernel.line(pc)));
+        report.message += &format!("; {who} at {place}: {doing}");
         report = report.label(kernel.instruction(pc).span, label);
     }
     report

@@ -175,12 +175,14 @@ impl Runtime<'_> {
                     "{} is told {direction}, but its {role} is on the {side}",
                     call.name
                 ));
-                self.blame(
-                    FindingKind::InvalidCopy,
-                    &call.frames,
-                    wrong.help("the destination comes first"),
-                    &[],
-                );
+                let help = if is_wrong(0) && is_wrong(1) {
+                    "the destination comes first"
+                } else if claimed[at] {
+                    "pass the pointer from cudaMalloc, with no `&`; a `__device__` variable needs cudaMemcpyToSymbol or cudaMemcpyFromSymbol"
+                } else {
+                    "name the right direction, or `cudaMemcpyDefault`"
+                };
+                self.blame(FindingKind::InvalidCopy, &call.frames, wrong.help(help), &[]);
                 // A GPU finds device memory by its address, but cannot take the host's for its own.
                 (0..2)
                     .all(|at| !is_wrong(at) || !claimed[at])

@@ -10,7 +10,8 @@ use crate::finding::{Finding, FindingKind};
 
 /// After those of the call, the handler and the return from the signal.
 const CRASHED_FRAME: usize = 3;
-const COPY_IT: &str = "copy device memory with cudaMemcpy, or allocate it with cudaMallocManaged";
+const COPY_IT: &str =
+    "the host reaches device memory only through calls such as cudaMemcpy and cudaFree";
 
 impl Runtime<'_> {
     pub fn report_crash(&mut self, signal: i32) {

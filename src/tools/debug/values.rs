@@ -140,12 +140,17 @@ impl Array {
 
 /// `x`, `x[5]` or `x[2..8]`: an array, and the indices if any are given.
 pub fn elements(text: &str, arrays: Vec<Array>) -> Result<(Array, Option<Range<usize>>), String> {
+    const MOST_LISTED: usize = 6;
     let (name, inside) = text.strip_suffix(']').and_then(|open| open.rsplit_once('[')).unzip();
     let name = name.unwrap_or(text).trim();
     let near = closest(name, arrays.iter().map(|array| &array.name));
+    let names: Vec<_> = arrays.iter().take(MOST_LISTED).map(|array| array.name.as_str()).collect();
+    let hint = match suggestion(near) {
+        none if none.is_empty() && !names.is_empty() => format!("; try {}", names.join(", ")),
+        near => near,
+    };
     let array = arrays.into_iter().rfind(|array| array.name == name);
-    let array =
-        array.ok_or(format!("there is no buffer or shared array `{name}`{}", suggestion(near)))?;
+    let array = array.ok_or(format!("there is no buffer or shared array `{name}`{hint}"))?;
     let Some(inside) = inside else { return Ok((array, None)) };
     let number =
         |text: &str| text.trim().parse::<usize>().map_err(|_| format!("`{text}` is not an index"));

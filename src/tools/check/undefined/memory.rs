@@ -13,6 +13,7 @@ impl Visit<'_, '_> {
         if matches!(access.target, Target::Buffer(id) if self.step.memory.buffer(id).initialized) {
             return;
         }
+        let mut is_padded = None;
         for lane in each(access.lanes) {
             let offset = access.offsets[lane] + skipped;
             let range = offset as usize..(offset + size) as usize;
@@ -36,16 +37,26 @@ impl Visit<'_, '_> {
                 }
                 Target::Parameters => return,
             };
-            let cause = Cause::Memory { target: access.target, offset, bytes: size };
             match origin {
                 DEFINED => {}
-                UNWRITTEN => into.set(lane, self.new_origin(self.step.pc, lane, cause), partly),
+                UNWRITTEN => {
+                    let may_be_padding =
+                        *is_padded.get_or_insert_with(|| self.reads_padding(access, skipped, size));
+                    let cause = Cause::Memory {
+                        target: access.target,
+                        offset,
+                        bytes: size,
+                        may_be_padding,
+                    };
+                    into.set(lane, self.new_origin(self.step.pc, lane, cause), partly)
+                }
                 copied => into.set(lane, copied, partly),
             }
         }
     }
 
     /// A global store is reported, and then counts as defined, so that one mistake is one finding.
+    /// Padding stays undefined instead, and is reported only if it is used.
     fn store(&mut self, access: &Access, skipped: u32, size: u32, taint: &Taint) {
         let range = |lane: usize| {
             (access.offsets[lane] + skipped) as usize
@@ -59,11 +70,11 @@ impl Visit<'_, '_> {
             Target::Local => lanes
                 .for_each(|lane| self.warp.stack(lane, range(lane)).fill(taint.whole_origin(lane))),
             Target::Buffer(id) => {
+                let (mut stored, padding) = (Taint::default(), self.copied_padding(taint));
                 if let Some(written) = self.state.written.bytes(self.step.memory, id) {
-                    lanes.for_each(|lane| written[range(lane)].fill(true));
+                    lanes.for_each(|lane| written[range(lane)].fill(padding >> lane & 1 == 0));
                 }
-                let mut stored = Taint::default();
-                stored.assign(taint, access.lanes);
+                stored.assign(taint, access.lanes & !padding);
                 self.report(&stored, "global memory is given");
             }
             Target::Parameters => {}

@@ -3,6 +3,7 @@
 
 mod calls;
 mod memory;
+mod padding;
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::{Mask, each, mask_of};
@@ -28,7 +29,7 @@ struct Source {
 #[derive(Clone, Copy)]
 enum Cause {
     Register(RegisterId),
-    Memory { target: Target, offset: u32, bytes: u32 },
+    Memory { target: Target, offset: u32, bytes: u32, may_be_padding: bool },
     AbsentLane(u8),
 }
 
@@ -65,6 +66,8 @@ struct Site {
     writes: Vec<usize>,
     /// Whether all that it does is to compute its writes.
     computes: bool,
+    /// Whether it is a store that may be part of a struct's copy.
+    copies_fields: bool,
 }
 
 impl Site {
@@ -103,16 +106,25 @@ impl<'b> Undefined<'b> {
             (Vec::new(), FxHashMap::default(), 0);
         for id in kernel.functions() {
             let function = kernel.module.function(id);
-            sites.extend(function.code.iter().map(|instruction| Site {
-                rule: rule(kernel, instruction),
-                first: register_count,
-                reads: instruction.read_registers().map(|id| register_count + id.index()).collect(),
-                writes:
-                    instruction.written_registers().map(|id| register_count + id.index()).collect(),
-                computes: matches!(
-                    instruction.action(),
-                    Action::Lanes(_) | Action::Copy | Action::ActiveMask
-                ),
+            let copies = padding::copies_of_fields(function);
+            sites.extend(function.code.iter().zip(copies).map(|(instruction, copies_fields)| {
+                Site {
+                    copies_fields,
+                    rule: rule(kernel, instruction),
+                    first: register_count,
+                    reads: instruction
+                        .read_registers()
+                        .map(|id| register_count + id.index())
+                        .collect(),
+                    writes: instruction
+                        .written_registers()
+                        .map(|id| register_count + id.index())
+                        .collect(),
+                    computes: matches!(
+                        instruction.action(),
+                        Action::Lanes(_) | Action::Copy | Action::ActiveMask
+                    ),
+                }
             }));
             first_registers.insert(id, register_count);
             register_count += function.registers.len();
@@ -373,7 +385,7 @@ impl Visit<'_, '_> {
                             .with_other(kernel, pc, thread, &format!("reads `{name}` without having written it"))
                             .with_help("give it a value on every path, for example before the branch")
                     }
-                    Cause::Memory { target, offset, bytes } => {
+                    Cause::Memory { target, offset, bytes, .. } => {
                         let element = Element::new(kernel, step.memory, target, offset, bytes);
                         found(format!("{what} a value from {}, which is uninitialised", element.shown))
                             .with_other(kernel, pc, thread, &format!("reads {} before anything writes it", element.shown))
