@@ -65,6 +65,11 @@ impl Scheduler {
     }
 
     pub fn position(&self, warp: usize) -> usize {
+        // Mostly it is the one that issued last.
+        let last = self.next.wrapping_sub(1);
+        if self.seats.get(last).is_some_and(|seat| seat.warp == warp) {
+            return last;
+        }
         self.seats.iter().position(|seat| seat.warp == warp).expect("the warp is seated here")
     }
 

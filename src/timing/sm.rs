@@ -82,7 +82,7 @@ impl Sm {
             }
             None => {
                 self.blocks.push((Block::start(sim.kernel, index, true, None), number));
-                self.warps.resize_with(self.blocks.len() * count, Warp::default);
+                self.warps.extend((0..count).map(|index| Warp::new((place, index))));
             }
         }
         self.resident += 1;
@@ -159,11 +159,11 @@ impl Sm {
     /// Finds what a warp issues next, from cycle `now` on. Straight code is executed at once, since
     /// no correct kernel can tell; anything that other warps could notice waits for its cycle.
     fn fetch(&mut self, id: usize, now: u64, sim: &mut Simulation<'_>) -> Faulting<()> {
-        let count = sim.kernel.warps_per_block();
-        let (warp, (block, _)) = (&mut self.warps[id], &mut self.blocks[id / count]);
+        let (place, index) = self.warps[id].home;
+        let (warp, (block, _)) = (&mut self.warps[id], &mut self.blocks[place]);
         let mut next = warp.queue.last().copied();
         while next.is_none()
-            && let Some(pc) = block.warps[id % count].running().map(|path| path.pc)
+            && let Some(pc) = block.warps[index].running().map(|path| path.pc)
         {
             let order = sim.code.stretch(pc, sim.kernel, sim.machine);
             warp.queue.extend(order.iter().rev());
@@ -171,14 +171,14 @@ impl Sm {
             let is_free = sim.kernel.instruction(pc).is_end();
             let ahead = order.len() + usize::from(is_free);
             if ahead > 0 {
-                sim.feed.execute(block, id % count, ahead, &mut warp.record)?;
+                sim.feed.execute(block, index, ahead, &mut warp.record)?;
             }
             next = order.first().copied().or((!is_free).then_some(pc));
         }
         let scheduler = &mut self.schedulers[warp.scheduler];
-        let (state, at) = (&block.warps[id % count], scheduler.position(id));
+        let (state, at) = (&block.warps[index], scheduler.position(id));
         let seat = &mut scheduler.seats[at];
-        warp.pc = next.or(state.paths().last().map(|path| path.pc));
+        warp.pc = next.or_else(|| state.paths().last().map(|path| path.pc));
         (seat.ready, seat.away_until, seat.throttled) = (NEVER, NEVER, 0);
         if let Some(pc) = next {
             let operation = &sim.code.operations[pc as usize];
@@ -191,9 +191,9 @@ impl Sm {
             sim.totals.warp_cycles += now - warp.placed;
         }
         let opened_barrier = std::mem::take(&mut warp.record.opened_barrier);
-        let siblings = id / count * count..(id / count + 1) * count;
+        let siblings = id - index..id - index + block.warps.len();
         if warp.pc.is_none() && self.warps[siblings.clone()].iter().all(|warp| warp.pc.is_none()) {
-            self.finished.push(id / count);
+            self.finished.push(place);
         }
         if opened_barrier { self.release(siblings, now, sim) } else { Ok(()) }
     }
@@ -227,19 +227,22 @@ impl Sm {
         now: u64,
         sim: &mut Simulation<'_>,
     ) -> Faulting<State> {
-        let (machine, count) = (sim.machine, sim.kernel.warps_per_block());
+        let machine = sim.machine;
         let seat = &self.schedulers[at].seats[seat];
         let (id, ready, throttled) = (seat.warp, seat.ready, seat.throttled);
-        let (warp, (block, _)) = (&mut self.warps[id], &mut self.blocks[id / count]);
+        let (place, index) = self.warps[id].home;
+        let (warp, (block, _)) = (&mut self.warps[id], &mut self.blocks[place]);
         let is_straight = !warp.queue.is_empty();
         let executed = match warp.queue.pop() {
             Some(pc) => warp.record.executed[(pc - warp.record.executed[0].pc) as usize].clone(),
             None => {
-                sim.feed.execute(block, id % count, 1, &mut warp.record)?;
+                sim.feed.execute(block, index, 1, &mut warp.record)?;
                 warp.record.executed[0].clone()
             }
         };
-        let (pc, goes_on_at) = (executed.pc, block.warps[id % count].running().map(|path| path.pc));
+        let pc = executed.pc;
+        let goes_on_at =
+            if is_straight { None } else { block.warps[index].running() }.map(|path| path.pc);
         let operation = &sim.code.operations[pc as usize];
         let (unit, interval) = (operation.unit, operation.interval);
 
@@ -264,7 +267,7 @@ impl Sm {
         if machine.scheduler.blocking {
             warp.hold.extend(result);
         }
-        if let Some(next) = goes_on_at.filter(|_| !is_straight) {
+        if let Some(next) = goes_on_at {
             warp.hold.extend(match sim.kernel.instruction(pc).action() {
                 Action::Barrier(kind) if kind.waits => {
                     Wait { until: now + machine.latency.barrier, reason: Reason::Barrier }
@@ -312,7 +315,6 @@ impl Sm {
 
     /// What each resident warp waits for as a cycle begins, with its index among the SM's.
     fn states(&self, now: u64) -> Vec<(usize, WarpState)> {
-        let count = self.warps.len() / self.blocks.len();
         let seats = self.schedulers.iter().flat_map(|scheduler| {
             scheduler.seats.iter().map(|seat| (seat, scheduler.unit_free[seat.unit as usize]))
         });
@@ -326,7 +328,7 @@ impl Sm {
                     _ if now < unit_free.max(seat.throttled_until) => Reason::of_busy(seat.unit),
                     _ => Reason::NotSelected,
                 };
-                let (block, index) = (self.blocks[seat.warp / count].1, seat.warp % count);
+                let (block, index) = (self.blocks[warp.home.0].1, warp.home.1);
                 let state = State::Waits(reason);
                 Some((seat.warp, WarpState { block, warp: index, pc: warp.pc?, state }))
             })

@@ -24,6 +24,8 @@ impl Wait {
 
 #[derive(Default)]
 pub struct Warp {
+    /// Its block's place in the SM, and its index in that block. Dividing for these is slow.
+    pub home: (usize, usize),
     pub scheduler: usize,
     /// When each register's value is usable.
     scoreboard: Vec<Wait>,
@@ -47,15 +49,21 @@ pub struct Warp {
 }
 
 impl Warp {
+    pub fn new(home: (usize, usize)) -> Self {
+        Self { home, ..Self::default() }
+    }
+
     pub fn start(&mut self, scheduler: usize, registers: usize, now: u64, delay: u64) {
-        let Self { mut scoreboard, record, .. } = std::mem::take(self);
+        let Self { mut scoreboard, record, queue, home, .. } = std::mem::take(self);
         scoreboard.clear();
         scoreboard.resize(registers, Wait::default());
         let hold = Wait { until: now + delay, reason: Reason::BlockStart };
         *self = Self {
+            home,
             scheduler,
             scoreboard,
             record,
+            queue,
             pc: Some(0),
             since: now,
             placed: now,
