@@ -34,7 +34,7 @@ kinds! {
     BarrierDivergence "barrier-divergence" "Threads that must meet at a barrier or `.sync` do not.",
     InactiveLane "inactive-lane" "A shuffle reads a lane that takes no part in it.",
     Deadlock "deadlock" "Threads wait for each other for ever.",
-    StepLimit "step-limit" "The launch used up its steps.",
+    StepLimit "step-limit" "The launch makes no progress, or has used up its steps.",
     Assertion "assertion" "An `assert` failed.",
     Trap "trap" "A `trap` ran.",
     StackOverflow "stack-overflow" "Calls are nested too deep.",

@@ -7,6 +7,7 @@ use warpstep_isa::{Action, Form, Space, Special, Type};
 
 use crate::diagnostic::{Diagnostic, Sources, Span};
 use crate::flow::Flow;
+use crate::flow::loops::{self, Loop};
 
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -118,12 +119,17 @@ pub struct Function {
     /// Why it cannot be launched.
     pub refusal: Option<Box<Diagnostic>>,
     pub flow: OnceLock<Flow>,
+    pub loops: OnceLock<Vec<Loop>>,
 }
 
 impl Function {
     /// Worked out on first use, since a launch reaches little of a large module.
     pub fn flow(&self) -> &Flow {
         self.flow.get_or_init(|| Flow::new(&self.code))
+    }
+
+    pub fn loops(&self) -> &[Loop] {
+        self.loops.get_or_init(|| loops::loops(self))
     }
 
     pub fn register(&self, id: RegisterId) -> &Register {

@@ -29,8 +29,10 @@ pub const TIMED_BYTES: u64 = 4 << 30;
 /// Of one launch's `printf` text.
 pub const OUTPUT_BYTES: usize = 64 << 20;
 
-/// The work that may be done without any block finishing: a few seconds of it.
-pub const DEFAULT_STEPS: u64 = 1_000_000_000;
+/// The work that a block may do alone without making progress: a few seconds of it.
+pub const STALLED_WORK: u64 = 1_000_000_000;
+/// A counted loop is progress only if its block has fewer steps than this to go: some minutes.
+pub const COUNTED_STEPS: u64 = 256 * STALLED_WORK;
 
 /// The SMs that run side by side, and so the most host threads that can be of use.
 pub const SMS: usize = 64;

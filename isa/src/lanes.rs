@@ -75,6 +75,30 @@ pub enum Algebra {
     Shift,
 }
 
+/// What an instruction does to integers or predicates, where a loop may count with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    /// The sum, which wraps round.
+    Add,
+    /// The difference, which wraps round.
+    Subtract,
+    /// Whether the first operand lies in one of these places, seen from the second.
+    Compare {
+        /// It holds if the first is less.
+        below: bool,
+        /// It holds if they are equal.
+        at: bool,
+        /// It holds if the first is greater.
+        above: bool,
+    },
+    /// Bit by bit.
+    And,
+    /// Bit by bit.
+    Or,
+    /// Bit by bit.
+    Not,
+}
+
 /// An instruction's work, before the rows of its operands are chosen.
 #[derive(Clone)]
 pub struct LaneFn {
@@ -83,6 +107,8 @@ pub struct LaneFn {
     pub is_vector: bool,
     /// Its formula, if that is simple.
     pub algebra: Option<Algebra>,
+    /// Its operator, if it has just one.
+    pub operator: Option<Operator>,
 }
 
 impl LaneFn {
@@ -90,11 +116,15 @@ impl LaneFn {
     pub fn vector(work: impl LaneWork) -> Self {
         let work = Arc::new(work);
         let bind = Arc::new(move |binding| simd::bind(work.clone(), binding));
-        Self { bind, is_vector: true, algebra: None }
+        Self { bind, is_vector: true, algebra: None, operator: None }
     }
 
     pub(crate) fn is(self, algebra: Algebra) -> Self {
         Self { algebra: Some(algebra), ..self }
+    }
+
+    pub(crate) fn applies(self, operator: Operator) -> Self {
+        Self { operator: Some(operator), ..self }
     }
 
     /// The work, ready to be called.
@@ -366,5 +396,5 @@ fn scalar_loop<const OUT: usize, const IN: usize>(
         let work = work.clone();
         Box::new(move |rows, mask, shared| binding.run(&*work, rows, mask, shared))
     };
-    LaneFn { bind: Arc::new(bind), is_vector: false, algebra: None }
+    LaneFn { bind: Arc::new(bind), is_vector: false, algebra: None, operator: None }
 }

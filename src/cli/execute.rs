@@ -39,7 +39,7 @@ pub struct Flags {
     /// How lanes come together after a branch [default: independent from sm_70 on, else stack]
     #[arg(long, value_name = "MODEL", value_parser = models())]
     reconvergence: Option<Reconvergence>,
-    /// The work allowed without any block finishing [default: 1e9, a few seconds]
+    /// Stop after this many steps without any block finishing [default: when progress ends]
     #[arg(long, value_name = "N", value_parser = count)]
     max_steps: Option<u64>,
     /// Host threads; they change nothing but the elapsed time [default: one for each core]

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console::Console;
 use crate::diagnostic::Sources;
+use crate::grid::Progress;
 use crate::host::{LaunchReport, Listener};
 
 const QUIET_START: Duration = Duration::from_millis(500);
@@ -62,7 +63,8 @@ impl Listener for Terminal<'_> {
         self.start.elapsed().as_secs_f64()
     }
 
-    fn progress(&mut self, kernel: &str, finished_blocks: u64, blocks: u64) {
+    fn progress(&mut self, kernel: &str, progress: &Progress<'_>) {
+        let blocks = progress.kernel.blocks();
         if self.wants_bar && self.start.elapsed() > QUIET_START {
             let new_bar = || {
                 let style = ProgressStyle::with_template(
@@ -71,7 +73,7 @@ impl Listener for Terminal<'_> {
                 let style = style.expect("the template is valid").progress_chars("██·");
                 ProgressBar::new(blocks).with_style(style).with_prefix(kernel.to_owned())
             };
-            self.bar.get_or_insert_with(new_bar).set_position(finished_blocks);
+            self.bar.get_or_insert_with(new_bar).set_position(progress.finished_blocks);
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod dominators;
 mod liveness;
+pub mod loops;
 mod order;
 
 use std::ops::Range;

@@ -3,19 +3,18 @@
 use std::ops::Range;
 
 use crate::finding::Finding;
-use crate::grid::{self, Jobs, Outcome};
+use crate::grid::{self, Jobs, OnProgress, Outcome, Rehearsal};
 use crate::machine::{BufferId, Kernel, Memory, Observer};
 use crate::timing::Watcher;
 
 /// A way to carry out a launch.
 pub trait Executor {
-    /// `progress` is told how many blocks have finished.
     fn execute(
         &mut self,
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution;
 
     /// Whether every launch is also timed, and not only those that an `.expect` bounds.
@@ -58,12 +57,9 @@ impl Executor for Plain {
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution {
-        Execution {
-            outcome: grid::run(kernel, memory, jobs, None, progress),
-            ..Execution::default()
-        }
+        Execution { outcome: grid::run(kernel, memory, jobs, progress), ..Execution::default() }
     }
 }
 
@@ -76,7 +72,7 @@ impl Executor for Timed<'_> {
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution {
         Plain.execute(kernel, memory, jobs, progress)
     }
@@ -99,10 +95,10 @@ impl Executor for Observed<'_> {
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution {
         Execution {
-            outcome: grid::run(kernel, memory, jobs, Some(&mut *self.0), progress),
+            outcome: grid::observe(kernel, memory, jobs, self.0, Rehearsal::default(), progress),
             ..Execution::default()
         }
     }

@@ -7,7 +7,7 @@ use super::expect::{self, Check};
 use super::{Execution, Executor, LaunchReport, Report, arguments, kernel, text};
 use crate::diagnostic::{Diagnostic, Fallible, Sources, Span};
 use crate::finding::Finding;
-use crate::grid::Jobs;
+use crate::grid::{Jobs, Progress};
 use crate::ir::Module;
 use crate::limits;
 use crate::machine::{Buffer, BufferId, Kernel, Launch, Memory, Reconvergence};
@@ -20,7 +20,8 @@ use crate::timing::{Machine, Timer};
 pub struct Options {
     /// Wins over the program's `.reconvergence` and over its target's default.
     pub reconvergence: Option<Reconvergence>,
-    /// The work allowed without any block finishing. The default is a few seconds of it.
+    /// A hard limit on the steps taken without any block finishing. By default a launch runs for
+    /// as long as it makes progress.
     pub max_steps: Option<u64>,
     /// Host threads; by default one for each core. It changes no result.
     pub jobs: Option<usize>,
@@ -33,7 +34,7 @@ pub trait Listener {
         0.0
     }
 
-    fn progress(&mut self, _kernel: &str, _finished_blocks: u64, _blocks: u64) {}
+    fn progress(&mut self, _kernel: &str, _progress: &Progress<'_>) {}
 
     fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &str) {}
 }
@@ -225,7 +226,7 @@ impl Session {
         executor: &mut dyn Executor,
         listener: &mut dyn Listener,
     ) -> (LaunchReport, Execution) {
-        let mut progress = |finished| listener.progress(name, finished, kernel.blocks());
+        let mut progress = |progress: &Progress<'_>| listener.progress(name, progress);
         let before = is_timed.then(|| self.memory.clone());
         let mut execution = executor.execute(kernel, &mut self.memory, &self.jobs, &mut progress);
         let outcome = &mut execution.outcome;

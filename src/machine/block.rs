@@ -39,7 +39,7 @@ pub struct Warp {
     /// The lanes that have not exited.
     pub live: Mask,
     /// The steps that it has taken.
-    pub(super) clock: u64,
+    pub clock: u64,
     pub(super) spin: Spin,
     /// Each lane's stack; empty until a frame needs one.
     pub(super) stacks: Vec<Stack>,
@@ -62,7 +62,7 @@ pub struct Spin {
     pub polling_loops: u32,
     /// Whether it has polled since memory last changed.
     pub has_polled: bool,
-    /// Whether it has tried a `cas` or `exch` in vain since then.
+    /// Whether it has tried a `cas` or `exch` in vain in this round.
     pub has_failed_swap: bool,
 }
 
@@ -216,7 +216,22 @@ impl Block {
         function: FunctionId,
         id: RegisterId,
     ) -> Values {
-        let placed = kernel.image.functions.get_index_of(&function).filter(|_| self.plan.is_plain);
+        if self.plan.is_plain {
+            self.row_of_register(kernel, warp, function, id)
+        } else {
+            [0; WARP]
+        }
+    }
+
+    /// The same for any block. The optimised plan gives a dead register's row to another.
+    pub(super) fn row_of_register(
+        &self,
+        kernel: &Kernel,
+        warp: usize,
+        function: FunctionId,
+        id: RegisterId,
+    ) -> Values {
+        let placed = kernel.image.functions.get_index_of(&function);
         let Some(slot) = placed.and_then(|index| self.plan.functions[index].slots[id.index()])
         else {
             return [0; WARP];

@@ -150,6 +150,7 @@ impl Block {
             let spin = &mut self.warps[warp].spin;
             (spin.seen, spin.has_polled) = (Some(hasher.finish()), true);
             spin.has_failed_swap |= swaps && !wrote;
+            context.has_polled = true;
         }
         let slice = self.follow(warp, next, context);
         if wrote {

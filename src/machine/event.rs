@@ -15,8 +15,8 @@ pub trait Observer {
         true
     }
 
-    /// What watching one instruction adds to the step count, so that a kernel that never ends is
-    /// stopped as soon with an observer as without. A step is a few nanoseconds.
+    /// What watching one instruction takes, in steps of a few nanoseconds. It changes no verdict:
+    /// it only decides how long a launch that never ends is watched for.
     fn cost(&self) -> u64 {
         40
     }

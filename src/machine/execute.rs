@@ -1,6 +1,6 @@
 //! The inner loop: a warp's straight runs, and what closes them.
 
-use warpstep_isa::lanes::{Mask, Rows, mask_of};
+use warpstep_isa::lanes::{Mask, Rows, WARP, mask_of};
 
 use super::block::{Block, Warp, rows};
 use super::event::{Log, Observer};
@@ -8,7 +8,8 @@ use super::image::{Edge, Pc};
 use super::paths::Bounds;
 use super::plan::{Closer, Guard, Op, Plan, Run, UNGUARDED, Work};
 use super::storage::Storage;
-use super::{Kernel, Memory, Overlay, Tally, Wait, Writes};
+use super::{BufferId, Kernel, Memory, Overlay, Tally, Wait, Writes};
+use crate::counters::SECTOR_BYTES;
 use crate::finding::Finding;
 
 /// The steps after which a warp lets the next one run.
@@ -29,9 +30,20 @@ pub struct Context<'a, 'o> {
     /// Whether `writes` holds every uncommitted write, so that nothing needs to park.
     pub serial: bool,
     pub output: String,
-    /// The steps that the observer has added.
+    /// What the observer has taken, in steps.
     pub watching: u64,
+    /// Whether a warp has read something that another thread may be about to write.
+    pub has_polled: bool,
+    /// If it is `Some`, it gets the sector of each global access's first lane.
+    pub sectors: Option<Vec<Sector>>,
     pub(super) log: Log,
+}
+
+/// 32 aligned bytes of a buffer.
+#[derive(Clone, Copy)]
+pub struct Sector {
+    pub buffer: BufferId,
+    pub index: u32,
 }
 
 impl<'a, 'o> Context<'a, 'o> {
@@ -55,6 +67,8 @@ impl<'a, 'o> Context<'a, 'o> {
             serial: true,
             output,
             watching: 0,
+            has_polled: false,
+            sectors: None,
             log,
         }
     }
@@ -62,6 +76,24 @@ impl<'a, 'o> Context<'a, 'o> {
     pub fn watches(&self, block: u64) -> bool {
         self.observer.as_ref().is_some_and(|observer| observer.watches(block))
     }
+}
+
+/// Adds an access to [`Context::sectors`]. `offset` gives the byte that a lane accesses.
+#[inline(always)]
+pub(super) fn reach(
+    sectors: &mut Option<Vec<Sector>>,
+    buffer: BufferId,
+    lanes: Mask,
+    offset: impl Fn(usize) -> u32,
+) {
+    if let Some(sectors) = sectors {
+        push_sector(sectors, buffer, offset(lanes.trailing_zeros() as usize % WARP));
+    }
+}
+
+#[cold]
+fn push_sector(sectors: &mut Vec<Sector>, buffer: BufferId, offset: u32) {
+    sectors.push(Sector { buffer, index: offset / SECTOR_BYTES });
 }
 
 /// How a warp's turn, or a part of it, ended.

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use warpstep_isa::lanes::WARP;
 
-use super::image::{Image, Pc};
+use super::image::{Image, Kind, Pc};
 use super::layout::Layout;
 use super::memory::Memory;
 use super::plan::Plan;
@@ -55,7 +55,7 @@ pub struct Launch {
     pub workspace: u64,
     /// `None` for the default of the kernel's target.
     pub reconvergence: Option<Reconvergence>,
-    /// The work allowed without any block finishing; `None` for the default.
+    /// The steps allowed without any block finishing. With `None`, the watchdog judges by progress.
     pub max_steps: Option<u64>,
 }
 
@@ -149,6 +149,11 @@ impl Kernel {
     /// The end of the instructions from `pc` on that no other warp could notice the timing of.
     pub fn straight_until(&self, pc: Pc) -> Pc {
         self.plan(true).runs[pc as usize].stop
+    }
+
+    /// Whether the instruction may be waiting for another thread's write.
+    pub fn polls(&self, pc: Pc) -> bool {
+        matches!(self.image.sites[pc as usize].kind, Kind::Poll { .. })
     }
 
     pub fn line(&self, pc: Pc) -> u32 {

@@ -10,7 +10,7 @@ use crate::finding::{Finding, FindingKind};
 use crate::limits;
 
 /// What a round costs for each resident block, however little the block did.
-const ROUND_COST: u64 = 100;
+pub const ROUND_COST: u64 = 100;
 /// Lanes that only try a lock, while nothing changes, are given this share of the steps.
 const LOCK_SHARE: u64 = 64;
 /// Blocks that have only polled for this long are taken to be waiting for other blocks.
@@ -25,7 +25,7 @@ pub struct Stall {
     quiet_steps: u64,
     /// Whether every warp that can run has polled since then.
     all_poll: bool,
-    /// Whether each has also failed to take a lock.
+    /// Whether each has failed to take a lock in the latest round.
     all_want_locks: bool,
 }
 
@@ -46,10 +46,8 @@ impl Stall {
             .filter(|warp| warp.running().is_some())
         {
             self.all_poll &= warp.spin.has_polled;
-            self.all_want_locks &= warp.spin.has_failed_swap;
-            if wrote {
-                (warp.spin.has_polled, warp.spin.has_failed_swap) = (false, false);
-            }
+            self.all_want_locks &= std::mem::take(&mut warp.spin.has_failed_swap);
+            warp.spin.has_polled &= !wrote;
         }
         if wrote {
             self.quiet_steps = 0;
@@ -58,15 +56,19 @@ impl Stall {
         self.all_poll && (self.quiet_steps > POLLING_STEPS || self.steps > POLLING_STEPS << 8)
     }
 
+    /// Whether the launch is past its `--max-steps`, or only tries locks that nothing frees.
     pub fn is_hopeless(&self, kernel: &Kernel) -> bool {
-        let limit = kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS);
-        self.steps > limit
-            || (self.all_want_locks && self.quiet_steps > (limit / LOCK_SHARE).max(POLLING_STEPS))
+        kernel.launch.max_steps.is_some_and(|limit| self.steps > limit)
+            || (self.all_want_locks && self.quiet_steps > lock_steps(kernel).max(POLLING_STEPS))
     }
 }
 
+fn lock_steps(kernel: &Kernel) -> u64 {
+    kernel.launch.max_steps.unwrap_or(limits::STALLED_WORK) / LOCK_SHARE
+}
+
 /// Each path with the lanes that are really there, the running one first.
-fn whereabouts(paths: &[Path]) -> impl Iterator<Item = (&Path, Mask)> {
+fn occupied(paths: &[Path]) -> impl Iterator<Item = (&Path, Mask)> {
     let own = paths.iter().rev().scan(0, |above, path| {
         Some((path, path.lanes & !std::mem::replace(above, *above | path.lanes)))
     });
@@ -84,7 +86,7 @@ fn describe(
     let mut scratch = block.clone();
     for (index, warp) in block.warps.iter().enumerate() {
         let busy = warp.running().map_or(0, |path| path.lanes);
-        for (path, lanes) in whereabouts(warp.paths()) {
+        for (path, lanes) in occupied(warp.paths()) {
             let doing = match path.wait {
                 Wait::Barrier(barrier) => match block.barriers.expected(barrier) {
                     Some(threads) => format!("waiting at barrier {barrier} for {threads} threads"),
@@ -161,25 +163,55 @@ pub fn explain_deadlock(kernel: &Kernel, block: &Block) -> Box<Finding> {
     Box::new(finding)
 }
 
-/// The fault of a launch whose stall is hopeless. There is at least one block.
-pub fn explain_stall(kernel: &Kernel, blocks: &[&mut Block], stall: &Stall) -> Finding {
+/// The fault of a launch that is given up, with the blocks that were running: at least one.
+/// `has_polled` is whether any of them polled in the latest round.
+pub fn explain_stall(
+    kernel: &Kernel,
+    blocks: &[&Block],
+    stall: &Stall,
+    has_polled: bool,
+) -> Finding {
     let is_split = |block: &Block| {
         block.warps.iter().any(|warp| warp.running().is_some() && warp.paths().len() > 1)
     };
     let block = blocks.iter().find(|block| is_split(block)).unwrap_or(&blocks[0]);
     let name = kernel.block_name(block.index());
-    let limit = kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS);
-    let raise = "if the kernel is only slow, raise `--max-steps`";
-    let is_stuck = stall.all_poll && stall.quiet_steps > limit / LOCK_SHARE;
-    let mut finding = if is_stuck {
-        let title = format!("threads of {name} spin on memory that no running thread changes");
-        finding(FindingKind::Deadlock, kernel, block, title, "spinning")
-    } else {
-        let title =
-            format!("no block finished in {}, and {name} is still running", plural(limit, "step"));
-        finding(FindingKind::StepLimit, kernel, block, title, "looping")
+    let all_poll = stall.all_poll && has_polled;
+    let mut finding = match kernel.launch.max_steps {
+        _ if all_poll && stall.quiet_steps > lock_steps(kernel) => {
+            let title = format!("threads of {name} spin on memory that no running thread changes");
+            finding(FindingKind::Deadlock, kernel, block, title, "spinning")
+        }
+        Some(limit) => {
+            let steps = plural(limit, "step");
+            let title = format!("no block finished in {steps}, and {name} is still running");
+            finding(FindingKind::StepLimit, kernel, block, title, "looping")
+        }
+        None => {
+            let title = format!("{name} makes no progress, and seems to loop for ever");
+            let mut finding = finding(FindingKind::StepLimit, kernel, block, title, "looping");
+            let why = "it reaches no new memory, and no loop counter shows that it will end soon";
+            finding.diagnostic.notes.push(why.into());
+            finding
+        }
     };
-    let needs_yield = stall.all_poll && kernel.model == Reconvergence::Stack && is_split(block);
-    finding.diagnostic.help = Some(if needs_yield { TRY_INDEPENDENT } else { raise }.into());
+    let help = match kernel.launch.max_steps {
+        _ if all_poll && kernel.model == Reconvergence::Stack && is_split(block) => TRY_INDEPENDENT,
+        Some(_) => "if the kernel is only slow, raise `--max-steps`",
+        None => "if the kernel is only slow, give it more time, as with `--max-steps 1e12`",
+    };
+    finding.diagnostic.help = Some(help.into());
     finding
+}
+
+/// Where the warps of the oldest of these blocks are, for someone who has interrupted the launch.
+pub fn whereabouts<'a>(
+    kernel: &Kernel,
+    blocks: impl Iterator<Item = &'a Block>,
+) -> Box<Diagnostic> {
+    let Some(block) = blocks.min_by_key(|block| block.index()) else {
+        return Diagnostic::new("no block was half done");
+    };
+    let title = format!("the oldest running block was {}", kernel.block_name(block.index()));
+    Box::new(Diagnostic { message: title, ..*describe(kernel, block, "running", Box::default()) })
 }

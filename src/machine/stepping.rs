@@ -8,7 +8,7 @@ use super::execute::{Context, Faulting, SLICE, Slice};
 use super::image::{Kind, Pc};
 use super::plan::{Closer, Work};
 
-/// The steps that an observer adds for an instruction that it absorbs.
+/// What an observer takes, in steps, for an instruction that it absorbs.
 const ABSORBING: u64 = 4;
 
 impl Block {

@@ -5,7 +5,7 @@ use warpstep_isa::{Order, Space};
 
 use super::addressing::{Addresses, Group, Request};
 use super::block::Warp;
-use super::execute::{Context, Faulting};
+use super::execute::{Context, Faulting, reach};
 use super::fault::Thread;
 use super::{Access, AccessKind, Target, coalesce};
 
@@ -58,6 +58,9 @@ pub fn extent(group: &Group, bytes: usize) -> std::ops::Range<usize> {
 pub fn count(request: &Request, memory_site: u32, group: &Group, context: &mut Context<'_, '_>) {
     let (Request { kind, bytes, .. }, Group { offsets, lanes, is_contiguous, .. }) =
         (*request, group);
+    if let (Space::Global, Target::Buffer(id)) = (group.space, group.target) {
+        reach(&mut context.sectors, id, *lanes, |lane| offsets[lane]);
+    }
     let traffic = context.tally.traffic(memory_site);
     match group.space {
         Space::Global if *is_contiguous => traffic.global[kind as usize]

@@ -80,6 +80,26 @@ impl Tally {
             .add(&SharedCounters { requests, wavefronts: requests, bank_conflicts: 0 });
     }
 
+    /// The thread instructions, each times its weight. `sums` has the weights before each [`Pc`].
+    pub(super) fn weigh_lanes(&self, kernel: &Kernel, sums: &[u64]) -> u64 {
+        let plan = kernel.plan(false);
+        let whole_runs = self.runs.iter().enumerate().filter(|(_, both)| **both > 0);
+        let whole_runs = whole_runs.map(|(counter, &both)| {
+            let start = counter % kernel.code_len();
+            let end = plan.runs[start].issued_until() as usize;
+            (both >> 64) as i128 * i128::from(sums[end] - sums[start])
+        });
+        // Lanes are added where a stretch starts and taken away where it ends.
+        let stretches = self.issues.iter().zip(sums);
+        let stretches = stretches.map(|(&[_, lanes], &sum)| -i128::from(lanes) * i128::from(sum));
+        whole_runs.chain(stretches).sum::<i128>() as u64
+    }
+
+    pub(super) fn transactions(&self) -> u64 {
+        let global = self.traffic.iter().flat_map(|traffic| &traffic.global);
+        global.map(|counters| counters.transactions).sum()
+    }
+
     /// The same counts, with the runs taken apart into their instructions.
     fn itemized(&self, kernel: &Kernel) -> Self {
         let (mut tally, plan) = (self.clone(), kernel.plan(false));

@@ -7,7 +7,7 @@ use warpstep_isa::{Space, simd};
 use super::AccessKind::{self, Load, Store};
 use super::addressing::{Addresses, Map, Unit};
 use super::coalesce::{self, List};
-use super::execute::Context;
+use super::execute::{Context, reach};
 use super::memory::short_slot;
 use super::prefetch;
 use super::shape::{HALF, Shape};
@@ -161,6 +161,7 @@ impl Transfer {
                 simd::prefetch(bytes, offset(HALF) as usize + AHEAD);
                 blend(operands.narrow_mut(WORD), shape.read(bytes, offset), lanes);
                 traffic.global[Load as usize].add(&pattern.global);
+                reach(&mut context.sectors, buffer, lanes, offset);
             }
             Words::GlobalStore | Words::IndexedStore => {
                 let (values, writes) = (operands.narrow(WORD), &mut *context.writes);
@@ -178,6 +179,7 @@ impl Transfer {
                 }
                 context.fuel -= writes.weight() - weight;
                 traffic.global[Store as usize].add(&pattern.global);
+                reach(&mut context.sectors, buffer, lanes, offset);
             }
             Words::Other => return None,
         }
@@ -212,6 +214,7 @@ impl Transfer {
             context.tally.prefetcher.follow(context.memory, id, span, self.indexes);
         }
         context.tally.traffic(self.memory_site).global[Load as usize].add(&list.cost(length, 4));
+        reach(&mut context.sectors, id, lanes, |_| distance as u32);
         Some(())
     }
 

@@ -27,8 +27,9 @@ pub use watch::{Moment, State, WarpState, Watcher};
 
 use crate::diagnostic::{Diagnostic, Fallible, plural};
 use crate::finding::{Finding, FindingKind};
+use crate::grid::{OnProgress, Progress};
 use crate::limits;
-use crate::machine::{Kernel, Memory};
+use crate::machine::{Kernel, Memory, whereabouts};
 use sm::Sm;
 
 /// SMs take turns of this many cycles. It is under any latency of the memory that they share.
@@ -58,7 +59,11 @@ struct Simulation<'a> {
     totals: figures::Totals,
     unplaced: Range<u64>,
     finished: u64,
-    issued_at_retirement: u64,
+    /// The instructions issued since a block last finished by warps that were not polling.
+    worked: u64,
+    /// Those issued by polling warps since then, or since another warp last issued one. While a
+    /// warp works, the others may poll far more often here than they did in the ordinary run.
+    polled: u64,
 }
 
 impl Timer {
@@ -100,7 +105,7 @@ impl Timer {
         kernel: &Kernel,
         ran: (Memory, u64),
         mut watcher: Option<&mut (dyn Watcher + '_)>,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Result<Timing, Box<Finding>> {
         let timing = self.simulate(kernel, ran, watcher.as_deref_mut(), progress);
         watcher.into_iter().for_each(|watcher| watcher.end_launch(kernel));
@@ -112,7 +117,7 @@ impl Timer {
         kernel: &Kernel,
         (memory, instructions): (Memory, u64),
         mut watcher: Option<&mut (dyn Watcher + '_)>,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Result<Timing, Box<Finding>> {
         let (machine, limits) = (&self.machine, self.occupancy(kernel));
         let blocks = limits.grid.as_ref().map_or(0, |grid| grid.blocks);
@@ -126,7 +131,8 @@ impl Timer {
             totals: figures::Totals { stalls, ..Default::default() },
             unplaced: 0..blocks,
             finished: 0,
-            issued_at_retirement: 0,
+            worked: 0,
+            polled: 0,
         };
         let shared_bytes = limits.blocks_per_sm * limits.demand.shared_per_block(machine);
         let mut sms: Vec<_> =
@@ -140,15 +146,19 @@ impl Timer {
             sms.iter_mut().try_for_each(|sm| sm.place(None, 0, &mut sim)).map_err(in_this_order)?;
         }
         let patience = 2 * instructions * blocks.div_ceil(kernel.blocks())
-            + kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS) / ISSUE_STEPS;
+            + kernel.launch.max_steps.unwrap_or(limits::STALLED_WORK) / ISSUE_STEPS;
         let mut start = 0;
         while sim.finished < blocks {
             sim.turn(start, &mut sms, watcher.as_deref_mut()).map_err(in_this_order)?;
-            progress(sim.finished.min(kernel.blocks()));
+            progress(&Progress {
+                kernel,
+                finished_blocks: sim.finished.min(kernel.blocks()),
+                whereabouts: &|| whereabouts(kernel, sms.iter().filter_map(Sm::any_block)),
+            });
             let mut stuck = sms.iter().filter(|sm| sm.next_issue() == scheduler::NEVER);
             if let Some(block) = stuck.find_map(Sm::any_block) {
                 return Err(in_this_order(block.deadlock(kernel)));
-            } else if sim.totals.issued - sim.issued_at_retirement > patience {
+            } else if sim.worked.max(sim.polled) > patience {
                 return Err(never_ends(&sim));
             }
             let wake = sms.iter().map(Sm::wake).min().unwrap_or(0);

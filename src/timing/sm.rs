@@ -11,6 +11,9 @@ use super::{Reason, Simulation, Watcher};
 use crate::finding::Finding;
 use crate::machine::Block;
 
+/// A warp is taken to be waiting for this many instructions after it polls.
+const POLLING_LOOP: u32 = 256;
+
 type Faulting<T> = Result<T, Box<Finding>>;
 
 pub struct Sm {
@@ -149,7 +152,8 @@ impl Sm {
 
     fn retire(&mut self, now: u64, sim: &mut Simulation<'_>) -> Faulting<()> {
         while let Some(place) = self.finished.pop() {
-            (self.resident, sim.issued_at_retirement) = (self.resident - 1, sim.totals.issued);
+            self.resident -= 1;
+            (sim.worked, sim.polled) = (0, 0);
             sim.finished += 1;
             self.place(Some(place), now, sim)?;
         }
@@ -253,6 +257,16 @@ impl Sm {
         sim.totals.stall(pc, Reason::of_busy(unit), throttled);
         sim.totals.stall(pc, Reason::NotSelected, now - ready - throttled);
         sim.totals.issued += 1;
+        if !is_straight && sim.kernel.polls(pc) {
+            warp.polling_for = POLLING_LOOP;
+        }
+        if warp.polling_for > 0 {
+            warp.polling_for -= 1;
+            sim.polled += 1;
+        } else {
+            sim.worked += 1;
+            sim.polled = 0;
+        }
         sim.totals.unit_cycles[unit as usize] += interval;
 
         let result = match unit {

@@ -41,6 +41,8 @@ pub struct Warp {
     /// What that instruction's operands wait for.
     pub operands: Wait,
     pub placed: u64,
+    /// For how many more instructions it counts as polling.
+    pub polling_for: u32,
     /// When each group of asynchronous copies is done, and the open one.
     copy_groups: VecDeque<u64>,
     open_copies: u64,

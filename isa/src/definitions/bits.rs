@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{self, B16, B32, B64, Pred, S16, S32, S64, U16, U32, U64};
-use crate::lanes::{Algebra, LaneFn, binary, scalar, ternary, unary};
+use crate::lanes::{Algebra, LaneFn, Operator, binary, scalar, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::types::field;
 use crate::{Action, Form, Kind, Role, Unit};
@@ -19,7 +19,8 @@ pub const GROUP: Group = Group {
             example: "and.b32 %d, %a, 31;",
             mini: true,
             decode: |s| {
-                logic::<2>(s, binary(<u32 as BitAnd>::bitand), binary(<u64 as BitAnd>::bitand))
+                let narrow = binary(<u32 as BitAnd>::bitand).applies(Operator::And);
+                logic::<2>(s, narrow, binary(<u64 as BitAnd>::bitand))
             },
         },
         Definition {
@@ -28,7 +29,10 @@ pub const GROUP: Group = Group {
             summary: "Bitwise or, also of predicates.",
             example: "or.pred %p, %q, %r;",
             mini: true,
-            decode: |s| logic::<2>(s, binary(<u32 as BitOr>::bitor), binary(<u64 as BitOr>::bitor)),
+            decode: |s| {
+                let narrow = binary(<u32 as BitOr>::bitor).applies(Operator::Or);
+                logic::<2>(s, narrow, binary(<u64 as BitOr>::bitor))
+            },
         },
         Definition {
             opcode: "xor",
@@ -46,7 +50,7 @@ pub const GROUP: Group = Group {
             summary: "Inverts every bit, or a predicate.",
             example: "not.pred %p, %q;",
             mini: true,
-            decode: |s| logic::<1>(s, unary(u32::not), unary(u64::not)),
+            decode: |s| logic::<1>(s, unary(u32::not).applies(Operator::Not), unary(u64::not)),
         },
         Definition {
             opcode: "cnot",

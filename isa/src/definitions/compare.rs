@@ -6,7 +6,7 @@ use crate::Type::{
     self, B16, B32, B64, Bf16, Bf16x2, F16, F16x2, F32, F64, Pred, S16, S32, S64, U16, U32, U64,
 };
 use crate::float::{Format, Mode};
-use crate::lanes::{Lane, LaneFn, binary, scalar, ternary};
+use crate::lanes::{Lane, LaneFn, Operator, binary, scalar, ternary};
 use crate::spelling::{Decoded, Spelling, invalid};
 use crate::{Action, Form, Kind, Refusal, Role, Unit, float_bits};
 
@@ -187,6 +187,11 @@ fn setp(s: &mut Spelling<'_>) -> Decoded {
         return comparison.form(roles, [Pred; 2], |truths| truths.map(u64::from));
     }
     match comparison.vector_loop() {
+        Some(work) if ty.kind() != Kind::Float => {
+            let [below, at, above] = [LT, EQ, GT].map(|it| comparison.outcomes & it != 0);
+            let work = work.applies(Operator::Compare { below, at, above });
+            vectorized(Unit::Integer, Pred, &[ty; 2], work)
+        }
         Some(work) => vectorized(unit_of(ty), Pred, &[ty; 2], work),
         None => comparison.form(vec![Role::write(Pred)], [Pred], |[p, _]| [p.into()]),
     }

@@ -5,7 +5,7 @@
 
 use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{self, Pred, S16, S16x2, S32, S64, U16, U16x2, U32, U64};
-use crate::lanes::{Algebra, binary, scalar, ternary, unary};
+use crate::lanes::{Algebra, Operator, binary, scalar, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::types::field;
 use crate::{Action, Form, Refusal, Role, Unit};
@@ -104,8 +104,8 @@ pub fn add(s: &mut Spelling<'_>) -> Decoded {
     let work = match ty {
         S32 if s.flag("sat") => binary(i32::saturating_add),
         U16x2 | S16x2 => return exact(Unit::Integer, ty, |[a, b]| a + b),
-        U64 | S64 => binary(u64::wrapping_add).is(Algebra::Sum),
-        _ => binary(u32::wrapping_add),
+        U64 | S64 => binary(u64::wrapping_add).is(Algebra::Sum).applies(Operator::Add),
+        _ => binary(u32::wrapping_add).applies(Operator::Add),
     };
     vectorized(Unit::Integer, ty, &[ty; 2], work)
 }
@@ -117,8 +117,8 @@ pub fn sub(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(INTEGERS)?;
     let work = match ty {
         S32 if s.flag("sat") => binary(i32::saturating_sub),
-        U64 | S64 => binary(u64::wrapping_sub),
-        _ => binary(u32::wrapping_sub),
+        U64 | S64 => binary(u64::wrapping_sub).applies(Operator::Subtract),
+        _ => binary(u32::wrapping_sub).applies(Operator::Subtract),
     };
     vectorized(Unit::Integer, ty, &[ty; 2], work)
 }

@@ -12,7 +12,7 @@ use super::execute::{Ran, Target, origin_texts};
 use super::save::Draft;
 use super::terminal::Terminal;
 use crate::files;
-use crate::grid::{Jobs, Outcome};
+use crate::grid::{Jobs, OnProgress, Outcome};
 use crate::host::{Execution, Executor, Plain, text};
 use crate::machine::{BufferId, Kernel, Memory};
 use crate::tools::check::Checker;
@@ -112,7 +112,7 @@ impl Executor for Session<'_> {
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution {
         let abandoned = || Outcome { abandoned: true, ..Outcome::default() };
         let is_chosen = |name: &String| crate::host::kernel::is_named(kernel.function(), name);

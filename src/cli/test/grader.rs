@@ -9,7 +9,7 @@ use super::Arguments;
 use super::results::{Tested, Verdict};
 use crate::cli::console::{Console, Refusal};
 use crate::diagnostic::Diagnostic;
-use crate::grid::Jobs;
+use crate::grid::{Jobs, OnProgress};
 use crate::host::{Execution, Executor, Plain};
 use crate::ir::{Module, Variable};
 use crate::machine::{Kernel, Memory};
@@ -137,7 +137,7 @@ impl Executor for Confined<'_> {
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution {
         let is_submitted =
             is_under(self.prefix, &kernel.module.function(kernel.launch.kernel).name);

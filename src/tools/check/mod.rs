@@ -15,9 +15,8 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use crate::finding::Finding;
-use crate::grid::{self, Grid, Jobs};
+use crate::grid::{self, Grid, Jobs, OnProgress, Rehearsal};
 use crate::host::{Execution, Executor};
-use crate::limits;
 use crate::machine::{Block, BufferId, Kernel, Memory, Observer, Pc, Step};
 use findings::Findings;
 
@@ -43,29 +42,43 @@ impl Executor for Checker {
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution {
-        let read_only = read_only_buffers(kernel, memory, jobs, usize::MAX);
+        let (read_only, rehearsal) = rehearse(kernel, memory, jobs, usize::MAX, progress);
         let mut watch = Watch::new(kernel, &mut self.written, read_only);
-        let outcome = grid::run(kernel, memory, jobs, Some(&mut watch), progress);
-        Execution { outcome, findings: watch.finish() }
+        let mut outcome = grid::observe(kernel, memory, jobs, &mut watch, rehearsal, progress);
+        let mut findings = watch.finish();
+        // A launch that goes on and on after a bad access ends with that access as its fault.
+        if let Some(fault) = &mut outcome.fault
+            && let Some(at) = findings
+                .iter()
+                .position(|found| (found.kind, &found.place) == (fault.kind, &fault.place))
+        {
+            *fault = findings.remove(at);
+        }
+        Execution { outcome, findings }
     }
 }
 
-/// By buffer: whether the launch only reads it, so that it needs no history. A rehearsal at full
-/// speed tells, since runs repeat exactly. If that does not finish soon, nothing is assumed.
-pub fn read_only_buffers(
+/// Runs a copy of the launch at full speed, for at most so many rounds. Returns how it ends, and by
+/// buffer whether it only reads it, so that the buffer needs no history.
+pub fn rehearse(
     kernel: &Kernel,
     memory: &Memory,
     jobs: &Jobs,
     most_rounds: usize,
-) -> Vec<bool> {
-    let (mut kernel, mut scratch, mut grid) = (kernel.clone(), memory.clone(), Grid::default());
-    kernel.launch.max_steps = Some(kernel.launch.max_steps.unwrap_or(limits::DEFAULT_STEPS) / 16);
-    let ends = (0..most_rounds).any(|_| !grid.round(&kernel, &mut scratch, jobs, None));
+    progress: &mut OnProgress<'_>,
+) -> (Vec<bool>, Rehearsal) {
+    let mut scratch = memory.clone();
+    let mut grid = Grid::default();
+    let ends = (0..most_rounds).any(|_| {
+        grid.tell(kernel, progress);
+        !grid.round(kernel, &mut scratch, jobs, None)
+    });
     let is_read_only =
         |id| ends && grid.fault().is_none() && !grid.written().contains(&BufferId(id));
-    (0..memory.buffers.len() as u32).map(is_read_only).collect()
+    let read_only = (0..memory.buffers.len() as u32).map(is_read_only).collect();
+    (read_only, if ends { Rehearsal::of_ended(grid, scratch) } else { Rehearsal::default() })
 }
 
 /// The checks of one launch. Whatever came before a launch is ordered before all of it.

@@ -285,7 +285,7 @@ impl<'a> Debugger<'a> {
         (
             false,
             if gave_up {
-                "the checker used up its steps, so findings may be missing"
+                "the checker saw only the start of the launch, so findings may be missing"
             } else {
                 reason
             }

@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use super::replay::Position;
-use crate::finding::{Finding, FindingKind};
-use crate::grid::{Grid, Jobs};
+use crate::finding::Finding;
+use crate::grid::{Grid, Jobs, Rehearsal};
 use crate::machine::{Block, Kernel, Memory, Observer, Pc, Step};
-use crate::tools::check::{Checker, Watch, read_only_buffers};
+use crate::tools::check::{Checker, Watch, rehearse};
 
 /// A rehearsal cannot be interrupted, so it is held to a second or two.
 const REHEARSED_ROUNDS: usize = 100;
@@ -18,7 +18,8 @@ pub struct Scout<'a> {
     /// `None` once it has ended.
     run: Option<(Grid, Memory)>,
     notes: Notes<'a>,
-    /// Whether it used up its steps, which are dearer than those of a plain run.
+    rehearsal: Rehearsal,
+    /// Whether it was cut short, as it is in a launch that never ends.
     pub gave_up: bool,
 }
 
@@ -55,13 +56,10 @@ impl Observer for Notes<'_> {
 
 impl<'a> Scout<'a> {
     pub fn new(kernel: &Kernel, memory: &Memory, jobs: &Jobs, checker: &'a mut Checker) -> Self {
-        let watch = Watch::new(
-            kernel,
-            &mut checker.written,
-            read_only_buffers(kernel, memory, jobs, REHEARSED_ROUNDS),
-        );
+        let (read_only, rehearsal) = rehearse(kernel, memory, jobs, REHEARSED_ROUNDS, &mut |_| {});
+        let watch = Watch::new(kernel, &mut checker.written, read_only);
         let notes = Notes { watch, round: 0, steps: FxHashMap::default(), found: Vec::new() };
-        Self { run: Some((Grid::default(), memory.clone())), notes, gave_up: false }
+        Self { run: Some((Grid::default(), memory.clone())), notes, rehearsal, gave_up: false }
     }
 
     /// Checks one more round, unless it has checked this one. Says whether it did.
@@ -70,7 +68,9 @@ impl<'a> Scout<'a> {
             return false;
         };
         if !grid.round(kernel, memory, jobs, Some(&mut self.notes)) {
-            self.gave_up = grid.fault().is_some_and(|fault| fault.kind == FindingKind::StepLimit);
+            self.run = None;
+        } else if !self.rehearsal.after_round(kernel, grid, memory, jobs, &mut |_| {}) {
+            self.gave_up = true;
             self.run = None;
         }
         self.notes.steps.clear();

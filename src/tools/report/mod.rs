@@ -17,7 +17,7 @@ use super::Selection;
 use super::check::Checker;
 use super::show::escape;
 use crate::diagnostic::Sources;
-use crate::grid::{self, Jobs};
+use crate::grid::{self, Jobs, OnProgress};
 use crate::host::{Execution, Executor, LaunchReport, Plain, Report};
 use crate::machine::{BufferId, Kernel, Memory};
 use crate::timing::Watcher;
@@ -88,7 +88,7 @@ impl Executor for Reporter {
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution {
         let (name, mut kept) = (&kernel.function().name, self.details.iter().flatten());
         let count = kept.clone().count();
@@ -99,16 +99,17 @@ impl Executor for Reporter {
             Some(checker) => checker.execute(kernel, memory, jobs, progress),
             None => Plain.execute(kernel, memory, jobs, progress),
         };
-        let detail = before.map(|mut memory| {
+        let detail = before.map(|memory| {
+            let stalls = execution.outcome.has_stalled();
             let mut survey = survey::Survey::default();
-            grid::run(kernel, &mut memory.clone(), jobs, Some(&mut survey), progress);
+            grid::replay(kernel, memory.clone(), jobs, &mut survey, stalls, progress);
             let findings = execution.findings.iter().chain(&execution.outcome.fault);
             let chosen = survey.choose(kernel, findings, (&self.blocks, &self.warps));
             let listing =
                 listing::Listing::new(kernel, &execution.outcome.profile, survey.costliest);
             let (graph, nodes) = graph::draw(kernel);
             let mut camera = film::Camera::new(chosen, &listing, &nodes);
-            grid::run(kernel, &mut memory, jobs, Some(&mut camera), progress);
+            grid::replay(kernel, memory, jobs, &mut camera, stalls, progress);
             Detail {
                 kernel: name.clone(),
                 advice: advice::advise(kernel, &execution.outcome.profile, &listing),

@@ -13,7 +13,7 @@ use warpstep_isa::lanes::Mask;
 use super::Selection;
 use super::show::last_part;
 use crate::finding::Finding;
-use crate::grid::Jobs;
+use crate::grid::{Jobs, OnProgress};
 use crate::host::{Execution, Executor, Observed};
 use crate::ir::Module;
 use crate::machine::{Block, Kernel, Memory, Observer, Pc, Step};
@@ -188,7 +188,7 @@ impl<W: Write> Executor for Tracer<W> {
         kernel: &Kernel,
         memory: &mut Memory,
         jobs: &Jobs,
-        progress: &mut dyn FnMut(u64),
+        progress: &mut OnProgress<'_>,
     ) -> Execution {
         self.attempt(|tracer| tracer.begin(kernel));
         let execution = Observed(self).execute(kernel, memory, jobs, progress);

@@ -5,18 +5,26 @@
 //! result is used, a volatile or acquiring load) parks, and runs in the serial phase that follows.
 //! Nothing about a round depends on the host.
 
+mod commit;
+mod rehearsal;
+mod watchdog;
+
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
 
+use crate::diagnostic::Diagnostic;
 use crate::finding::{Finding, FindingKind};
 use crate::limits;
 use crate::machine::{
-    Block, BufferId, Context, Kernel, Memory, Observer, Overlay, Pause, Profile, Stall, Tally,
-    Writes, commit_range, explain_stall,
+    Block, BufferId, Context, Kernel, Memory, Observer, Overlay, Pause, Profile, ROUND_COST,
+    Sector, Stall, Surcharges, Tally, Writes, explain_stall, whereabouts,
 };
+use commit::commit;
+pub use rehearsal::{Rehearsal, replay};
+use watchdog::Watchdog;
 
 /// The steps that one SM takes in the parallel phase of a round.
 const PARALLEL_FUEL: i64 = 1 << 16;
@@ -31,6 +39,8 @@ const MOST_RESIDENT_BLOCKS: usize = 132 * 32;
 const WORTH_SHARING: u64 = 1 << 15;
 /// The same for a first round, whose work is not known.
 const WARPS_WORTH_SHARING: u64 = 128;
+/// Adding up the surcharges takes time, so it is done only once in this many steps.
+const SURCHARGE_INTERVAL: u64 = 1 << 19;
 
 /// Host threads to run launches on.
 pub struct Jobs {
@@ -65,17 +75,53 @@ pub struct Outcome {
     pub abandoned: bool,
 }
 
-/// Runs a launch to its end. After each round, `progress` is told how many blocks have finished.
+impl Outcome {
+    /// Whether it was stopped because it would not end.
+    pub fn has_stalled(&self) -> bool {
+        let kind = self.fault.as_ref().map(|fault| fault.kind);
+        matches!(kind, Some(FindingKind::StepLimit | FindingKind::Deadlock))
+    }
+}
+
+/// How far a launch has got.
+pub struct Progress<'a> {
+    pub kernel: &'a Kernel,
+    pub finished_blocks: u64,
+    /// Says where the warps are.
+    pub whereabouts: &'a dyn Fn() -> Box<Diagnostic>,
+}
+
+/// Called often while a launch runs.
+pub type OnProgress<'a> = dyn FnMut(&Progress<'_>) + 'a;
+
+/// Runs a launch to its end.
 pub fn run(
     kernel: &Kernel,
     memory: &mut Memory,
     jobs: &Jobs,
-    mut observer: Option<&mut (dyn Observer + '_)>,
-    progress: &mut dyn FnMut(u64),
+    progress: &mut OnProgress<'_>,
 ) -> Outcome {
     let mut grid = Grid::default();
-    while grid.round(kernel, memory, jobs, observer.as_deref_mut()) {
-        progress(grid.finished);
+    while grid.round(kernel, memory, jobs, None) {
+        grid.tell(kernel, progress);
+    }
+    grid.outcome(kernel)
+}
+
+/// The same with an observer. It sees only the start of a launch that never ends.
+pub fn observe(
+    kernel: &Kernel,
+    memory: &mut Memory,
+    jobs: &Jobs,
+    observer: &mut dyn Observer,
+    mut rehearsal: Rehearsal,
+    progress: &mut OnProgress<'_>,
+) -> Outcome {
+    let mut grid = Grid::default();
+    while grid.round(kernel, memory, jobs, Some(observer))
+        && rehearsal.after_round(kernel, &mut grid, memory, jobs, progress)
+    {
+        grid.tell(kernel, progress);
     }
     grid.outcome(kernel)
 }
@@ -89,14 +135,24 @@ struct Sm {
     turn: Turn,
 }
 
+/// What the turns of one phase have in common.
+#[derive(Clone, Copy, Default)]
+struct Phase {
+    is_serial: bool,
+    lists_sectors: bool,
+}
+
 /// What an SM did in one phase.
 #[derive(Clone, Default)]
 struct Turn {
     output: String,
     steps: u64,
-    /// The steps that the observer added.
+    /// What the observer took, in steps.
     watching: u64,
     finished: u64,
+    has_polled: bool,
+    /// Those that it reached, if the watchdog asked.
+    sectors: Vec<Sector>,
     pause: Option<Pause>,
 }
 
@@ -127,7 +183,21 @@ pub struct Grid {
     batch: u64,
     last_round_steps: Option<u64>,
     finished: u64,
+    /// All of its steps, with what its rounds cost beside their turns.
+    steps: u64,
+    /// What its observer has taken, in steps.
+    watching: u64,
+    /// The two together, since a block last finished.
+    cost_since_finish: u64,
+    /// Whether any block has polled in the latest round.
+    has_polled: bool,
     stall: Stall,
+    watchdog: Watchdog,
+    surcharges: Option<Surcharges>,
+    /// The surcharges that the watchdog has been told of.
+    surcharged: u64,
+    /// Whether its fault is that it would not end.
+    has_stalled: bool,
     output: String,
     fault: Option<Finding>,
     abandoned: bool,
@@ -145,6 +215,9 @@ impl Grid {
     ) -> bool {
         self.place(kernel);
         let finished_before = self.finished;
+        let steps_before = self.steps;
+        let watching_before = self.watching;
+        self.has_polled = false;
         self.parallel_phase(kernel, memory, jobs, observer.as_deref_mut());
         let mut wrote =
             commit(self.sms.iter_mut().map(|sm| &mut sm.writes), memory, jobs, &mut self.written);
@@ -161,12 +234,24 @@ impl Grid {
         if parked.contains(&true) && self.is_running() {
             wrote |= self.serial_phase(kernel, memory, jobs, observer, &parked);
         }
+        self.steps += ROUND_COST * self.running().count() as u64;
+        self.cost_since_finish += self.steps - steps_before + self.watching - watching_before;
         if self.finished > finished_before {
             self.stall = Stall::default();
+            self.cost_since_finish = 0;
         } else if self.is_running() {
             self.watch_for_stall(kernel, wrote);
         }
+        if kernel.launch.max_steps.is_none() && self.is_running() {
+            self.watch_progress(kernel, steps_before);
+        }
         self.is_running() && self.finished < kernel.blocks()
+    }
+
+    /// Tells a listener how far it has got.
+    pub fn tell(&self, kernel: &Kernel, progress: &mut OnProgress<'_>) {
+        let whereabouts = &|| whereabouts(kernel, self.resident());
+        progress(&Progress { kernel, finished_blocks: self.finished, whereabouts });
     }
 
     fn is_running(&self) -> bool {
@@ -189,6 +274,15 @@ impl Grid {
     /// The blocks that have started and not finished.
     pub fn resident(&self) -> impl Iterator<Item = &Block> {
         self.sms.iter().filter_map(|sm| sm.resident.as_ref())
+    }
+
+    fn running_sms(&self) -> Range<usize> {
+        self.watchdog.alone.map_or(0..self.sms.len(), |sm| sm..sm + 1)
+    }
+
+    /// The resident blocks that take turns.
+    fn running(&self) -> impl Iterator<Item = &Block> {
+        self.sms[self.running_sms()].iter().filter_map(|sm| sm.resident.as_ref())
     }
 
     pub fn stage(&self, block: u64) -> Stage {
@@ -222,13 +316,19 @@ impl Grid {
         observer: &mut dyn Observer,
     ) -> bool {
         let is_it = |resident: &Block| resident.index() == block;
-        let own = self
-            .sms
+        let own = self.sms[self.running_sms()]
             .iter()
             .find(|sm| sm.resident.as_ref().is_some_and(is_it) || sm.queue.contains(&block));
         own.cloned().is_some_and(|mut sm| {
             let (mut worker, mut writes) = (Worker::new(kernel), Writes::default());
-            sm.take_turn(kernel, memory, &mut worker, &mut writes, Some(observer), false);
+            sm.take_turn(
+                kernel,
+                memory,
+                &mut worker,
+                &mut writes,
+                Some(observer),
+                Phase::default(),
+            );
             matches!(sm.turn.pause, Some(Pause::Parked)) && sm.resident.as_ref().is_some_and(is_it)
         })
     }
@@ -264,6 +364,7 @@ impl Grid {
         jobs: &Jobs,
         mut observer: Option<&mut (dyn Observer + '_)>,
     ) {
+        let phase = Phase { is_serial: false, lists_sectors: self.watchdog.wants_sectors() };
         let workers = Mutex::new(std::mem::take(&mut self.workers));
         let pool = || workers.lock().expect("no worker panicked");
         let take_turn = |sm: &mut Sm, observer: Option<&mut (dyn Observer + '_)>| {
@@ -271,12 +372,14 @@ impl Grid {
             let mut worker = spare.unwrap_or_else(|| Worker::new(kernel));
             let mut writes = std::mem::take(&mut sm.writes);
             worker.overlay.clear();
-            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer, false);
+            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer, phase);
             sm.writes = writes;
             pool().push(worker);
         };
         let mut unwatched = Vec::new();
-        for sm in self.sms.iter_mut().filter(|sm| sm.resident.is_some() || !sm.queue.is_empty()) {
+        let running = self.running_sms();
+        let has_work = |sm: &&mut Sm| sm.resident.is_some() || !sm.queue.is_empty();
+        for sm in self.sms[running].iter_mut().filter(has_work) {
             let mut blocks = sm.resident.iter().map(Block::index).chain(sm.queue.clone());
             match observer
                 .as_deref_mut()
@@ -311,10 +414,11 @@ impl Grid {
         parked: &[bool],
     ) -> bool {
         let mut worker = self.workers.pop().unwrap_or_else(|| Worker::new(kernel));
+        let phase = Phase { is_serial: true, lists_sectors: self.watchdog.wants_sectors() };
         let (mut writes, mut wrote) = (Writes::default(), false);
         worker.overlay.clear();
         for (sm, _) in self.sms.iter_mut().zip(parked).filter(|(_, parked)| **parked) {
-            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer.as_deref_mut(), true);
+            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer.as_deref_mut(), phase);
             if matches!(sm.turn.pause, Some(Pause::Fault(_) | Pause::Abandoned)) {
                 break;
             } else if writes.weight() > PARALLEL_FUEL {
@@ -330,10 +434,12 @@ impl Grid {
     /// Takes in what the SMs did, in their order, and returns the steps that they took.
     fn collect_turns(&mut self, kernel: &Kernel) -> u64 {
         let mut steps = 0;
-        for sm in &mut self.sms {
+        for (at, sm) in self.sms.iter_mut().enumerate() {
             let turn = std::mem::take(&mut sm.turn);
             steps += turn.steps;
-            self.stall.add_steps(turn.steps + turn.watching);
+            self.watching += turn.watching;
+            self.has_polled |= turn.has_polled;
+            self.watchdog.note_turn(at, &turn);
             self.finished += turn.finished;
             if self.fault.is_some() {
                 continue;
@@ -345,13 +451,15 @@ impl Grid {
                 _ if self.output.len() > limits::OUTPUT_BYTES => {
                     let message =
                         format!("printf wrote more than {} MiB", limits::OUTPUT_BYTES >> 20);
-                    let at = crate::diagnostic::Diagnostic::at(kernel.function().span, message);
+                    let at = Diagnostic::at(kernel.function().span, message);
                     self.fault =
                         Some(Finding::new(FindingKind::OutputLimit, at, &kernel.module.sources));
                 }
                 _ => {}
             }
         }
+        self.steps += steps;
+        self.stall.add_steps(steps);
         steps
     }
 
@@ -370,8 +478,28 @@ impl Grid {
             self.unplaced.make_contiguous().sort_by_key(|blocks| blocks.start);
             self.sms.resize_with(room.min(sms + waiting.min(sms)), Sm::default);
         } else if self.stall.is_hopeless(kernel) {
-            self.fault = Some(explain_stall(kernel, &resident, &self.stall));
+            self.give_up(kernel);
         }
+    }
+
+    /// Without `--max-steps`, a launch runs for as long as the watchdog sees progress.
+    fn watch_progress(&mut self, kernel: &Kernel, steps_before: u64) {
+        let mut work = self.steps - steps_before;
+        if self.steps / SURCHARGE_INTERVAL > steps_before / SURCHARGE_INTERVAL {
+            let surcharges = self.surcharges.get_or_insert_with(|| Surcharges::new(kernel));
+            let total = self.workers.iter().map(|it| surcharges.total(kernel, &it.tally)).sum();
+            work += total - std::mem::replace(&mut self.surcharged, total);
+        }
+        self.watchdog.end_round(kernel, &self.sms, work);
+        if self.watchdog.is_hopeless() {
+            self.give_up(kernel);
+        }
+    }
+
+    fn give_up(&mut self, kernel: &Kernel) {
+        let blocks: Vec<_> = self.running().collect();
+        self.fault = Some(explain_stall(kernel, &blocks, &self.stall, self.has_polled));
+        self.has_stalled = true;
     }
 }
 
@@ -389,12 +517,13 @@ impl Sm {
         worker: &mut Worker,
         writes: &mut Writes,
         observer: Option<&mut (dyn Observer + '_)>,
-        serial: bool,
+        Phase { is_serial: serial, lists_sectors }: Phase,
     ) {
         let Worker { tally, overlay, spare } = worker;
         let fuel = if serial { SERIAL_FUEL } else { PARALLEL_FUEL };
         let mut context = Context::new(kernel, memory, writes, overlay, tally, observer);
         (context.fuel, context.serial) = (fuel, serial);
+        context.sectors = lists_sectors.then(Vec::new);
         let (mut finished, mut pause) = (0, None);
         while pause.is_none() && context.fuel > 0 {
             let mut block = match self.resident.take() {
@@ -415,42 +544,14 @@ impl Sm {
                 *spare = Some(block);
             }
         }
-        let (steps, watching) = ((fuel - context.fuel) as u64, context.watching);
-        self.turn = Turn { output: context.output, steps, watching, finished, pause };
+        self.turn = Turn {
+            output: context.output,
+            steps: (fuel - context.fuel) as u64,
+            watching: context.watching,
+            finished,
+            has_polled: context.has_polled,
+            sectors: context.sectors.unwrap_or_default(),
+            pause,
+        };
     }
-}
-
-/// Applies logs in order, and says whether there was anything in them. Threads take a range of
-/// addresses each, so the result is that of one thread.
-fn commit<'a>(
-    logs: impl IntoIterator<Item = &'a mut Writes>,
-    memory: &mut Memory,
-    jobs: &Jobs,
-    written: &mut BTreeSet<BufferId>,
-) -> bool {
-    let mut logs: Vec<_> = logs.into_iter().filter(|log| log.weight() > 0).collect();
-    let share = logs.iter().map(|log| log.weight() as u64).sum::<u64>() > 8 * WORTH_SHARING;
-    let mut dirty = std::collections::BTreeMap::new();
-    for (buffer, range) in logs.iter().flat_map(|log| log.dirty_ranges()) {
-        let all = dirty.entry(buffer).or_insert(range.clone());
-        *all = all.start.min(range.start)..all.end.max(range.end);
-    }
-    written.extend(dirty.keys());
-    let mut parts = Vec::new();
-    let (mut buffers, mut next) = (memory.buffers.iter_mut(), 0);
-    for (id, range) in dirty {
-        let buffer = buffers.nth((id.0 - next) as usize).expect("a logged buffer exists");
-        next = id.0 + 1;
-        // Parts start on whole lines, so that no atomic straddles two.
-        let start = range.start / 128 * 128;
-        let size =
-            (range.end - start).div_ceil(if share { jobs.count } else { 1 }).next_multiple_of(128);
-        let chunks = buffer.bytes[start..range.end].chunks_mut(size).enumerate();
-        parts.extend(chunks.map(|(at, bytes)| (id, start + at * size, bytes)));
-    }
-    jobs.for_each(share, parts, |(buffer, start, bytes)| {
-        logs.iter().for_each(|log| commit_range(log, buffer, start, bytes));
-    });
-    logs.iter_mut().for_each(|log| log.clear());
-    !logs.is_empty()
 }
