@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Fallible, Span, plural};
 use crate::format::{Argument, Format};
 use crate::ir::{Detail, Guard, Instruction, Read, Value, Write};
 use crate::number::is_float;
-use crate::syntax::ast::{self, Expr, ExprKind, Name, Operator};
+use crate::syntax::ast::{self, Expr, ExprKind, Name, Operator, Prefix};
 use crate::syntax::{missing_semicolon, unescape};
 
 pub fn bare(form: Arc<Form>, mnemonic: Span, span: Span) -> Instruction {
@@ -57,7 +57,7 @@ pub fn pair_with_roles<'a>(form: &Form, written: &'a ast::Instruction<'a>) -> Fa
         Role::CarryIn | Role::CarryOut => (role, None),
         Role::Second(_) => (role, second.take()),
         _ => match operands.next() {
-            Some(Expr { kind: ExprKind::Binary(Operator::Pair, both), .. })
+            Some(Expr { kind: ExprKind::Binary(Operator::Or, both), .. })
                 if matches!(role, Role::Write(_))
                     && form.roles.iter().any(|r| matches!(r, Role::Second(_))) =>
             {
@@ -85,8 +85,12 @@ impl<'a> Body<'a, '_> {
     fn shape(&mut self, operand: &'a Expr<'a>) -> Shape {
         match &operand.kind {
             ExprKind::Braces(parts) => Shape::Vector(parts.len()),
-            ExprKind::Binary(Operator::Pair, _) => Shape::Pair,
-            ExprKind::Unary('!', inner) => self.shape(inner),
+            ExprKind::Binary(Operator::Or, _)
+                if self.assembler.symbols.constant(operand).is_err() =>
+            {
+                Shape::Pair
+            }
+            ExprKind::Unary(Prefix::Not, inner) => self.shape(inner),
             ExprKind::Name(text) => match self.find(Name { text, span: operand.span }) {
                 Some(Symbol::Register(id)) if self.function().register(id).ty == Type::Pred => {
                     Shape::Predicate
@@ -250,8 +254,11 @@ impl<'a> Body<'a, '_> {
             ));
         };
         let text = unescape(text, span)?;
-        let wanted: Vec<_> =
-            Format::parse(&text).map_err(|why| Diagnostic::at(span, why))?.arguments().collect();
+        let format = Format::parse(text.as_bytes());
+        let wanted: Vec<_> = format.arguments().collect();
+        if let Some(why) = format.slip {
+            return Err(Diagnostic::at(span, why));
+        }
         if wanted.len() != given.len() {
             let message = format!(
                 "the format takes {}, not {}",

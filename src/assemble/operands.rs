@@ -6,7 +6,7 @@ use super::body::Body;
 use super::symbols::{Symbol, Wanted};
 use crate::diagnostic::{Diagnostic, Fallible, Span};
 use crate::ir::{Address, Read, RegisterId, Value, Write};
-use crate::syntax::ast::{Expr, ExprKind, Name, Operator};
+use crate::syntax::ast::{Expr, ExprKind, Name, Operator, Prefix};
 
 /// PTX's rule: widths agree, untyped bits go with anything, and integers with each other.
 fn accepts(wanted: Type, given: Type, loose: bool) -> bool {
@@ -142,7 +142,7 @@ impl<'a> Body<'a, '_> {
     }
 
     pub fn value(&mut self, expr: &Expr<'a>, ty: Type, loose: bool) -> Fallible<Value> {
-        if let ExprKind::Unary('!', inner) = &expr.kind
+        if let ExprKind::Unary(Prefix::Not, inner) = &expr.kind
             && let Some(name) = inner.name().filter(|_| ty == Type::Pred)
         {
             return self.register(name, ty, false).map(Value::Not);
@@ -239,6 +239,10 @@ impl<'a> Body<'a, '_> {
         let constant =
             |body: &Self, expr| body.assembler.literal(expr, Type::S64).map(|bits| bits as i64);
         match &expr.kind {
+            _ if let Some((base, offset)) = self.assembler.base_and_offset(expr)? => {
+                into.offset = into.offset.wrapping_add(offset.wrapping_mul(scale));
+                self.add_terms(base, scale, into)
+            }
             ExprKind::Binary(operator @ (Operator::Add | Operator::Subtract), sides) => {
                 self.add_terms(&sides[0], scale, into)?;
                 let scale = if *operator == Operator::Add { scale } else { scale.wrapping_neg() };

@@ -154,11 +154,14 @@ impl Assembler<'_> {
 
     /// The bits of a constant expression. PTX drops the bits that do not fit; `.sasm` objects.
     pub fn literal(&self, expr: &Expr<'_>, ty: Type) -> Fallible<u64> {
-        match self.symbols.constant(expr)? {
+        let is_ptx = self.dialect(expr.span) == Dialect::Ptx;
+        let number = match is_ptx {
+            true => self.symbols.ptx_constant(expr, self.sources, None)?,
+            false => self.symbols.constant(expr)?,
+        };
+        match number {
             Number::Integer(value)
-                if self.dialect(expr.span) == Dialect::Ptx
-                    && !crate::number::is_float(ty)
-                    && ty != Type::Pred =>
+                if is_ptx && !crate::number::is_float(ty) && ty != Type::Pred =>
             {
                 Ok(ty.truncate(value as u64))
             }
@@ -166,16 +169,33 @@ impl Assembler<'_> {
         }
     }
 
+    /// The parts of PTX such as `%rd1 + 1 << 2`, whose base is not a constant.
+    pub fn base_and_offset<'e, 't>(
+        &self,
+        expr: &'e Expr<'t>,
+    ) -> Fallible<Option<(&'e Expr<'t>, i64)>> {
+        let base = expr.base_before_offset().filter(|base| {
+            self.dialect(expr.span) == Dialect::Ptx && self.literal(base, Type::S64).is_err()
+        });
+        let Some(base) = base else { return Ok(None) };
+        match self.symbols.ptx_constant(expr, self.sources, Some(base.span))? {
+            Number::Integer(offset) => Ok(Some((base, offset as i64))),
+            _ => Err(Diagnostic::at(expr.span, "an offset must be an integer")),
+        }
+    }
+
     /// `x`, `generic(x)`, `x + 4`, `x[1]` or a function's name, if that is what `expr` is.
     pub fn address_constant(&self, expr: &Expr<'_>) -> Fallible<Option<Value>> {
-        let moved = |base: &Expr<'_>, by: &Expr<'_>, step: &dyn Fn(VariableId) -> i64| {
+        let moved = |base: &Expr<'_>, by: &dyn Fn(VariableId) -> Fallible<i64>| {
             Ok(match self.address_constant(base)? {
                 Some(Value::Variable { id, offset, generic }) => {
-                    let by = (self.literal(by, Type::S64)? as i64).wrapping_mul(step(id));
-                    Some(Value::Variable { id, offset: offset.wrapping_add(by), generic })
+                    Some(Value::Variable { id, offset: offset.wrapping_add(by(id)?), generic })
                 }
                 _ => None,
             })
+        };
+        let times = |expr: &Expr<'_>, step: i64| {
+            self.literal(expr, Type::S64).map(|count| (count as i64).wrapping_mul(step))
         };
         match &expr.kind {
             ExprKind::Name(text) => Ok(match self.symbols.find(Name { text, span: expr.span }) {
@@ -193,10 +213,15 @@ impl Assembler<'_> {
                     function => function,
                 }))
             }
-            ExprKind::Binary(Operator::Add, sides) => moved(&sides[0], &sides[1], &|_| 1),
-            ExprKind::Binary(Operator::Subtract, sides) => moved(&sides[0], &sides[1], &|_| -1),
-            ExprKind::Index(parts) => {
-                moved(&parts[0], &parts[1], &|id| self.module.variable(id).element.bytes().into())
+            ExprKind::Binary(Operator::Add, sides) => moved(&sides[0], &|_| times(&sides[1], 1)),
+            ExprKind::Binary(Operator::Subtract, sides) => {
+                moved(&sides[0], &|_| times(&sides[1], -1))
+            }
+            ExprKind::Index(parts) => moved(&parts[0], &|id| {
+                times(&parts[1], self.module.variable(id).element.bytes().into())
+            }),
+            _ if let Some((base, offset)) = self.base_and_offset(expr)? => {
+                moved(base, &|_| Ok(offset))
             }
             _ => Ok(None),
         }

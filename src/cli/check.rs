@@ -11,8 +11,8 @@ use crate::tools::check::Checker;
 
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
     let mut show =
-        |console: &mut Console, sources: &Sources, launch: &LaunchReport, output: &str| {
-            console.verbatim(output);
+        |console: &mut Console, sources: &Sources, launch: &LaunchReport, output: &[u8]| {
+            console.pass_through(output);
             let expected = launch.expected_findings.iter().map(|finding| &*finding.diagnostic);
             console.tell(&super::console::render(expected, sources, true));
         };

@@ -105,6 +105,13 @@ impl Console {
         }
     }
 
+    /// Prints a kernel's own output, byte for byte.
+    pub fn pass_through(&mut self, bytes: &[u8]) {
+        if !self.is_json {
+            self.attempt(|out| out.write_all(bytes));
+        }
+    }
+
     /// Prints text exactly as it is.
     pub fn verbatim(&mut self, text: &str) {
         match (self.is_json, self.is_aside) {

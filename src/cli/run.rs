@@ -24,8 +24,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
     let has_summary = !arguments.quiet && !console.is_json;
     let mut show =
-        |console: &mut Console, sources: &Sources, launch: &LaunchReport, output: &str| {
-            console.verbatim(output);
+        |console: &mut Console, sources: &Sources, launch: &LaunchReport, output: &[u8]| {
+            console.pass_through(output);
             if !has_summary {
                 return;
             }
@@ -49,10 +49,10 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
 }
 
 /// What leaves one empty line between a kernel's output and a summary.
-pub fn separate(output: &str) -> &'static str {
-    match output.chars().next_back() {
+pub fn separate(output: &[u8]) -> &'static str {
+    match output.last() {
         None => "",
-        Some('\n') => "\n",
+        Some(b'\n') => "\n",
         Some(_) => "\n\n",
     }
 }

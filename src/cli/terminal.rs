@@ -13,7 +13,7 @@ use crate::host::{LaunchReport, Listener};
 const QUIET_START: Duration = Duration::from_millis(500);
 
 /// What a subcommand prints after each launch, given the launch's `printf` text.
-pub type Show<'a> = dyn FnMut(&mut Console, &Sources, &LaunchReport, &str) + 'a;
+pub type Show<'a> = dyn FnMut(&mut Console, &Sources, &LaunchReport, &[u8]) + 'a;
 
 /// The clock and the progress bar.
 pub struct Terminal<'a> {
@@ -77,7 +77,7 @@ impl Listener for Terminal<'_> {
         }
     }
 
-    fn launched(&mut self, sources: &Sources, launch: &LaunchReport, output: &str) {
+    fn launched(&mut self, sources: &Sources, launch: &LaunchReport, output: &[u8]) {
         self.clear_bar();
         if let Some(show) = &mut self.show {
             show(self.console, sources, launch, output);

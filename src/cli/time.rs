@@ -84,8 +84,8 @@ fn time(
     let mut show = |console: &mut Console,
                     sources: &Sources,
                     launch: &LaunchReport,
-                    output: &str| {
-        console.verbatim(output);
+                    output: &[u8]| {
+        console.pass_through(output);
         if let Some(timing) = &launch.timing {
             console.print(&format!("{}{}\n", separate(output), summary(launch, timing, sources)));
         }

@@ -144,9 +144,9 @@ impl Link {
     }
 
     /// Has the program print this on its standard output.
-    pub fn print(&mut self, text: &str) {
+    pub fn print(&mut self, text: &[u8]) {
         self.order(Order::Print, 0, text.len());
-        self.send(text.as_bytes());
+        self.send(text);
     }
 
     pub fn wait(&mut self) -> io::Result<ExitStatus> {

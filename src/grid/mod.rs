@@ -69,7 +69,7 @@ impl Jobs {
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
     pub profile: Profile,
-    pub output: String,
+    pub output: Vec<u8>,
     pub fault: Option<Finding>,
     /// Whether the observer abandoned it.
     pub abandoned: bool,
@@ -145,7 +145,7 @@ struct Phase {
 /// What an SM did in one phase.
 #[derive(Clone, Default)]
 struct Turn {
-    output: String,
+    output: Vec<u8>,
     steps: u64,
     /// What the observer took, in steps.
     watching: u64,
@@ -198,7 +198,7 @@ pub struct Grid {
     surcharged: u64,
     /// Whether its fault is that it would not end.
     has_stalled: bool,
-    output: String,
+    output: Vec<u8>,
     fault: Option<Finding>,
     abandoned: bool,
     written: BTreeSet<BufferId>,
@@ -267,7 +267,7 @@ impl Grid {
         self.fault.as_ref()
     }
 
-    pub fn output(&self) -> &str {
+    pub fn output(&self) -> &[u8] {
         &self.output
     }
 
@@ -444,7 +444,7 @@ impl Grid {
             if self.fault.is_some() {
                 continue;
             }
-            self.output += &turn.output;
+            self.output.extend(turn.output);
             match turn.pause {
                 Some(Pause::Fault(fault)) => self.fault = Some(*fault),
                 Some(Pause::Abandoned) => self.abandoned = true,

@@ -14,8 +14,11 @@ use crate::timing::Timing;
 #[must_use = "a kernel's faults are among the findings"]
 #[non_exhaustive]
 pub struct Report {
-    /// The text from `printf`.
+    /// The text from `printf`, with U+FFFD for any bytes that are not UTF-8.
     pub output: String,
+    /// The bytes behind a last U+FFFD, which the next launch may make a character of.
+    #[serde(skip)]
+    unfinished_character: Vec<u8>,
     /// Faults that no `.expect fault` foresaw, and expectations that do not hold.
     pub findings: Vec<Finding>,
     /// What is untidy, and does not fail the run.
@@ -37,6 +40,16 @@ impl Report {
     /// Whether nothing was found.
     pub fn passed(&self) -> bool {
         self.findings.is_empty()
+    }
+
+    pub(crate) fn add_output(&mut self, bytes: &[u8]) {
+        if !self.unfinished_character.is_empty() {
+            self.output.pop();
+        }
+        let bytes = [&self.unfinished_character, bytes].concat();
+        self.output += &String::from_utf8_lossy(&bytes);
+        let last = bytes.utf8_chunks().last();
+        self.unfinished_character = last.map_or(Vec::new(), |chunk| chunk.invalid().into());
     }
 }
 

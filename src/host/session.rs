@@ -36,7 +36,7 @@ pub trait Listener {
 
     fn progress(&mut self, _kernel: &str, _progress: &Progress<'_>) {}
 
-    fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &str) {}
+    fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &[u8]) {}
 }
 
 pub struct Unheard;
@@ -266,7 +266,7 @@ impl Session {
             findings.into_iter().chain(outcome.fault).partition(is_foreseen);
         launched.expected_findings = foreseen;
         listener.launched(&self.module.sources, &launched, &outcome.output);
-        report.output += &outcome.output;
+        report.add_output(&outcome.output);
         report.findings.extend(found);
         report.launches.push(launched);
         report.abandoned = outcome.abandoned;

@@ -50,7 +50,7 @@ pub struct Scene<'a> {
     pub memory: &'a Memory,
     pub writes: &'a Writes,
     /// What the SM has printed in this turn.
-    pub output: &'a str,
+    pub output: &'a [u8],
     pub block: &'a Block,
     pub warp: usize,
 }
@@ -76,9 +76,9 @@ pub struct Step<'a> {
     pub fault: Option<&'a Finding>,
     pub tolerated: &'a [Finding],
     /// What it printed.
-    pub printed: &'a str,
+    pub printed: &'a [u8],
     pub(super) writes: &'a Writes,
-    pub(super) output: &'a str,
+    pub(super) output: &'a [u8],
 }
 
 impl<'a> Step<'a> {

@@ -29,7 +29,7 @@ pub struct Context<'a, 'o> {
     pub fuel: i64,
     /// Whether `writes` holds every uncommitted write, so that nothing needs to park.
     pub serial: bool,
-    pub output: String,
+    pub output: Vec<u8>,
     /// What the observer has taken, in steps.
     pub watching: u64,
     /// Whether a warp has read something that another thread may be about to write.

@@ -47,33 +47,29 @@ impl Block {
         Ok(number::from_bytes(&data[lane * bytes..][..bytes]))
     }
 
+    /// The bytes up to a NUL, or the `most` first. A null pointer has none.
     fn string(
         &mut self,
         at: At,
         lane: usize,
-        address: u64,
+        (address, most): (u64, usize),
         context: &mut Context<'_, '_>,
-    ) -> Faulting<String> {
-        if address == 0 {
-            return Ok("(null)".into());
-        }
+    ) -> Faulting<Vec<u8>> {
+        let mut bytes = Vec::new();
         // Observers hear of a call's arguments, not of each character.
-        let (mut bytes, heard) = (Vec::new(), context.log.accesses.len());
-        loop {
+        let heard = context.log.accesses.len();
+        while address != 0 && bytes.len() < most {
             match self.peek(at, lane, address.wrapping_add(bytes.len() as u64), 1, context)? {
-                0 => return Ok(String::from_utf8_lossy(&bytes).into_owned()),
+                0 => break,
                 _ if bytes.len() == LONGEST_STRING => {
-                    return Err(self.bad_format(
-                        at,
-                        lane,
-                        format!("a string is longer than {LONGEST_STRING} bytes"),
-                        context,
-                    ));
+                    let why = format!("a string is longer than {LONGEST_STRING} bytes");
+                    return Err(self.bad_format(at, lane, why, context));
                 }
                 byte => bytes.push(byte as u8),
             }
             context.log.accesses.truncate(heard);
         }
+        Ok(bytes)
     }
 
     fn bad_format(
@@ -99,22 +95,23 @@ impl Block {
         values: &[u64],
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let pointers = format.arguments().zip(values).filter(|(kind, _)| *kind == Argument::Text);
-        let strings: Vec<_> = pointers
-            .map(|(_, &address)| self.string(at, lane, address, context))
+        let strings: Vec<_> = format
+            .strings(values)
+            .map(|string| self.string(at, lane, string, context))
             .collect::<Faulting<_>>()?;
-        let text = format
-            .print(values, &strings)
-            .map_err(|why| self.bad_format(at, lane, why, context))?;
-        context.fuel -= LINE_COST + text.len() as i64;
-        context.output += &text;
+        let before = context.output.len();
+        if let Err(why) = format.print(values, &strings, &mut context.output) {
+            context.output.truncate(before);
+            return Err(self.bad_format(at, lane, why, context));
+        }
+        context.fuel -= LINE_COST + (context.output.len() - before) as i64;
         Ok(())
     }
 
     pub(super) fn printf(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<()> {
         let instruction = context.kernel.instruction(at.pc);
         let Detail::Format(text) = &instruction.detail else { return Ok(()) };
-        let format = Format::parse(text).map_err(|why| self.bad_format(at, 0, why, context))?;
+        let format = Format::parse(text.as_bytes());
         let columns: Vec<_> =
             (0..instruction.reads.len()).map(|index| self.read(at.warp, at.pc, index)).collect();
         for lane in each(at.lanes) {
@@ -130,7 +127,7 @@ impl Block {
         Ok(())
     }
 
-    /// Returns how many arguments each lane's format took, as CUDA's does.
+    /// Returns how many arguments each lane's format took, or -1 for a null one, as CUDA's does.
     pub(super) fn vprintf(
         &mut self,
         at: At,
@@ -139,9 +136,9 @@ impl Block {
     ) -> Faulting<Parcel> {
         let mut counts = [0_u64; WARP];
         for lane in each(at.lanes) {
-            let text = self.string(at, lane, arguments[0].number(lane), context)?;
-            let format =
-                Format::parse(&text).map_err(|why| self.bad_format(at, lane, why, context))?;
+            let address = arguments[0].number(lane);
+            let text = self.string(at, lane, (address, usize::MAX), context)?;
+            let format = Format::parse(&text);
             let (mut values, mut offset) = (Vec::new(), 0_usize);
             for argument in format.arguments() {
                 let bytes = if argument == Argument::Int32 { 4 } else { 8 };
@@ -156,7 +153,7 @@ impl Block {
                 offset += bytes;
             }
             self.print(at, lane, &format, &values, context)?;
-            counts[lane] = values.len() as u64;
+            counts[lane] = if address == 0 { u64::MAX } else { values.len() as u64 };
         }
         Ok(Parcel { size: 8, bytes: counts.iter().flat_map(|count| count.to_le_bytes()).collect() })
     }
@@ -169,7 +166,8 @@ impl Block {
     ) -> Box<Finding> {
         let lane = at.lanes.trailing_zeros() as usize;
         let mut text = |index: usize| {
-            self.string(at, lane, arguments[index].number(lane), context).unwrap_or("?".into())
+            let bytes = self.string(at, lane, (arguments[index].number(lane), usize::MAX), context);
+            String::from_utf8_lossy(bytes.as_deref().unwrap_or(b"?")).into_owned()
         };
         let (claim, file, function, line) =
             (text(0), text(1), text(3), arguments[2].number(lane) as u32);

@@ -28,9 +28,10 @@ pub enum ExprKind<'a> {
     Number(Number),
     /// Between its quotes, with escapes as written.
     Text(&'a str),
-    /// `-`, `!` or `~`.
-    Unary(char, Box<Expr<'a>>),
+    Unary(Prefix<'a>, Box<Expr<'a>>),
     Binary(Operator, Box<[Expr<'a>; 2]>),
+    /// `a ? b : c`.
+    Conditional(Box<[Expr<'a>; 3]>),
     /// `[a]`; textures have more parts.
     Brackets(Vec<Expr<'a>>),
     Braces(Vec<Expr<'a>>),
@@ -42,24 +43,56 @@ pub enum ExprKind<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prefix<'a> {
+    Plus,
+    Minus,
+    /// `!`.
+    Not,
+    /// `~`.
+    Complement,
+    /// `(.u64)`, with the type's name.
+    Cast(&'a str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
-    Pair,
     Range,
+    LogicalOr,
+    LogicalAnd,
+    /// Also what joins two destinations, as in `%p|%q`.
+    Or,
+    Xor,
+    And,
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
     ShiftLeft,
     ShiftRight,
     Add,
     Subtract,
     Multiply,
     Divide,
+    Remainder,
 }
 
 impl Operator {
+    /// As in C.
     fn precedence(self) -> u8 {
         match self {
-            Self::Pair | Self::Range => 0,
-            Self::ShiftLeft | Self::ShiftRight => 1,
-            Self::Add | Self::Subtract => 2,
-            Self::Multiply | Self::Divide => 3,
+            Self::Range => 0,
+            Self::LogicalOr => 1,
+            Self::LogicalAnd => 2,
+            Self::Or => 3,
+            Self::Xor => 4,
+            Self::And => 5,
+            Self::Equal | Self::Unequal => 6,
+            Self::Less | Self::AtMost | Self::Greater | Self::AtLeast => 7,
+            Self::ShiftLeft | Self::ShiftRight => 8,
+            Self::Add | Self::Subtract => 9,
+            Self::Multiply | Self::Divide | Self::Remainder => 10,
         }
     }
 }
@@ -70,6 +103,29 @@ impl<'a> Expr<'a> {
             ExprKind::Name(text) => Some(Name { text, span: self.span }),
             _ => None,
         }
+    }
+
+    /// The `x` of `x + 1 << 2`, if it starts with a sum that a looser operator takes in. PTX reads
+    /// that as `x + (1 << 2)`, since all that follows a base is its offset.
+    pub fn base_before_offset(&self) -> Option<&Self> {
+        let mut first = self;
+        let mut operators = Vec::new();
+        loop {
+            first = match &first.kind {
+                ExprKind::Binary(operator, sides) => {
+                    operators.push(Some(*operator));
+                    &sides[0]
+                }
+                ExprKind::Conditional(parts) => {
+                    operators.push(None);
+                    &parts[0]
+                }
+                _ => break,
+            };
+        }
+        let is_loose =
+            operators.first()?.is_none_or(|it| it.precedence() < Operator::Add.precedence());
+        (is_loose && operators.last() == Some(&Some(Operator::Add))).then_some(first)
     }
 
     /// Appends `operator right`, which binds to as much on its left as its precedence allows.

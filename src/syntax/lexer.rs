@@ -54,7 +54,7 @@ pub enum Token<'a> {
     #[token(".machine", |_| "machine")]
     Setting(&'a str),
 
-    #[regex(r"[;,:@|!~+*/=<>(){}\[\]-]", |lexer| char::from(lexer.slice().as_bytes()[0]))]
+    #[regex(r"[;,:@|&^%?!~+*/=<>(){}\[\]-]", |lexer| char::from(lexer.slice().as_bytes()[0]))]
     Mark(char),
     #[token("<<<")]
     LaunchOpen,
@@ -66,8 +66,18 @@ pub enum Token<'a> {
     ShiftRight,
     #[token("..")]
     Range,
-    #[regex("<=|>=|==|!=")]
-    Compare(&'a str),
+    #[token("<=")]
+    AtMost,
+    #[token(">=")]
+    AtLeast,
+    #[token("==")]
+    Equal,
+    #[token("!=")]
+    Unequal,
+    #[token("&&")]
+    LogicalAnd,
+    #[token("||")]
+    LogicalOr,
 
     #[token("/*", |lexer| skip_past(lexer, "*/"))]
     #[token(".section", |lexer| skip_past(lexer, "}"))]
@@ -133,25 +143,63 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Spanned<'_>> {
         .map(|(token, at)| (at.start, token.unwrap_or(Token::Invalid), at.end))
 }
 
+/// How deep the syntax tree is at a token, as far as the tokens tell.
+#[derive(Default)]
+struct Depth<'a> {
+    /// The operators so far in the expressions around each open bracket.
+    outer: Vec<usize>,
+    /// Those in all of them and in the current one.
+    operators: usize,
+    previous: Option<Token<'a>>,
+    /// Whether the previous token ended an operand.
+    follows_operand: bool,
+    /// Whether it is in an `.expect`, before the sign that parts its two sides.
+    in_subject: bool,
+}
+
+impl<'a> Depth<'a> {
+    fn pass(&mut self, token: Token<'a>) {
+        use Token::*;
+        let is_cast = token == Mark(')') && matches!(self.previous, Some(Directive(_)));
+        let compares = matches!(token, Mark('<' | '>') | AtMost | AtLeast | Equal | Unequal);
+        let starts_expression = match token {
+            Mark(',' | ';' | '=') | LaunchClose => true,
+            // A mnemonic after its guard, or a word such as `within`.
+            Word(_) => self.follows_operand,
+            _ => compares && self.in_subject && self.outer.is_empty(),
+        };
+        match token {
+            _ if starts_expression => self.operators = self.outer.last().copied().unwrap_or(0),
+            Mark('(' | '[' | '{') => self.outer.push(self.operators),
+            Mark(')' | ']' | '}') => {
+                self.operators = self.outer.pop().unwrap_or(0) + usize::from(is_cast);
+            }
+            Mark(':' | '@') => {}
+            Mark(_) | ShiftLeft | ShiftRight | Range | LogicalAnd | LogicalOr => {
+                self.operators += 1
+            }
+            _ => self.operators += usize::from(compares),
+        }
+        let ends_subject = starts_expression && self.outer.is_empty();
+        self.in_subject = token == Expect || (self.in_subject && !ends_subject);
+        self.follows_operand =
+            !is_cast && matches!(token, Word(_) | Number(_) | Text(_) | Mark(')' | ']' | '}'));
+        self.previous = Some(token);
+    }
+}
+
 /// The parser's input. It ends with an error where the syntax tree would get too deep to walk.
 pub fn bounded<'a>(
     tokens: impl Iterator<Item = Spanned<'a>>,
     file: u32,
 ) -> impl Iterator<Item = Fallible<Spanned<'a>>> {
-    // The operators so far in the expressions around each open bracket, and in all of them.
-    let (mut outer, mut operators) = (Vec::new(), 0);
+    let mut depth = Depth::default();
     tokens.map(move |(start, token, end)| {
-        match token {
-            Token::Mark('(' | '[' | '{') => outer.push(operators),
-            Token::Mark(')' | ']' | '}') => operators = outer.pop().unwrap_or(0),
-            Token::Mark(',' | ';' | ':') => operators = outer.last().copied().unwrap_or(0),
-            Token::Mark(_) | Token::ShiftLeft | Token::ShiftRight | Token::Range => operators += 1,
-            _ => {}
-        }
+        depth.pass(token);
         let refuse = |message| Err(Diagnostic::at(Span::new(file, start, end), message));
-        if outer.len() > limits::NESTING {
+        if depth.outer.len() > limits::NESTING {
             refuse(format!("brackets are nested more than {} deep", limits::NESTING))
-        } else if operators > limits::OPERATORS {
+        } else if depth.operators > limits::OPERATORS {
             refuse(format!("an expression has more than {} operators", limits::OPERATORS))
         } else {
             Ok((start, token, end))

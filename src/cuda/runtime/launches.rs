@@ -23,7 +23,7 @@ type Refused = (Error, Option<String>);
 #[derive(Default)]
 pub struct Launches {
     /// The `printf` text that waits for the host to synchronise.
-    pub unprinted: String,
+    pub unprinted: Vec<u8>,
     counts: BTreeMap<FunctionId, u64>,
     /// The dynamic shared memory that each kernel has asked to be allowed.
     allowances: HashMap<FunctionId, u64>,
@@ -265,13 +265,13 @@ impl Runtime<'_> {
         report.seconds = self.audience.now() - start;
         self.return_mapped(fetched);
         self.streams.pass(&report, &self.session.timer.machine);
-        self.launches.unprinted += &outcome.output;
+        self.launches.unprinted.extend(outcome.output);
 
         let count = self.launches.counts.entry(kernel.launch.kernel).or_default();
         *count += 1;
         let shown = (*count <= SHOWN_OF_EACH).then(|| self.lines.fold(&report));
         self.audience.end_progress();
-        shown.iter().for_each(|shown| self.audience.launched(&self.lines.sources, shown, ""));
+        shown.iter().for_each(|shown| self.audience.launched(&self.lines.sources, shown, b""));
         if !self.keeps_lines {
             report.lines = Vec::new();
         }
@@ -344,7 +344,10 @@ impl Runtime<'_> {
             }
         }
         if !self.launches.unprinted.is_empty() {
-            let lost = plural(self.launches.unprinted.lines().count(), "line");
+            let lost = plural(
+                self.launches.unprinted.split_inclusive(|&byte| byte == b'\n').count(),
+                "line",
+            );
             let lost = Diagnostic::new(format!(
                 "the program ended before it was given {lost} from a kernel's printf"
             ));

@@ -37,7 +37,7 @@ pub struct State {
     pub warp: usize,
     /// As this block sees it.
     pub memory: Memory,
-    pub output: String,
+    pub output: Vec<u8>,
     /// By warp.
     pub trails: Vec<Trail>,
     /// That of the next step, or the one that ended the launch.
@@ -77,7 +77,7 @@ impl State {
                 (state.block, state.warp) = (Some(scene.block.clone()), scene.warp);
                 state.memory = scene.memory.clone();
                 scene.writes.commit(&mut state.memory);
-                state.output += scene.output;
+                state.output.extend(scene.output);
             }
             match event {
                 Event::After(step) if here.tick >= tick => {

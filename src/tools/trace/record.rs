@@ -71,10 +71,14 @@ pub struct Record<'a> {
     pub values: Vec<Written>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub accesses: Vec<Accessed>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub printed: &'a str,
+    #[serde(skip_serializing_if = "<[u8]>::is_empty", serialize_with = "as_text")]
+    pub printed: &'a [u8],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub events: Vec<Event>,
+}
+
+fn as_text<S: serde::Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&String::from_utf8_lossy(bytes))
 }
 
 /// Text, since JSON has neither NaN nor 64-bit integers.

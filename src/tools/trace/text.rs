@@ -60,10 +60,19 @@ pub fn write(record: &Record<'_>, columns: &Columns, out: &mut impl Write) -> io
     for written in &record.values {
         note(format_args!("{} = {}", written.name, list(&written.values)))?;
     }
-    for line in record.printed.split_inclusive('\n') {
-        note(format_args!("print {line:?}"))?;
+    for line in record.printed.split_inclusive(|&byte| byte == b'\n') {
+        note(format_args!("print \"{}\"", escaped(line)))?;
     }
     record.events.iter().try_for_each(|event| note(format_args!("{event}")))
+}
+
+/// As inside a Rust string, with `\xNN` for each byte that is not UTF-8.
+fn escaped(bytes: &[u8]) -> String {
+    let chunk = |chunk: std::str::Utf8Chunk<'_>| {
+        let quoted = format!("{:?}", chunk.valid());
+        format!("{}{}", &quoted[1..quoted.len() - 1], chunk.invalid().escape_ascii())
+    };
+    bytes.utf8_chunks().map(chunk).collect()
 }
 
 fn list<T: fmt::Display + PartialEq>(items: &[T]) -> String {

@@ -89,9 +89,7 @@ impl Debugger<'_> {
             Pane::Memory => self.memory_pane(width, height),
             Pane::Access => self.access_pane(height),
             Pane::Output => {
-                let mut lines: Vec<_> = self
-                    .state
-                    .output
+                let mut lines: Vec<_> = String::from_utf8_lossy(&self.state.output)
                     .lines()
                     .rev()
                     .take(height)
