@@ -1,8 +1,10 @@
 //! Reading sources and data from disk, for the command line and for `Program::from_path`.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 
 use crate::host::text;
 use crate::limits;
@@ -11,6 +13,29 @@ use crate::limits;
 const DATA_BYTES: u64 = limits::BUFFER_BYTES + (64 << 10);
 /// A pipe or a device does not say how long it is, and may never end.
 const STREAM_BYTES: u64 = 256 << 20;
+
+/// The files that have been read, if anyone keeps track. The command line does, so that it never
+/// writes over one.
+static INPUTS: OnceLock<Mutex<BTreeSet<PathBuf>>> = OnceLock::new();
+
+pub fn keep_track_of_inputs() {
+    INPUTS.get_or_init(Mutex::default);
+}
+
+/// [`read`] does this. It is also for the files that another program reads for us.
+pub fn note_input(path: &Path) {
+    if let Some(Ok(mut inputs)) = INPUTS.get().map(Mutex::lock) {
+        inputs.insert(path.into());
+    }
+}
+
+/// `target` is a canonical path.
+pub fn is_input(target: &Path) -> bool {
+    let is_it = |input: &PathBuf| input.canonicalize().is_ok_and(|input| input == target);
+    let is_among =
+        |inputs: &Mutex<BTreeSet<_>>| inputs.lock().is_ok_and(|all| all.iter().any(is_it));
+    target.exists() && INPUTS.get().is_some_and(is_among)
+}
 
 /// `path` as the file `referrer` means it.
 pub fn beside(referrer: &str, path: &str) -> PathBuf {
@@ -33,6 +58,7 @@ pub fn data(path: &Path) -> Result<Vec<u8>, String> {
 }
 
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+    note_input(path);
     read_bounded(path, limit)
         .map_err(|error| format!("cannot read {}: {}", path.display(), reason(&error)))
 }

@@ -54,6 +54,7 @@
 
 mod api;
 mod assemble;
+mod cleanup;
 #[doc(hidden)]
 pub mod cli;
 mod counters;
@@ -66,6 +67,7 @@ mod flow;
 mod format;
 mod grid;
 mod host;
+mod host_memory;
 mod ir;
 mod limits;
 mod machine;

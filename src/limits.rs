@@ -16,6 +16,7 @@ pub const BARRIERS: usize = 16;
 
 /// Offsets into a buffer fit in 32 bits, which halves the cost of a gather.
 pub const BUFFER_BYTES: u64 = (1 << 32) - 256;
+pub const BUFFER_RULE: &str = "a buffer has at most 4294967040 bytes, which is 256 under 4 GiB";
 pub const GLOBAL_BYTES: u64 = 16 << 30;
 pub const SHARED_BYTES: u32 = 232_448;
 pub const CONST_BYTES: u32 = 64 << 10;

@@ -25,6 +25,13 @@ impl Script {
         })
     }
 
+    /// Whether an expectation is about cycles.
+    pub fn expects_timing(&self) -> bool {
+        self.expectations().any(|expectation| {
+            matches!(&expectation.claim, Claim::Counter { path, .. } if path.starts_with("timing."))
+        })
+    }
+
     pub fn expectations(&self) -> impl Iterator<Item = &Expectation> {
         self.steps.iter().filter_map(|step| match step {
             Step::Launch(_) => None,

@@ -2,12 +2,12 @@ use std::fmt;
 
 use super::program::NO_FILES;
 use super::step::Watcher;
-use super::{Error, Launch, Program, Step};
+use super::{Error, Launch, Program, Step, within_memory};
 use crate::diagnostic::Diagnostic;
 use crate::host::data::{Array, Layout};
 use crate::host::{Executor, Observed, Plain, Report, Session, Unheard};
 use crate::number::{element_type, from_bytes};
-use crate::{files, script};
+use crate::{files, host_memory, script};
 use warpstep_isa::{Kind, Type};
 
 mod sealed {
@@ -65,8 +65,8 @@ impl Device {
             true => files::data(&files::beside(&sources.file(span).name, path)),
             false => Err(NO_FILES.into()),
         };
-        session.load_machine(&program.script, &mut read).map_err(fail)?;
-        session.make_buffers(&program.script, &mut read).map_err(fail)?;
+        within_memory(|| session.load_machine(&program.script, &mut read).map_err(fail))?;
+        within_memory(|| session.make_buffers(&program.script, &mut read).map_err(fail))?;
         Ok(Self { session })
     }
 
@@ -107,11 +107,11 @@ impl Device {
                 T::NAME
             )));
         }
-        Ok(buffer
-            .bytes
-            .chunks_exact(size_of::<T>())
-            .map(|bytes| T::from_raw(from_bytes(bytes)))
-            .collect())
+        within_memory(|| {
+            host_memory::require(buffer.bytes.len());
+            let elements = buffer.bytes.chunks_exact(size_of::<T>());
+            Ok(elements.map(|bytes| T::from_raw(from_bytes(bytes))).collect())
+        })
     }
 
     /// Runs a kernel to its end. A fault is among the report's findings; an error means that the

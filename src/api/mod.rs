@@ -43,6 +43,11 @@ impl Error {
     }
 }
 
+/// Makes an error of running out of the host's memory.
+fn within_memory<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    crate::host_memory::catch(work).map_err(|error| Error::render([*error], &Sources::default()))?
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.text)

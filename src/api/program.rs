@@ -2,7 +2,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Device, Error};
+use super::{Device, Error, within_memory};
 use crate::assemble::{self, Input, Loader};
 use crate::files;
 use crate::host::{Executor, Options, Plain, Report, Unheard, kernel};
@@ -32,13 +32,15 @@ impl Program {
 
     /// Assembles a file. Its includes and data files are found beside it.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let text = files::source(path.as_ref()).map_err(Error::new)?;
+        let text = within_memory(|| files::source(path.as_ref()).map_err(Error::new))?;
         Self::new(&path.as_ref().display().to_string(), &text, &mut files::include, true)
     }
 
     fn new(name: &str, text: &str, load: &mut Loader<'_>, has_path: bool) -> Result<Self, Error> {
-        let (module, script) = assemble::assemble(&Input { name, text, overrides: &[] }, load)
-            .map_err(|rejection| Error::render(rejection.diagnostics, &rejection.sources))?;
+        let (module, script) = within_memory(|| {
+            assemble::assemble(&Input { name, text, overrides: &[] }, load)
+                .map_err(|rejection| Error::render(rejection.diagnostics, &rejection.sources))
+        })?;
         Ok(Self { module: Arc::new(module), script, options: Options::default(), has_path })
     }
 

@@ -29,6 +29,9 @@ use symbols::{Symbol, Symbols, Wanted};
 /// array, of a size that moves no other to different banks.
 const RESERVED_SHARED: &str = "%reserved_smem_offset_1";
 
+/// About the most host memory that the tree and the module take, for each letter of a source.
+const BYTES_PER_LETTER: usize = 40;
+
 /// Reads an included file. It is given the including file's name and the path as written, and
 /// returns the included file's name and text.
 pub type Loader<'a> = dyn FnMut(&str, &str) -> Result<(String, String), String> + 'a;
@@ -94,6 +97,7 @@ fn gather(input: &Input<'_>, load: &mut Loader<'_>, sources: &mut Sources) -> Fa
                 "{name} takes the source past the limit of {limit} MiB"
             )));
         }
+        crate::host_memory::require(total * BYTES_PER_LETTER);
         sources.add(name, text);
         let name = name.to_lowercase();
         let versioned = || text.lines().any(|line| line.trim_start().starts_with(".version"));

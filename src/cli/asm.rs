@@ -38,6 +38,7 @@ enum Form {
 }
 
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    arguments.cuda.warn_unless_compiled(&arguments.file, console);
     let (module, _) =
         execute::assemble((&arguments.file, &arguments.cuda), &[], &mut files::include)?;
     let refused: Vec<_> = refusals(&module).take(limits::ERRORS_SHOWN).cloned().collect();
@@ -60,7 +61,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
             )
         }
     };
-    console.verbatim(&text);
+    console.plain(&text);
     let kernels: Vec<_> = module.kernels().map(|id| &module.function(id).name).collect();
     console.json(&json!({ "kernels": kernels, "text": text }));
     Ok(Status::Success)

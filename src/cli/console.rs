@@ -1,17 +1,19 @@
-//! Standard output and standard error.
+//! Standard output and standard error. A user's control characters never reach them through us.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
 use anstream::{AutoStream, ColorChoice};
-use anstyle::Style;
+use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Status;
+use super::output::Outputs;
 use crate::assemble::Rejection;
 use crate::diagnostic::{Diagnostic, Sources};
 use crate::files;
+use crate::tools::show::visible;
 
 pub const BOLD: Style = Style::new().bold();
 
@@ -62,6 +64,11 @@ impl From<String> for Refusal {
     }
 }
 
+/// Makes a refusal of running out of the host's memory.
+pub fn within_memory<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
+    crate::host_memory::catch(work)?
+}
+
 pub fn render<'a>(
     diagnostics: impl IntoIterator<Item = &'a Diagnostic>,
     sources: &Sources,
@@ -71,7 +78,29 @@ pub fn render<'a>(
     texts.collect::<Vec<_>>().join("\n")
 }
 
+/// Our own styles only set weight and colour. Any other control character is a user's, and is
+/// spelled out.
+fn harmless(styled: &str, keeps_styles: bool) -> String {
+    let style_length = |text: &str| {
+        let rest = text.strip_prefix("\x1b[")?;
+        let (code, end) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
+        let is_ours = end.starts_with('m') && matches!(code.parse(), Ok(0..=4 | 31..=37 | 91..=97));
+        is_ours.then_some(code.len() + 3)
+    };
+    let mut text = String::new();
+    let mut done = 0;
+    for (at, _) in styled.match_indices('\x1b') {
+        if let Some(length) = style_length(&styled[at..]) {
+            text += &visible(&styled[done..at]);
+            text += if keeps_styles { &styled[at..][..length] } else { "" };
+            done = at + length;
+        }
+    }
+    text + &visible(&styled[done..])
+}
+
 pub struct Console {
+    pub outputs: Outputs,
     /// Then standard output gets one object and nothing else.
     pub is_json: bool,
     /// Then standard output is a CUDA program's, and what we print goes to standard error.
@@ -89,6 +118,7 @@ impl Console {
     pub fn new(is_json: bool) -> Self {
         let has_color = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
         Self {
+            outputs: Outputs::default(),
             is_json,
             is_aside: false,
             out: BufWriter::new(io::stdout()),
@@ -112,20 +142,17 @@ impl Console {
         }
     }
 
-    /// Prints text exactly as it is.
-    pub fn verbatim(&mut self, text: &str) {
-        match (self.is_json, self.is_aside) {
-            (true, _) => {}
-            (_, true) => self.tell(text),
-            _ => self.attempt(|out| out.write_all(text.as_bytes())),
-        }
+    /// Prints text that has no styles.
+    pub fn plain(&mut self, text: &str) {
+        self.print(&visible(text));
     }
 
     /// Prints text whose styles are kept only where colour is wanted.
     pub fn print(&mut self, styled: &str) {
-        match self.has_color || self.is_aside {
-            true => self.verbatim(styled),
-            false => self.verbatim(&anstream::adapter::strip_str(styled).to_string()),
+        match (self.is_json, self.is_aside) {
+            (true, _) => {}
+            (_, true) => self.tell(styled),
+            _ => self.pass_through(harmless(styled, self.has_color).as_bytes()),
         }
     }
 
@@ -150,7 +177,7 @@ impl Console {
         let object = &Both { object, additions: std::mem::take(&mut self.additions) };
         let is_in_list = self.is_in_list;
         if self.is_json {
-            self.attempt(|out| match serde_json::to_string(object)? {
+            self.attempt(|out| match visible(&serde_json::to_string(object)?) {
                 text if is_in_list => writeln!(out, "],{}", &text[1..]),
                 text => writeln!(out, "{text}"),
             });
@@ -159,11 +186,16 @@ impl Console {
 
     /// Writes to standard error, where a failure has nowhere to be told.
     pub fn tell(&self, styled: &str) {
-        let _ = anstream::stderr().write_all(styled.as_bytes());
+        let _ = anstream::stderr().write_all(harmless(styled, true).as_bytes());
     }
 
     pub fn note(&self, note: impl Display) {
         self.tell(&format!("{BOLD}note{BOLD:#}: {note}\n"));
+    }
+
+    pub fn warn(&self, warning: impl Display) {
+        let style = AnsiColor::Yellow.on_default().bold();
+        self.tell(&format!("{style}warning{style:#}: {warning}\n"));
     }
 
     pub fn refuse(&mut self, refusal: &Refusal) -> Status {

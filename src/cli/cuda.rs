@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::cuda::compiler::Compiler;
+use super::console::Console;
+use super::unused;
+use crate::cuda::compiler::{Compiler, is_for_host_compiler};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Compiling CUDA")]
@@ -23,6 +25,34 @@ pub struct CudaFlags {
 }
 
 impl CudaFlags {
+    /// The names of those that were given.
+    pub fn given(&self) -> Vec<&'static str> {
+        unused::given([
+            ("--nvcc", self.nvcc.is_some()),
+            ("-I", !self.include.is_empty()),
+            ("-D", !self.define.is_empty()),
+            ("-X", !self.nvcc_flag.is_empty()),
+        ])
+    }
+
+    /// Tells of those that do nothing for objects, or for a program that `is_linked` too.
+    pub fn warn_of_built(&self, is_linked: bool, console: &Console) {
+        let has_own_flag = self.nvcc_flag.iter().any(|flag| !is_for_host_compiler(flag));
+        let is_unused = |flag: &&str| {
+            matches!(*flag, "-I" | "-D") || (*flag == "-X" && is_linked && has_own_flag)
+        };
+        let given = self.given().into_iter().filter(is_unused);
+        unused::flags(console, given, "the program is compiled already");
+    }
+
+    /// Tells of those that do nothing for a file that is assembled.
+    pub fn warn_unless_compiled(&self, file: &Path, console: &Console) {
+        if !is_source(file) {
+            let why = format!("it is for nvcc, and {} is not CUDA source", file.display());
+            unused::flags(console, self.given(), &why);
+        }
+    }
+
     pub fn compiler(&self) -> Result<Compiler, String> {
         let includes = self.include.iter().flat_map(|folder| ["-I".into(), folder.clone()]);
         let defines = self.define.iter().flat_map(|name| ["-D".into(), name.clone()]);

@@ -1,14 +1,13 @@
 //! `warpstep examples`: the programs that are built into the binary.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, File, include_dir};
 
 use super::Status;
 use super::console::{BOLD, Console, Refusal};
-use super::save::cannot_write;
+use super::output::{Output, Purpose, cannot_write};
 use crate::diagnostic::{Diagnostic, plural};
 
 static PROGRAMS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/programs");
@@ -26,7 +25,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let all = files(&PROGRAMS);
     match (&arguments.name, &arguments.write) {
         (None, None) => console.print(&list(&all)),
-        (Some(name), None) => console.verbatim(text(find(&all, name)?)),
+        (Some(name), None) => console.plain(text(find(&all, name)?)),
         (None, Some(folder)) => write(&all, folder, console)?,
         (Some(name), Some(folder)) => {
             write(&with_includes(&all, find(&all, name)?), folder, console)?
@@ -97,9 +96,9 @@ fn write(files: &[&File<'_>], folder: &Path, console: &mut Console) -> Result<()
         let path = folder.join(file.path());
         fs::create_dir_all(path.parent().unwrap_or(folder))
             .map_err(|error| cannot_write(folder, &error))?;
-        match fs::File::create_new(&path).and_then(|mut new| new.write_all(file.contents())) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => kept += 1,
-            written => written.map_err(|error| cannot_write(&path, &error))?,
+        match path.symlink_metadata() {
+            Ok(_) => kept += 1,
+            Err(_) => Output::new(&path, Purpose::NewFile)?.write(file.contents())?,
         }
     }
     let kept_note =

@@ -15,13 +15,14 @@ use super::directives::{self, Directive};
 use super::machine::MachineFlags;
 use super::save::Save;
 use super::terminal::Terminal;
+use super::unused;
 use crate::assemble::{self, Input, Loader};
 use crate::diagnostic::{Diagnostic, Sources, Span};
-use crate::files;
 use crate::host::{Executor, Options, Report, Session, kernel};
 use crate::ir::Module;
 use crate::machine::Reconvergence;
 use crate::script::Script;
+use crate::{files, limits};
 
 /// The flags that say what to run, and how.
 #[derive(Args)]
@@ -98,6 +99,41 @@ pub fn assemble(
 }
 
 impl Flags {
+    /// The names of those that were given, of the flags that matter only to a launch that runs.
+    pub fn given_for_running(&self) -> Vec<&'static str> {
+        unused::given([
+            ("--buffer", !self.buffer.is_empty()),
+            ("--expect", !self.expect.is_empty()),
+            ("--reconvergence", self.reconvergence.is_some()),
+            ("--max-steps", self.max_steps.is_some()),
+            ("--jobs", self.jobs.is_some()),
+        ])
+    }
+
+    pub fn has_launch(&self) -> bool {
+        !self.launch.is_empty()
+    }
+
+    /// For a run in which no cycles were counted.
+    pub fn warn_of_machine(&self, console: &Console) {
+        let given = unused::given([
+            ("--machine", self.machine.name.is_some()),
+            ("--set", self.machine.keys().next().is_some()),
+            ("--registers", self.registers.is_some()),
+        ]);
+        let why = "only `time`, `sweep`, `report` and an expectation on `timing` count cycles";
+        unused::flags(console, given, why);
+    }
+
+    pub fn warn_of_jobs(&self, console: &Console) {
+        if let Some(jobs) = self.jobs.filter(|jobs| jobs.get() > limits::SMS) {
+            console.warn(format!(
+                "`--jobs {jobs}` counts as {}, the most that are of use",
+                limits::SMS
+            ));
+        }
+    }
+
     pub fn assemble(&self, file: &Path) -> Result<(Module, Script), Refusal> {
         self.assemble_with(file, &mut files::include)
     }
@@ -156,6 +192,7 @@ impl Flags {
         kernel::require_launch(module, script).map_err(&refuse)?;
         let mut session = self.open(module, script)?;
         let notes = session.make_buffers(script, &mut reader(module)).map_err(&refuse)?;
+        console.outputs.check()?;
         notes.iter().for_each(|note| console.note(note));
         if script.expectations_skipped {
             console.note("the file's .expect lines are skipped, because flags replace the inputs that they are for");
@@ -222,7 +259,11 @@ impl Target {
         let module = Arc::new(module);
         let mut session = self.flags.start(&module, &script, terminal.console)?;
         let report = self.finish(&mut session, &script, executor, terminal)?;
-        Ok(Ran { status: status(&report), report, module, cuda_sources: None, unshown_launches: 0 })
+        // What a flag asked for has not been done.
+        let is_undone = report.abandoned && !(self.save.is_empty() && self.flags.expect.is_empty());
+        let status =
+            if is_undone && report.passed() { Status::InputAtFault } else { status(&report) };
+        Ok(Ran { status, report, module, cuda_sources: None, unshown_launches: 0 })
     }
 
     /// The same for a session that has been started.
@@ -234,8 +275,16 @@ impl Target {
         mut terminal: Terminal<'_>,
     ) -> Result<Report, Refusal> {
         let module = session.module.clone();
-        let saves =
-            self.save.iter().map(|flag| Save::new(flag, session)).collect::<Result<Vec<_>, _>>()?;
+        let save = |flag: &String| Save::new(flag, session, script, terminal.console);
+        let saves = self.save.iter().map(save).collect::<Result<Vec<_>, _>>()?;
+        self.flags.cuda.warn_unless_compiled(&self.file, terminal.console);
+        self.flags.warn_of_jobs(terminal.console);
+        if !executor.times() && !script.expects_timing() {
+            self.flags.warn_of_machine(terminal.console);
+        }
+        if !saves.is_empty() || script.expectations().next().is_some() {
+            executor.insist_on_finishing();
+        }
         let report = session
             .run(&script.steps, executor, &mut terminal)
             .map_err(Refusal::within(&module.sources))?;
@@ -246,10 +295,12 @@ impl Target {
             &module.sources,
             true,
         ));
+        unused::expectations(console, &report);
         if report.passed() && !report.abandoned {
             Save::write_all(&saves, session)?;
         } else if !saves.is_empty() {
-            console.note("nothing was saved, because the run did not succeed");
+            let why = if report.passed() { "was left before its end" } else { "did not succeed" };
+            console.note(format!("nothing was saved, because the run {why}"));
         }
         print_json(&report, executor, console);
         Ok(report)

@@ -25,6 +25,11 @@ impl MachineFlags {
         self.name.is_some() || !self.set.is_empty()
     }
 
+    /// The keys that `--set` changes.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.set.iter().filter_map(|setting| Some(setting.split_once('=')?.0.trim()))
+    }
+
     /// Makes of `machine`, the default, what the flags ask for.
     pub fn apply(&self, machine: &mut Machine) -> Fallible<()> {
         if let Some(name) = &self.name {
@@ -71,7 +76,7 @@ pub fn run(
     let mut machine = Machine::teaching();
     MachineFlags { name: name.clone(), set: set.clone() }.apply(&mut machine)?;
     let text = machine.to_toml();
-    console.verbatim(&text);
+    console.plain(&text);
     console.json(&text.parse::<toml::Table>().map_err(|error| error.to_string())?);
     Ok(Status::Success)
 }

@@ -12,22 +12,26 @@ mod execute;
 mod isa;
 mod machine;
 mod occupancy;
+mod output;
 #[cfg(target_os = "linux")]
 mod program;
 mod report;
 mod run;
 mod save;
+mod signals;
 mod sweep;
 mod terminal;
 mod test;
 mod time;
 mod trace;
+mod unused;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use console::{Console, Refusal};
+use crate::files;
+use console::{Console, Refusal, within_memory};
 
 const AFTER_HELP: &str = "\
 To start:
@@ -78,6 +82,27 @@ enum Command {
     Examples(examples::Arguments),
 }
 
+impl Command {
+    fn run(self, console: &mut Console) -> Result<Status, Refusal> {
+        match self {
+            Self::Run(arguments) => run::run(&arguments, console),
+            Self::Trace(arguments) => trace::run(&arguments, console),
+            Self::Debug(arguments) => debug::run(&arguments, console),
+            Self::Report(arguments) => report::run(&arguments, console),
+            Self::Check(target) => check::run(&target, console),
+            Self::Compare(target) => compare::run(&target, console),
+            Self::Time(arguments) => time::run(&arguments, console),
+            Self::Sweep(arguments) => sweep::run(&arguments, console),
+            Self::Occupancy(arguments) => occupancy::run(&arguments, console),
+            Self::Machine(arguments) => machine::run(&arguments, console),
+            Self::Test(arguments) => test::run(&arguments, console),
+            Self::Asm(arguments) => asm::run(&arguments, console),
+            Self::Isa(arguments) => isa::run(&arguments, console),
+            Self::Examples(arguments) => examples::run(&arguments, console),
+        }
+    }
+}
+
 /// The exit status. A worse one is greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
@@ -101,26 +126,13 @@ impl From<Status> for ExitCode {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    signals::watch();
+    files::keep_track_of_inputs();
     // Read by hand, so that even a mistyped command answers in JSON.
     let flags = std::env::args_os().take_while(|word| word != "--");
     let mut console = Console::new(flags.into_iter().any(|word| word == "--json"));
     let done = match Arguments::try_parse() {
-        Ok(Arguments { command }) => match command {
-            Command::Run(arguments) => run::run(&arguments, &mut console),
-            Command::Trace(arguments) => trace::run(&arguments, &mut console),
-            Command::Debug(arguments) => debug::run(&arguments, &mut console),
-            Command::Report(arguments) => report::run(&arguments, &mut console),
-            Command::Check(target) => check::run(&target, &mut console),
-            Command::Compare(target) => compare::run(&target, &mut console),
-            Command::Time(arguments) => time::run(&arguments, &mut console),
-            Command::Sweep(arguments) => sweep::run(&arguments, &mut console),
-            Command::Occupancy(arguments) => occupancy::run(&arguments, &mut console),
-            Command::Machine(arguments) => machine::run(&arguments, &mut console),
-            Command::Test(arguments) => test::run(&arguments, &mut console),
-            Command::Asm(arguments) => asm::run(&arguments, &mut console),
-            Command::Isa(arguments) => isa::run(&arguments, &mut console),
-            Command::Examples(arguments) => examples::run(&arguments, &mut console),
-        },
+        Ok(Arguments { command }) => within_memory(|| command.run(&mut console)),
         Err(error) if console.is_json && error.use_stderr() => {
             let text = error.to_string();
             let cause = text.split("\n\n").next().unwrap_or(&text);
@@ -128,6 +140,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => with_nvcc_tip(error).exit(),
     };
+    signals::obey();
     let status = done.unwrap_or_else(|refusal| console.refuse(&refusal));
     console.close(status).into()
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Status;
 use super::console::{BOLD, Console, Refusal};
 use super::execute::Flags;
+use super::unused;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::host::kernel;
 use crate::limits;
@@ -51,6 +52,15 @@ fn product(size: [u32; 3]) -> u64 {
 
 /// With several launches, the JSON's own keys are those of the first.
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    let flags = &arguments.flags;
+    unused::flags(console, flags.given_for_running(), "`occupancy` runs no launch");
+    match &arguments.file {
+        Some(file) => flags.cuda.warn_unless_compiled(file, console),
+        None => {
+            let given = [flags.cuda.given(), unused::given([("--launch", flags.has_launch())])];
+            unused::flags(console, given.concat(), "no file is given");
+        }
+    }
     let (machine, found) = match &arguments.file {
         Some(file) => of_file(file, arguments, console)?,
         None => of_flags(arguments)?,

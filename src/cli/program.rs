@@ -1,6 +1,8 @@
 //! Builds and runs a whole CUDA program. Its own output passes through, and ours goes beside it.
 
-use std::io::{Read, Seek};
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,10 +10,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::console::Refusal;
+use super::console::{Console, Refusal};
 use super::execute::{Ran, Target, print_json};
 use super::terminal::Terminal;
-use super::{Status, cuda};
+use super::{Status, cuda, signals};
 use crate::cuda::compiler::Compiler;
 use crate::cuda::lines::Lines;
 use crate::cuda::link::Link;
@@ -26,7 +28,7 @@ impl Audience for Terminal<'_> {
     }
 
     fn end_progress(&mut self) {
-        self.clear_bar();
+        Terminal::end_progress(self);
     }
 }
 
@@ -58,6 +60,30 @@ fn build(target: &Target, compiler: &Compiler) -> Result<PathBuf, Refusal> {
     Err(Diagnostic::new(format!("{name} {what}")).help(help).into())
 }
 
+/// Has the program load our runtime in place of NVIDIA's, for as long as the returned file is open.
+fn preload(command: &mut Command, runtime: &Path) -> io::Result<File> {
+    let library = File::open(runtime)?;
+    // The loader splits its list at spaces and colons, and expands a `$`. This path has none.
+    let process = Path::new("/proc/self").canonicalize()?;
+    let mut list = process.join(format!("fd/{}", library.as_raw_fd())).into_os_string();
+    if let Some(others) = std::env::var_os("LD_PRELOAD") {
+        list.extend([":".into(), others]);
+    }
+    command.env("LD_PRELOAD", list);
+    Ok(library)
+}
+
+fn warn_of_flags(target: &Target, console: &Console) {
+    target.flags.warn_of_jobs(console);
+    let is_built = |path: &PathBuf| {
+        cuda::is_binary(path) || path.extension().is_some_and(|ending| ending == "a")
+    };
+    if [&target.file].into_iter().chain(&target.sources).all(is_built) {
+        let is_linked = target.file.extension().is_none_or(|ending| ending != "o");
+        target.flags.cuda.warn_of_built(is_linked, console);
+    }
+}
+
 pub fn run(
     target: &Target,
     executor: &mut dyn Executor,
@@ -66,21 +92,16 @@ pub fn run(
     let compiler = target.flags.cuda.compiler()?;
     let session = target.flags.open(&Arc::default(), &Default::default())?;
     let (executable, runtime) = (build(target, &compiler)?, compiler.runtime()?);
+    // The program may well read the files that its arguments name.
+    target.arguments.iter().for_each(|argument| files::note_input(argument.as_ref()));
+    terminal.console.outputs.check()?;
+    warn_of_flags(target, terminal.console);
+    executor.insist_on_finishing();
     let fail = |error| format!("cannot run {}: {}", target.file.display(), files::reason(&error));
 
     let mut command = Command::new(&executable);
     command.arg0(target.file.with_extension("")).args(&target.arguments);
-    // The loader splits this list at spaces, so the library is found by its folder.
-    let prepend = |name: &str, first: &Path| {
-        let old = std::env::var_os(name).filter(|old| !old.is_empty());
-        [first.into()].into_iter().chain(old).collect::<Vec<_>>().join(":".as_ref())
-    };
-    command.env(
-        "LD_PRELOAD",
-        prepend("LD_PRELOAD", Path::new(runtime.file_name().unwrap_or_default())),
-    );
-    command
-        .env("LD_LIBRARY_PATH", prepend("LD_LIBRARY_PATH", runtime.parent().unwrap_or(&runtime)));
+    let _library = preload(&mut command, &runtime).map_err(fail)?;
     let is_json = terminal.console.is_json;
     let mut captured = is_json.then(tempfile::tempfile).transpose().map_err(fail)?;
     if let Some(file) = &captured {
@@ -98,9 +119,12 @@ pub fn run(
     (runtime.keeps_lines, runtime.times_launches) = (is_json, target.flags.machine.is_given());
     runtime.toolkit = compiler.major_version()?;
     runtime.serve();
-    let ended =
-        (!runtime.report.abandoned).then(|| runtime.link.wait()).transpose().map_err(fail)?;
+    let ended = (!runtime.report.abandoned).then(|| runtime.link.wait());
+    // A signal that ended both of us is no crash of the program's, and nor is a closed pipe.
+    signals::obey();
+    let ended = ended.transpose().map_err(fail)?;
     match ended.map(|ended| ended.signal()) {
+        Some(Some(signal_hook::consts::SIGPIPE)) => {}
         Some(Some(signal)) => runtime.report_crash(signal),
         Some(None) => runtime.conclude(),
         None => {}

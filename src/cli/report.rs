@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::{Ran, Target, origin_texts};
-use super::save::Draft;
+use super::output::{Output, Purpose};
 use super::terminal::Terminal;
+use super::unused;
 use crate::tools::Selection;
 use crate::tools::check::Checker;
-use crate::tools::report::Reporter;
+use crate::tools::report::{Reporter, WARPS_ASKED_FOR};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,15 +39,10 @@ pub struct Arguments {
 /// A kernel that is at fault gets its page too, since that is when one is needed.
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
     let Arguments { output, lanes, graph, target, .. } = arguments;
-    for path in lanes.iter().chain(graph).chain([output]) {
-        if path
-            .canonicalize()
-            .is_ok_and(|path| target.file.canonicalize().is_ok_and(|source| source == path))
-        {
-            return Err(format!("cannot write {}: it is the program itself", path.display()).into());
-        }
-        Draft::new(path, |_| Ok(()))?;
-    }
+    let mut claim = |path: &Path| console.outputs.claim(path, Purpose::Result);
+    let output = claim(output)?;
+    let lanes = lanes.as_deref().map(&mut claim).transpose()?;
+    let graph = graph.as_deref().map(&mut claim).transpose()?;
     let [blocks, warps] =
         [&arguments.block, &arguments.warp].map(|parts| parts.iter().cloned().collect());
     let checker = (!arguments.no_check).then(Checker::default);
@@ -54,6 +50,10 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let Ran { report, status, module, cuda_sources, .. } =
         target.execute(&mut reporter, Terminal::new(console, None))?;
 
+    unused::blocks_and_warps(console, &report, &reporter.blocks, &reporter.warps);
+    if reporter.is_asked_too_much(&report) {
+        console.warn(format!("only the first {WARPS_ASKED_FOR} of the chosen warps are kept"));
+    }
     let title = target.file.file_name().unwrap_or_default().to_string_lossy();
     let page = reporter.page(
         &title,
@@ -61,24 +61,21 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         cuda_sources.as_ref().unwrap_or(&module.sources),
         &origin_texts(&module),
     );
-    let write = |path: &Path, text: &str| {
-        Draft::new(path, |out| out.write_all(text.as_bytes()))?
-            .commit()
-            .map(|()| console.tell(&format!("wrote {}\n", path.display())))
+    let write = |output: &Output, text: &str| {
+        output
+            .write(text.as_bytes())
+            .map(|()| console.tell(&format!("wrote {}\n", output.path().display())))
     };
-    write(output, &page)?;
+    write(&output, &page)?;
     let first = reporter.details.first().and_then(Option::as_ref);
     let pictures = [
         (lanes, first.and_then(|first| Some(&first.warps.first()?.picture))),
         (graph, first.map(|first| &first.graph)),
     ];
-    for (path, picture) in
-        pictures.into_iter().filter_map(|(path, picture)| Some((path.as_ref()?, picture)))
-    {
-        write(
-            path,
-            picture.ok_or(format!("cannot write {}: no chosen warp ran", path.display()))?,
-        )?;
+    for (output, picture) in pictures {
+        let Some(output) = output else { continue };
+        let missing = format!("cannot write {}: no chosen warp ran", output.path().display());
+        write(&output, picture.ok_or(missing)?)?;
     }
     Ok(status)
 }

@@ -65,8 +65,4 @@ pub fn conclude(Ran { report, unshown_launches, .. }: &Ran, console: &mut Consol
     if report.passed() && report.expectations_met > 0 {
         console.print(&format!("{} met\n", plural(report.expectations_met, "expectation")));
     }
-    if report.expectations_unchecked > 0 {
-        let skipped = plural(report.expectations_unchecked, "expectation");
-        console.print(&format!("{skipped} skipped, which only `warpstep check` can judge\n"));
-    }
 }

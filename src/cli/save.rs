@@ -1,26 +1,28 @@
-//! `--save`, and writing files so that a failure leaves the old ones whole.
+//! `--save`.
 
-use std::fs::{self, OpenOptions};
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::NamedTempFile;
-
-use super::console::Refusal;
+use super::console::{Console, Refusal};
+use super::output::{Draft, Output, Purpose};
 use crate::files;
 use crate::host::Session;
 use crate::host::data::{Format, Layout};
 use crate::machine::BufferId;
+use crate::script::{Contents, Script};
 
 pub struct Save {
     buffer: BufferId,
-    path: PathBuf,
+    output: Output,
     format: Format,
 }
 
 impl Save {
-    /// Tries the target now, so that a long run is not lost to a slip in its name.
-    pub fn new(flag: &str, session: &Session) -> Result<Self, Refusal> {
+    pub fn new(
+        flag: &str,
+        session: &Session,
+        script: &Script,
+        console: &mut Console,
+    ) -> Result<Self, Refusal> {
         let Some((name, path)) = flag.split_once('=') else {
             return Err(format!(
                 "`--save {flag}` needs a buffer and a file, as in `--save y=out.npy`"
@@ -31,8 +33,10 @@ impl Save {
         let format = Format::of(path).ok_or_else(|| {
             format!("cannot write {path}: its name must end in .npy, .csv, .tsv or .txt")
         })?;
-        Draft::new(Path::new(path), |_| Ok(()))?;
-        Ok(Self { buffer, path: path.into(), format })
+        let path = Path::new(path);
+        let is_update = came_from(name.trim(), path, session, script);
+        let purpose = if is_update { Purpose::Update } else { Purpose::Result };
+        Ok(Self { buffer, output: console.outputs.claim(path, purpose)?, format })
     }
 
     /// No target is replaced until every file is written.
@@ -40,64 +44,16 @@ impl Save {
         let draft = |save: &Self| {
             let buffer = session.memory.buffer(save.buffer);
             let layout = Layout { element: buffer.element, shape: buffer.shape.clone() };
-            Draft::new(&save.path, |out| save.format.encode(&layout, &buffer.bytes, out))
+            save.output.draft(|out| save.format.encode(&layout, &buffer.bytes, out))
         };
-        saves
-            .iter()
-            .map(draft)
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter()
-            .try_for_each(Draft::commit)
+        Draft::commit(saves.iter().map(draft).collect::<Result<_, _>>()?)
     }
 }
 
-/// A complete file beside its target, which it has not yet replaced.
-pub struct Draft {
-    file: NamedTempFile,
-    target: PathBuf,
-}
-
-impl Draft {
-    pub fn new(
-        path: &Path,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> Result<Self, String> {
-        Self::create(path, write).map_err(|error| cannot_write(path, &error))
-    }
-
-    fn create(
-        path: &Path,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<Self> {
-        // A link stays a link: it is the file behind it that is replaced.
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
-        let old = target.metadata().ok();
-        if let Some(old) = &old {
-            if !old.is_file() {
-                return Err(io::Error::other("it is not an ordinary file"));
-            } else if old.permissions().readonly() {
-                return Err(io::Error::other("it is read-only"));
-            }
-        }
-        let folder = target.parent().unwrap_or(Path::new(""));
-        // Opened by us, so that it gets a new file's usual permissions and not a secret's.
-        let open = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-        let file = tempfile::Builder::new().prefix(".warpstep").make_in(folder, open)?;
-        let mut out = BufWriter::new(file.as_file());
-        write(&mut out).and_then(|()| out.flush())?;
-        drop(out);
-        old.map_or(Ok(()), |old| fs::set_permissions(file.path(), old.permissions()))?;
-        Ok(Self { file, target })
-    }
-
-    pub fn commit(self) -> Result<(), String> {
-        self.file
-            .persist(&self.target)
-            .map(drop)
-            .map_err(|failure| cannot_write(&self.target, &failure.error))
-    }
-}
-
-pub fn cannot_write(path: &Path, error: &io::Error) -> String {
-    format!("cannot write {}: {}", path.display(), files::reason(error))
+/// Whether a buffer was read from this very file. Saving it there is then an update in place.
+fn came_from(name: &str, path: &Path, session: &Session, script: &Script) -> bool {
+    let Some(spec) = script.buffers.get(name) else { return false };
+    let Contents::File(written) = &spec.contents else { return false };
+    let origin = files::beside(&session.module.sources.file(spec.span).name, written);
+    origin.canonicalize().is_ok_and(|origin| path.canonicalize().is_ok_and(|path| path == origin))
 }

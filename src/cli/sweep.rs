@@ -8,8 +8,9 @@ use serde_json::json;
 use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::Flags;
-use super::save::Draft;
+use super::output::Purpose;
 use super::terminal::Terminal;
+use super::unused;
 use crate::host::Timed;
 use crate::tools::time::{Axis, Row, Sweep};
 
@@ -36,8 +37,12 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let (module, axis) = (Arc::new(module), &arguments.vary);
     let mut session = arguments.flags.start(&module, &script, console)?;
     let (memory, timer) = (session.memory.clone(), session.timer.clone());
-    arguments.plot.iter().try_for_each(|path| Draft::new(path, |_| Ok(())).map(drop))?;
-    let points = axis.points(&timer, &script)?;
+    let plot = arguments.plot.as_ref().map(|path| console.outputs.claim(path, Purpose::Result));
+    let plot = plot.transpose()?;
+    let (points, left_out) = axis.points(&timer, &script)?;
+    left_out.iter().for_each(|what| console.warn(what));
+    warn_of_flags(arguments, console);
+    let mut has_told_of_expectations = false;
 
     let mut sweep = Sweep { axis, machine: &timer.machine, rows: Vec::new() };
     let (mut best, mut refusal) = (Status::InputAtFault, None);
@@ -45,6 +50,9 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         (session.memory, session.timer) = (memory.clone(), point.timer);
         match session.run(&point.steps, &mut Timed(None), &mut Terminal::new(console, None)) {
             Ok(report) => {
+                if !std::mem::replace(&mut has_told_of_expectations, true) {
+                    unused::expectations(console, &report);
+                }
                 best = best.min(super::execute::status(&report));
                 sweep.rows.push(Row::new(point.value, report));
             }
@@ -58,14 +66,24 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         return Err(Refusal::within(&module.sources)(error));
     }
     match arguments.csv {
-        true => console.verbatim(&sweep.csv()),
+        true => console.plain(&sweep.csv()),
         false => console.print(&sweep.text()),
     }
-    if let Some(path) = &arguments.plot {
-        Draft::new(path, |out| out.write_all(sweep.plot().as_bytes()))?.commit()?;
+    if let Some(plot) = plot {
+        plot.write(sweep.plot().as_bytes())?;
     }
     console.json(&json!({
         "vary": axis.key, "rows": sweep.rows, "estimate": sweep.estimate(), "levels_off_at": sweep.knee().map(|row| &row.value),
     }));
     Ok(best)
+}
+
+fn warn_of_flags(Arguments { file, vary, flags, .. }: &Arguments, console: &Console) {
+    flags.cuda.warn_unless_compiled(file, console);
+    flags.warn_of_jobs(console);
+    let why = format!("`--vary {}` decides that", vary.key);
+    let keys = flags.machine.keys().filter(|key| vary.overrides(key));
+    unused::flags(console, keys.map(|key| format!("--set {key}")), &why);
+    let registers = flags.registers.is_some() && vary.overrides("registers");
+    unused::flags(console, registers.then_some("--registers"), &why);
 }

@@ -6,9 +6,12 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console::Console;
+use super::signals;
 use crate::diagnostic::Sources;
 use crate::grid::Progress;
+use crate::host::kernel::title;
 use crate::host::{LaunchReport, Listener};
+use crate::tools::show::{counted, grouped};
 
 const QUIET_START: Duration = Duration::from_millis(500);
 
@@ -41,7 +44,27 @@ impl<'a> Terminal<'a> {
         }
     }
 
-    pub fn clear_bar(&mut self) {
+    fn tell_of_interruption(&mut self, name: &str, progress: &Progress<'_>) {
+        let Progress { kernel, finished_blocks, whereabouts } = *progress;
+        let title = title(name, kernel.launch.grid, kernel.launch.block);
+        let (finished, all) = (grouped(finished_blocks), counted(kernel.blocks(), "block"));
+        let mut report = whereabouts();
+        report.message = format!(
+            "{title} was interrupted with {finished} of {all} finished; {}",
+            report.message
+        );
+        report.is_warning = true;
+        self.clear_bar();
+        self.console.tell(&format!("\n{}\n", report.render(&kernel.module.sources, true)));
+    }
+
+    /// A launch is over.
+    pub fn end_progress(&mut self) {
+        signals::set_launching(false);
+        self.clear_bar();
+    }
+
+    fn clear_bar(&mut self) {
         if let Some(bar) = self.bar.take() {
             bar.finish_and_clear();
         }
@@ -64,6 +87,11 @@ impl Listener for Terminal<'_> {
     }
 
     fn progress(&mut self, kernel: &str, progress: &Progress<'_>) {
+        signals::set_launching(true);
+        if signals::is_interrupted() {
+            self.tell_of_interruption(kernel, progress);
+            signals::obey();
+        }
         let blocks = progress.kernel.blocks();
         if self.wants_bar && self.start.elapsed() > QUIET_START {
             let new_bar = || {
@@ -78,7 +106,7 @@ impl Listener for Terminal<'_> {
     }
 
     fn launched(&mut self, sources: &Sources, launch: &LaunchReport, output: &[u8]) {
-        self.clear_bar();
+        self.end_progress();
         if let Some(show) = &mut self.show {
             show(self.console, sources, launch, output);
         }

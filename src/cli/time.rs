@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::{Ran, Target};
+use super::output::{Draft, Purpose, cannot_write};
 use super::run::{conclude, separate};
-use super::save::{Draft, cannot_write};
 use super::terminal::Terminal;
+use super::unused;
 use crate::diagnostic::Sources;
-use crate::host::{LaunchReport, Timed};
+use crate::host::{LaunchReport, Report, Timed};
 use crate::tools::Selection;
 use crate::tools::time::{Filter, Perfetto, Timeline, summary};
 
@@ -47,7 +48,8 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         if console.is_json {
             console.open_json_list("timeline");
         }
-        let mut timeline = Timeline::new(filter, console.is_json, BufWriter::new(io::stdout()));
+        let mut timeline =
+            Timeline::new(filter.clone(), console.is_json, BufWriter::new(io::stdout()));
         let ran = time(arguments, Timed(Some(&mut timeline)), console)?;
         match timeline.finish() {
             Ok(0) => console.note("no cycle matches the filters"),
@@ -56,24 +58,42 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         }
         ran
     } else if let Some(path) = &arguments.perfetto {
-        Draft::new(path, |_| Ok(()))?;
+        let output = console.outputs.claim(path, Purpose::Result)?;
         let fail = |error: io::Error| cannot_write(path, &error);
         let mut spool = tempfile::tempfile().map_err(fail)?;
-        let mut trace = Perfetto::new(filter, BufWriter::new(&spool));
+        let mut trace = Perfetto::new(filter.clone(), BufWriter::new(&spool));
         let ran = time(arguments, Timed(Some(&mut trace)), console)?;
-        trace.finish().map_err(fail)?;
+        let has_cycles = trace.finish().map_err(fail)?;
         if ran.report.launches.iter().any(|launch| launch.timing.is_some()) {
             let copy = |out: &mut dyn Write| {
                 spool.rewind().and_then(|()| io::copy(&mut spool, out)).map(drop)
             };
-            Draft::new(path, copy)?.commit()?;
+            Draft::commit(vec![output.draft(copy)?])?;
+            if !has_cycles {
+                console.note("no cycle matches the filters");
+            }
+        } else {
+            console
+                .note(format!("{} was not written, because no launch was timed", path.display()));
         }
         ran
     } else {
         time(arguments, Timed(None), console)?
     };
+    warn_of_filter(&filter, &ran.report, console);
     conclude(&ran, console);
     Ok(ran.status)
+}
+
+fn warn_of_filter(filter: &Filter, report: &Report, console: &Console) {
+    unused::blocks_and_warps(console, report, &filter.blocks, &filter.warps);
+    let timed = || report.launches.iter().filter_map(|it| Some((it.blocks(), it.timing.as_ref()?)));
+    if let Some(sms) = timed().map(|(blocks, timing)| timing.sms.min(blocks)).max() {
+        unused::beyond(console, "--sm", &filter.sms, sms, "SM with a block");
+    }
+    if let Some(cycles) = timed().map(|(_, timing)| timing.cycles - timing.launch_cycles).max() {
+        unused::beyond(console, "--cycle", &filter.cycles, cycles, "cycle");
+    }
 }
 
 fn time(

@@ -4,8 +4,9 @@ use std::io::{self, BufWriter};
 
 use super::Status;
 use super::console::{Console, Refusal};
-use super::execute::{Target, origin_texts};
+use super::execute::{Ran, Target, origin_texts};
 use super::terminal::Terminal;
+use super::unused;
 use crate::tools::Selection;
 use crate::tools::trace::{Format, Settings, Tracer};
 
@@ -40,13 +41,14 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         _ => Format::Text,
     };
     let [blocks, warps, lines] = [&arguments.block, &arguments.warp, &arguments.line]
-        .map(|parts| parts.iter().cloned().collect());
+        .map(|parts| parts.iter().cloned().collect::<Selection>());
     let settings = Settings {
         format,
         values: arguments.values,
         addresses: arguments.addresses,
-        blocks,
-        warps,
+        is_for_terminal: true,
+        blocks: blocks.clone(),
+        warps: warps.clone(),
         lines,
         origin_texts: arguments.target.is_cuda().then_some(origin_texts),
     };
@@ -56,7 +58,12 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let mut tracer = Tracer::new(settings, BufWriter::with_capacity(1 << 16, io::stdout()));
     let mut terminal = Terminal::new(console, None).streaming();
     terminal.owns_output = arguments.jsonl;
-    let status = arguments.target.execute(&mut tracer, terminal)?.status;
+    let Ran { report, status, .. } = arguments.target.execute(&mut tracer, terminal)?;
+    if !report.abandoned {
+        unused::blocks_and_warps(console, &report, &blocks, &warps);
+        let lines = tracer.lines_without_code().map(|lines| format!("--line {lines}"));
+        unused::flags(console, lines, "no launched instruction is there");
+    }
     match tracer.finish() {
         Ok(0) => console.note("no instruction that ran matches the filters"),
         Ok(_) => {}

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
 
+use crate::cleanup::{self, Cleanup};
 use crate::files;
 
 /// A file, with its length and when it was last changed.
 type Stamp = (PathBuf, u64, SystemTime);
 
 pub fn stamp(path: &Path) -> Option<Stamp> {
+    files::note_input(path);
     let metadata = path.metadata().ok()?;
     Some((std::path::absolute(path).ok()?, metadata.len(), metadata.modified().ok()?))
 }
@@ -47,8 +49,12 @@ pub fn get(
             files::reason(&error)
         )
     };
-    let scratch =
-        fs::create_dir_all(&folder).and_then(|()| tempfile::tempdir_in(&folder)).map_err(fail)?;
+    fs::create_dir_all(&folder).map_err(fail)?;
+    let (_cleanup, scratch) = cleanup::uninterrupted(|| {
+        let scratch = tempfile::tempdir_in(&folder).map_err(fail)?;
+        let path = scratch.path().to_owned();
+        Ok::<_, String>((Cleanup::new(move |_| _ = fs::remove_dir_all(path)), scratch))
+    })?;
     let started = SystemTime::now();
     let inputs = build(scratch.path())?;
     fs::rename(scratch.path().join(name), &product).map_err(fail)?;

@@ -1,12 +1,13 @@
 //! The user's own nvcc: finding it, and building PTX, programs and the stand-in for libcudart.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use super::cache;
+use crate::cleanup::{self, Cleanup};
 use crate::files;
 
 const SHIM: [(&str, &str); 3] = [
@@ -67,7 +68,10 @@ impl Compiler {
         arguments: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<String, String> {
         let mut command = Command::new(&self.nvcc);
-        let output = arguments(&mut command).stdin(Stdio::null()).stderr(Stdio::inherit()).output();
+        arguments(&mut command).stdin(Stdio::null()).stdout(Stdio::piped());
+        let started =
+            cleanup::uninterrupted(|| command.spawn().map(|it| (Cleanup::of_child(&it), it)));
+        let output = started.and_then(|(_cleanup, child)| child.wait_with_output());
         let output = output.map_err(|error| {
             format!("cannot run {}: {}", self.nvcc.display(), files::reason(&error))
         })?;
@@ -125,7 +129,7 @@ impl Compiler {
                     .args(self.target())
                     .args(lines)
                     .args(language)
-                    .args(["-Xcompiler=-g1", "-MD", "-MF"])
+                    .args(["-Xcompiler=-g1", "-MD", "-MT=unit", "-MF"])
                     .arg(&rule);
                 nvcc.args(&self.flags).arg(source).arg("-o").arg(folder.join(name))
             })?;
@@ -178,15 +182,7 @@ impl Compiler {
     /// serves a program that was linked with that.
     pub fn runtime(&self) -> Result<PathBuf, String> {
         let name = format!("libcudart.so.{}", self.major_version()?);
-        let host: Vec<_> = self
-            .flags
-            .iter()
-            .filter(|flag| {
-                ["-ccbin=", "--compiler-bindir=", "-allow-unsupported"]
-                    .iter()
-                    .any(|start| flag.to_string_lossy().starts_with(start))
-            })
-            .collect();
+        let host: Vec<_> = self.flags.iter().filter(|flag| is_for_host_compiler(flag)).collect();
         cache::get((&self.identity, &host, SHIM), "libcudart.so", |folder| {
             let write = |name: &str, text: &str| {
                 fs::write(folder.join(name), text).map_err(|error| files::reason(&error))
@@ -213,6 +209,12 @@ impl Compiler {
             Ok(Vec::new())
         })
     }
+}
+
+/// Whether a flag bears on how [`Compiler::runtime`] is built too.
+pub fn is_for_host_compiler(flag: &OsStr) -> bool {
+    let starts = ["-ccbin=", "--compiler-bindir=", "-allow-unsupported"];
+    starts.iter().any(|start| flag.to_string_lossy().starts_with(start))
 }
 
 const LINKING: [&str; 4] =

@@ -1,10 +1,16 @@
 //! The running program, and the line to it. `shim/wire.c` is the other end.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufReader, Read, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
+use rustix::net::sockopt::socket_peercred;
+use rustix::process::geteuid;
+
+use crate::cleanup::{self, Cleanup};
 use crate::number::from_bytes;
 
 const NAME_BYTES: usize = 80;
@@ -39,24 +45,31 @@ pub struct Call {
 pub struct Link {
     child: Child,
     line: Option<BufReader<UnixStream>>,
+    _cleanup: Cleanup,
 }
 
 impl Link {
     /// Returns once the program has called, or has ended without doing so.
     pub fn start(command: &mut Command) -> io::Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let path = folder.path().join("line");
-        let listener = UnixListener::bind(&path)?;
+        // An abstract socket has no file, so it needs no folder and leaves nothing behind.
+        let name = format!("warpstep-{:016x}", RandomState::new().hash_one(std::process::id()));
+        let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
         listener.set_nonblocking(true)?;
-        let mut link = Self { child: command.env("WARPSTEP_SOCKET", &path).spawn()?, line: None };
+        let mut link = cleanup::uninterrupted(|| {
+            let child = command.env("WARPSTEP_SOCKET", &name).spawn()?;
+            io::Result::Ok(Self { _cleanup: Cleanup::of_child(&child), child, line: None })
+        })?;
         let mut pause = Duration::from_micros(200);
         while link.line.is_none() && link.child.try_wait()?.is_none() {
             std::thread::sleep(pause);
             pause = (pause * 5 / 4).min(Duration::from_millis(20));
-            link.line = listener
-                .accept()
-                .and_then(|(line, _)| line.set_nonblocking(false).map(|()| BufReader::new(line)))
-                .ok();
+            // Any user could connect to it.
+            let is_ours =
+                |line: &UnixStream| socket_peercred(line).is_ok_and(|it| it.uid == geteuid());
+            if let Some((line, _)) = listener.accept().ok().filter(|(line, _)| is_ours(line)) {
+                line.set_nonblocking(false)?;
+                link.line = Some(BufReader::new(line));
+            }
         }
         Ok(link)
     }

@@ -17,11 +17,11 @@ use rayon::prelude::*;
 
 use crate::diagnostic::Diagnostic;
 use crate::finding::{Finding, FindingKind};
-use crate::limits;
 use crate::machine::{
     Block, BufferId, Context, Kernel, Memory, Observer, Overlay, Pause, Profile, ROUND_COST,
     Sector, Stall, Surcharges, Tally, Writes, explain_stall, whereabouts,
 };
+use crate::{host_memory, limits};
 use commit::commit;
 pub use rehearsal::{Rehearsal, replay};
 use watchdog::Watchdog;
@@ -235,7 +235,10 @@ impl Grid {
             wrote |= self.serial_phase(kernel, memory, jobs, observer, &parked);
         }
         self.steps += ROUND_COST * self.running().count() as u64;
-        self.cost_since_finish += self.steps - steps_before + self.watching - watching_before;
+        let cost = self.steps - steps_before + self.watching - watching_before;
+        self.cost_since_finish += cost;
+        // Logs, output and an observer's notes grow by about a byte a step.
+        host_memory::note_use(cost as usize);
         if self.finished > finished_before {
             self.stall = Stall::default();
             self.cost_since_finish = 0;
@@ -444,6 +447,8 @@ impl Grid {
             if self.fault.is_some() {
                 continue;
             }
+            let length = self.output.len() + turn.output.len();
+            host_memory::reserve(&mut self.output, length);
             self.output.extend(turn.output);
             match turn.pause {
                 Some(Pause::Fault(fault)) => self.fault = Some(*fault),

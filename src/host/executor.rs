@@ -30,6 +30,9 @@ pub trait Executor {
     /// Between launches, the host has written these bytes of a buffer.
     fn host_wrote(&mut self, _memory: &Memory, _buffer: BufferId, _bytes: Range<usize>) {}
 
+    /// There is something to judge or to save afterwards, so a closed pipe must not end the run.
+    fn insist_on_finishing(&mut self) {}
+
     /// One more key for the run's JSON.
     fn additions(&self) -> Option<(&'static str, serde_json::Value)> {
         None

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde::ser::SerializeMap;
+use warpstep_isa::lanes::WARP;
 
 use crate::counters::Counters;
 use crate::diagnostic::Span;
@@ -31,6 +32,9 @@ pub struct Report {
     /// How many were skipped, because they are about faults that only the checker finds.
     #[serde(skip)]
     pub(crate) expectations_unchecked: usize,
+    /// How many were skipped, because an observer cut it short.
+    #[serde(skip)]
+    pub(crate) expectations_abandoned: usize,
     /// Whether an observer cut it short.
     #[serde(skip)]
     pub(crate) abandoned: bool,
@@ -46,6 +50,7 @@ impl Report {
         if !self.unfinished_character.is_empty() {
             self.output.pop();
         }
+        crate::host_memory::require(4 * bytes.len());
         let bytes = [&self.unfinished_character, bytes].concat();
         self.output += &String::from_utf8_lossy(&bytes);
         let last = bytes.utf8_chunks().last();
@@ -78,6 +83,15 @@ pub struct LaunchReport {
 }
 
 impl LaunchReport {
+    pub(crate) fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&size| u64::from(size)).product()
+    }
+
+    /// Of one block.
+    pub(crate) fn warps(&self) -> u64 {
+        self.block.iter().map(|&size| u64::from(size)).product::<u64>().div_ceil(WARP as u64)
+    }
+
     pub(super) fn new(name: &str, kernel: &Kernel, profile: &Profile) -> Self {
         let line = |(pc, counters)| {
             let (instruction, sources) = (kernel.instruction(pc), &kernel.module.sources);

@@ -9,10 +9,10 @@ use crate::diagnostic::{Diagnostic, Fallible, Sources, Span};
 use crate::finding::Finding;
 use crate::grid::{Jobs, Progress};
 use crate::ir::Module;
-use crate::limits;
 use crate::machine::{Buffer, BufferId, Kernel, Launch, Memory, Reconvergence};
 use crate::script::{Contents, LaunchSpec, Script, Step};
 use crate::timing::{Machine, Timer};
+use crate::{host_memory, limits};
 
 /// How to run. Start from `Options::default()`.
 #[derive(Clone, Debug, Default)]
@@ -145,18 +145,33 @@ impl Session {
         })
     }
 
-    /// An error means that nothing ran: every step is checked before the first one is taken.
+    /// Every step is checked before the first one is taken. So an error means that nothing ran, or
+    /// that the host ran out of memory.
     pub fn run(
         &mut self,
         steps: &[Step],
         executor: &mut dyn Executor,
         listener: &mut dyn Listener,
     ) -> Fallible<Report> {
+        host_memory::catch(|| self.take_steps(steps, executor, listener))?
+    }
+
+    fn take_steps(
+        &mut self,
+        steps: &[Step],
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+    ) -> Fallible<Report> {
         let mut report = Report::default();
-        for Stage { launch, checks } in self.stages(steps, executor.times())? {
+        let mut stages = self.stages(steps, executor.times())?.into_iter();
+        while let Some(Stage { launch, checks }) = stages.next() {
             if let Some((name, launch)) = launch {
                 let stopped =
                     self.launch(name, launch, &checks, executor, listener, &mut report)?;
+                if report.abandoned {
+                    let later: usize = stages.by_ref().map(|stage| stage.checks.len()).sum();
+                    report.expectations_abandoned = checks.len() + later;
+                }
                 if stopped {
                     break;
                 }

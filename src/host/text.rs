@@ -4,9 +4,13 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 /// How much of a file is looked at to tell what it is.
 const SAMPLE: usize = 512;
+/// Decoding makes this many copies of a text, at most.
+const COPIES: usize = 4;
 
 /// Everything that matters in our files is ASCII, so a wrong guess can only garble a comment.
+/// Every line of the result ends in `\n`, whichever ending it had.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
+    crate::host_memory::require(bytes.len().saturating_mul(COPIES));
     let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess(bytes), 0));
     let text = encoding.decode_without_bom_handling(&bytes[mark..]).0;
     // Some tools end a file with a NUL or with DOS's end-of-file mark.
@@ -16,7 +20,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     if all_nul || text.chars().take(SAMPLE).filter(|&letter| is_binary(letter)).count() > 4 {
         return Err("it is not a text file".into());
     }
-    Ok(text.to_owned())
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn guess(bytes: &[u8]) -> &'static Encoding {

@@ -13,6 +13,7 @@ use super::plan::Plan;
 use super::special::{self, Variation};
 use super::{Kernel, stall};
 use crate::finding::Finding;
+use crate::host_memory;
 use crate::ir::{FunctionId, RegisterId};
 
 /// Why a block stopped before its end.
@@ -78,7 +79,6 @@ impl Warp {
     }
 }
 
-#[derive(Clone)]
 pub struct Block {
     index: u64,
     pub(super) plan: Arc<Plan>,
@@ -89,6 +89,20 @@ pub struct Block {
     /// The threads that have not exited.
     pub(super) live: u32,
     next_warp: usize,
+}
+
+impl Clone for Block {
+    fn clone(&self) -> Self {
+        host_memory::require(self.footprint());
+        Self {
+            plan: self.plan.clone(),
+            file: self.file.clone(),
+            warps: self.warps.clone(),
+            shared: self.shared.clone(),
+            barriers: self.barriers.clone(),
+            ..*self
+        }
+    }
 }
 
 /// Since a warp last got anywhere: how many have had a turn, and what stopped them.
@@ -164,6 +178,7 @@ impl Block {
     }
 
     fn allocate(kernel: &Kernel, plan: &Arc<Plan>) -> Self {
+        host_memory::require(kernel.block_footprint(plan.is_plain));
         let count = kernel.warps_per_block();
         let has_frames = kernel.function().frame_bytes > 0 || kernel.functions().count() > 1;
         let warp = Warp {
@@ -202,6 +217,13 @@ impl Block {
     /// Its linear index in the grid.
     pub fn index(&self) -> u64 {
         self.index
+    }
+
+    /// About how much host memory it takes now, with its threads' stacks.
+    fn footprint(&self) -> usize {
+        let stacks = self.warps.iter().flat_map(|warp| &warp.stacks);
+        let stacks: usize = stacks.map(|it| it.bytes.len() + size_of_val(&it.saved[..])).sum();
+        size_of_val(&self.file[..]) + self.shared.bytes.len() + stacks
     }
 
     pub fn is_finished(&self) -> bool {

@@ -15,7 +15,7 @@ use super::plan::Operand;
 use super::{Change, Kernel, Pc};
 use crate::finding::FindingKind;
 use crate::ir::{Call, Callee, Detail, FunctionId, Parameter, Passed};
-use crate::{limits, number};
+use crate::{host_memory, limits, number};
 
 /// Where one side of a call keeps an argument or a result.
 #[derive(Clone, Copy)]
@@ -241,15 +241,21 @@ impl Block {
         let function = kernel.module.function(frame.callee);
         if kernel.image.functions[&frame.callee].is_recursive {
             context.fuel -= 16 * function.registers.len() as i64;
+            for lane in each(lanes) {
+                let length = stacks[lane].saved.len() + placement.saved.len();
+                host_memory::reserve(&mut stacks[lane].saved, length);
+            }
             for register in &placement.saved {
                 let values = register.read(&rows);
                 each(lanes).for_each(|lane| stacks[lane].saved.push(values[lane]));
             }
         }
         context.fuel -= i64::from(function.frame_bytes / 4);
-        each(lanes).for_each(|lane| {
-            stacks[lane].bytes.resize((frame.start + function.frame_bytes) as usize, 0)
-        });
+        let depth = (frame.start + function.frame_bytes) as usize;
+        for lane in each(lanes) {
+            host_memory::reserve(&mut stacks[lane].bytes, depth);
+            stacks[lane].bytes.resize(depth, 0);
+        }
         rows.set_values(placement.frame, Type::U32, &[frame.start.into(); WARP], lanes);
         for (place, argument) in self.callee_places(kernel, frame, false).into_iter().zip(arguments)
         {

@@ -10,7 +10,7 @@ use warpstep_isa::{Space, Type};
 
 use crate::diagnostic::{Diagnostic, Fallible};
 use crate::ir::{FunctionId, Module, Value, VariableId, demangle};
-use crate::limits;
+use crate::{host_memory, limits};
 
 const SLOT_BITS: u32 = 40;
 const FIRST_SLOT: u64 = 256;
@@ -59,6 +59,9 @@ impl Deref for Bytes {
 
 impl DerefMut for Bytes {
     fn deref_mut(&mut self) -> &mut [u8] {
+        if Arc::strong_count(&self.0) > 1 {
+            host_memory::require(self.0.len());
+        }
         Arc::make_mut(&mut self.0).as_mut_slice()
     }
 }
@@ -177,7 +180,7 @@ impl Memory {
     /// Whether a buffer of this size is within the limits. Ask before making its contents.
     pub fn admits(&self, bytes: u64) -> Result<(), String> {
         if bytes > limits::BUFFER_BYTES {
-            Err(format!("{bytes} bytes is more than the limit of 4 GiB for one buffer"))
+            Err(format!("{bytes} bytes is too large: {}", limits::BUFFER_RULE))
         } else if self.allocated + bytes > limits::GLOBAL_BYTES {
             Err(format!(
                 "this takes global memory past the limit of {} GiB",
@@ -194,7 +197,7 @@ impl Memory {
     pub fn zeroed(&self, bytes: u64) -> Result<Vec<u8>, String> {
         self.admits(bytes)?;
         bytemuck::try_zeroed_vec(bytes as usize)
-            .map_err(|()| format!("the host has no room for {bytes} bytes"))
+            .map_err(|()| format!("out of memory: the host has no room for {bytes} bytes"))
     }
 
     pub fn allocate(&mut self, buffer: Buffer) -> Result<BufferId, String> {

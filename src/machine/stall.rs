@@ -212,6 +212,6 @@ pub fn whereabouts<'a>(
     let Some(block) = blocks.min_by_key(|block| block.index()) else {
         return Diagnostic::new("no block was half done");
     };
-    let title = format!("the oldest running block was {}", kernel.block_name(block.index()));
+    let title = format!("this is where {} was", kernel.block_name(block.index()));
     Box::new(Diagnostic { message: title, ..*describe(kernel, block, "running", Box::default()) })
 }

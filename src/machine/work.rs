@@ -38,8 +38,8 @@ fn per_lane(instruction: &Instruction) -> u64 {
         Action::Lanes(work) if work.is_vector => 0,
         // Such floats are rounded in software.
         Action::Lanes(_) if types().any(|ty| ty == Type::F64) => 12,
-        Action::Lanes(_) if types().any(|ty| ty.kind() == Kind::Float) => 4,
-        Action::Lanes(_) => 1,
+        Action::Lanes(_) if types().any(|ty| ty.kind() == Kind::Float) => 5,
+        Action::Lanes(_) => 2,
         Action::Load(_) | Action::Store(_) => match instruction.addresses[0].space {
             Space::Local | Space::Generic => 2,
             _ => 0,

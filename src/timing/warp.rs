@@ -58,6 +58,7 @@ impl Warp {
     pub fn start(&mut self, scheduler: usize, registers: usize, now: u64, delay: u64) {
         let Self { mut scoreboard, record, queue, home, .. } = std::mem::take(self);
         scoreboard.clear();
+        crate::host_memory::reserve(&mut scoreboard, registers);
         scoreboard.resize(registers, Wait::default());
         let hold = Wait { until: now + delay, reason: Reason::BlockStart };
         *self = Self {

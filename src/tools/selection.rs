@@ -21,6 +21,19 @@ impl Selection {
         self.0.iter().flat_map(move |range| range.clone().take_while(move |&number| number < end))
     }
 
+    /// Its parts that do not pass a test, as they are written.
+    pub fn parts_without(
+        &self,
+        test: impl Fn(&RangeInclusive<u64>) -> bool,
+    ) -> impl Iterator<Item = String> {
+        self.0.iter().filter(move |range| !test(range)).map(|range| {
+            match range.clone().into_inner() {
+                (first, last) if first == last => first.to_string(),
+                (first, last) => format!("{first}-{last}"),
+            }
+        })
+    }
+
     pub fn contains(&self, number: u64) -> bool {
         self.0.is_empty() || self.0.iter().any(|range| range.contains(&number))
     }

@@ -1,5 +1,7 @@
 //! Numbers, lanes and tables as text, the same in every tool.
 
+use std::borrow::Cow;
+
 use anstyle::{AnsiColor, Style};
 use warpstep_isa::lanes::{Mask, WARP};
 
@@ -73,6 +75,24 @@ pub fn align(rows: &[Vec<String>]) -> Vec<String> {
         row.iter().zip(&widths).map(|(cell, &width)| format!("  {cell:>width$}")).collect()
     };
     rows.iter().map(line).collect()
+}
+
+/// Text that stays text on a terminal. Control characters, and those that turn the direction of
+/// writing, are spelled as in `\u001b`, which JSON and TOML read back as they were.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |letter: char| match letter {
+        '\t' | '\n' => false,
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        _ => letter.is_control(),
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let spell = |letter: char| match is_unsafe(letter) {
+        true => format!("\\u{:04x}", u32::from(letter)),
+        false => letter.into(),
+    };
+    text.chars().map(spell).collect::<String>().into()
 }
 
 /// Text that stays text in XML and HTML.

@@ -1,4 +1,5 @@
-//! `warpstep debug`: each launch is explored on a copy of its memory, and then run.
+//! `warpstep debug`: each launch is explored on a copy of its memory, which is kept if the launch
+//! is taken to its end.
 
 mod terminal;
 
@@ -9,8 +10,10 @@ use std::path::{Path, PathBuf};
 use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::{Ran, Target, origin_texts};
-use super::save::Draft;
+use super::output::{Output, Purpose};
+use super::signals;
 use super::terminal::Terminal;
+use crate::diagnostic::plural;
 use crate::files;
 use crate::grid::{Jobs, OnProgress, Outcome};
 use crate::host::{Execution, Executor, Plain, text};
@@ -39,6 +42,14 @@ pub struct Arguments {
 /// Gives the script's next line, and `None` at its end.
 type Script = Box<dyn Iterator<Item = String>>;
 
+fn owned_lines(text: &str) -> std::vec::IntoIter<String> {
+    text.lines().map(str::to_owned).collect::<Vec<_>>().into_iter()
+}
+
+fn is_command(line: &str) -> bool {
+    !line.trim().is_empty() && !line.trim().starts_with('#')
+}
+
 struct Session<'a> {
     arguments: &'a Arguments,
     /// `None` for the full screen.
@@ -56,18 +67,17 @@ struct Session<'a> {
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
     let has_screen = io::stdin().is_terminal() && io::stdout().is_terminal() && !console.is_json;
     let script: Option<Script> = match &arguments.script {
-        Some(path) => Some(Box::new(
-            files::source(path)?.lines().map(str::to_owned).collect::<Vec<_>>().into_iter(),
-        )),
+        Some(path) => Some(Box::new(owned_lines(&files::source(path)?))),
         None if !arguments.command.is_empty() => {
             Some(Box::new(arguments.command.clone().into_iter()))
         }
         None if has_screen => None,
         None => {
             let lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
-            Some(Box::new(
-                lines.map(|line| text::decode(&line).unwrap_or_else(|_| "\u{fffd}".into())),
-            ))
+            let decoded =
+                lines.map(|line| text::decode(&line).unwrap_or_else(|_| "\u{fffd}".into()));
+            // A carriage return ends a line too.
+            Some(Box::new(decoded.flat_map(|text| owned_lines(&text))))
         }
     };
     let mut session = Session {
@@ -82,12 +92,23 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         status: Status::Success,
     };
     let mut terminal = Terminal::new(console, None).silent();
-    terminal.owns_input = !has_screen && arguments.script.is_none() && arguments.command.is_empty();
+    let reads_input = !has_screen && arguments.script.is_none() && arguments.command.is_empty();
+    terminal.owns_input = reads_input;
     let Ran { report, status, .. } = arguments.target.execute(&mut session, terminal)?;
     if let Some(name) =
         arguments.kernel.as_ref().filter(|_| !session.has_stopped && report.passed())
     {
         console.note(format!("no kernel `{name}` was launched"));
+    }
+    // Standard input may be a person, who is not to be waited for.
+    if let Some(script) = session.script.filter(|_| !reads_input && !session.has_quit) {
+        let left = script.filter(|line| is_command(line) && !matches!(line.trim(), "q" | "quit"));
+        match left.count() {
+            0 => {}
+            left => {
+                console.warn(format!("the program ended with {} left", plural(left, "command")))
+            }
+        }
     }
     Ok(session.console.close(session.status).max(status))
 }
@@ -139,12 +160,16 @@ impl Executor for Session<'_> {
                 true
             }),
         };
-        let (is_at_end, fault) = (debugger.is_at_end(), debugger.fault());
+        let fault = debugger.fault();
+        let end = debugger.end();
         let (findings, kept_up) = debugger.finish();
         (self.checker, self.settings) = (checker.filter(|_| kept_up), Some(settings));
-        let outcome = match is_at_end {
-            true => Plain.execute(kernel, memory, jobs, progress).outcome,
-            false => Outcome { fault, ..abandoned() },
+        let outcome = match end {
+            Some((outcome, after)) => {
+                *memory = after;
+                outcome
+            }
+            None => Outcome { fault, ..abandoned() },
         };
         Execution { outcome, findings }
     }
@@ -153,7 +178,7 @@ impl Executor for Session<'_> {
 impl Session<'_> {
     fn say(&mut self, text: &str) {
         if !text.is_empty() {
-            self.console.verbatim(&format!("{text}\n"));
+            self.console.plain(&format!("{text}\n"));
             self.transcript.extend(self.console.is_json.then(|| format!("{text}\n")));
         }
     }
@@ -162,11 +187,17 @@ impl Session<'_> {
     fn follow(&mut self, script: &mut Script, debugger: &mut Debugger<'_>) -> bool {
         self.say(&debugger.title());
         self.say(&debugger.whereabouts());
-        let is_command = |line: &String| !line.trim().is_empty() && !line.trim().starts_with('#');
-        for line in script.filter(is_command) {
+        for line in script.filter(|line| is_command(line)) {
             self.say(&format!("(warpstep) {}", line.trim()));
-            let reply =
-                debugger.execute(&line, &mut |_| true).and_then(|reply| capture(reply, debugger));
+            signals::set_launching(true);
+            let reply = debugger.execute(&line, &mut |_| !signals::is_interrupted());
+            if signals::is_interrupted() {
+                self.say("interrupted");
+                self.say(&debugger.whereabouts());
+                signals::obey();
+            }
+            signals::set_launching(false);
+            let reply = reply.and_then(|reply| capture(reply, debugger));
             match reply {
                 Ok(Reply::Moved(reason)) => {
                     [reason, debugger.whereabouts(), debugger.explanation()]
@@ -191,7 +222,6 @@ fn capture(reply: Reply, debugger: &Debugger<'_>) -> Result<Reply, String> {
     let Reply::Screen { size, file } = reply else { return Ok(reply) };
     let cells = screen::capture(debugger, size);
     let Some(file) = file else { return Ok(Reply::Text(screen::to_text(&cells))) };
-    Draft::new(Path::new(&file), |out| out.write_all(screen::to_svg(&cells).as_bytes()))?
-        .commit()?;
+    Output::new(Path::new(&file), Purpose::Result)?.write(screen::to_svg(&cells).as_bytes())?;
     Ok(Reply::Text(format!("wrote {file}")))
 }

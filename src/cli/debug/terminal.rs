@@ -1,53 +1,47 @@
 //! The debugger on a full screen: keys in, cells out, and the terminal as it was afterwards.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use ratatui::crossterm::{cursor, execute, style, terminal};
-use signal_hook::consts::TERM_SIGNALS;
 
+use crate::cleanup::{self, Cleanup};
 use crate::tools::debug::screen::{self, Overlay};
 use crate::tools::debug::{Debugger, Reply, motion_for};
 
-/// How soon a signal is noticed, and a long run says that it is running.
+/// How soon a long run says that it is running.
 const TICK: Duration = Duration::from_millis(100);
 
-struct Signals {
-    /// While the screen is not ours, a signal ends the process as usual.
-    are_fatal: Arc<AtomicBool>,
-    has_come: Arc<AtomicBool>,
+/// The terminal is ours for as long as this lives.
+struct FullScreen {
+    _cleanup: Cleanup,
 }
 
-static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
-    let signals = Signals { are_fatal: Arc::new(true.into()), has_come: Arc::default() };
-    for &signal in TERM_SIGNALS {
-        // If either cannot be set, the signal only keeps its usual effect.
-        let _ = signal_hook::flag::register_conditional_default(signal, signals.are_fatal.clone())
-            .and_then(|_| signal_hook::flag::register(signal, signals.has_come.clone()));
-    }
-    signals
-});
-
-struct Screen(DefaultTerminal);
-
-impl Screen {
-    fn open() -> io::Result<Self> {
-        SIGNALS.are_fatal.store(false, Ordering::SeqCst);
-        // This also restores the terminal ahead of a panic's message.
-        ratatui::try_init().map(Self).inspect_err(|_| Self::close())
+impl FullScreen {
+    fn open() -> io::Result<(Self, DefaultTerminal)> {
+        #[cfg(unix)]
+        crate::cli::signals::watch_terminal();
+        cleanup::uninterrupted(|| {
+            let _cleanup = Cleanup::new(|_| {
+                let _ = terminal::disable_raw_mode();
+                // The main thread must draw nothing more.
+                std::mem::forget(io::stdout().lock());
+                Self::close();
+            });
+            // This also restores the terminal ahead of a panic's message.
+            Ok((Self { _cleanup }, ratatui::try_init()?))
+        })
     }
 
     fn close() {
         let _ = ratatui::try_restore();
-        SIGNALS.are_fatal.store(true, Ordering::SeqCst);
+        let _ = execute!(io::stdout(), cursor::Show);
     }
 }
 
-impl Drop for Screen {
+impl Drop for FullScreen {
     fn drop(&mut self) {
         Self::close();
     }
@@ -66,9 +60,19 @@ fn next_key(wait: Duration) -> io::Result<Option<KeyEvent>> {
 
 /// Runs until the launch is left. Says whether the whole program is.
 pub fn interact(debugger: &mut Debugger<'_>) -> io::Result<bool> {
-    let (mut screen, mut input) = (Screen::open()?, Input::default());
-    while !SIGNALS.has_come.load(Ordering::SeqCst) {
-        screen.0.draw(|frame| screen::draw(debugger, &input.overlay, frame.buffer_mut()))?;
+    let (_full_screen, mut screen) = FullScreen::open()?;
+    let has_quit = follow_keys(debugger, &mut screen);
+    if screen.show_cursor().is_err() {
+        // The terminal has gone away, and dropping this would panic on that.
+        std::mem::forget(screen);
+    }
+    has_quit
+}
+
+fn follow_keys(debugger: &mut Debugger<'_>, screen: &mut DefaultTerminal) -> io::Result<bool> {
+    let mut input = Input::default();
+    loop {
+        screen.draw(|frame| screen::draw(debugger, &input.overlay, frame.buffer_mut()))?;
         let key = match input.typed_ahead.pop_front() {
             Some(key) => key,
             // A resize ends the wait too.
@@ -93,13 +97,13 @@ pub fn interact(debugger: &mut Debugger<'_>) -> io::Result<bool> {
                 }
                 input.typed_ahead.push_back(key);
             }
-            !SIGNALS.has_come.load(Ordering::SeqCst)
+            true
         };
         let reply = debugger
             .execute(&command, &mut patience)
             .and_then(|reply| super::capture(reply, debugger));
         if has_spoken {
-            screen.0.resize(screen.0.size()?.into())?;
+            screen.resize(screen.size()?.into())?;
         }
         input.overlay = match reply {
             // The memory pane itself shows that.
@@ -108,11 +112,10 @@ pub fn interact(debugger: &mut Debugger<'_>) -> io::Result<bool> {
                 Overlay { message, ..Overlay::default() }
             }
             Ok(Reply::NextLaunch) => return Ok(false),
-            Ok(_) => break,
+            Ok(_) => return Ok(true),
             Err(message) => Overlay { message, is_error: true, ..Overlay::default() },
         };
     }
-    Ok(true)
 }
 
 #[derive(Default)]

@@ -7,7 +7,8 @@ use warpstep_isa::Space;
 
 use super::Arguments;
 use super::results::{Tested, Verdict};
-use crate::cli::console::{Console, Refusal};
+use crate::cli::console::{Console, Refusal, within_memory};
+use crate::cli::unused;
 use crate::diagnostic::Diagnostic;
 use crate::grid::{Jobs, OnProgress};
 use crate::host::{Execution, Executor, Plain};
@@ -55,7 +56,7 @@ impl<'a> Grader<'a> {
     }
 
     pub fn grade(&self, submission: &Path, console: &mut Console) -> Tested {
-        self.run(submission, console)
+        within_memory(|| self.run(submission, console))
             .unwrap_or_else(|refusal| Tested::refused(&refusal, Verdict::Failed))
     }
 
@@ -65,7 +66,9 @@ impl<'a> Grader<'a> {
         let hidden = hidden_buffers(&module, &script, prefix);
         let mut confined = Confined { inner: self.arguments.executor(), prefix, hidden };
         let report = self.arguments.execute(&module, &script, &mut confined, console)?;
-        Ok(Tested::ran(report, &module.sources, confined.checks()))
+        unused::expectations(console, &report);
+        let tested = Tested::ran(report, &module.sources, confined.checks());
+        Ok(Tested { is_timed: script.expects_timing(), ..tested })
     }
 
     fn assemble(&self, submission: &Path) -> Result<(Module, Script), Refusal> {

@@ -1,4 +1,4 @@
-//! Results as JUnit XML. It holds no times, so that it is the same on every run.
+//! Results as JUnit XML. Only its `time` attributes differ from run to run.
 
 use std::io::{self, Write};
 
@@ -10,13 +10,21 @@ use crate::tools::show::escape;
 pub fn write(results: &[Tested], out: &mut dyn Write) -> io::Result<()> {
     let [failures, errors, skipped] =
         [Verdict::Failed, Verdict::Error, Verdict::Skipped].map(|verdict| count(results, verdict));
-    let totals = format!(r#"tests="{}" failures="{failures}" errors="{errors}""#, results.len());
+    let tests = results.len();
+    let time: f64 = results.iter().map(|tested| tested.time.as_secs_f64()).sum();
+    let totals =
+        format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{time:.3}""#);
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, "<testsuites {totals}>")?;
     writeln!(out, r#"  <testsuite name="warpstep" {totals} skipped="{skipped}">"#)?;
     for tested in results {
         let (name, class) = (escape(&tested.file), tested.grader.as_deref().unwrap_or("warpstep"));
-        write!(out, r#"    <testcase name="{name}" classname="{}""#, escape(class))?;
+        let time = tested.time.as_secs_f64();
+        write!(
+            out,
+            r#"    <testcase name="{name}" classname="{}" time="{time:.3}""#,
+            escape(class)
+        )?;
         match outcome(tested) {
             Some(outcome) => writeln!(out, ">\n      {outcome}\n    </testcase>")?,
             None => writeln!(out, "/>")?,

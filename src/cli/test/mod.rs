@@ -8,14 +8,17 @@ mod snapshot;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::json;
 
 use super::Status;
-use super::console::{Console, Refusal};
+use super::console::{Console, Refusal, within_memory};
 use super::execute::Flags;
-use super::save::Draft;
+use super::output::{Draft, Purpose};
 use super::terminal::Terminal;
+use super::{cuda, unused};
+use crate::files;
 use crate::host::{Executor, Plain, Report};
 use crate::ir::Module;
 use crate::script::Script;
@@ -69,6 +72,9 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    arguments.paths.iter().chain(&arguments.submissions).for_each(|path| files::note_input(path));
+    let junit = arguments.junit.as_ref().map(|path| console.outputs.claim(path, Purpose::Result));
+    let junit = junit.transpose()?;
     let mut results = Vec::new();
     for root in &arguments.paths {
         for found in search::programs(root) {
@@ -83,11 +89,27 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         }
     }
     console.print(&format!("\n{}\n", results::totals(&results)));
-    if let Some(path) = &arguments.junit {
-        Draft::new(path, |out| junit::write(&results, out))?.commit()?;
+    warn_of_flags(arguments, &results, console);
+    if let Some(junit) = junit {
+        Draft::commit(vec![junit.draft(|out| junit::write(&results, out))?])?;
     }
     console.json(&json!({ "tests": results }));
     Ok(results::status(&results))
+}
+
+fn warn_of_flags(arguments: &Arguments, results: &[Tested], console: &Console) {
+    let Arguments { paths, flags, .. } = arguments;
+    flags.warn_of_jobs(console);
+    if !paths.iter().any(|path| cuda::is_source(path)) {
+        unused::flags(console, flags.cuda.given(), "it is for nvcc, and no file is CUDA source");
+    }
+    if !results.iter().any(|tested| tested.is_timed) {
+        flags.warn_of_machine(console);
+    }
+    if arguments.update && !results.iter().any(|tested| tested.is_traced) {
+        let why = "no program has a snapshot; name a program itself to give it one";
+        unused::flags(console, ["--update"], why);
+    }
 }
 
 /// Tests one file, and shows the result at once.
@@ -96,18 +118,19 @@ fn conclude(
     console: &mut Console,
     test: impl FnOnce(&Path, &mut Console) -> Result<Tested, Refusal>,
 ) -> Tested {
+    let start = Instant::now();
     let (tested, path) = match found {
-        Ok(path) => (test(&path, console), path),
+        Ok(path) => (within_memory(|| test(&path, console)), path),
         Err((path, why)) => (Err(why.into()), path),
     };
     let tested = tested.unwrap_or_else(|refusal| Tested::refused(&refusal, Verdict::Error));
-    let tested = Tested { file: path.display().to_string(), ..tested };
+    let tested = Tested { file: path.display().to_string(), time: start.elapsed(), ..tested };
     tested.show(console);
     tested
 }
 
 fn grade(path: &Path, arguments: &Arguments, console: &mut Console) -> Vec<Tested> {
-    let grader = match Grader::new(path, arguments, console) {
+    let grader = match within_memory(|| Grader::new(path, arguments, console)) {
         Ok(grader) => grader,
         Err(refusal) => return vec![conclude(Ok(path.into()), console, |_, _| Err(refusal))],
     };
@@ -131,7 +154,10 @@ fn test(
         return Ok(Tested::nothing());
     }
     let report = arguments.execute(&module, &script, &mut *arguments.executor(), console)?;
+    unused::expectations(console, &report);
     let mut tested = Tested::ran(report, &module.sources, !arguments.no_check);
+    tested.is_timed = script.expects_timing();
+    tested.is_traced = is_traced;
     if is_traced {
         let mut trace = Snapshot::default();
         let mut tracer = Tracer::new(Settings::default(), &mut trace);

@@ -1,5 +1,7 @@
 //! What came of testing one file, and how that is shown.
 
+use std::time::Duration;
+
 use anstyle::AnsiColor;
 use serde::Serialize;
 use serde_json::Value;
@@ -9,6 +11,7 @@ use crate::cli::console::{self, Console, Refusal};
 use crate::diagnostic::{Sources, plural};
 use crate::finding::Finding;
 use crate::host::Report;
+use crate::tools::show::visible;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,6 +58,14 @@ pub struct Tested {
     /// With terminal styles.
     #[serde(skip)]
     pub explanation: String,
+    #[serde(skip)]
+    pub time: Duration,
+    /// Whether it has an expectation on cycles.
+    #[serde(skip)]
+    pub is_timed: bool,
+    /// Whether it has a snapshot.
+    #[serde(skip)]
+    pub is_traced: bool,
 }
 
 impl Tested {
@@ -86,10 +97,10 @@ impl Tested {
         let remark =
             if self.remark.is_empty() { String::new() } else { format!(" ({})", self.remark) };
         let gap = if self.explanation.is_empty() { "" } else { "\n" };
-        console.print(&format!(
-            "{style}{word:7}{style:#} {}{remark}\n{}{gap}",
-            self.file, self.explanation
-        ));
+        // A file's name must not pass for another line of the results.
+        let file = visible(&self.file).replace('\n', "\\n");
+        console
+            .print(&format!("{style}{word:7}{style:#} {file}{remark}\n{}{gap}", self.explanation));
     }
 }
 

@@ -7,9 +7,10 @@ use anstyle::AnsiColor;
 use similar::TextDiff;
 
 use super::results::{Tested, Verdict};
-use crate::cli::save::Draft;
+use crate::cli::output::{Output, Purpose};
 use crate::diagnostic::plural;
 use crate::files;
+use crate::tools::show::visible;
 
 const DIFF_LINES_SHOWN: usize = 60;
 
@@ -29,7 +30,7 @@ pub fn judge(tested: &mut Tested, trace: &str, stored: &Path, update: bool) -> R
         // The trace of a failing run is not one to hold later runs to.
         Some(_) if update && has_failed => {}
         Some(_) if update => {
-            Draft::new(stored, |out| out.write_all(trace.as_bytes()))?.commit()?;
+            Output::new(stored, Purpose::Update)?.write(trace.as_bytes())?;
             tested.verdict = Verdict::Updated;
         }
         Some(diff) => {
@@ -42,8 +43,10 @@ pub fn judge(tested: &mut Tested, trace: &str, stored: &Path, update: bool) -> R
 }
 
 /// Line endings and blank space at the ends of lines do not count, since editors change them.
+/// Nor does whether control characters are spelled out, as `warpstep trace` has them.
 fn diff(old: &str, new: &str, path: &Path) -> Option<String> {
     let tidy = |text: &str| {
+        let text = visible(text);
         text.trim_end().lines().flat_map(|line| [line.trim_end(), "\n"]).collect::<String>()
     };
     let (old, new) = (tidy(old), tidy(new));

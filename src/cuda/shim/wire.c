@@ -8,10 +8,12 @@
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -31,6 +33,7 @@ struct call {
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static int line = -1;
+static int is_forked;
 static uint64_t executable_base;
 
 static void hang_up(void) {
@@ -79,6 +82,7 @@ static int note_base(struct dl_phdr_info *first, size_t size, void *unused) {
 static void forget_line(void) {
     close(line);
     line = -1;
+    is_forked = 1;
 }
 
 // Tells where the program crashed, unless that was inside a call. The signal then takes its course.
@@ -105,10 +109,14 @@ static void watch_for_crashes(void) {
 
 static void dial(void) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *path = getenv("WARPSTEP_SOCKET");
-    strncpy(address.sun_path, path ? path : "", sizeof address.sun_path - 1);
+    // An abstract socket's name starts with a NUL.
+    const char *name = getenv("WARPSTEP_SOCKET");
+    strncpy(address.sun_path + 1, name ? name : "", sizeof address.sun_path - 2);
+    size_t length = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address.sun_path + 1);
     line = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connect(line, (struct sockaddr *)&address, sizeof address) != 0) hang_up();
+    if (connect(line, (struct sockaddr *)&address, (socklen_t)length) != 0) hang_up();
+    // Even if warpstep is killed outright, the program does not run on without it.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     dl_iterate_phdr(note_base, NULL);
     pthread_atfork(NULL, NULL, forget_line);
     watch_for_crashes();
@@ -154,6 +162,11 @@ static int obey(void) {
 
 // The frames of a crash are counted from here.
 __attribute__((noinline)) int warpstep_call(const char *name, const uint64_t *words) {
+    if (is_forked) {
+        // Every process makes this call as it exits, whether or not it has used CUDA.
+        if (strcmp(name, "__cudaUnregisterFatBinary") == 0) return 0;
+        hang_up();
+    }
     struct call call = {.thread = (uint64_t)syscall(SYS_gettid)};
     void *frames[FRAMES];
     int count = backtrace(frames, FRAMES), saved = errno;

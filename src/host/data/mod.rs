@@ -40,7 +40,7 @@ impl Layout {
     pub fn bytes(&self) -> Result<usize, String> {
         match self.count().saturating_mul(self.element.bytes().into()) {
             bytes @ ..=limits::BUFFER_BYTES => Ok(bytes as usize),
-            _ => Err(format!("{self} is too large: a buffer must be under 4 GiB")),
+            _ => Err(format!("{self} is too large: {}", limits::BUFFER_RULE)),
         }
     }
 }
@@ -62,7 +62,7 @@ impl Array {
         let size = layout.bytes()?;
         // Unlike `vec!`, this survives a refusal; and the pages stay untouched until they are used.
         let bytes = bytemuck::try_zeroed_vec(size)
-            .map_err(|()| format!("there is no memory for {layout}"))?;
+            .map_err(|()| format!("out of memory: the host has no room for {layout}"))?;
         Ok(Self { layout, bytes })
     }
 

@@ -11,6 +11,9 @@ use crate::diagnostic::plural;
 use crate::number::{from_bytes, show};
 
 const SPACE: u8 = b' ';
+/// About what reading takes in host memory, for each line and each letter of a file.
+const ROW_BYTES: usize = 256;
+const BYTES_PER_LETTER: usize = 10;
 
 struct Row {
     line: usize,
@@ -35,7 +38,8 @@ pub fn decode(
     is_sized: bool,
     notes: &mut Vec<String>,
 ) -> Result<Array, String> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let line_count = text.bytes().filter(|&byte| byte == b'\n').count();
+    crate::host_memory::require(line_count * ROW_BYTES + text.len() * BYTES_PER_LETTER);
     let lines: Vec<_> = text.lines().map(without_comment).collect();
     let separator = separator(&lines);
     let mut rows = split(&lines, separator)?;

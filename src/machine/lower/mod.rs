@@ -25,11 +25,14 @@ use crate::number;
 
 /// Where the compiler makes a chain's jumps calls, as in a debug build, this bounds the stack.
 const LONGEST_CHAIN: usize = 32;
+/// About what a plan and its counts take in host memory.
+const BYTES_PER_INSTRUCTION: usize = 2048;
 
 static COPY: LazyLock<[LaneFn; 2]> = LazyLock::new(|| [unary(|a: u32| a), unary(|a: u64| a)]);
 
 impl Plan {
     pub fn new(kernel: &Kernel, optimize: bool) -> Self {
+        crate::host_memory::require(kernel.code_len() * BYTES_PER_INSTRUCTION);
         let warps = vec![Vec::new(); kernel.warps_per_block()];
         let mut plan = Self { is_plain: !optimize, warps, ..Self::default() };
         plan.decoded.resize_with(kernel.code_len(), Decoded::default);

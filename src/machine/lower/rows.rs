@@ -28,7 +28,10 @@ impl Plan {
     pub(super) fn new_rows(&mut self, wide: bool) -> u32 {
         let slot = self.rows.saturating_sub(1);
         self.rows = slot + 2 + usize::from(wide);
-        self.warps.iter_mut().for_each(|rows| rows.resize(self.rows, Row::default()));
+        for rows in &mut self.warps {
+            crate::host_memory::reserve(rows, self.rows);
+            rows.resize(self.rows, Row::default());
+        }
         slot as u32
     }
 }

@@ -4,6 +4,7 @@ use warpstep_isa::lanes::Mask;
 
 use super::order::Stamp;
 use super::roles::Role;
+use crate::host_memory;
 use crate::machine::Pc;
 
 const PAGE_WORDS: usize = 1024;
@@ -53,10 +54,11 @@ impl Accesses {
         unordered: impl Fn(Stamp) -> Mask,
     ) -> Option<Past> {
         if self.pages.len() <= word / PAGE_WORDS {
+            host_memory::reserve(&mut self.pages, word / PAGE_WORDS + 1);
             self.pages.resize(word / PAGE_WORDS + 1, None);
         }
-        let head = &mut self.pages[word / PAGE_WORDS]
-            .get_or_insert_with(|| Box::new([0; PAGE_WORDS]))[word % PAGE_WORDS];
+        let head =
+            &mut self.pages[word / PAGE_WORDS].get_or_insert_with(new_page)[word % PAGE_WORDS];
         let (mut race, mut seen, mut agrees, mut merged) =
             (None::<Past>, None::<Past>, false, false);
         let (mut previous, mut link, mut peers) = (0, *head, 0);
@@ -117,6 +119,8 @@ impl Accesses {
         if !merged {
             let node = (new, *head);
             if self.free == 0 {
+                let length = self.nodes.len() + 1;
+                host_memory::reserve(&mut self.nodes, length);
                 self.nodes.push(node);
                 *head = self.nodes.len() as u32;
             } else {
@@ -130,6 +134,11 @@ impl Accesses {
             false => !agrees,
         })
     }
+}
+
+fn new_page() -> Box<[u32; PAGE_WORDS]> {
+    host_memory::require(size_of::<[u32; PAGE_WORDS]>());
+    Box::new([0; PAGE_WORDS])
 }
 
 fn has_peer(nodes: &[(Past, u32)], first: u32, new: &Past) -> bool {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::{ALL, Mask, WARP, each};
 
+use crate::host_memory;
 use crate::machine::{BufferId, Memory};
 
 /// An index into the launch's list of origins, or one of the two constants.
@@ -19,7 +20,10 @@ impl Written {
     /// `None` for a buffer that is defined throughout.
     pub fn bytes(&mut self, memory: &Memory, id: BufferId) -> Option<&mut [bool]> {
         let buffer = Some(memory.buffer(id)).filter(|buffer| !buffer.initialized)?;
-        Some(self.0.entry(id).or_insert_with(|| vec![false; buffer.bytes.len()]))
+        Some(self.0.entry(id).or_insert_with(|| {
+            host_memory::require(buffer.bytes.len());
+            vec![false; buffer.bytes.len()]
+        }))
     }
 }
 
@@ -94,6 +98,7 @@ impl WarpShadow {
     pub fn stack(&mut self, lane: usize, range: std::ops::Range<usize>) -> &mut [Origin] {
         self.stacks.resize(WARP, Vec::new());
         let stack = &mut self.stacks[lane];
+        host_memory::reserve(stack, range.end);
         stack.resize(stack.len().max(range.end), UNWRITTEN);
         &mut stack[range]
     }

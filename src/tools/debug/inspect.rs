@@ -64,12 +64,9 @@ impl Debugger<'_> {
                 return Ok(Reply::Text(panes::plain(&self.pane(Pane::Memory, (80, 4)))));
             }
             Verb::Type => {
-                let following =
-                    TYPES.iter().cycle().skip_while(|ty| **ty != self.settings.ty).nth(1);
-                let is_listed = TYPES.contains(&self.settings.ty);
+                let listed = TYPES.iter().position(|ty| *ty == self.settings.ty);
                 self.settings.ty = match rest {
-                    "" if is_listed => *following.unwrap_or(&None),
-                    "" => None,
+                    "" => listed.and_then(|at| TYPES[(at + 1) % TYPES.len()]),
                     name => parse_type(name)?,
                 };
                 format!("registers are shown as {}", self.type_name())

@@ -24,7 +24,7 @@ use traps::{Catch, Trap};
 
 use super::check::Checker;
 use crate::finding::Finding;
-use crate::grid::Jobs;
+use crate::grid::{Jobs, Outcome};
 use crate::machine::{Kernel, Memory, Path};
 
 /// In a launch of more warps than this, findings show only once `continue` has come by.
@@ -150,8 +150,14 @@ impl<'a> Debugger<'a> {
         self.state.fault.clone()
     }
 
-    pub fn is_at_end(&self) -> bool {
+    fn is_at_end(&self) -> bool {
         self.position == Position::END
+    }
+
+    /// How the launch ended and the memory that it left, if it has been taken to its end.
+    pub fn end(&mut self) -> Option<(Outcome, Memory)> {
+        let end = self.is_at_end().then(|| self.replay.checkpoint(usize::MAX))?;
+        Some((end.grid.clone().outcome(self.kernel()), end.memory.clone()))
     }
 
     /// What the checker has found so far, and whether it kept up.

@@ -21,6 +21,7 @@ use crate::grid::{self, Jobs, OnProgress};
 use crate::host::{Execution, Executor, LaunchReport, Plain, Report};
 use crate::machine::{BufferId, Kernel, Memory};
 use crate::timing::Watcher;
+pub use survey::WARPS_ASKED_FOR;
 
 /// Launches after these are in the page with their totals alone.
 const DETAILED_LAUNCHES: usize = 6;
@@ -125,6 +126,17 @@ impl Executor for Reporter {
 }
 
 impl Reporter {
+    /// Whether some launch has more of the chosen warps than the page keeps.
+    pub fn is_asked_too_much(&self, report: &Report) -> bool {
+        let chosen = |launch: &LaunchReport| {
+            let blocks = self.blocks.below(launch.blocks()).take(WARPS_ASKED_FOR + 1).count();
+            let warps = (0..launch.warps()).filter(|&warp| self.warps.contains(warp)).count();
+            if self.blocks.is_all() { warps } else { blocks * warps }
+        };
+        let has_chosen = !self.blocks.is_all() || !self.warps.is_all();
+        has_chosen && report.launches.iter().any(|launch| chosen(launch) > WARPS_ASKED_FOR)
+    }
+
     /// `origins` is the text of each file that the module's `.loc` lines name.
     pub fn page(
         &mut self,

@@ -15,7 +15,7 @@ use crate::machine::{
 use crate::tools::Selection;
 
 const WARPS_CHOSEN: usize = 6;
-const WARPS_ASKED_FOR: usize = 16;
+pub const WARPS_ASKED_FOR: usize = 16;
 
 /// One warp's access to one array of global or shared memory.
 #[derive(Clone, Serialize)]

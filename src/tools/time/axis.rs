@@ -4,11 +4,12 @@ use std::str::FromStr;
 
 use warpstep_isa::lanes::WARP;
 
-use crate::diagnostic::{Diagnostic, Fallible};
+use crate::diagnostic::{Diagnostic, Fallible, plural};
 use crate::script::{Claim, Script, Step};
 use crate::timing::Timer;
 
 const MOST_VALUES: usize = 4096;
+const VALUES_NAMED: usize = 6;
 
 #[derive(Clone)]
 pub struct Axis {
@@ -68,11 +69,25 @@ impl Axis {
         self.key == "warps"
     }
 
-    /// Every value is checked before any runs.
-    pub fn points(&self, timer: &Timer, script: &Script) -> Fallible<Vec<Point>> {
+    /// Whether it leaves this key of the machine, or `registers`, with no say.
+    pub fn overrides(&self, key: &str) -> bool {
+        let limits = ["warps", "blocks", "threads", "registers", "shared_bytes"];
+        let is_limit =
+            key == "registers" || key.strip_prefix("sm.").is_some_and(|it| limits.contains(&it));
+        key == self.key || (self.counts_warps() && is_limit)
+    }
+
+    /// Every value is checked before any runs. Also says, in sentences, what is left out.
+    pub fn points(&self, timer: &Timer, script: &Script) -> Fallible<(Vec<Point>, Vec<String>)> {
         // A bound on a counter is written for one value; a result must hold for all.
         let is_counter = |step: &&Step| matches!(step, Step::Expect(it) if matches!(it.claim, Claim::Counter { .. }));
         let steps: Vec<_> = script.steps.iter().filter(|step| !is_counter(step)).cloned().collect();
+        let mut left_out = Vec::new();
+        if steps.len() < script.steps.len() {
+            let skipped = plural(script.steps.len() - steps.len(), "expectation");
+            left_out
+                .push(format!("{skipped} on counters skipped, since those change with the value"));
+        }
         let mut points = Vec::new();
         for value in &self.values {
             let mut point =
@@ -85,14 +100,25 @@ impl Axis {
                 launch.block.iter().fold(1_u64, |all, &size| all.saturating_mul(size.into()))
             });
             let warps = threads.max().unwrap_or(1).div_ceil(WARP as u64).max(1);
-            points.retain(|point| point.timer.machine.sm.warps.is_multiple_of(warps));
+            let is_partial =
+                |point: &mut Point| !point.timer.machine.sm.warps.is_multiple_of(warps);
+            let partial: Vec<_> = points.extract_if(.., is_partial).map(|it| it.value).collect();
+            if !partial.is_empty() {
+                let mut values = partial[..partial.len().min(VALUES_NAMED)].join(", ");
+                if partial.len() > VALUES_NAMED {
+                    values += &format!(" and {} more", partial.len() - VALUES_NAMED);
+                }
+                left_out.push(format!(
+                    "`--vary warps` leaves out {values}: an SM holds whole blocks, of {warps} warps each"
+                ));
+            }
             if points.is_empty() {
                 return Err(Diagnostic::new(format!(
                     "no value is a multiple of a block's {warps} warps"
                 )));
             }
         }
-        Ok(points)
+        Ok((points, left_out))
     }
 
     fn apply(&self, Point { value, timer, steps }: &mut Point) -> Fallible<()> {

@@ -47,11 +47,12 @@ impl<W: Write> Perfetto<W> {
         }
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
+    /// Says whether any cycle passed the filter.
+    pub fn finish(mut self) -> io::Result<bool> {
         let start = if self.is_started { "" } else { "{\"traceEvents\":[" };
         self.failure.map_or(Ok(()), Err)?;
         writeln!(self.out, "{start}\n]}}")?;
-        self.out.flush()
+        self.out.flush().map(|()| self.is_started)
     }
 
     fn write(&mut self, event: &Value) {

@@ -9,6 +9,7 @@ use crate::host::kernel::title;
 use crate::machine::Kernel;
 use crate::timing::{Moment, Reason, State, WarpState, Watcher};
 use crate::tools::Selection;
+use crate::tools::show::visible;
 
 /// More idle cycles in a row than this are shown as one range.
 const IDLE_ROWS: u64 = 8;
@@ -17,6 +18,7 @@ const WARPS_NAMED: usize = 6;
 const INSTRUCTION_WIDTH: usize = 44;
 
 /// Which part of a timeline is wanted.
+#[derive(Clone)]
 pub struct Filter {
     pub sms: Selection,
     pub blocks: Selection,
@@ -120,7 +122,7 @@ impl<W: Write> Timeline<W> {
             let text = format!(
                 "{cycle:>11}  {warp:width$}  {line:>4}  {instruction:INSTRUCTION_WIDTH$}  {waiting}"
             );
-            writeln!(self.out, "{}", text.trim_end())
+            writeln!(self.out, "{}", visible(text.trim_end()))
         };
         if self.heading.replace(span.sm) != Some(span.sm) {
             let title =

@@ -3,6 +3,7 @@
 mod record;
 mod text;
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::ops::{ControlFlow, Range};
 
@@ -11,7 +12,7 @@ use serde_json::json;
 use warpstep_isa::lanes::Mask;
 
 use super::Selection;
-use super::show::last_part;
+use super::show::{last_part, visible};
 use crate::finding::Finding;
 use crate::grid::{Jobs, OnProgress};
 use crate::host::{Execution, Executor, Observed};
@@ -36,6 +37,9 @@ pub struct Settings {
     pub format: Format,
     pub values: bool,
     pub addresses: bool,
+    /// Whether the source's control characters are spelled out, as a terminal needs. Stored traces
+    /// have them as they are.
+    pub is_for_terminal: bool,
     /// By linear index.
     pub blocks: Selection,
     pub warps: Selection,
@@ -57,6 +61,10 @@ pub struct Tracer<W> {
     has_faulted: bool,
     steps_written: u64,
     failure: Option<io::Error>,
+    /// Whether the launches go on, unwatched, once the trace cannot be written.
+    must_finish: bool,
+    /// The lines that have an instruction, in any launch so far.
+    code_lines: BTreeSet<u64>,
 }
 
 impl<W: Write> Tracer<W> {
@@ -71,10 +79,19 @@ impl<W: Write> Tracer<W> {
             has_faulted: false,
             steps_written: 0,
             failure: None,
+            must_finish: false,
+            code_lines: BTreeSet::new(),
         }
     }
 
-    /// Returns how many steps passed the filters, or the error that abandoned the run.
+    /// The parts of the line filter that name no instruction.
+    pub fn lines_without_code(&self) -> impl Iterator<Item = String> {
+        self.settings
+            .lines
+            .parts_without(|lines| self.code_lines.range(lines.clone()).next().is_some())
+    }
+
+    /// Returns how many steps passed the filters, or the error that ended the trace.
     pub fn finish(self) -> io::Result<u64> {
         self.failure.map_or(Ok(self.steps_written), Err)
     }
@@ -90,6 +107,10 @@ impl<W: Write> Tracer<W> {
         if let Some(read) = self.settings.origin_texts {
             record::restate(&mut self.sites, kernel, &read(&kernel.module));
         }
+        if self.settings.is_for_terminal && self.settings.format == Format::Text {
+            self.sites.iter_mut().for_each(Site::make_visible);
+        }
+        self.code_lines.extend(self.sites.iter().map(|site| u64::from(site.line)));
         self.columns = text::Columns::new(kernel, &self.sites);
         self.has_faulted = false;
         let is_first = !std::mem::replace(&mut self.is_started, true);
@@ -116,7 +137,7 @@ impl<W: Write> Tracer<W> {
                     fault.place.origin.as_deref().filter(|_| self.settings.origin_texts.is_some());
                 let place =
                     origin.map_or(format!("line {}", fault.place.line), |it| last_part(it).into());
-                writeln!(self.out, "fault: {} at {place}", fault.kind)?
+                writeln!(self.out, "fault: {} at {}", fault.kind, visible(&place))?
             }
             (Some(fault), format) => write_json(
                 &mut self.out,
@@ -156,13 +177,13 @@ fn write_json(
     if format == Format::JsonItems && !is_first {
         out.write_all(b",")?;
     }
-    serde_json::to_writer(&mut *out, value)?;
-    writeln!(out)
+    writeln!(out, "{}", visible(&serde_json::to_string(value)?))
 }
 
 impl<W: Write> Observer for Tracer<W> {
     fn watches(&self, block: u64) -> bool {
-        !self.has_faulted && self.settings.blocks.contains(block)
+        let is_over = self.has_faulted || (self.must_finish && self.failure.is_some());
+        !is_over && self.settings.blocks.contains(block)
     }
 
     fn cost(&self) -> u64 {
@@ -178,11 +199,19 @@ impl<W: Write> Observer for Tracer<W> {
             self.attempt(|tracer| tracer.write(step));
             self.has_faulted = step.fault.is_some();
         }
-        if self.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.failure.is_some() && !self.must_finish {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }
 
 impl<W: Write> Executor for Tracer<W> {
+    fn insist_on_finishing(&mut self) {
+        self.must_finish = true;
+    }
+
     fn execute(
         &mut self,
         kernel: &Kernel,

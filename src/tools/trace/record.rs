@@ -37,6 +37,11 @@ impl Site {
             instruction: sources.compact(instruction.span),
         }
     }
+
+    pub fn make_visible(&mut self) {
+        let texts = self.file.iter_mut().chain(&mut self.comment).chain([&mut self.instruction]);
+        texts.for_each(|text| *text = crate::tools::show::visible(text).into_owned());
+    }
 }
 
 /// Gives sites the compiler's source lines for their own, and quotes each where it starts.
