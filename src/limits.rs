@@ -1,4 +1,4 @@
-//! The stated limits. `docs/command-line.md` lists them.
+//! The stated limits. `docs/limits.md` lists them.
 
 pub const SOURCE_BYTES: usize = 64 << 20;
 /// Of brackets and braces, and of includes.

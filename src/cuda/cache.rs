@@ -22,7 +22,13 @@ fn root() -> Result<PathBuf, String> {
     let caches = set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
     let root = set("WARPSTEP_CACHE").or(caches.map(|caches| caches.join("warpstep")));
     let root = root.and_then(|root| std::path::absolute(root).ok());
-    root.ok_or("there is no home folder to keep builds in; set WARPSTEP_CACHE".into())
+    let root = root.ok_or("there is no home folder to keep builds in; set WARPSTEP_CACHE")?;
+    // nvcc hands its paths to a shell, within double quotes.
+    if root.to_string_lossy().contains(['$', '`']) {
+        let why = "nvcc cannot take a path with `$` or a backquote; set WARPSTEP_CACHE";
+        return Err(format!("cannot keep builds in {}: {why}", root.display()));
+    }
+    Ok(root)
 }
 
 /// The file `name` that `key` stands for. If it is stale, `build` makes it in an empty folder, and

@@ -12,6 +12,8 @@ use crate::ir::{Function, Instruction, Read, RegisterId, Value, VariableId};
 
 /// A loop's condition is followed back through this many `and`, `or` and `not` instructions.
 const DEEPEST_CONDITION: usize = 4;
+/// A value is followed back through this many `mov`s, which unoptimised code is full of.
+const MOST_COPIES: usize = 8;
 
 pub struct Loop {
     /// The ranks of its instructions, with those of the loops inside it.
@@ -98,7 +100,21 @@ struct Body<'a> {
     /// The blocks that run exactly once in each turn.
     every_turn: Vec<usize>,
     /// For each register that the loop writes: its only write, if that happens once in each turn.
-    writes: FxHashMap<RegisterId, Option<&'a Instruction>>,
+    writes: FxHashMap<RegisterId, Option<Write<'a>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Write<'a> {
+    /// Its place in the turn.
+    rank: u32,
+    instruction: &'a Instruction,
+}
+
+impl<'a> Write<'a> {
+    fn operation(self) -> Option<(Operator, &'a [Read])> {
+        let Action::Lanes(work) = self.instruction.action() else { return None };
+        Some((work.operator?, &self.instruction.reads))
+    }
 }
 
 impl<'a> Body<'a> {
@@ -119,8 +135,10 @@ impl<'a> Body<'a> {
                 && flow.ranks[code.start as usize] >= end_of_inner_loops
                 && latches.iter().all(|&latch| flow.dominates(block, latch));
             body.every_turn.extend(runs_once.then_some(block));
-            for instruction in code.map(|index| &function.code[index as usize]) {
-                let write = (runs_once && instruction.guard.is_none()).then_some(instruction);
+            for index in code {
+                let instruction = &function.code[index as usize];
+                let write = Some(Write { rank: flow.ranks[index as usize], instruction })
+                    .filter(|_| runs_once && instruction.guard.is_none());
                 for register in instruction.written_registers() {
                     body.writes.entry(register).and_modify(|only| *only = None).or_insert(write);
                 }
@@ -159,7 +177,7 @@ impl<'a> Body<'a> {
         found: &mut Vec<Counter>,
     ) {
         let needed = needed != matches!(predicate, Value::Not(_));
-        let Some((operator, reads)) = predicate.register().and_then(|id| self.operation(id)) else {
+        let Some((operator, reads)) = self.write(predicate).and_then(Write::operation) else {
             return;
         };
         match (operator, reads, needed) {
@@ -180,11 +198,12 @@ impl<'a> Body<'a> {
     }
 
     fn counter(&self, compared: Read, bound: Value, goes_on: [bool; 3]) -> Option<Counter> {
-        let register = compared.value.register()?;
-        let (operator, &[left, right]) = self.operation(register)? else { return None };
-        let step = match operator {
-            Operator::Add | Operator::Subtract if left.value == compared.value => right,
-            Operator::Add if right.value == compared.value => left,
+        let (_, addition) = self.copies(compared.value).last()?;
+        let (operator, &[left, right]) = addition.operation()? else { return None };
+        let counted = |old: Read, step: Read| Some((self.carried(old.value, addition)?, step));
+        let (register, step) = match operator {
+            Operator::Add => counted(left, right).or_else(|| counted(right, left))?,
+            Operator::Subtract => counted(left, right)?,
             _ => return None,
         };
         Some(Counter {
@@ -197,18 +216,38 @@ impl<'a> Body<'a> {
         })
     }
 
-    /// How the loop computes a register, once in each turn.
-    fn operation(&self, register: RegisterId) -> Option<(Operator, &'a [Read])> {
-        let instruction = (*self.writes.get(&register)?)?;
-        let Action::Lanes(work) = instruction.action() else { return None };
-        Some((work.operator?, &instruction.reads))
+    fn write(&self, value: Value) -> Option<Write<'a>> {
+        *self.writes.get(&value.register()?)?
+    }
+
+    /// A value and those that it was copied from, each with its write, for as long as they have one.
+    fn copies(&self, value: Value) -> impl Iterator<Item = (Value, Write<'a>)> {
+        let with_write = |value: Value| Some((value, self.write(value)?));
+        let source = move |(_, write): &(Value, Write<'a>)| match write.instruction.action() {
+            Action::Copy => with_write(write.instruction.reads[0].value),
+            _ => None,
+        };
+        std::iter::successors(with_write(value), source).take(MOST_COPIES)
+    }
+
+    /// If `operand` is what `addition` gave in the turn before: the register that kept it meanwhile.
+    fn carried(&self, operand: Value, addition: Write<'a>) -> Option<RegisterId> {
+        let mut reader = addition.rank;
+        let mut carried = Vec::new();
+        for (value, write) in self.copies(operand) {
+            // What is read before it is written comes from the turn before.
+            carried.extend(value.register().filter(|_| write.rank >= reader));
+            reader = write.rank;
+        }
+        let [register] = carried[..] else { return None };
+        (reader == addition.rank).then_some(register)
     }
 
     /// Compilers often copy a special register, or load a parameter, anew in each turn.
     fn invariant(&self, value: Value) -> Option<Invariant> {
         let write_of = |value: Value| self.writes.get(&value.register()?).copied();
         let Some(write) = write_of(value) else { return Some(Invariant::Value(value)) };
-        let write = write?;
+        let write = write?.instruction;
         match (write.action(), &write.addresses[..], &write.writes[..]) {
             (Action::Copy, ..) => {
                 let source = write.reads[0].value;
@@ -224,6 +263,48 @@ impl<'a> Body<'a> {
                 Some(Invariant::Loaded { parameter: id, offset, ty: loaded.ty })
             }
             _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Against running the loop, for every 8-bit start and bound.
+    #[test]
+    fn the_turns_that_are_promised_are_the_turns_that_happen() {
+        let unread = Invariant::Value(Value::Immediate(0));
+        for (ty, relation) in
+            [Type::U8, Type::S8].into_iter().flat_map(|ty| (0..8).map(move |it| (ty, it)))
+        {
+            let goes_on = [4, 2, 1].map(|bit| relation & bit != 0);
+            let number = |bits: u8| ty.extend(bits.into()) as i64;
+            let register = RegisterId(0);
+            let counter =
+                Counter { register, step: unread, bound: unread, subtracts: false, ty, goes_on };
+            let mut promises = 0;
+            for (start, bound) in (0..=u16::MAX).map(|both| both.to_le_bytes().into()) {
+                for step in [0_u8, 1, 2, 7, 128, 253, 255] {
+                    let values =
+                        (0..=256).map(|turn| step.wrapping_mul(turn as u8).wrapping_add(start));
+                    let holds = |&value: &u8| {
+                        goes_on[(number(value).cmp(&number(bound)) as i8 + 1) as usize]
+                    };
+                    if let Some(turns) =
+                        counter.turns_left(start.into(), step.into(), u64::from(bound))
+                    {
+                        let happen = values.take_while(holds).count() as u64;
+                        assert_eq!(
+                            turns, happen,
+                            "{ty:?} {goes_on:?}: {start} to {bound} by {step}"
+                        );
+                        promises += 1;
+                    }
+                }
+            }
+            // All of `<`, `<=`, `>`, `>=` and `!=` can end a counted loop.
+            assert_eq!(promises > 0, matches!(relation, 1 | 3 | 4 | 5 | 6), "{goes_on:?}");
         }
     }
 }
