@@ -22,10 +22,6 @@ fn with(files: &[(&str, &str)]) -> Option<Folder> {
     has_tool("nvcc").then(|| Folder::with(files))
 }
 
-fn run(folder: &Folder, line: &str) -> Ran {
-    folder.run(&line.split(' ').collect::<Vec<_>>())
-}
-
 fn nvcc(folder: &Folder, line: &str) -> String {
     let mut nvcc = std::process::Command::new("nvcc");
     let output = nvcc.args(line.split(' ')).current_dir(folder.path("")).output().unwrap();
@@ -47,9 +43,9 @@ fn the_examples_print_what_a_gpu_prints_and_have_no_findings() {
     let files = fs::read_dir(folder.path("")).unwrap().map(|file| file.unwrap().path());
     assert_eq!(files.filter(|path| path.extension().unwrap() == "cu").count(), recorded.len());
     for (name, output) in recorded.iter().map(|part| part.split_once('\n').unwrap()) {
-        let ran = run(&folder, &format!("run {name}.cu")).exits(0).says("active lanes");
+        let ran = folder.run_line(&format!("run {name}.cu")).exits(0).says("active lanes");
         assert_eq!(ran.stdout, output, "{name}");
-        let checked = run(&folder, &format!("check {name}.cu")).exits(0).says("no findings");
+        let checked = folder.run_line(&format!("check {name}.cu")).exits(0).says("no findings");
         assert!(!checked.stderr.contains("warning"), "{}", checked.stderr);
     }
 }
@@ -58,7 +54,7 @@ fn the_examples_print_what_a_gpu_prints_and_have_no_findings() {
 fn the_runtime_answers_as_a_gpus_does() {
     let Some(folder) = copy_of("tests/cuda") else { return };
     let major = if nvcc(&folder, "--version").contains("release 12") { 12 } else { 13 };
-    let ran = run(&folder, "run --quiet --machine hopper api.cu").exits(0);
+    let ran = folder.run_line("run --quiet --machine hopper api.cu").exits(0);
     assert_eq!(ran.stdout, folder.read(&format!("api.{major}.txt")));
 }
 
@@ -73,7 +69,7 @@ fn a_fault_is_explained_and_reaches_the_program() {
         ("printf", "call `cudaDeviceSynchronize()`"),
     ];
     let printed = faults.map(|(fault, words)| {
-        run(&folder, &format!("run faults.cu -- {fault}")).exits(0).says(words).stdout
+        folder.run_line(&format!("run faults.cu -- {fault}")).exits(0).says(words).stdout
     });
     assert_eq!(printed.concat(), folder.read("faults.txt"));
 }
@@ -96,7 +92,7 @@ fn check_points_at_the_lines_of_each_mistake() {
         ("leak", "leak", "256 bytes"),
     ] {
         let (status, list) = if kind == "leak" { (0, "warnings") } else { (1, "findings") };
-        let told = run(&folder, &format!("check mistakes.cu -- {mistake}")).exits(status);
+        let told = folder.run_line(&format!("check mistakes.cu -- {mistake}")).exits(status);
         let is_marked = |line: &&str| {
             line.split_once("  // ")
                 .is_some_and(|(_, names)| names.split(' ').any(|it| it == mistake))
@@ -106,14 +102,14 @@ fn check_points_at_the_lines_of_each_mistake() {
             .lines()
             .filter(is_marked)
             .fold(told.says(words), |told, line| told.says(line.trim()));
-        let json = run(&folder, &format!("check --json mistakes.cu -- {mistake}")).json();
+        let json = folder.run_line(&format!("check --json mistakes.cu -- {mistake}")).json();
         assert_eq!(json[list][0]["kind"], kind);
     }
     for harmless in ["none", "noticed"] {
-        run(&folder, &format!("check mistakes.cu -- {harmless}")).exits(0).says("no findings");
+        folder.run_line(&format!("check mistakes.cu -- {harmless}")).exits(0).says("no findings");
     }
-    run(&folder, "run mistakes.cu -- crash").exits(139).says("host code crashed with SIGSEGV");
-    run(&folder, "run mistakes.cu -- unnoticed").exits(0).says("warning: the launch of `add`");
+    folder.run_line("run mistakes.cu -- crash").exits(139).says("host code crashed with SIGSEGV");
+    folder.run_line("run mistakes.cu -- unnoticed").exits(0).says("warning: the launch of `add`");
 }
 
 #[test]
@@ -125,7 +121,7 @@ fn flags_arguments_input_and_status_pass_through() {
     let output = command.stdin(fs::File::open(folder.path("input")).unwrap()).output().unwrap();
     assert_eq!(Ran::from(output).exits(7).stdout, "15\n");
 
-    let json = run(&folder, &line.replace("run", "run --json")).exits(7).json();
+    let json = folder.run_line(&line.replace("run", "run --json")).exits(7).json();
     assert_eq!((&json["output"], &json["exit_status"]), (&"3\n".into(), &7.into()));
     assert_eq!(json["launches"].as_array().unwrap().len(), 2);
 }
@@ -134,12 +130,16 @@ fn flags_arguments_input_and_status_pass_through() {
 fn a_build_is_kept_until_a_header_changes() {
     let source = "#include \"status.h\"\n#warning compiling\nint main() { return STATUS; }";
     let Some(folder) = with(&[("k.cu", source), ("status.h", "#define STATUS 3")]) else { return };
-    run(&folder, "run k.cu").exits(3).says("compiling");
-    assert_eq!(run(&folder, "run k.cu").exits(3).stderr, "");
+    folder.run_line("run k.cu").exits(3).says("compiling");
+    assert_eq!(folder.run_line("run k.cu").exits(3).stderr, "");
     folder.write("status.h", "#define STATUS 4");
-    run(&folder, "run k.cu").exits(4);
+    folder.run_line("run k.cu").exits(4);
     folder.write("status.h", "#define STATUS four");
-    run(&folder, "run k.cu").exits(2).says("\"four\" is undefined").says("could not compile k.cu");
+    folder
+        .run_line("run k.cu")
+        .exits(2)
+        .says("\"four\" is undefined")
+        .says("could not compile k.cu");
 }
 
 #[test]
@@ -153,19 +153,19 @@ fn relocatable_device_code_is_linked() {
         __device__ int twice(int x) { calls<0>++; return 2 * x; }";
     let [main, other] = [main, other].map(|text| format!("{shared}{text}"));
     let Some(folder) = with(&[("a.cu", &main), ("b.cu", &other)]) else { return };
-    assert_eq!(run(&folder, "run -X -rdc=true a.cu b.cu").exits(0).stdout, "104 1");
-    run(&folder, "run a.cu b.cu").exits(2).says("`twice` is not supported").says("-rdc=true");
+    assert_eq!(folder.run_line("run -X -rdc=true a.cu b.cu").exits(0).stdout, "104 1");
+    folder.run_line("run a.cu b.cu").exits(2).says("`twice` is not supported").says("-rdc=true");
 }
 
 #[test]
 fn a_program_with_its_own_build_runs() {
     let Some(folder) = copy_of("tests/cuda/project") else { return };
     nvcc(&folder, "-c -lineinfo -I include -D FACTOR=3 main.cu scale.cu");
-    assert_eq!(run(&folder, "run main.o scale.o -- 0").exits(0).stdout, "3\n");
+    assert_eq!(folder.run_line("run main.o scale.o -- 0").exits(0).stdout, "3\n");
     nvcc(&folder, "main.o scale.o -o static");
-    run(&folder, "run static -- 0").exits(2).says("-cudart shared");
+    folder.run_line("run static -- 0").exits(2).says("-cudart shared");
     nvcc(&folder, "main.o scale.o -cudart shared -o shared");
-    assert_eq!(run(&folder, "check shared -- 0").exits(0).says("in 2 launches").stdout, "3\n");
+    assert_eq!(folder.run_line("check shared -- 0").exits(0).says("in 2 launches").stdout, "3\n");
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn a_cooperative_grid_synchronises_if_it_fits() {
         }";
     let Some(folder) = with(&[("k.cu", source)]) else { return };
     for command in ["check", "time --machine hopper -X --default-stream=per-thread"] {
-        assert_eq!(run(&folder, &format!("{command} k.cu")).exits(0).stdout, "8 720");
+        assert_eq!(folder.run_line(&format!("{command} k.cu")).exits(0).stdout, "8 720");
     }
 }
 
@@ -194,7 +194,7 @@ fn an_unsupported_call_is_named() {
     let source = "#include <cstdio>
         int main() { cudaGraph_t graph; puts(cudaGetErrorName(cudaGraphCreate(&graph, 0))); }";
     let Some(folder) = with(&[("k.cu", source)]) else { return };
-    let ran = run(&folder, "run k.cu").exits(2).says("`cudaGraphCreate` is not supported");
+    let ran = folder.run_line("run k.cu").exits(2).says("`cudaGraphCreate` is not supported");
     assert_eq!(ran.says("k.cu:2").stdout, "cudaErrorNotSupported\n");
 }
 
@@ -203,9 +203,9 @@ fn a_file_of_kernels_takes_a_launch() {
     let source = "__global__ void fill(int *x, int by) { x[threadIdx.x] = by * threadIdx.x; }";
     let Some(folder) = with(&[("k.cu", source)]) else { return };
     let line = "run k.cu --buffer x=s32[4] --launch fill<<<1,4>>>(x,5) --expect x[3]=15";
-    run(&folder, line).exits(0).says("1 expectation met");
+    folder.run_line(line).exits(0).says("1 expectation met");
     for command in ["run", "test", "compare"] {
-        run(&folder, &format!("{command} k.cu")).exits(2).says("needs `--launch`");
+        folder.run_line(&format!("{command} k.cu")).exits(2).says("needs `--launch`");
     }
 }
 
@@ -213,15 +213,15 @@ fn a_file_of_kernels_takes_a_launch() {
 fn every_view_goes_by_cuda_line() {
     let Some(folder) = copy_of("programs/cuda") else { return };
     let odd = "printf(\"thread %d is odd\\n\", id);";
-    run(&folder, "run --profile hello.cu").exits(0).says(odd);
-    run(&folder, "trace hello.cu").exits(0).says("2 lanes to line 8, 2 lanes to line 10");
-    run(&folder, "time vector-add.cu --machine hopper").exits(0).says("c[i] = a[i] + b[i];");
+    folder.run_line("run --profile hello.cu").exits(0).says(odd);
+    folder.run_line("trace hello.cu").exits(0).says("2 lanes to line 8, 2 lanes to line 10");
+    folder.run_line("time vector-add.cu --machine hopper").exits(0).says("c[i] = a[i] + b[i];");
     let stopped = folder.run(&["debug", "hello.cu", "-e", "break 8", "-e", "continue"]);
     stopped.exits(0).says(&format!("8  ·█·█{}  {odd}", "·".repeat(28)));
-    run(&folder, "report hello.cu").exits(0);
+    folder.run_line("report hello.cu").exits(0);
     assert!(folder.read("report.html").contains("if (id % 2 == 1) {"));
 
-    let timed = run(&folder, "time --json --machine hopper reduction.cu").exits(0);
+    let timed = folder.run_line("time --json --machine hopper reduction.cu").exits(0);
     let microseconds = timed.json()["launches"][0]["timing"]["microseconds"].as_f64().unwrap();
     timed.says(&format!("took {:.4} ms", microseconds / 1000.0));
 }
@@ -250,13 +250,68 @@ int main() {
 }"#;
     let Some(folder) = with(&[("k.cu", source)]) else { return };
     for line in ["check k.cu", "check k.cu -X -G"] {
-        assert_eq!(run(&folder, line).exits(0).says("no findings").stdout, "30a");
+        assert_eq!(folder.run_line(line).exits(0).says("no findings").stdout, "30a");
     }
 }
 
 #[test]
 fn a_misplaced_word_is_told_where_it_goes() {
     let folder = Folder::with(&[("k.cu", "int main() {}")]);
-    run(&folder, "run k.cu -O3").exits(2).says("goes after `-X`");
-    run(&folder, "run k.cu 100").exits(2).says("arguments go after `--`");
+    folder.run_line("run k.cu -O3").exits(2).says("goes after `-X`");
+    folder.run_line("run k.cu 100").exits(2).says("arguments go after `--`");
+}
+
+#[test]
+fn a_forked_child_keeps_its_status_whatever_the_folders_are_called() {
+    let source = r#"
+#include <cstdio>
+#include <cstdlib>
+#include <sys/wait.h>
+#include <unistd.h>
+__global__ void hello() { printf("kernel\n"); }
+int main() {
+    int status;
+    if (fork() == 0) exit(5);
+    wait(&status);
+    hello<<<1, 1>>>();
+    cudaDeviceSynchronize();
+    printf("child %d\n", WEXITSTATUS(status));
+}"#;
+    let Some(folder) = with(&[("k.cu", source)]) else { return };
+    let long = "long".repeat(40);
+    folder.write(&format!("{long}/file"), "");
+    for (variable, name) in
+        [("WARPSTEP_CACHE", ".cache"), ("TMPDIR", &long), ("WARPSTEP_CACHE", "my cache: new")]
+    {
+        let output = folder.command(&["run", "k.cu"]).env(variable, folder.path(name)).output();
+        assert_eq!(Ran::from(output.unwrap()).exits(0).stdout, "kernel\nchild 5\n", "{name}");
+    }
+    let output = folder.command(&["run", "k.cu"]).env("WARPSTEP_CACHE", folder.path("$x")).output();
+    Ran::from(output.unwrap()).exits(2).says("nvcc cannot take a path with `$`");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_program_does_not_outlive_us() {
+    use common::process::{Running, is_alive, wait_until};
+    use rustix::process::Signal;
+
+    let source = r#"
+#include <cstdio>
+#include <unistd.h>
+int main() {
+    cudaDeviceSynchronize();
+    FILE *file = fopen("pid", "w");
+    fprintf(file, "%d", getpid());
+    fclose(file);
+    sleep(1000);
+}"#;
+    let Some(folder) = with(&[("k.cu", source)]) else { return };
+    for signal in [Signal::TERM, Signal::HUP, Signal::KILL] {
+        folder.write("pid", "");
+        let mut running = Running::start(&mut folder.command(&["run", "k.cu"]));
+        wait_until("the program runs", || !folder.read("pid").is_empty());
+        running.end_with(signal);
+        wait_until("the program ends", || !is_alive(folder.read("pid").parse().unwrap()));
+    }
 }

@@ -1,32 +1,17 @@
 //! Random programs: whole warps must compute what one thread at a time does.
-//!
-//! The seed is fixed. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for more programs or for others.
 
 mod driver;
 #[path = "random_programs/generate.rs"]
 mod generate;
 #[path = "random_programs/reference.rs"]
 mod reference;
+#[path = "common/seeded.rs"]
+mod seeded;
 
 use driver::{MODELS, Run};
 use generate::{Program, program};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
-
-fn config(seed: u64) -> ProptestConfig {
-    let default = ProptestConfig::default();
-    ProptestConfig {
-        cases: if std::env::var_os("PROPTEST_CASES").is_some() { default.cases } else { 96 },
-        rng_seed: if default.rng_seed == RngSeed::Random {
-            RngSeed::Fixed(seed)
-        } else {
-            default.rng_seed
-        },
-        failure_persistence: None,
-        max_shrink_iters: 1500,
-        ..default
-    }
-}
+use seeded::config;
 
 fn prepare(program: &Program, model: &str) -> Run {
     Run::sasm(&program.source()).model(model).save("out")
@@ -39,7 +24,7 @@ fn first_difference(got: &[u32], wanted: &[u32]) -> Option<(usize, u32, u32)> {
 }
 
 proptest! {
-    #![proptest_config(config(1))]
+    #![proptest_config(config(1, 96))]
 
     #[test]
     fn every_model_agrees_with_the_reference(program in program()) {
@@ -53,7 +38,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(2))]
+    #![proptest_config(config(2, 96))]
 
     /// `run` may optimise, while `trace` must issue the instructions as written.
     #[test]

@@ -25,12 +25,23 @@ fn submit(source: &str, status: i32) -> Value {
     grade(&folder, &["mine.sasm", "--json"]).exits(status).json()["tests"][0].take()
 }
 
+/// Each `time` attribute must be a number of seconds, which differs from run to run.
+fn without_times(xml: &str) -> String {
+    let mut parts = xml.split(" time=\"");
+    let start = parts.next().unwrap().to_owned();
+    parts.fold(start, |before, part| {
+        let (seconds, rest) = part.split_once('"').unwrap();
+        assert!(seconds.parse::<f64>().unwrap() >= 0.0);
+        format!("{before} time=\"SECONDS\"{rest}")
+    })
+}
+
 #[test]
 fn a_batch_has_one_result_for_each_submission() {
     let folder = assignment();
     let ran = grade(&folder, &["assignment/submissions", "--junit", "out.xml"]).exits(1);
     insta::assert_snapshot!("batch", ran.stdout.replace('\\', "/"));
-    insta::assert_snapshot!("junit", folder.read("out.xml").replace('\\', "/"));
+    insta::assert_snapshot!("junit", without_times(&folder.read("out.xml").replace('\\', "/")));
 
     let report = grade(&folder, &["assignment/submissions", "--json"]).exits(1).json();
     let tests = report["tests"].as_array().unwrap();

@@ -1,6 +1,9 @@
 //! Runs the binary in a folder of its own.
 #![allow(dead_code, reason = "each test binary uses a part of it")]
 
+pub mod process;
+pub mod seeded;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -60,6 +63,20 @@ impl Folder {
     pub fn run(&self, arguments: &[&str]) -> Ran {
         self.command(arguments).output().unwrap().into()
     }
+
+    /// The same for arguments that have no spaces in them.
+    pub fn run_line(&self, line: &str) -> Ran {
+        self.run(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    /// The names in it, hidden ones too, in order.
+    pub fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
 }
 
 #[derive(Debug)]
@@ -88,6 +105,17 @@ impl Ran {
         assert!(
             self.stdout.contains(words) || self.stderr.contains(words),
             "no {words:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, words: &str) -> Self {
+        assert!(
+            !self.stdout.contains(words) && !self.stderr.contains(words),
+            "{words:?} is in:\n{}{}",
             self.stdout,
             self.stderr
         );
