@@ -161,5 +161,5 @@ fn the_pictures_export_as_svg() {
         folder.read("lanes.svg").starts_with("<svg xmlns=")
             && folder.read("lanes.svg").contains("M0 31h")
     );
-    folder.run(&["report", "k.sasm", "-o", "k.sasm"]).exits(2).says("it is the program itself");
+    folder.run(&["report", "k.sasm", "-o", "k.sasm"]).exits(2).says("is a source");
 }

@@ -160,7 +160,7 @@ fn debugger_command(program: &str) -> impl Strategy<Value = String> + use<> {
     let register = select(registers.chain(["%none".into()]).collect::<Vec<_>>());
     let array = after(&[".buffer", ".shared"]);
     let number = prop_oneof![
-        3 => (0..40).prop_map(|small| small.to_string()),
+        3 => (0..40_u8).prop_map(|small| small.to_string()),
         1 => select(NUMBERS).prop_map(str::to_owned),
     ];
     let subject = prop_oneof![words(TESTS), register.clone()];

@@ -98,6 +98,8 @@ fn no_control_character_of_a_source_reaches_the_terminal() {
         .launch k<<<1, 32>>>(out);"
     );
     let broken = format!(".kernel k() {{ {nasty} }}");
+    // A file that starts with many control characters is refused as binary.
+    let [program, broken] = [program, broken].map(|it| "// padding\n".repeat(100) + &it);
     let folder = Folder::with(&[("k.sasm", &program), ("broken.sasm", &broken)]);
     let commands = [
         "run --profile",
@@ -116,6 +118,7 @@ fn no_control_character_of_a_source_reaches_the_terminal() {
     for (command, file) in commands.iter().flat_map(|it| [(it, "k.sasm"), (it, "broken.sasm")]) {
         let Ran { stdout, stderr, .. } = folder.run_line(&format!("{command} {file}"));
         let said = stdout + &stderr;
+        assert!(!said.contains("cannot read"), "{said}");
         let is_control = |letter: char| letter.is_control() && !matches!(letter, '\n' | '\t');
         assert!(!said.is_empty() && !said.contains(is_control), "{command} {file}: {said:?}");
     }

@@ -82,7 +82,10 @@ fn an_endless_loop_is_stopped_in_any_grid_by_every_command() {
     let folder = program(&body, launch);
     let of_run = findings(&folder, "run", 1);
     assert_eq!(of_run[0]["kind"], "step-limit");
-    assert_eq!(of_run[0]["message"], "block 0 makes no progress, and seems to loop for ever");
+    assert_eq!(
+        of_run[0]["message"],
+        "block 0 makes no progress, and seems to loop for ever; warp 0 at line 3: looping"
+    );
     assert_eq!(findings(&folder, "check", 1).as_array().unwrap().last(), Some(&of_run[0]));
 }
 
