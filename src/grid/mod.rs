@@ -18,8 +18,8 @@ use rayon::prelude::*;
 use crate::diagnostic::Diagnostic;
 use crate::finding::{Finding, FindingKind};
 use crate::machine::{
-    Block, BufferId, Context, Kernel, Memory, Observer, Overlay, Pause, Profile, ROUND_COST,
-    Sector, Stall, Surcharges, Tally, Writes, explain_stall, whereabouts,
+    Block, BufferId, Context, Kernel, Logged, Memory, Observer, Overlay, Pause, Profile,
+    ROUND_COST, Sector, Stall, Surcharges, Tally, Writes, explain_stall, whereabouts,
 };
 use crate::{host_memory, limits};
 use commit::commit;
@@ -147,6 +147,8 @@ struct Phase {
 struct Turn {
     output: Vec<u8>,
     steps: u64,
+    /// The same as the watchdog weighs them.
+    work: u64,
     /// What the observer took, in steps.
     watching: u64,
     finished: u64,
@@ -185,6 +187,8 @@ pub struct Grid {
     finished: u64,
     /// All of its steps, with what its rounds cost beside their turns.
     steps: u64,
+    /// The work of the latest round's turns.
+    round_work: u64,
     /// What its observer has taken, in steps.
     watching: u64,
     /// The two together, since a block last finished.
@@ -218,6 +222,7 @@ impl Grid {
         let steps_before = self.steps;
         let watching_before = self.watching;
         self.has_polled = false;
+        self.round_work = 0;
         self.parallel_phase(kernel, memory, jobs, observer.as_deref_mut());
         let mut wrote =
             commit(self.sms.iter_mut().map(|sm| &mut sm.writes), memory, jobs, &mut self.written);
@@ -440,6 +445,7 @@ impl Grid {
         for (at, sm) in self.sms.iter_mut().enumerate() {
             let turn = std::mem::take(&mut sm.turn);
             steps += turn.steps;
+            self.round_work += turn.work;
             self.watching += turn.watching;
             self.has_polled |= turn.has_polled;
             self.watchdog.note_turn(at, &turn);
@@ -489,7 +495,7 @@ impl Grid {
 
     /// Without `--max-steps`, a launch runs for as long as the watchdog sees progress.
     fn watch_progress(&mut self, kernel: &Kernel, steps_before: u64) {
-        let mut work = self.steps - steps_before;
+        let mut work = self.round_work + ROUND_COST * self.running().count() as u64;
         if self.steps / SURCHARGE_INTERVAL > steps_before / SURCHARGE_INTERVAL {
             let surcharges = self.surcharges.get_or_insert_with(|| Surcharges::new(kernel));
             let total = self.workers.iter().map(|it| surcharges.total(kernel, &it.tally)).sum();
@@ -526,6 +532,7 @@ impl Sm {
     ) {
         let Worker { tally, overlay, spare } = worker;
         let fuel = if serial { SERIAL_FUEL } else { PARALLEL_FUEL };
+        let logged_before = Logged::new(writes, overlay);
         let mut context = Context::new(kernel, memory, writes, overlay, tally, observer);
         (context.fuel, context.serial) = (fuel, serial);
         context.sectors = lists_sectors.then(Vec::new);
@@ -549,9 +556,11 @@ impl Sm {
                 *spare = Some(block);
             }
         }
+        let steps = (fuel - context.fuel) as u64;
         self.turn = Turn {
             output: context.output,
-            steps: (fuel - context.fuel) as u64,
+            steps,
+            work: Logged::new(context.writes, context.overlay).work_since(logged_before, steps),
             watching: context.watching,
             finished,
             has_polled: context.has_polled,

@@ -46,5 +46,5 @@ pub use paths::{Path, Wait};
 pub use position::Position;
 pub use stall::{ROUND_COST, Stall, explain_stall, whereabouts};
 pub use tally::{Profile, Tally};
-pub use work::Surcharges;
+pub use work::{Logged, Surcharges};
 pub use writes::{Overlay, Writes, commit_range};

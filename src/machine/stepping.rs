@@ -10,6 +10,8 @@ use super::plan::{Closer, Work};
 
 /// What an observer takes, in steps, for an instruction that it absorbs.
 const ABSORBING: u64 = 4;
+/// What it takes for each lane of an access, whose history may be far from the host's cache.
+const ACCESSING: u64 = 40;
 
 impl Block {
     /// A warp's turn, which ends just where [`Self::slice`] would.
@@ -124,7 +126,8 @@ impl Block {
                 output,
             };
             let verdict = observer.step(&step);
-            context.watching += observer.cost();
+            let lanes: u32 = accesses.iter().map(|access| access.lanes.count_ones()).sum();
+            context.watching += observer.cost() + ACCESSING * u64::from(lanes);
             log.accesses.clear();
             log.changes.clear();
             log.tolerated.clear();

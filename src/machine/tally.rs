@@ -9,6 +9,7 @@ use warpstep_isa::lanes::Mask;
 use super::pattern::Pattern;
 use super::plan::{Plan, Run};
 use super::prefetch::Prefetcher;
+use super::work::Surcharge;
 use super::{AccessKind, Kernel, Pc};
 use crate::counters::{Counters, GlobalCounters, SharedCounters};
 
@@ -80,18 +81,23 @@ impl Tally {
             .add(&SharedCounters { requests, wavefronts: requests, bank_conflicts: 0 });
     }
 
-    /// The thread instructions, each times its weight. `sums` has the weights before each [`Pc`].
-    pub(super) fn weigh_lanes(&self, kernel: &Kernel, sums: &[u64]) -> u64 {
+    /// The surcharges of all that was issued. `sums` has those before each [`Pc`].
+    pub(super) fn weigh(&self, kernel: &Kernel, sums: &[Surcharge]) -> u64 {
+        let charge = |warps: i128, lanes: i128, sum: Surcharge| {
+            warps * i128::from(sum.per_warp) + lanes * i128::from(sum.per_lane)
+        };
         let plan = kernel.plan(false);
         let whole_runs = self.runs.iter().enumerate().filter(|(_, both)| **both > 0);
         let whole_runs = whole_runs.map(|(counter, &both)| {
             let start = counter % kernel.code_len();
             let end = plan.runs[start].issued_until() as usize;
-            (both >> 64) as i128 * i128::from(sums[end] - sums[start])
+            let (warps, lanes) = (i128::from(both as u64), (both >> 64) as i128);
+            charge(warps, lanes, sums[end]) - charge(warps, lanes, sums[start])
         });
-        // Lanes are added where a stretch starts and taken away where it ends.
+        // Counts are added where a stretch starts and taken away where it ends.
         let stretches = self.issues.iter().zip(sums);
-        let stretches = stretches.map(|(&[_, lanes], &sum)| -i128::from(lanes) * i128::from(sum));
+        let stretches =
+            stretches.map(|(&[warps, lanes], &sum)| -charge(warps.into(), lanes.into(), sum));
         whole_runs.chain(stretches).sum::<i128>() as u64
     }
 

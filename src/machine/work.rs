@@ -1,4 +1,4 @@
-//! What is slower to emulate than its steps say.
+//! What is slower or quicker to emulate than its steps say.
 //!
 //! Steps decide the schedule, so they cannot follow the emulator's speed. The watchdog must stop
 //! every kind of loop in about the same time, so it counts work: steps, plus these surcharges. A
@@ -6,29 +6,64 @@
 
 use warpstep_isa::{Action, Kind, Space, Type};
 
-use super::{Kernel, Pc, Tally};
+use super::{Kernel, Overlay, Pc, Tally, Writes, image};
 use crate::ir::Instruction;
 
 /// Each 128-byte line of a global access may miss the host's cache.
 const PER_TRANSACTION: u64 = 3;
+/// A warp that polls gives way to the others, whose registers have left the host's cache by then.
+const PER_POLL: u64 = 100;
+/// An SM that reads its own writes copies each line that they have changed.
+const PER_COPIED_LINE: u64 = 40;
 
-/// For each [`Pc`], and one more: the sum of the surcharges for one lane of the instructions before.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Surcharge {
+    pub per_warp: u64,
+    pub per_lane: u64,
+}
+
+/// For each [`Pc`], and one more: the sum of the surcharges of the instructions before.
 #[derive(Clone)]
-pub struct Surcharges(Vec<u64>);
+pub struct Surcharges(Vec<Surcharge>);
 
 impl Surcharges {
     pub fn new(kernel: &Kernel) -> Self {
-        let each = (0..kernel.code_len() as Pc).map(|pc| per_lane(kernel.instruction(pc)));
-        let sums = each.scan(0, |sum, surcharge| {
-            *sum += surcharge;
-            Some(*sum)
-        });
-        Self([0].into_iter().chain(sums).collect())
+        let mut sum = Surcharge::default();
+        let mut sums = vec![sum];
+        for (pc, site) in kernel.image.sites.iter().enumerate() {
+            if matches!(site.kind, image::Kind::Poll { .. }) {
+                sum.per_warp += PER_POLL;
+            }
+            sum.per_lane += per_lane(kernel.instruction(pc as Pc));
+            sums.push(sum);
+        }
+        Self(sums)
     }
 
     /// For all that a tally has counted.
     pub fn total(&self, kernel: &Kernel, tally: &Tally) -> u64 {
-        tally.weigh_lanes(kernel, &self.0) + PER_TRANSACTION * tally.transactions()
+        tally.weigh(kernel, &self.0) + PER_TRANSACTION * tally.transactions()
+    }
+}
+
+/// How much an SM has logged, and how much of that it has read back.
+#[derive(Clone, Copy)]
+pub struct Logged {
+    bulk_bytes: usize,
+    copied_lines: usize,
+}
+
+impl Logged {
+    pub fn new(writes: &Writes, overlay: &Overlay) -> Self {
+        Self { bulk_bytes: writes.bulk_bytes(), copied_lines: overlay.copied_lines() }
+    }
+
+    /// The work of a turn that took `steps`, without the instructions' surcharges.
+    pub fn work_since(self, before: Self, steps: u64) -> u64 {
+        // Each logged byte costs a step, to bound the log, but a long store is copied all at once.
+        let bulk_bytes = self.bulk_bytes.saturating_sub(before.bulk_bytes) as u64;
+        let copied_lines = (self.copied_lines - before.copied_lines) as u64;
+        steps - bulk_bytes.min(steps * 3 / 4) + PER_COPIED_LINE * copied_lines
     }
 }
 

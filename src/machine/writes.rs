@@ -70,6 +70,11 @@ impl Writes {
         (self.records.len() * RECORD_WEIGHT + self.data.len()) as i64
     }
 
+    /// About how many of its bytes are in long stores.
+    pub(super) fn bulk_bytes(&self) -> usize {
+        self.data.len().saturating_sub(self.records.len() * RECORD_WEIGHT)
+    }
+
     pub fn clear(&mut self) {
         self.records.clear();
         self.data.clear();
@@ -175,6 +180,10 @@ impl Overlay {
             self.lines.clear();
             self.applied = (0, 0, 0);
         }
+    }
+
+    pub(super) fn copied_lines(&self) -> usize {
+        self.lines.len()
     }
 
     pub(super) fn catch_up(&mut self, log: &Writes, memory: &Memory) {

@@ -69,6 +69,16 @@ fn a_block_that_keeps_reaching_new_memory_runs_to_its_end() {
 }
 
 #[test]
+fn storing_whole_rows_is_little_work() {
+    // Its stores alone are 2 billion steps, and nothing says when it will end.
+    let body = "mov.u32 %x, 0;
+        again: add.u32 %x, %x, 1; st.global.u64 [data + %tid.x*8], 7;
+        xor.b32 %rest, %x, n; setp.ne.u32 %more, %rest, 0; @%more bra again;";
+    let launch = ".buffer out = u64[32]; .launch k<<<1, 32>>>(out, 8000000); .expect out = 7;";
+    program(body, launch).run_line("run k.sasm").exits(0).says("1 expectation met");
+}
+
+#[test]
 fn an_endless_loop_is_stopped_in_any_grid_by_every_command() {
     // The counter steps over its bound, and the store only goes over old memory again.
     let body = format!(
