@@ -51,13 +51,24 @@
 //! assert_eq!(device.read::<f32>("x")?, [2.0, 4.0, 6.0]);
 //! # Ok::<(), warpstep::Error>(())
 //! ```
+//!
+//! # Features
+//!
+//! The default features `cli` and `cuda` are only for the `warpstep` command. With
+//! `default-features = false` the library builds sooner, and for WebAssembly too.
+
+// The lints see all the code in a build with every feature.
+#![cfg_attr(not(feature = "cuda"), allow(dead_code, unused_imports))]
 
 mod api;
 mod assemble;
+#[cfg(feature = "cli")]
 mod cleanup;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod counters;
+#[cfg(feature = "cuda")]
 mod cuda;
 mod diagnostic;
 mod emit;

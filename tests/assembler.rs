@@ -1,8 +1,6 @@
 //! The assembler through the binary: its errors, and the PTX that is easy to misread.
 
-mod driver;
-
-use driver::{Run, assert_mentions, entries};
+use crate::harness::{Run, assert_mentions, entries};
 
 #[test]
 fn errors_match_their_snapshots() {

@@ -1,15 +1,14 @@
 //! The checker: it finds each kind of bug, and nothing in code that is right.
 
-mod common;
-#[path = "check/grading.rs"]
 mod grading;
 
 use std::fs;
 use std::path::Path;
 
-use common::Folder;
 use serde_json::{Value, json};
 use warpstep::{FindingKind, Program, Report};
+
+use crate::harness::Folder;
 
 /// The name and the text of each `.sasm` file in a folder of the repository.
 fn sources(folder: &str) -> Vec<(String, String)> {

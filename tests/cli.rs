@@ -1,9 +1,8 @@
 //! `run`, `asm`, `isa` and `examples`, and the contract that scripts rely on.
 
-mod common;
-
-use common::{Folder, IDLE, SAXPY};
 use serde_json::json;
+
+use crate::harness::{Folder, IDLE, SAXPY};
 
 fn saxpy() -> Folder {
     Folder::with(&[("k.sasm", SAXPY)])

@@ -1,12 +1,11 @@
 //! `trace` and `test`.
 
-mod common;
-
 use std::io::Read;
 use std::process::Stdio;
 
-use common::{Folder, IDLE, SAXPY};
 use serde_json::{Value, json};
+
+use crate::harness::{Folder, IDLE, SAXPY};
 
 const BRANCHY: &str = "\
 .kernel k(.ptr out) {

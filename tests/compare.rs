@@ -1,8 +1,6 @@
 //! `warpstep compare`.
 
-mod common;
-
-use common::Folder;
+use crate::harness::Folder;
 
 #[test]
 fn short_circuit_parts_from_the_stack() {

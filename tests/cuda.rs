@@ -1,11 +1,9 @@
 //! Whole CUDA programs. Nearly all of these tests need nvcc.
 
-mod common;
-
 use std::fs;
 use std::path::Path;
 
-use common::{Folder, Ran, has_tool};
+use crate::harness::{Folder, Ran, has_tool};
 
 /// A folder that starts as a copy of one of the repository's.
 fn copy_of(folder: &str) -> Option<Folder> {
@@ -293,7 +291,7 @@ int main() {
 #[test]
 #[cfg(target_os = "linux")]
 fn the_program_does_not_outlive_us() {
-    use common::process::{Running, is_alive, wait_until};
+    use crate::harness::process::{Running, is_alive, wait_until};
     use rustix::process::Signal;
 
     let source = r#"

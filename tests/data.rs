@@ -1,8 +1,6 @@
 //! Sources and data files, as people and their tools save them.
 
-mod common;
-
-use common::{Folder, IDLE, Ran, SAXPY};
+use crate::harness::{Folder, IDLE, Ran, SAXPY};
 
 /// Loads a file called `in` by a flag, and saves it again.
 fn load(spec: &str, contents: impl AsRef<[u8]>, target: &str) -> (Ran, Folder) {
@@ -100,10 +98,29 @@ fn npy_files_come_in_either_byte_order_and_either_axis_order() {
 }
 
 #[test]
+fn an_npy_header_may_be_spelled_as_other_writers_spell_it() {
+    for (header, elements) in [
+        (r#"{"shape":(2,),"fortran_order":False,"descr":"|u1"}"#, "7\n1\n"),
+        ("{ 'descr' : '<u1' , 'shape' : ( 1 , 2 , ) , 'fortran_order' : True }\n", "7,1\n"),
+        ("{'descr': '|b1', 'fortran_order': False, 'shape': (2,), }", "7\n1\n"),
+        ("{'descr': '<u2', 'fortran_order': False, 'shape': (), }", "263\n"),
+    ] {
+        let length = (header.len() as u32).to_le_bytes();
+        for (version, length) in [(1, &length[..2]), (2, &length), (3, &length)] {
+            let file = [b"\x93NUMPY", &[version, 0][..], length, header.as_bytes(), &[7, 1]].concat();
+            assert_eq!(as_csv("in.data", &file), elements, "{header}");
+        }
+    }
+}
+
+#[test]
 fn damaged_npy_files_are_refused() {
     for (file, words) in [
         (npy("<f4", "False", "4,", &[0; 12]), "takes 16 bytes, but 12 follow"),
         (npy("<c8", "False", "1,", &[0; 8]), "its dtype is <c8"),
+        (npy("|f4", "False", "1,", &[0; 4]), "its dtype is |f4"),
+        (npy("<f4", "Maybe", "1,", &[0; 4]), "damaged"),
+        (npy("<f4", "False", "-1,", &[0; 4]), "damaged"),
         (npy("<f4", "False", "4294967296, 4294967296, 2", &[]), "damaged"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".to_vec(), "damaged"),
     ] {

@@ -1,11 +1,9 @@
 //! The debugger, through its scripts and its screens.
 
-mod common;
-
 use std::io::Write;
 use std::process::Stdio;
 
-use common::{Folder, Ran, SAXPY};
+use crate::harness::{Folder, Ran, SAXPY};
 
 /// Runs the commands, which `;` separates, on an example or on a program's text.
 fn debug(program: &str, commands: &str) -> Ran {

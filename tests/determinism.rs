@@ -1,8 +1,6 @@
 //! Nothing but the elapsed time depends on `--jobs`, even where a GPU's results would vary.
 
-mod driver;
-
-use driver::{Report, Run};
+use crate::harness::{Ran, Run};
 
 const BLOCKS: u32 = 600;
 const THREADS: u32 = BLOCKS * 64;
@@ -29,7 +27,7 @@ fn kernel(body: &str) -> Run {
 }
 
 #[track_caller]
-fn same_for_all_jobs(body: &str) -> Report {
+fn same_for_all_jobs(body: &str) -> Ran {
     let run = |jobs: u32| kernel(body).flag("jobs", jobs).save("out").run();
     let first = run(1);
     for jobs in [2, 7] {

@@ -1,12 +1,9 @@
 //! `warpstep asm --emit`: the listings, and the way back to PTX.
 
-mod common;
-mod driver;
-
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use driver::{Run, assert_mentions, entries, repository};
+use crate::harness::{Run, assert_mentions, entries, repository};
 
 fn emit(form: &str, file: &Path) -> String {
     Run::file(file).execute(&["asm", "--emit", form]).passes().stdout
@@ -70,12 +67,12 @@ fn an_assertion_still_fails_in_ptx() {
     run("k<<<1, 3>>>()").passes();
     let failed = run("k<<<1, 4>>>()");
     assert_eq!(failed.status, Some(1));
-    assert_mentions(&failed.json["findings"].to_string(), &["assert %small"]);
+    assert_mentions(&failed.json()["findings"].to_string(), &["assert %small"]);
 }
 
 #[test]
 fn ptxas_accepts_emitted_ptx() {
-    if !common::has_tool("ptxas") {
+    if !crate::harness::has_tool("ptxas") {
         return;
     }
     let folder = tempfile::tempdir().unwrap();

@@ -1,9 +1,8 @@
 //! A kernel that goes wrong is stopped with a finding that names the cause and the place.
 
-mod driver;
-
-use driver::{MODELS, Report, Run, assert_mentions};
 use serde_json::json;
+
+use crate::harness::{MODELS, Ran, Run, assert_mentions};
 
 /// `body` starts on line 2. Every space has an array of 40 bytes, between two others.
 fn kernel(body: &str, shape: &str) -> Run {
@@ -21,7 +20,7 @@ fn kernel(body: &str, shape: &str) -> Run {
     ))
 }
 
-fn run(body: &str) -> Report {
+fn run(body: &str) -> Ran {
     kernel(body, "1, 32").run()
 }
 

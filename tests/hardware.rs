@@ -1,20 +1,19 @@
 //! Agreement with what an NVIDIA H200 returned. `recordings/README.md` describes the data.
 
-mod driver;
-#[path = "hardware/forms.rs"]
 mod forms;
-#[path = "hardware/values.rs"]
 mod values;
 
 use std::collections::BTreeMap;
 use std::fs::read_to_string;
 use std::path::Path;
 
-use driver::{Run, entries, read_npy, repository};
 use forms::Form;
 use rayon::prelude::*;
 use serde::Deserialize;
 use values::{Tolerance, agree};
+use warpstep::{Device, Launch, Options, Program, Reconvergence};
+
+use crate::harness::{Ran, Run, entries, read_npy, repository};
 
 /// Tries every case, so that one failure does not hide the others.
 fn check_all<T: Sync>(cases: &[T], check: impl Fn(&T) -> Result<(), String> + Sync) {
@@ -29,23 +28,34 @@ fn check_all<T: Sync>(cases: &[T], check: impl Fn(&T) -> Result<(), String> + Sy
     );
 }
 
-fn succeed(run: Run) -> Result<driver::Report, String> {
+fn succeed(run: Run) -> Result<Ran, String> {
     let report = run.run();
     if report.status == Some(0) { Ok(report) } else { Err(report.said()) }
 }
 
-fn check_form(form: &Form, model: &str) -> Result<(), String> {
-    let threads = form.rows.len();
-    let inputs: Vec<_> = form.rows.iter().flat_map(|row| &row.inputs).map(u64::to_string).collect();
-    let run = Run::ptx(&form.kernel())
-        .flag("buffer", format!("src=u64[{}] {{{}}}", inputs.len(), inputs.join(",")))
-        .flag("buffer", format!("dst=u64[{}] fill 0", threads * form.outputs.len()))
-        .flag("buffer", format!("g=u64[{threads}] fill 0"))
-        .flag("launch", format!("form<<<1,{threads}>>>(src, dst, g)"));
-    let report =
-        succeed(run.model(model).save("dst")).map_err(|said| format!("{}: {said}", form.code))?;
-    let bytes = report.bytes("dst");
-    let mut slots = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
+/// The outputs of each thread in turn. There are over a thousand forms, so no process is started.
+fn run_form(form: &Form, model: Reconvergence) -> Result<Vec<u64>, String> {
+    let run = || {
+        let header = ".version 8.5\n.target sm_90\n.address_size 64\n";
+        let mut options = Options::default();
+        options.reconvergence = Some(model);
+        let program = Program::assemble(&format!("{header}{}", form.kernel()))?;
+        let mut device = Device::new(&program.with_options(options))?;
+        let threads = form.rows.len();
+        let inputs: Vec<_> = form.rows.iter().flat_map(|row| &row.inputs).copied().collect();
+        device.write("src", &inputs)?;
+        device.write("dst", &vec![0_u64; threads * form.outputs.len()])?;
+        device.write("g", &vec![0_u64; threads])?;
+        let launch = Launch::new("form", 1, threads as u32).buffer("src").buffer("dst").buffer("g");
+        Ok((device.launch(&launch)?, device.read("dst")?))
+    };
+    let (report, outputs) = run().map_err(|error: warpstep::Error| error.to_string())?;
+    if report.passed() { Ok(outputs) } else { Err(format!("{:?}", report.findings)) }
+}
+
+fn check_form(form: &Form, model: Reconvergence) -> Result<(), String> {
+    let outputs = run_form(form, model).map_err(|said| format!("{}: {said}", form.code))?;
+    let mut slots = outputs.into_iter();
     for row in &form.rows {
         for ((name, ty), &wanted) in form.outputs.iter().zip(&row.outputs) {
             let got = slots.next().unwrap();
@@ -67,15 +77,17 @@ fn instructions() {
         .map(|path| read_to_string(path).unwrap())
         .collect();
     let forms: Vec<_> = texts.iter().flat_map(|text| forms::parse(text)).collect();
-    check_all(&forms, |form| check_form(form, "independent"));
+    check_all(&forms, |form| check_form(form, Reconvergence::Independent));
 }
 
 #[test]
 fn a_stack_differs_from_the_gpu_only_on_the_short_circuit() {
     let text =
         read_to_string(repository("tests/recordings/instructions/reconvergence.txt")).unwrap();
-    let agreed: Vec<_> =
-        forms::parse(&text).iter().map(|form| check_form(form, "stack").is_ok()).collect();
+    let agreed: Vec<_> = forms::parse(&text)
+        .iter()
+        .map(|form| check_form(form, Reconvergence::Stack).is_ok())
+        .collect();
     assert_eq!(agreed, [true, true, true, true, true, true, true, false, true]);
 }
 

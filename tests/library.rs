@@ -1,9 +1,8 @@
 //! The public library, as a dependent crate uses it.
 
-mod common;
-
-use common::{Folder, SAXPY};
 use warpstep::{Device, Error, FindingKind, Launch, Options, Program, Reconvergence};
+
+use crate::harness::{Folder, SAXPY};
 
 fn saxpy(threads: u32, n: u32) -> Launch {
     Launch::new("saxpy", 1, threads).value(2.0_f32).buffer("a").buffer("b").value(n)

@@ -1,12 +1,11 @@
 //! The example programs: each meets its own expectations and is under a snapshot.
 
-mod driver;
-
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use driver::{MODELS, Run, assert_mentions, entries, repository};
 use serde_json::Value;
+
+use crate::harness::{MODELS, Run, assert_mentions, entries, repository};
 
 const TRACE_LINES: usize = 14;
 
@@ -41,7 +40,7 @@ fn programs_pass_and_match_their_snapshots() {
     for path in programs() {
         let report = Run::file(&path).run().passes();
         let mut text: String =
-            report.json["launches"].as_array().unwrap().iter().map(summary).collect();
+            report.json()["launches"].as_array().unwrap().iter().map(summary).collect();
         let trace = Run::file(&path).flag("block", 0).flag("warp", 0).execute(&["trace"]).passes();
         trace.stdout.lines().take(TRACE_LINES).for_each(|line| write!(text, "\n{line}").unwrap());
         insta::with_settings!({ snapshot_path => "programs", prepend_module_to_snapshot => false, omit_expression => true }, {

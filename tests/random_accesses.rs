@@ -1,8 +1,9 @@
 //! The short cuts for word accesses, against the general path that an observed launch takes.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use warpstep::{Device, Launch, Program};
+
+use crate::harness::seeded;
 
 /// Sets `%at` to a byte offset that depends on the lane, and moves with the loop's count `%n`.
 fn offset() -> impl Strategy<Value = String> {
@@ -107,7 +108,7 @@ fn access() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 4 * Config::default().cases, ..Config::default() })]
+    #![proptest_config(seeded::config(1, 1024))]
 
     #[test]
     fn results_counters_and_faults_are_the_same(accesses in accesses(), threads in 20..97_u32) {

@@ -1,17 +1,13 @@
 //! Random programs: whole warps must compute what one thread at a time does.
 
-mod driver;
-#[path = "random_programs/generate.rs"]
 mod generate;
-#[path = "random_programs/reference.rs"]
 mod reference;
-#[path = "common/seeded.rs"]
-mod seeded;
 
-use driver::{MODELS, Run};
 use generate::{Program, program};
 use proptest::prelude::*;
-use seeded::config;
+
+use crate::harness::seeded::config;
+use crate::harness::{MODELS, Run};
 
 fn prepare(program: &Program, model: &str) -> Run {
     Run::sasm(&program.source()).model(model).save("out")

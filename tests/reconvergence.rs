@@ -1,8 +1,6 @@
 //! The known traps of reconvergence, barriers and `.sync` operations, under each model.
 
-mod driver;
-
-use driver::{MODELS, Report, Run, assert_mentions};
+use crate::harness::{MODELS, Ran, Run, assert_mentions};
 
 const MERGING: [&str; 2] = ["stack", "independent"];
 const EVEN: u32 = 0x5555_5555;
@@ -28,12 +26,12 @@ fn kernel(functions: &str, body: &str, threads: u32, model: &str) -> Run {
     Run::sasm(&source).model(model).save("out").flag("max-steps", 5_000_000)
 }
 
-fn run(body: &str, threads: u32, model: &str) -> Report {
+fn run(body: &str, threads: u32, model: &str) -> Ran {
     kernel("", body, threads, model).run()
 }
 
 #[track_caller]
-fn assert_stores(report: Report, wanted: impl Fn(u32) -> u32) -> Report {
+fn assert_stores(report: Ran, wanted: impl Fn(u32) -> u32) -> Ran {
     let report = report.passes();
     let got = report.words("out");
     assert_eq!(got, (0..got.len() as u32).map(wanted).collect::<Vec<_>>(), "{}", report.said());
@@ -412,7 +410,7 @@ mod spinning {
 
     /// Each thread that took the lock saw a different count.
     #[track_caller]
-    fn assert_took_turns(report: Report, threads: u32) {
+    fn assert_took_turns(report: Ran, threads: u32) {
         let mut tickets = report.passes().words("out");
         tickets.retain(|&ticket| ticket != 0);
         tickets.sort_unstable();

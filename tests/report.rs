@@ -1,11 +1,10 @@
 //! The HTML report, as a browser shows it.
 
-mod common;
-
 use std::process::Command;
 
-use common::{Folder, SAXPY, has_tool};
 use serde_json::{Value, json};
+
+use crate::harness::{Folder, SAXPY, has_tool};
 
 const HOSTILE: &str = r#".kernel k(.ptr out) { // </script><img src=x onerror="console.error(1)"><!-- {{}}
     and.b32     %bit, %tid.x, 1;

@@ -1,11 +1,10 @@
 //! The timing model: the figures that courses work out on paper, then its other behaviour.
 
-mod common;
-#[path = "timing/course.rs"]
 mod course;
 
-use common::{Folder, SAXPY};
 use serde_json::{Value, json};
+
+use crate::harness::{Folder, SAXPY};
 
 /// The `timing` of a program's last launch.
 fn time(source: &str, flags: &str) -> Value {
@@ -13,7 +12,7 @@ fn time(source: &str, flags: &str) -> Value {
     report["launches"].as_array_mut().unwrap().pop().unwrap()["timing"].take()
 }
 
-fn command(name: &str, source: &str, flags: &str) -> common::Ran {
+fn command(name: &str, source: &str, flags: &str) -> crate::harness::Ran {
     let words = [name, "k.sasm", "--json"].into_iter().chain(flags.split_whitespace());
     Folder::with(&[("k.sasm", source)]).run(&words.collect::<Vec<_>>())
 }

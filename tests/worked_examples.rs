@@ -1,11 +1,10 @@
 //! The numbers that GPU courses work out on paper, each measured by running a kernel.
 
-mod driver;
-
-use driver::{Report, Run, assert_mentions, repository};
 use serde_json::json;
 
-fn launch(kernel: &str, launch: &str) -> Report {
+use crate::harness::{Ran, Run, assert_mentions, repository};
+
+fn launch(kernel: &str, launch: &str) -> Ran {
     Run::sasm(kernel).flag("launch", launch).run().passes()
 }
 
@@ -113,7 +112,7 @@ mod geometry {
     }
 
     /// Each thread inside the image adds 1 to its pixel, so all ones means covered exactly once.
-    fn cover_image(width: u32, height: u32, grid: &str) -> Report {
+    fn cover_image(width: u32, height: u32, grid: &str) -> Ran {
         let source = format!(
             r#".kernel k(.ptr image) {{
                 mad.u32 %column, %ctaid.x, %ntid.x, %tid.x;
@@ -165,7 +164,7 @@ mod divergence {
     }
 
     /// A kernel in which `choose` sets `%path`, and path `i` has `lengths[i]` instructions.
-    fn run(choose: &str, lengths: &[usize], threads: u32) -> Report {
+    fn run(choose: &str, lengths: &[usize], threads: u32) -> Ran {
         let labels: Vec<_> = (0..lengths.len()).map(|path| format!("path{path}")).collect();
         let path = |(label, &length)| {
             format!("{label}:\n{}bra join;\n", "add.u32 %x, %x, 1;\n".repeat(length))

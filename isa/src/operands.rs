@@ -5,6 +5,13 @@
 
 use crate::lanes::{Row, Rows, Values, WARP};
 
+// The views below read one row as 32-bit lanes, and two as 64-bit lanes.
+const _: () = {
+    assert!(size_of::<[u32; WARP]>() == size_of::<Row>());
+    assert!(size_of::<Values>() == 2 * size_of::<Row>());
+    assert!(align_of::<Values>() <= align_of::<Row>());
+};
+
 /// Where an instruction's operands are among a warp's rows.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]

@@ -4,7 +4,7 @@
 //! to its loops, or it is compiled for the baseline.
 #![allow(unsafe_code)]
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use crate::lanes::{Binding, Bound, LaneWork};
 
@@ -44,12 +44,31 @@ macro_rules! level {
 level!(avx512: "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd", "bmi1", "bmi2", "lzcnt", "popcnt");
 level!(avx2: "avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt");
 
-#[cfg(target_arch = "x86_64")]
-static BITS: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| match () {
-    _ if avx512::detected() => 512,
-    _ if avx2::detected() => 256,
-    _ => 128,
+/// The environment variable that holds the vectors to a width, so that one host can test each.
+pub const WIDTH_VARIABLE: &str = "WARPSTEP_VECTOR_BITS";
+
+/// The vector widths that the host has, in bits, narrowest first.
+pub fn widths() -> Vec<u32> {
+    let levels = [
+        (128, true),
+        #[cfg(target_arch = "x86_64")]
+        (256, avx2::detected()),
+        #[cfg(target_arch = "x86_64")]
+        (512, avx512::detected()),
+    ];
+    levels.into_iter().filter_map(|(bits, is_there)| is_there.then_some(bits)).collect()
+}
+
+/// The width in use. It is always one of [`widths`], which the `unsafe` calls rely on.
+static BITS: LazyLock<u32> = LazyLock::new(|| {
+    let most = std::env::var(WIDTH_VARIABLE).ok().and_then(|bits| bits.parse().ok());
+    widths().into_iter().rfind(|&bits| bits <= most.unwrap_or(u32::MAX)).unwrap_or(128)
 });
+
+/// The vector width in use, in bits.
+pub fn width() -> u32 {
+    *BITS
+}
 
 macro_rules! widest {
     ($function:ident($($argument:expr),*), $baseline:expr) => {{

@@ -5,7 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::console::Console;
 use super::unused;
+#[cfg(feature = "cuda")]
 use crate::cuda::compiler::{Compiler, is_for_host_compiler};
+
+#[cfg(not(feature = "cuda"))]
+pub const LEFT_OUT: &str = "this warpstep was built without the feature `cuda`, and runs no CUDA";
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Compiling CUDA")]
@@ -36,6 +40,7 @@ impl CudaFlags {
     }
 
     /// Tells of those that do nothing for objects, or for a program that `is_linked` too.
+    #[cfg(all(feature = "cuda", target_os = "linux"))]
     pub fn warn_of_built(&self, is_linked: bool, console: &Console) {
         let has_own_flag = self.nvcc_flag.iter().any(|flag| !is_for_host_compiler(flag));
         let is_unused = |flag: &&str| {
@@ -53,6 +58,15 @@ impl CudaFlags {
         }
     }
 
+    /// What nvcc makes of a file's kernels.
+    pub fn ptx(&self, source: &Path) -> Result<String, String> {
+        #[cfg(feature = "cuda")]
+        return self.compiler()?.ptx(source);
+        #[cfg(not(feature = "cuda"))]
+        Err(format!("cannot compile {}: {LEFT_OUT}", source.display()))
+    }
+
+    #[cfg(feature = "cuda")]
     pub fn compiler(&self) -> Result<Compiler, String> {
         let includes = self.include.iter().flat_map(|folder| ["-I".into(), folder.clone()]);
         let defines = self.define.iter().flat_map(|name| ["-D".into(), name.clone()]);

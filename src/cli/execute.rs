@@ -92,7 +92,7 @@ pub fn assemble(
     load: &mut Loader<'_>,
 ) -> Result<(Module, Script), Refusal> {
     let (name, text) = match cuda::is_source(file) {
-        true => (format!("{}.ptx", file.display()), cuda.compiler()?.ptx(file)?),
+        true => (format!("{}.ptx", file.display()), cuda.ptx(file)?),
         false => (file.display().to_string(), files::source(file)?),
     };
     Ok(assemble::assemble(&Input { name: &name, text: &text, overrides }, load)?)
@@ -248,9 +248,11 @@ impl Target {
         terminal: Terminal<'_>,
     ) -> Result<Ran, Refusal> {
         if self.is_whole_program()? {
-            #[cfg(target_os = "linux")]
+            #[cfg(all(feature = "cuda", target_os = "linux"))]
             return super::program::run(self, executor, terminal);
-            #[cfg(not(target_os = "linux"))]
+            #[cfg(not(feature = "cuda"))]
+            return Err(cuda::LEFT_OUT.to_owned().into());
+            #[cfg(all(feature = "cuda", not(target_os = "linux")))]
             return Err("whole CUDA programs run only on Linux; `--launch` runs a kernel"
                 .to_owned()
                 .into());

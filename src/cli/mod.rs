@@ -13,7 +13,7 @@ mod isa;
 mod machine;
 mod occupancy;
 mod output;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "cuda", target_os = "linux"))]
 mod program;
 mod report;
 mod run;

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod compare;
+#[cfg(feature = "cli")]
 pub mod debug;
 pub mod profile;
 pub mod report;

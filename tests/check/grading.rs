@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{Folder, Ran};
+use crate::harness::{Folder, Ran};
 
 const GRADER: &str = include_str!("../../programs/assignment/grader.sasm");
 const SOLUTION: &str = include_str!("../../programs/assignment/solution.sasm");

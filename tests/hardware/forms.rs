@@ -1,6 +1,6 @@
 //! The instruction recordings: their file format, and the kernel that runs one form.
 
-use crate::values::Tolerance;
+use super::values::Tolerance;
 
 /// A name and a type.
 type Operand<'a> = (&'a str, &'a str);

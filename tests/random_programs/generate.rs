@@ -10,9 +10,12 @@ use proptest::{collection, option};
 pub const INPUT_STEP: u32 = 1_000_003;
 pub const INPUT_WORDS: u32 = 4096;
 /// In each of three layouts, each of up to 256 threads owns 4 words.
-pub const OWNED_BYTES: u32 = 3 * 4096;
-/// After the owned words come 1024 bytes of atomic counters and marks, then the final registers.
-const COUNTERS: u32 = OWNED_BYTES;
+const OWNED_BYTES: u32 = 3 * 4096;
+/// After them each thread has a word that others read, between two barriers.
+const MAILBOXES: u32 = OWNED_BYTES;
+pub const TILE_BYTES: u32 = MAILBOXES + 1024;
+/// Global memory goes on with 1024 bytes of atomic counters and marks, then the final registers.
+const COUNTERS: u32 = TILE_BYTES;
 const RESULTS: u32 = COUNTERS + 1024;
 pub const OUT_BYTES: u32 = RESULTS + 256 * 64;
 
@@ -40,7 +43,8 @@ pub struct Program {
     /// How many backward branches a thread may take in one call.
     fuel: &'static str,
     ends_with_barrier: bool,
-    kernel: Body,
+    /// No branch leaves a body. After each, the threads that are left meet and exchange values.
+    kernel: Vec<(Body, Vec<String>)>,
     functions: [Body; 2],
 }
 
@@ -133,8 +137,9 @@ fn memory() -> impl Strategy<Value = String> {
     .boxed();
     let input = anywhere().prop_map(with("global", "%in")).boxed();
     let access = |places: BoxedStrategy<(&'static str, &'static str, String)>, is_load: bool| {
-        let part =
-            select(&[("u32", 0), ("u32", 0), ("u32", 0), ("u16", 2), ("u8", 1), ("s8", 3)][..]);
+        let part = select(
+            &[("u32", 0), ("u32", 0), ("u32", 0), ("u16", 2), ("u8", 1), ("s8", 3), ("s16", 0)][..],
+        );
         (places, part, register(), any::<bool>()).prop_map(
             move |((space, base, index), (ty, at), value, as_compiled)| {
                 let (setup, address) = match as_compiled && space == "global" {
@@ -157,6 +162,108 @@ fn memory() -> impl Strategy<Value = String> {
         6 => access(writable, false),
         1 => code!("and.b32 %i#, {a}, 63; ?red.global.add.u32 [%out + %i#*4 + {COUNTERS}], {b}", a in integer(), b in integer()),
         1 => code!("?st.global.u32 [%out + {COUNTERS} + {mark}*4], {mark}", mark in 64..72),
+        2 => vector_access(),
+        2 => atomic(owned().boxed()),
+    ]
+}
+
+fn vector_access() -> impl Strategy<Value = String> {
+    let vector = || {
+        select(
+            &[
+                ("v4.u32", "{%r0, %r1, %r2, %r3}", 0),
+                ("v4.u32", "{%r2, %r0, %r3, %r1}", 0),
+                ("v2.u32", "{%r3, %r0}", 0),
+                ("v2.u32", "{%r1, %r2}", 8),
+                ("v2.u16", "{%r1, %r0}", 4),
+                ("v4.u8", "{%r3, %r2, %r1, %r0}", 12),
+            ][..],
+        )
+    };
+    let own = select(
+        &[
+            ("global", "%out + %id*16 + 4096"),
+            ("shared", "tile + %id*16 + 4096"),
+            ("local", "frame"),
+        ][..],
+    );
+    let owned =
+        (own, vector(), any::<bool>()).prop_map(|((space, base), (ty, values, at), loads)| {
+            if loads {
+                format!("?ld.{space}.{ty} {values}, [{base} + {at}]")
+            } else {
+                format!("?st.{space}.{ty} [{base} + {at}], {values}")
+            }
+        });
+    let input = (integer(), vector()).prop_map(|(index, (ty, values, at))| {
+        format!("and.b32 %i#, {index}, 1023; ?ld.global.{ty} {values}, [%in + %i#*16 + {at}]")
+    });
+    prop_oneof![3 => owned, 1 => input]
+}
+
+/// A result is used only of a thread's own word. Each counter has one operation, which commutes.
+fn atomic(owned: BoxedStrategy<String>) -> impl Strategy<Value = String> {
+    let place = || select(&[("global", "%out"), ("shared", "tile")][..]);
+    let operation = one_of("add.u32 max.u32 min.s32 xor.b32 exch.b32");
+    let update = (owned.clone(), place(), operation, register(), integer()).prop_map(
+        |(index, (space, base), operation, old, value)| {
+            format!("{index}; ?atom.{space}.{operation} {old}, [{base} + %i#*4], {value}")
+        },
+    );
+    let swap = (owned, place(), register(), integer(), integer()).prop_map(
+        |(index, (space, base), old, expected, new)| {
+            format!("{index}; ?atom.{space}.cas.b32 {old}, [{base} + %i#*4], {expected}, {new}")
+        },
+    );
+    let counter = select(&[("max.u32", COUNTERS + 512), ("xor.b32", COUNTERS + 576)][..]);
+    let reduction = (counter, integer(), integer()).prop_map(|((operation, first), index, value)| {
+        format!("and.b32 %i#, {index}, 15; ?red.global.{operation} [%out + %i#*4 + {first}], {value}")
+    });
+    prop_oneof![3 => update, 1 => swap, 2 => reduction]
+}
+
+/// Threads exchange values. Any of them may have exited, and a warp may lack its last lanes.
+fn meeting() -> impl Strategy<Value = String> {
+    // Each leaves the lanes that take part in `%m#`, and has the others jump to `apart#`.
+    let members = || {
+        prop_oneof![
+            Just("setp.eq.u32 %all#, 0, 0; vote.sync.ballot.b32 %m#, %all#, 4294967295".to_owned()),
+            code!("vote.sync.ballot.b32 %m#, {p}, 4294967295; @!{p} bra apart#", p in predicate()),
+        ]
+    };
+    let vote = prop_oneof![
+        code!("vote.sync.ballot.b32 {d}, {p}, %m#", d in register(), p in predicate()),
+        code!("vote.sync.{how}.pred {d}, {p}, %m#", how in one_of("any all uni"), d in predicate(), p in predicate()),
+    ];
+    // A lane keeps only what came from a lane that took part.
+    let modes = select(
+        &[
+            ("idx", "31", "mov.u32 %s#, %b#"),
+            ("bfly", "31", "xor.b32 %s#, %laneid, %b#"),
+            ("down", "31", "add.u32 %s#, %laneid, %b#"),
+            ("up", "0", "sub.u32 %s#, %laneid, %b#"),
+        ][..],
+    );
+    let shuffle = (modes, integer(), register(), register()).prop_map(|((mode, clamp, source), by, value, into)| {
+        format!(
+            "and.b32 %b#, {by}, 31; shfl.sync.{mode}.b32 %v#, {value}, %b#, {clamp}, %m#; {source};
+            shr.u32 %s#, %m#, %s#; and.b32 %s#, %s#, 1; setp.ne.u32 %has#, %s#, 0; @%has# mov.u32 {into}, %v#"
+        )
+    });
+    let place = select(&[("global", "%out"), ("shared", "tile")][..]);
+    let mail = (place, register(), integer(), register()).prop_map(
+        |((space, base), value, from, into)| {
+            format!(
+                "st.{space}.u32 [{base} + %id*4 + {MAILBOXES}], {value}; bar.sync 0;
+            rem.u32 %i#, {from}, %ntid.x; mad.lo.u32 %i#, %ctaid.x, %ntid.x, %i#;
+            ld.{space}.u32 {into}, [{base} + %i#*4 + {MAILBOXES}]; bar.sync 0"
+            )
+        },
+    );
+    prop_oneof![
+        code!("{members}; {vote}; apart#:", members in members(), vote in vote),
+        code!("{members}; {shuffle}; apart#:", members in members(), shuffle in shuffle),
+        mail,
     ]
 }
 
@@ -187,7 +294,12 @@ pub fn program() -> impl Strategy<Value = Program> {
     let threads = select(&[1, 5, 32, 32, 33, 64, 64, 80][..]);
     let fuel =
         select(&["mov.u32 %fuel, 3", "and.b32 %fuel, %r0, 3", "and.b32 %fuel, %tid.x, 5"][..]);
-    (1..4_u32, threads, fuel, any::<bool>(), body(50), [body(14), body(14)]).prop_map(
+    let meetings = || collection::vec(meeting(), 0..4);
+    let kernel = prop_oneof![
+        collection::vec((body(50), meetings()), 1),
+        collection::vec((body(20), meetings()), 2..5),
+    ];
+    (1..4_u32, threads, fuel, any::<bool>(), kernel, [body(14), body(14)]).prop_map(
         |(blocks, threads, fuel, ends_with_barrier, kernel, functions)| Program {
             blocks,
             threads,
@@ -199,14 +311,15 @@ pub fn program() -> impl Strategy<Value = Program> {
     )
 }
 
-/// Instructions and labels, separated by `;`.
-fn lower(body: &Body) -> String {
+/// Instructions and labels, separated by `;`. Its own names are numbered from `first`.
+fn lower(body: &Body, first: usize) -> String {
+    let end = first + body.len();
     let defined: Vec<_> =
-        (0..body.len()).filter(|&at| matches!(body[at].1, Statement::Define(_))).collect();
+        (first..end).filter(|&at| matches!(body[at - first].1, Statement::Define(_))).collect();
     let mut code: String =
         defined.iter().map(|at| format!("setp.ne.u32 %has{at}, 0, 0;")).collect();
-    for (at, (guard, statement)) in body.iter().enumerate() {
-        let ahead = |distance: usize| format!("L{}", body.len().min(at + 1 + distance));
+    for (at, (guard, statement)) in (first..).zip(body) {
+        let ahead = |distance: usize| format!("L{}", end.min(at + 1 + distance));
         let text = match statement {
             Statement::Plain(text) => text.clone(),
             Statement::Define(text) => format!("?{text}; ?setp.eq.u32 %has#, 0, 0"),
@@ -217,7 +330,7 @@ fn lower(body: &Body) -> String {
             Statement::Forward(distance) => format!("?bra {}", ahead(*distance)),
             Statement::Backward(distance) => format!(
                 "setp.ne.u32 %c#, 0, 0; ?setp.ne.u32 %c#, %fuel, 0; @%c# sub.u32 %fuel, %fuel, 1; @%c# bra L{}",
-                at.saturating_sub(*distance)
+                at.saturating_sub(*distance).max(first)
             ),
             Statement::Switch(by, to) => {
                 format!("and.b32 %t#, {by}, 3; ?brx.idx %t#, {{{}}}", to.map(ahead).join(", "))
@@ -226,7 +339,18 @@ fn lower(body: &Body) -> String {
         let guard = guard.as_ref().map_or_else(String::new, |guard| format!("@{guard} "));
         code += &format!("L{at}:; {};", text.replace('?', &guard).replace('#', &at.to_string()));
     }
-    format!("{code} L{}:;", body.len())
+    format!("{code} L{end}:;")
+}
+
+fn lower_kernel(kernel: &[(Body, Vec<String>)]) -> String {
+    let mut code = String::new();
+    for ((body, meetings), first) in kernel.iter().zip((0..).step_by(100)) {
+        code += &lower(body, first);
+        for (meeting, number) in meetings.iter().zip(first + body.len()..) {
+            code += &format!("{};", meeting.replace('#', &number.to_string()));
+        }
+    }
+    code
 }
 
 const PROLOGUE: &str = "
@@ -238,8 +362,8 @@ const PROLOGUE: &str = "
     st.local.u32 [frame + 8], %r1; st.local.u32 [frame + 12], 4;";
 
 const CLEAR_SHARED: &str = "
-    st.shared.u32 [tile + %id*4], 0; st.shared.u32 [tile + %id*4 + 1024], 0; st.shared.u32 [tile + %id*16 + 4096], 0;
-    st.shared.u32 [tile + %id*16 + 4100], 0; st.shared.u64 [tile + %scattered*4], 0;
+    st.shared.u32 [tile + %id*4], 0; st.shared.u32 [tile + %id*4 + 1024], 0; st.shared.u64 [tile + %id*16 + 4096], 0;
+    st.shared.u64 [tile + %id*16 + 4104], 0; st.shared.u64 [tile + %scattered*4], 0;
     st.shared.u64 [tile + %scattered*4 + 8], 0;";
 
 /// Folds everything that a call could have damaged into `%result`.
@@ -257,11 +381,11 @@ impl Program {
     /// Each function's name and lines, the kernel last. A line is a label or an instruction.
     pub fn code(&self) -> [(&'static str, Vec<String>); 3] {
         let fuel = self.fuel;
-        let function = |body| format!("{PROLOGUE} {fuel}; {} {DIGEST}", lower(body));
+        let function = |body| format!("{PROLOGUE} {fuel}; {} {DIGEST}", lower(body, 0));
         let mut kernel = format!(
             "mov.u64 %in, in; mov.u64 %out, out; mov.u32 %depth, 2; mad.lo.u32 %seed, %tid.x, 2654435761, %ctaid.x;
-            {PROLOGUE} {CLEAR_SHARED} {fuel}; {} {}",
-            lower(&self.kernel),
+            {PROLOGUE} {CLEAR_SHARED} st.shared.u32 [tile + %id*4 + {MAILBOXES}], 0; {fuel}; {} {}",
+            lower_kernel(&self.kernel),
             if self.ends_with_barrier { "bar.sync 0;" } else { "" }
         );
         kernel += &format!("{DIGEST} mov.u32 %r0, %result;");
@@ -294,7 +418,7 @@ impl Program {
     }
 
     pub fn source(&self) -> String {
-        let mut source = format!(".shared .align 8 .b8 tile[{OWNED_BYTES}];\n");
+        let mut source = format!(".shared .align 16 .b8 tile[{TILE_BYTES}];\n");
         for (name, lines) in self.code() {
             source += &match name {
                 "main" => ".kernel main(.ptr in, .ptr out) {\n".to_owned(),
@@ -302,7 +426,7 @@ impl Program {
                     ".func (.u32 %result) {name}(.u32 %seed, .u32 %depth, .u64 %in, .u64 %out) {{\n"
                 ),
             };
-            source += "    .local .u32 frame[4];\n";
+            source += "    .local .align 16 .u32 frame[4];\n";
             source.extend(lines.iter().map(|line| {
                 if line.ends_with(':') { format!("{line}\n") } else { format!("    {line};\n") }
             }));

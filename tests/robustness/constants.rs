@@ -1,6 +1,6 @@
 //! Constant expressions, and the limits as the manual states them.
 
-use crate::common::{Folder, IDLE, has_tool};
+use crate::harness::{Folder, IDLE, has_tool};
 
 /// Each with the value that `ptxas` gives it.
 const PTX: [(&str, i64); 24] = [

@@ -1,6 +1,6 @@
 //! Each flag takes effect, or says that it did not.
 
-use crate::common::{Folder, SAXPY};
+use crate::harness::{Folder, SAXPY};
 
 fn saxpy() -> Folder {
     Folder::with(&[("k.sasm", SAXPY)])

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use crate::common::process::Running;
-use crate::common::{Folder, IDLE, Ran};
+use crate::harness::process::Running;
+use crate::harness::{Folder, IDLE, Ran};
 
 /// With 600 MB of address space.
 fn run_cramped(folder: &Folder, line: &str) -> Ran {

@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::process::Stdio;
 
-use crate::common::process::Running;
-use crate::common::{Folder, SAXPY};
+use crate::harness::process::Running;
+use crate::harness::{Folder, SAXPY};
 
 /// Each way to write a file, without the file's name.
 const WRITERS: [&str; 6] = [

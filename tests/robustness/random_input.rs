@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use crate::common::process::Running;
-use crate::common::{Folder, Ran, seeded};
+use crate::harness::process::Running;
+use crate::harness::{Folder, Ran, seeded};
 
 /// The text of each example.
 static PROGRAMS: LazyLock<Vec<String>> = LazyLock::new(|| {

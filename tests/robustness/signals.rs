@@ -9,8 +9,8 @@ use rustix::process::Signal;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, LocalModes, Winsize};
 
-use crate::common::process::{Running, is_busy, wait_until};
-use crate::common::{Folder, IDLE, SAXPY};
+use crate::harness::process::{Running, is_busy, wait_until};
+use crate::harness::{Folder, IDLE, SAXPY};
 
 const ENDLESS: &str = ".kernel spin() {
     setp.lt.u32 %low, %tid.x, 32;

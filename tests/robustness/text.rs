@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use crate::common::{Folder, Ran, SAXPY};
+use crate::harness::{Folder, Ran, SAXPY};
 
 /// What `vprintf` prints, as nvcc calls it. `%text` points to `text`, which has no final zero.
 fn vprintf(format: &[u8], text: &[u8], store_arguments: &str) -> Vec<u8> {
@@ -81,7 +81,7 @@ fn any_type_can_follow_any_other_in_the_debugger() {
         folder
             .write("commands", format!("step\ntype {first}\ntype {second}\ntype\ninfo registers"));
         let mut command = folder.command(&["debug", "k.sasm", "--script", "commands"]);
-        crate::common::process::Running::start(&mut command).finish().exits(0).says("%i");
+        crate::harness::process::Running::start(&mut command).finish().exits(0).says("%i");
     }
 }
 

@@ -4,8 +4,8 @@
 
 use serde_json::Value;
 
-use crate::common::Folder;
-use crate::common::process::Running;
+use crate::harness::Folder;
+use crate::harness::process::Running;
 
 /// `body` has the parameters `data` and `n`.
 fn program(body: &str, directives: &str) -> Folder {

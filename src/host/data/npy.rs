@@ -2,65 +2,93 @@
 
 use std::io::{self, Write};
 
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use warpstep_isa::{Kind, Type};
 
 use super::{Array, Layout, convert};
 use crate::number::{ELEMENT_TYPES, element_type, from_bytes};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
+const DAMAGED: &str = "its .npy header is damaged";
 
 /// Works in place, so that a large file is in memory only once.
 pub fn decode(mut bytes: Vec<u8>) -> Result<Array, String> {
-    let header_bytes = checked_header_length(&bytes)?;
-    let header = NpyHeader::from_reader(&bytes[..header_bytes]).map_err(|_| DAMAGED)?;
-    let DType::Plain(stored) = header.dtype() else {
+    let (text, header_bytes) = header_text(&bytes).ok_or(DAMAGED)?;
+    if text.contains('[') {
         return Err("it holds records; save each field as an array of its own".into());
-    };
-    let letter = match stored.type_char() {
-        TypeChar::Int => 's',
-        TypeChar::Uint | TypeChar::Bool => 'u',
-        TypeChar::Float => 'f',
-        _ => '?',
-    };
-    let element = element_type(&format!("{letter}{}", stored.size_field().saturating_mul(8)))
-        .ok_or_else(|| {
-            format!("its dtype is {stored}, and the element types are {ELEMENT_TYPES}")
-        })?;
-    let layout = Layout { element, shape: header.shape().to_vec() };
+    }
+    let Header { dtype, is_fortran, shape } = Header::parse(&text).ok_or(DAMAGED)?;
+    let element = element_of(&dtype).ok_or_else(|| {
+        format!("its dtype is {dtype}, and the element types are {ELEMENT_TYPES}")
+    })?;
+    let layout = Layout { element, shape };
     let (needed, held) = (layout.bytes()?, bytes.len() - header_bytes);
     if needed != held {
         return Err(format!("{layout} takes {needed} bytes, but {held} follow the header"));
     }
     bytes.drain(..header_bytes);
-    if stored.endianness() == Endianness::Big {
+    if dtype.starts_with('>') {
         bytes.chunks_exact_mut(layout.element_bytes()).for_each(<[u8]>::reverse);
     }
-    match header.order() {
-        Order::C => Ok(Array { layout, bytes }),
-        Order::Fortran => from_fortran_order(&layout, &bytes),
+    if is_fortran { from_fortran_order(&layout, &bytes) } else { Ok(Array { layout, bytes }) }
+}
+
+/// The header, and where the elements start.
+fn header_text(bytes: &[u8]) -> Option<(String, usize)> {
+    let start = match bytes.get(MAGIC.len()..MAGIC.len() + 2)? {
+        [1, 0] => 10,
+        [2 | 3, 0] => 12,
+        _ => return None,
+    };
+    let length = from_bytes(bytes.get(8..start)?) as usize;
+    let text = String::from_utf8_lossy(bytes[start..].get(..length)?);
+    Some((text.into_owned(), start + length))
+}
+
+/// It is written as a Python dictionary: `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3)}`.
+/// The libraries that read it bring a parser for all of Python's literals, which is slow to build.
+struct Header {
+    dtype: String,
+    is_fortran: bool,
+    shape: Vec<u64>,
+}
+
+impl Header {
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.replace('"', "'");
+        let entries = text.trim().strip_prefix('{')?.strip_suffix('}')?;
+        let after = |key: &str| {
+            let rest = entries.rsplit_once(&format!("'{key}'"))?.1;
+            Some(rest.trim_start().strip_prefix(':')?.trim_start())
+        };
+        let dtype = after("descr")?.strip_prefix('\'')?.split_once('\'')?.0.to_owned();
+        let is_fortran = match after("fortran_order")?.split(',').next()?.trim_end() {
+            "True" => true,
+            "False" => false,
+            _ => return None,
+        };
+        let lengths = after("shape")?.strip_prefix('(')?.split_once(')')?.0.trim_end();
+        let lengths = lengths.split_terminator(',').map(|length| length.trim().parse().ok());
+        let shape: Vec<u64> = lengths.collect::<Option<_>>()?;
+        // Even an empty array's other axes must multiply without overflow.
+        shape.iter().try_fold(1_u64, |all, &length| all.checked_mul(length.max(1)))?;
+        Some(Self { dtype, is_fortran, shape })
     }
 }
 
-const DAMAGED: &str = "its .npy header is damaged";
-
-/// npyz trusts a header's length, depth and sizes, so they are bounded before it sees them.
-fn checked_header_length(bytes: &[u8]) -> Result<usize, String> {
-    let start = if bytes.get(MAGIC.len()) == Some(&1) { 10 } else { 12 };
-    let length = from_bytes(bytes.get(8..start).ok_or(DAMAGED)?) as usize;
-    let text = bytes[start..].get(..length).map(String::from_utf8_lossy).ok_or(DAMAGED)?;
-    if text.contains('[') {
-        return Err("it holds records; save each field as an array of its own".into());
-    }
-    let numbers =
-        text.split(|letter: char| !letter.is_ascii_digit()).filter(|digits| !digits.is_empty());
-    let product = numbers
-        .map(|digits| digits.parse().unwrap_or(u64::MAX).max(1))
-        .fold(1, u64::saturating_mul);
-    if text.matches(['(', '{']).count() > 2 || product == u64::MAX {
-        return Err(DAMAGED.into());
-    }
-    Ok(start + length)
+/// A dtype is a byte order, a kind and a size in bytes, such as `<f4`.
+fn element_of(dtype: &str) -> Option<Type> {
+    let (order, rest) = dtype.split_at_checked(1)?;
+    let (kind, size) = rest.split_at_checked(1)?;
+    let size: u8 = size.parse().ok()?;
+    let letter = match kind {
+        "i" => 's',
+        "u" => 'u',
+        "b" if size == 1 => 'u',
+        "f" => 'f',
+        _ => return None,
+    };
+    let has_order = matches!((order, size), ("<" | ">", _) | ("|", 1));
+    element_type(&format!("{letter}{}", 8 * u32::from(size))).filter(|_| has_order)
 }
 
 fn from_fortran_order(layout: &Layout, bytes: &[u8]) -> Result<Array, String> {

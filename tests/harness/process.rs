@@ -57,7 +57,7 @@ impl Running {
             log.rewind().and_then(|()| log.read_to_end(&mut bytes)).unwrap();
             String::from_utf8_lossy(&bytes).into_owned()
         });
-        Ran { status, stdout, stderr }
+        Ran::new(status, stdout, stderr)
     }
 
     /// Sends a signal, and asserts that the process dies of it.

@@ -1,0 +1,28 @@
+//! All the tests of the binary and of the public library.
+//!
+//! They are one program, since each program takes a while to compile and to link.
+//! `cargo test timing::` runs one module's.
+
+mod assembler;
+mod check;
+mod cli;
+mod cli_trace;
+mod compare;
+mod cuda;
+mod data;
+mod debugger;
+mod determinism;
+mod emit;
+mod faults;
+mod hardware;
+mod harness;
+mod library;
+mod programs;
+mod random_accesses;
+mod random_programs;
+mod reconvergence;
+mod report;
+mod robustness;
+mod timing;
+mod vector_widths;
+mod worked_examples;
