@@ -107,7 +107,8 @@ fn an_npy_header_may_be_spelled_as_other_writers_spell_it() {
     ] {
         let length = (header.len() as u32).to_le_bytes();
         for (version, length) in [(1, &length[..2]), (2, &length), (3, &length)] {
-            let file = [b"\x93NUMPY", &[version, 0][..], length, header.as_bytes(), &[7, 1]].concat();
+            let file =
+                [b"\x93NUMPY", &[version, 0][..], length, header.as_bytes(), &[7, 1]].concat();
             assert_eq!(as_csv("in.data", &file), elements, "{header}");
         }
     }

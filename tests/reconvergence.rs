@@ -318,6 +318,21 @@ mod meeting {
     }
 
     #[test]
+    fn shuffles_pair_up_by_their_modifiers_in_any_order() {
+        let with_first_arm = |mnemonic| {
+            run(
+                &SHUFFLE_IN_BOTH_ARMS.replacen("shfl.sync.bfly.b32", mnemonic, 1),
+                32,
+                "independent",
+            )
+        };
+        assert_stores(with_first_arm("shfl.bfly.sync.b32"), |thread| {
+            (thread ^ 1) + by_parity(thread, 200, 100)
+        });
+        with_first_arm("shfl.sync.down.b32").faults("deadlock");
+    }
+
+    #[test]
     fn a_stack_cannot_pair_shuffles_across_branches() {
         run(SHUFFLE_IN_BOTH_ARMS, 32, "stack").faults("deadlock");
     }

@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use crate::lanes::{LaneFn, Mask, Values, WARP};
-use crate::{Space, Type};
+use crate::{Modifiers, Opcode, Space, Type};
 
 /// An instruction with its modifiers and types resolved.
 #[derive(Clone)]
 pub struct Form {
+    /// Which instruction it is.
+    pub opcode: Opcode,
+    /// Those that were written.
+    pub modifiers: Modifiers,
     /// The operands in written order. The carry flag, which is not written, comes last.
     pub roles: Vec<Role>,
     /// What the instruction does.
@@ -19,8 +23,22 @@ pub struct Form {
 }
 
 impl Form {
+    /// The first GPU that has it, as the 80 of `sm_80`.
+    pub fn first_gpu(&self) -> u32 {
+        crate::targets::first_gpu(self.opcode, &self.modifiers)
+    }
+}
+
+/// The part of a [`Form`] that a definition works out from the modifiers.
+pub(crate) struct Semantics {
+    pub roles: Vec<Role>,
+    pub action: Action,
+    pub unit: Unit,
+}
+
+impl Semantics {
     pub(crate) fn new(unit: Unit, roles: impl Into<Vec<Role>>, action: Action) -> Self {
-        Self { roles: roles.into(), action, unit, implied: None }
+        Self { roles: roles.into(), action, unit }
     }
 
     /// The usual shape: one result, computed in each lane from that lane's inputs.
@@ -202,6 +220,43 @@ pub type Update = fn(old: u64, b: u64, c: u64) -> u64;
 pub type UpdateWords =
     fn(&mut [[u8; 4]], &[u32; WARP], [&[u32; WARP]; 2], Mask, &mut [u32; WARP]) -> bool;
 
+/// What an atomic makes of the old contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicOperation {
+    /// The sum.
+    Add,
+    /// The smaller.
+    Min,
+    /// The larger.
+    Max,
+    /// One more, or 0 once it has reached a limit.
+    Inc,
+    /// One less, or the limit once it has reached 0.
+    Dec,
+    /// Bit by bit.
+    And,
+    /// Bit by bit.
+    Or,
+    /// Bit by bit.
+    Xor,
+    /// The new value.
+    Exch,
+    /// The new value, if the old is the expected one.
+    Cas,
+}
+
+impl AtomicOperation {
+    /// Whether it is one that locks are made of.
+    pub fn swaps(self) -> bool {
+        matches!(self, Self::Exch | Self::Cas)
+    }
+
+    /// Whether it is one that counters are made of.
+    pub fn counts(self) -> bool {
+        matches!(self, Self::Add | Self::Inc | Self::Dec)
+    }
+}
+
 /// A read-modify-write.
 #[derive(Clone, Copy)]
 pub struct Atomic {
@@ -211,8 +266,8 @@ pub struct Atomic {
     pub shared: Update,
     /// The same for a whole warp, if the type has 32 bits.
     pub shared_words: UpdateWords,
-    /// Whether it is `cas` or `exch`, which locks are made of.
-    pub swaps: bool,
+    /// Which update it is.
+    pub operation: AtomicOperation,
     /// Its place in the memory model.
     pub order: Order,
 }

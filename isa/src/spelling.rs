@@ -1,6 +1,6 @@
 //! A dotted word such as `ld.global.v4.f32`, taken apart: modifiers are a set, types are positional.
 
-use crate::{Form, Space, Type};
+use crate::{Form, Modifiers, Opcode, Semantics, Space, Type};
 
 /// The language of a source file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,7 +35,7 @@ pub enum Refusal {
     Invalid(String),
 }
 
-pub(crate) type Decoded = Result<Form, Refusal>;
+pub(crate) type Decoded = Result<Semantics, Refusal>;
 
 pub(crate) fn invalid<T>(why: impl Into<String>) -> Result<T, Refusal> {
     Err(Refusal::Invalid(why.into()))
@@ -43,25 +43,24 @@ pub(crate) fn invalid<T>(why: impl Into<String>) -> Result<T, Refusal> {
 
 /// The words after an opcode. A definition takes those that it knows; any left over are refused.
 pub(crate) struct Spelling<'a> {
-    pub opcode: &'a str,
+    pub opcode: Opcode,
     pub shapes: &'a [Shape],
     words: Vec<&'a str>,
+    taken: Modifiers,
     dialect: Dialect,
     implied: Option<&'static str>,
 }
 
 impl<'a> Spelling<'a> {
-    pub fn new(mnemonic: &'a str, shapes: &'a [Shape], dialect: Dialect) -> Self {
-        let mut words = mnemonic.split('.');
-        let opcode = words.next().unwrap_or_default();
-        Self { opcode, shapes, words: words.collect(), dialect, implied: None }
+    pub fn new(opcode: Opcode, words: Vec<&'a str>, shapes: &'a [Shape], dialect: Dialect) -> Self {
+        Self { opcode, shapes, words, taken: Modifiers::default(), dialect, implied: None }
     }
 
     /// Takes the first word that `read` understands.
     pub fn take<T>(&mut self, read: impl Fn(&'a str) -> Option<T>) -> Option<T> {
         let (at, value) =
             self.words.iter().enumerate().find_map(|(at, word)| Some((at, read(word)?)))?;
-        self.words.remove(at);
+        self.taken.push(self.words.remove(at));
         Some(value)
     }
 
@@ -133,10 +132,17 @@ impl<'a> Spelling<'a> {
         Refusal::Invalid(format!("`{}` needs {what} {}", self.opcode, names.join(" ")))
     }
 
-    pub fn finish(self, form: Form) -> Decoded {
+    pub fn finish(self, Semantics { roles, action, unit }: Semantics) -> Result<Form, Refusal> {
         match self.words.first() {
             Some(word) => invalid(format!("this form of `{}` takes no `.{word}`", self.opcode)),
-            None => Ok(Form { implied: self.implied, ..form }),
+            None => Ok(Form {
+                opcode: self.opcode,
+                modifiers: self.taken,
+                implied: self.implied,
+                roles,
+                action,
+                unit,
+            }),
         }
     }
 }

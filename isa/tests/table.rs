@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::{env, fs};
 
-use warpstep_isa::{Dialect, Refusal, Shape, decode, definitions, manual, mini_manual};
+use warpstep_isa::{Dialect, Opcode, Refusal, Shape, decode, definitions, manual, mini_manual};
 
 fn refusal(mnemonic: &str) -> Option<Refusal> {
     decode(mnemonic, &[Shape::Single; 3], Dialect::Ptx).err()
@@ -29,8 +29,26 @@ fn each_opcode_has_one_row_whose_example_decodes() {
         assert!(seen.insert(definition.opcode), "{} has two rows", definition.opcode);
         let mut words = definition.example.split([' ', ';']);
         let mnemonic = words.find(|word| !word.starts_with('@')).unwrap();
-        assert_eq!(mnemonic.split('.').next(), Some(definition.opcode));
-        assert_eq!(decode(mnemonic, &[], Dialect::Sasm).err(), None, "{mnemonic}");
+        assert_eq!(mnemonic.split('.').next(), Some(definition.opcode.name()));
+        assert_eq!(
+            decode(mnemonic, &[], Dialect::Sasm).map(|form| form.opcode),
+            Ok(definition.opcode)
+        );
+    }
+    assert_eq!(seen, Opcode::ALL.iter().copied().collect());
+}
+
+#[test]
+fn a_form_knows_its_first_gpu() {
+    for (mnemonic, first) in [
+        ("add.f32", 52),
+        ("add.f16x2", 53),
+        ("atom.global.add.f64", 60),
+        ("tanh.approx.f32", 75),
+        ("redux.sync.add.u32", 80),
+        ("add.rn.bf16", 90),
+    ] {
+        assert_eq!(decode(mnemonic, &[], Dialect::Ptx).unwrap().first_gpu(), first, "{mnemonic}");
     }
 }
 

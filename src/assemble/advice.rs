@@ -61,6 +61,6 @@ fn unknown_opcode(opcode: &str, span: Span) -> Box<Diagnostic> {
         Some((_, meant)) => error.help(format!("did you mean {meant}?")),
         None => error
             .help("`warpstep isa` lists the instructions")
-            .suggest(opcode, warpstep_isa::definitions().map(|known| known.opcode)),
+            .suggest(opcode, warpstep_isa::definitions().map(|known| known.opcode.name())),
     }
 }

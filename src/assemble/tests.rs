@@ -32,7 +32,7 @@ fn every_example_in_the_manual_assembles() {
         );
         let module = assembled("example.sasm", &text).unwrap_or_else(|why| panic!("{why}"));
         let written = module.sources.text(module.functions[1].code[0].mnemonic);
-        assert_eq!(written.split('.').next(), Some(definition.opcode));
+        assert_eq!(written.split('.').next(), Some(definition.opcode.name()));
     }
 }
 

@@ -63,7 +63,7 @@ fn entry(mnemonic: &str) -> Result<String, Refusal> {
         let unknown = Diagnostic::new(format!("there is no instruction `{opcode}`"))
             .help("`warpstep isa` lists them");
         return Err(unknown
-            .suggest(opcode, definitions().map(|definition| definition.opcode))
+            .suggest(opcode, definitions().map(|definition| definition.opcode.name()))
             .into());
     };
     Ok(format!(

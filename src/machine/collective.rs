@@ -18,11 +18,14 @@ fn members(kernel: &Kernel, pc: Pc) -> Members {
 
 /// Whether lanes at these two instructions can complete each other's collective.
 fn pairs_up(kernel: &Kernel, one: Pc, other: Pc) -> bool {
-    let mnemonic = |pc| kernel.module.sources.text(kernel.instruction(pc).mnemonic);
+    let identity = |pc| {
+        let form = &kernel.instruction(pc).form;
+        (form.opcode, &form.modifiers)
+    };
     one == other
         || (kernel.model != Reconvergence::Stack
             && members(kernel, one) == Members::Named
-            && mnemonic(one) == mnemonic(other))
+            && identity(one) == identity(other))
 }
 
 impl Block {

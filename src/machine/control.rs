@@ -146,7 +146,7 @@ impl Block {
                 let values = result.read(&rows(&mut self.file, &self.plan, warp));
                 each(lanes).for_each(|lane| values[lane].hash(&mut hasher));
             }
-            let swaps = matches!(context.kernel.instruction(pc).action(), Action::Atomic(atomic) if atomic.swaps);
+            let swaps = matches!(context.kernel.instruction(pc).action(), Action::Atomic(atomic) if atomic.operation.swaps());
             let spin = &mut self.warps[warp].spin;
             (spin.seen, spin.has_polled) = (Some(hasher.finish()), true);
             spin.has_failed_swap |= swaps && !wrote;

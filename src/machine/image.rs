@@ -154,7 +154,7 @@ fn kind(instruction: &Instruction, result_is_used: bool) -> Kind {
     match instruction.action() {
         Action::Load(order) if order.strong && !is_private => Kind::Poll { parks },
         Action::Atomic(_) if result_is_used => Kind::Poll { parks },
-        Action::Atomic(atomic) if atomic.swaps => Kind::Signal,
+        Action::Atomic(atomic) if atomic.operation.swaps() => Kind::Signal,
         Action::Store(order) if order.strong && !is_private => Kind::Signal,
         Action::Lanes(_)
         | Action::Copy

@@ -2,18 +2,21 @@
 
 use super::memory::{SCOPES, cache_policy, elements};
 use super::{Definition, Group};
+use crate::AtomicOperation::{self, Add, And, Cas, Dec, Exch, Inc, Max, Min, Or, Xor};
 use crate::Space::{Generic, Global, Shared};
 use crate::Type::{self, B16, B32, B64, Bf16, Bf16x2, F16, F16x2, F32, F64, S32, S64, U32, U64};
 use crate::float::{Mode, Native, Rounding, sum};
 use crate::lanes::for_each;
 use crate::spelling::{Decoded, Spelling, invalid};
-use crate::{Action, Atomic, Form, Kind, Order, Role, Scope, Unit, Update, UpdateWords};
+use crate::{
+    Action, Atomic, Kind, Opcode, Order, Role, Scope, Semantics, Unit, Update, UpdateWords,
+};
 
 pub const GROUP: Group = Group {
     title: "Atomics and fences",
     definitions: &[
         Definition {
-            opcode: "atom",
+            opcode: Opcode::Atom,
             syntax: "atom{.order}{.scope}{.space}.{and,or,xor,exch}.{b32,b64} d, [address], b\natom{.order}{.scope}{.space}.cas.{b16,b32,b64} d, [address], expected, new\natom{.order}{.scope}{.space}.{add,min,max}.{u32,s32,u64,s64} d, [address], b\natom{.order}{.scope}{.space}.{inc,dec}.u32 d, [address], limit\natom{.order}{.scope}{.space}.add{.v2,.v4}.{f32,f64} d, [address], b\natom{.order}{.scope}{.space}.{add,min,max}.noftz{.v2,.v4,.v8}.half d, [address], b",
             summary: "Updates a location in one indivisible step, by `.add`, `.min`, `.max`, `.exch`, `.cas` and others, and gives its old value. The space is `.global` or `.shared`, and `.order` is `.relaxed`, `.acquire`, `.release` or `.acq_rel`. In global memory, `.add.f32` flushes subnormals.",
             example: "atom.global.add.u32 %old, [%address], 1;",
@@ -21,7 +24,7 @@ pub const GROUP: Group = Group {
             decode: |s| atomic(s, true),
         },
         Definition {
-            opcode: "red",
+            opcode: Opcode::Red,
             syntax: "red{.relaxed,.release}{.scope}{.space}.operation.type [address], b",
             summary: "`atom` without the old value, and so without `.exch` and `.cas`.",
             example: "red.global.add.f32 [%address], %a;",
@@ -29,7 +32,7 @@ pub const GROUP: Group = Group {
             decode: |s| atomic(s, false),
         },
         Definition {
-            opcode: "fence",
+            opcode: Opcode::Fence,
             syntax: "fence{.sc,.acq_rel,.acquire,.release}.scope\nfence.proxy.{alias,async}",
             summary: "Orders this thread's earlier accesses before its later ones, as seen from the scope. A proxy fence has no effect.",
             example: "fence.acq_rel.gpu;",
@@ -37,7 +40,7 @@ pub const GROUP: Group = Group {
             decode: fence,
         },
         Definition {
-            opcode: "membar",
+            opcode: Opcode::Membar,
             syntax: "membar.{cta,gl,sys}\nmembar.proxy.alias",
             summary: "The older spelling of `fence.sc`.",
             example: "membar.gl;",
@@ -48,8 +51,18 @@ pub const GROUP: Group = Group {
 };
 
 fn atomic(s: &mut Spelling<'_>, returns: bool) -> Decoded {
-    const OPERATIONS: &[&str] =
-        &["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
+    const OPERATIONS: &[(&str, AtomicOperation)] = &[
+        ("add", Add),
+        ("min", Min),
+        ("max", Max),
+        ("inc", Inc),
+        ("dec", Dec),
+        ("and", And),
+        ("or", Or),
+        ("xor", Xor),
+        ("exch", Exch),
+        ("cas", Cas),
+    ];
     const ORDERS: &[(&str, (bool, bool))] = &[
         ("relaxed", (false, false)),
         ("release", (false, true)),
@@ -60,7 +73,7 @@ fn atomic(s: &mut Spelling<'_>, returns: bool) -> Decoded {
         s.any_from(if returns { ORDERS } else { &ORDERS[..2] }).unwrap_or_default();
     let scope = s.any_from(SCOPES).unwrap_or_default();
     let space = s.space(&[Generic, Global, Shared])?;
-    let operation = s.one_of(if returns { OPERATIONS } else { &OPERATIONS[..8] })?;
+    let operation = s.one_from(if returns { OPERATIONS } else { &OPERATIONS[..8] })?;
     let (ty, count) = elements(s, types(operation))?;
     if ty.element().bits() == 16 && ty != B16 {
         s.one_of(&["noftz"])?;
@@ -76,23 +89,23 @@ fn atomic(s: &mut Spelling<'_>, returns: bool) -> Decoded {
         global: if ty == F32 { flushing } else { shared },
         shared,
         shared_words,
-        swaps: matches!(operation, "exch" | "cas"),
+        operation,
         order: Order { strong: true, volatile: false, acquire, release, scope },
     };
     let mut roles = Vec::from_iter(returns.then_some(Role::write(ty).times(count)));
     roles.extend([Role::Address(space), Role::read(ty).times(count)]);
-    roles.extend((operation == "cas").then_some(Role::read(ty)));
+    roles.extend((operation == Cas).then_some(Role::read(ty)));
     roles.extend(cache_policy(s));
-    Ok(Form::new(Unit::Memory, roles, Action::Atomic(atomic)))
+    Ok(Semantics::new(Unit::Memory, roles, Action::Atomic(atomic)))
 }
 
-fn types(operation: &str) -> &'static [Type] {
+fn types(operation: AtomicOperation) -> &'static [Type] {
     match operation {
-        "add" => &[U32, S32, U64, S64, F32, F64, F16, F16x2, Bf16, Bf16x2],
-        "min" | "max" => &[U32, S32, U64, S64, F16, F16x2, Bf16, Bf16x2],
-        "inc" | "dec" => &[U32],
-        "cas" => &[B16, B32, B64],
-        _ => &[B32, B64],
+        Add => &[U32, S32, U64, S64, F32, F64, F16, F16x2, Bf16, Bf16x2],
+        Min | Max => &[U32, S32, U64, S64, F16, F16x2, Bf16, Bf16x2],
+        Inc | Dec => &[U32],
+        Cas => &[B16, B32, B64],
+        And | Or | Xor | Exch => &[B32, B64],
     }
 }
 
@@ -119,7 +132,7 @@ macro_rules! updates {
 }
 
 /// The update for an operation and one of its [`types`].
-fn update(operation: &str, ty: Type) -> (Update, UpdateWords) {
+fn update(operation: AtomicOperation, ty: Type) -> (Update, UpdateWords) {
     // An `Update` captures nothing, so each type needs a function of its own.
     macro_rules! halves {
         ($function:expr) => { halves!($function; F16 F16x2 Bf16) };
@@ -131,43 +144,43 @@ fn update(operation: &str, ty: Type) -> (Update, UpdateWords) {
         };
     }
     match (operation, ty) {
-        ("add", U32 | S32 | U64 | S64) => updates!(|old, b, _| old.wrapping_add(b)),
-        ("add", F32) => {
+        (Add, U32 | S32 | U64 | S64) => updates!(|old, b, _| old.wrapping_add(b)),
+        (Add, F32) => {
             updates!(|old, b, _| (single(old) + single(b)).canonical().to_bits().into())
         }
-        ("add", F64) => {
+        (Add, F64) => {
             updates!(|old, b, _| (f64::from_bits(old) + f64::from_bits(b)).canonical().to_bits())
         }
-        ("add", _) => halves!(|[a, b]| sum(a, b, Rounding::Nearest)),
-        ("min", U32) => updates!(|old, b, _| (old as u32).min(b as u32).into()),
-        ("min", S32) => updates!(|old, b, _| (old as i32).min(b as i32) as u64),
-        ("min", U64) => updates!(|old, b, _| old.min(b)),
-        ("min", S64) => updates!(|old, b, _| (old as i64).min(b as i64) as u64),
-        ("min", _) => halves!(|[a, b]| a.smaller(b)),
-        ("max", U32) => updates!(|old, b, _| (old as u32).max(b as u32).into()),
-        ("max", S32) => updates!(|old, b, _| (old as i32).max(b as i32) as u64),
-        ("max", U64) => updates!(|old, b, _| old.max(b)),
-        ("max", S64) => updates!(|old, b, _| (old as i64).max(b as i64) as u64),
-        ("max", _) => halves!(|[a, b]| a.larger(b)),
-        ("inc", _) => updates!(|old, limit, _| if old as u32 >= limit as u32 {
+        (Add, _) => halves!(|[a, b]| sum(a, b, Rounding::Nearest)),
+        (Min, U32) => updates!(|old, b, _| (old as u32).min(b as u32).into()),
+        (Min, S32) => updates!(|old, b, _| (old as i32).min(b as i32) as u64),
+        (Min, U64) => updates!(|old, b, _| old.min(b)),
+        (Min, S64) => updates!(|old, b, _| (old as i64).min(b as i64) as u64),
+        (Min, _) => halves!(|[a, b]| a.smaller(b)),
+        (Max, U32) => updates!(|old, b, _| (old as u32).max(b as u32).into()),
+        (Max, S32) => updates!(|old, b, _| (old as i32).max(b as i32) as u64),
+        (Max, U64) => updates!(|old, b, _| old.max(b)),
+        (Max, S64) => updates!(|old, b, _| (old as i64).max(b as i64) as u64),
+        (Max, _) => halves!(|[a, b]| a.larger(b)),
+        (Inc, _) => updates!(|old, limit, _| if old as u32 >= limit as u32 {
             0
         } else {
             old.wrapping_add(1)
         }),
-        ("dec", _) => {
+        (Dec, _) => {
             updates!(|old, limit, _| (old as u32).wrapping_sub(1).min(limit as u32).into())
         }
-        ("and", _) => updates!(|old, b, _| old & b),
-        ("or", _) => updates!(|old, b, _| old | b),
-        ("xor", _) => updates!(|old, b, _| old ^ b),
-        ("exch", _) => updates!(|_, b, _| b),
-        (_, B16) => {
+        (And, _) => updates!(|old, b, _| old & b),
+        (Or, _) => updates!(|old, b, _| old | b),
+        (Xor, _) => updates!(|old, b, _| old ^ b),
+        (Exch, _) => updates!(|_, b, _| b),
+        (Cas, B16) => {
             updates!(|old, expected, new| if old as u16 == expected as u16 { new } else { old })
         }
-        (_, B32) => {
+        (Cas, B32) => {
             updates!(|old, expected, new| if old as u32 == expected as u32 { new } else { old })
         }
-        _ => updates!(|old, expected, new| if old == expected { new } else { old }),
+        (Cas, _) => updates!(|old, expected, new| if old == expected { new } else { old }),
     }
 }
 
@@ -190,10 +203,10 @@ fn membar(s: &mut Spelling<'_>) -> Decoded {
 
 fn proxy(s: &mut Spelling<'_>, kinds: &[&'static str]) -> Decoded {
     s.one_of(kinds)?;
-    Ok(Form::new(Unit::Control, [], Action::Nothing))
+    Ok(Semantics::new(Unit::Control, [], Action::Nothing))
 }
 
 fn ordering(scope: Scope, acquire: bool, release: bool) -> Decoded {
     let order = Order { strong: true, volatile: false, acquire, release, scope };
-    Ok(Form::new(Unit::Control, [], Action::Fence(order)))
+    Ok(Semantics::new(Unit::Control, [], Action::Fence(order)))
 }

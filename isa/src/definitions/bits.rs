@@ -7,13 +7,13 @@ use crate::Type::{self, B16, B32, B64, Pred, S16, S32, S64, U16, U32, U64};
 use crate::lanes::{Algebra, LaneFn, Operator, binary, scalar, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::types::field;
-use crate::{Action, Form, Kind, Role, Unit};
+use crate::{Action, Kind, Opcode, Role, Semantics, Unit};
 
 pub const GROUP: Group = Group {
     title: "Logic and bits",
     definitions: &[
         Definition {
-            opcode: "and",
+            opcode: Opcode::And,
             syntax: "and.{pred,bits} d, a, b",
             summary: "Bitwise and, also of predicates.",
             example: "and.b32 %d, %a, 31;",
@@ -24,7 +24,7 @@ pub const GROUP: Group = Group {
             },
         },
         Definition {
-            opcode: "or",
+            opcode: Opcode::Or,
             syntax: "or.{pred,bits} d, a, b",
             summary: "Bitwise or, also of predicates.",
             example: "or.pred %p, %q, %r;",
@@ -35,7 +35,7 @@ pub const GROUP: Group = Group {
             },
         },
         Definition {
-            opcode: "xor",
+            opcode: Opcode::Xor,
             syntax: "xor.{pred,bits} d, a, b",
             summary: "Bitwise exclusive or, also of predicates.",
             example: "xor.b32 %d, %a, %b;",
@@ -45,7 +45,7 @@ pub const GROUP: Group = Group {
             },
         },
         Definition {
-            opcode: "not",
+            opcode: Opcode::Not,
             syntax: "not.{pred,bits} d, a",
             summary: "Inverts every bit, or a predicate.",
             example: "not.pred %p, %q;",
@@ -53,7 +53,7 @@ pub const GROUP: Group = Group {
             decode: |s| logic::<1>(s, unary(u32::not).applies(Operator::Not), unary(u64::not)),
         },
         Definition {
-            opcode: "cnot",
+            opcode: Opcode::Cnot,
             syntax: "cnot.bits d, a",
             summary: "1 if `a` is zero, and otherwise 0.",
             example: "cnot.b32 %d, %a;",
@@ -63,7 +63,7 @@ pub const GROUP: Group = Group {
             },
         },
         Definition {
-            opcode: "lop3",
+            opcode: Opcode::Lop3,
             syntax: "lop3.b32 d, a, b, c, table\nlop3.{and,or}.b32 d|p, a, b, c, table, q",
             summary: "Any bitwise function of three inputs; `table` is its value on `0xf0`, `0xcc` and `0xaa`. `p` combines `d != 0` with `q`.",
             example: "lop3.b32 %d, %a, %b, %c, 0x96;",
@@ -71,7 +71,7 @@ pub const GROUP: Group = Group {
             decode: lop3,
         },
         Definition {
-            opcode: "shl",
+            opcode: Opcode::Shl,
             syntax: "shl.bits d, a, count",
             summary: "Shifts left. A count beyond the width gives 0.",
             example: "shl.b32 %d, %a, 2;",
@@ -79,7 +79,7 @@ pub const GROUP: Group = Group {
             decode: shl,
         },
         Definition {
-            opcode: "shr",
+            opcode: Opcode::Shr,
             syntax: "shr.{bits,int} d, a, count",
             summary: "Shifts right, filling with the sign if the type is signed. A count beyond the width shifts every bit out.",
             example: "shr.u32 %d, %a, 1;",
@@ -87,7 +87,7 @@ pub const GROUP: Group = Group {
             decode: shr,
         },
         Definition {
-            opcode: "shf",
+            opcode: Opcode::Shf,
             syntax: "shf.{l,r}.{wrap,clamp}.b32 d, low, high, count",
             summary: "Shifts a 64-bit pair, and keeps its upper (`.l`) or lower (`.r`) half. The count is taken modulo 32, or limited to 32.",
             example: "shf.l.wrap.b32 %d, %a, %a, 5;",
@@ -95,7 +95,7 @@ pub const GROUP: Group = Group {
             decode: shf,
         },
         Definition {
-            opcode: "popc",
+            opcode: Opcode::Popc,
             syntax: "popc.{b32,b64} d, a",
             summary: "The number of set bits, as a `.u32`.",
             example: "popc.b32 %d, %a;",
@@ -103,7 +103,7 @@ pub const GROUP: Group = Group {
             decode: |s| count(s, unary(u32::count_ones), unary(u64::count_ones)),
         },
         Definition {
-            opcode: "clz",
+            opcode: Opcode::Clz,
             syntax: "clz.{b32,b64} d, a",
             summary: "The number of leading zeros, as a `.u32`.",
             example: "clz.b32 %d, %a;",
@@ -111,7 +111,7 @@ pub const GROUP: Group = Group {
             decode: |s| count(s, unary(u32::leading_zeros), unary(u64::leading_zeros)),
         },
         Definition {
-            opcode: "brev",
+            opcode: Opcode::Brev,
             syntax: "brev.{b32,b64} d, a",
             summary: "Reverses the bits.",
             example: "brev.b32 %d, %a;",
@@ -119,7 +119,7 @@ pub const GROUP: Group = Group {
             decode: brev,
         },
         Definition {
-            opcode: "bfind",
+            opcode: Opcode::Bfind,
             syntax: "bfind{.shiftamt}.{u32,s32,u64,s64} d, a",
             summary: "The position of the highest bit that is no sign bit, or its distance from the top; `0xffffffff` if there is none.",
             example: "bfind.u32 %d, %a;",
@@ -127,7 +127,7 @@ pub const GROUP: Group = Group {
             decode: bfind,
         },
         Definition {
-            opcode: "fns",
+            opcode: Opcode::Fns,
             syntax: "fns.b32 d, mask, base, n",
             summary: "The position of the `n`th set bit from `base` upwards, or downwards for a negative `n`; `0xffffffff` if there is none.",
             example: "fns.b32 %d, %a, 0, 2;",
@@ -135,7 +135,7 @@ pub const GROUP: Group = Group {
             decode: fns,
         },
         Definition {
-            opcode: "bfe",
+            opcode: Opcode::Bfe,
             syntax: "bfe.{u32,s32,u64,s64} d, a, start, length",
             summary: "Extracts a bit field, and extends it by the type's signedness.",
             example: "bfe.u32 %d, %a, 8, 4;",
@@ -143,7 +143,7 @@ pub const GROUP: Group = Group {
             decode: bfe,
         },
         Definition {
-            opcode: "bfi",
+            opcode: Opcode::Bfi,
             syntax: "bfi.{b32,b64} d, a, b, start, length",
             summary: "`b`, with a field replaced by the low bits of `a`.",
             example: "bfi.b32 %d, %a, %b, 8, 4;",
@@ -151,7 +151,7 @@ pub const GROUP: Group = Group {
             decode: bfi,
         },
         Definition {
-            opcode: "bmsk",
+            opcode: Opcode::Bmsk,
             syntax: "bmsk.{wrap,clamp}.b32 d, start, length",
             summary: "A mask of consecutive bits.",
             example: "bmsk.clamp.b32 %d, %a, 4;",
@@ -159,7 +159,7 @@ pub const GROUP: Group = Group {
             decode: bmsk,
         },
         Definition {
-            opcode: "szext",
+            opcode: Opcode::Szext,
             syntax: "szext.{wrap,clamp}.{u32,s32} d, a, length",
             summary: "Extends the low bits of `a` by the type's signedness.",
             example: "szext.clamp.s32 %d, %a, 12;",
@@ -167,7 +167,7 @@ pub const GROUP: Group = Group {
             decode: szext,
         },
         Definition {
-            opcode: "prmt",
+            opcode: Opcode::Prmt,
             syntax: "prmt.b32{.f4e,.b4e,.rc8,.ecl,.ecr,.rc16} d, a, b, selector",
             summary: "Picks four of the eight bytes of `a` and `b`, one for each nibble of the selector; a nibble's top bit spreads the byte's sign. With a mode, two bits of the selector choose a fixed pattern.",
             example: "prmt.b32 %d, %a, %b, 0x5410;",
@@ -210,7 +210,7 @@ fn lop3(s: &mut Spelling<'_>) -> Decoded {
     });
     let mut roles = vec![Role::write(B32), Role::Second(Pred)];
     roles.extend(inputs.map(Role::read));
-    Ok(Form::new(Unit::Integer, roles, Action::Lanes(work)))
+    Ok(Semantics::new(Unit::Integer, roles, Action::Lanes(work)))
 }
 
 fn shl(s: &mut Spelling<'_>) -> Decoded {

@@ -8,13 +8,13 @@ use crate::Type::{
 use crate::float::{Format, Mode};
 use crate::lanes::{Lane, LaneFn, Operator, binary, scalar, ternary};
 use crate::spelling::{Decoded, Spelling, invalid};
-use crate::{Action, Form, Kind, Refusal, Role, Unit, float_bits};
+use crate::{Action, Kind, Opcode, Refusal, Role, Semantics, Unit, float_bits};
 
 pub const GROUP: Group = Group {
     title: "Comparison and selection",
     definitions: &[
         Definition {
-            opcode: "setp",
+            opcode: Opcode::Setp,
             syntax: "setp.cmp{.ftz}.type p{|q}, a, b\nsetp.cmp.{and,or,xor}{.ftz}.type p{|q}, a, b, {!}c",
             summary: "Compares `a` with `b` by `.eq`, `.ne`, `.lt`, `.le`, `.gt` or `.ge`. Unsigned types also have `.lo` `.ls` `.hi` `.hs`. For floats, `.equ` `.neu` `.ltu` `.leu` `.gtu` `.geu` and `.nan` hold when either is NaN, and `.num` when neither is. `q` gets the opposite, or the result for the upper halves of pairs; both are then combined with `c`.",
             example: "setp.lt.u32 %p, %a, %b;",
@@ -22,7 +22,7 @@ pub const GROUP: Group = Group {
             decode: setp,
         },
         Definition {
-            opcode: "set",
+            opcode: Opcode::Set,
             syntax: "set.cmp{.ftz}.dtype.type d, a, b\nset.cmp.{and,or,xor}{.ftz}.dtype.type d, a, b, {!}c",
             summary: "`setp` into a number: true is all ones in an integer, and 1.0 in a float.",
             example: "set.lt.u32.f32 %d, %a, %b;",
@@ -30,7 +30,7 @@ pub const GROUP: Group = Group {
             decode: set,
         },
         Definition {
-            opcode: "selp",
+            opcode: Opcode::Selp,
             syntax: "selp.{bits,int,f32,f64} d, a, b, p",
             summary: "`a` where `p` holds and `b` elsewhere, with no branch.",
             example: "selp.u32 %d, %a, %b, %p;",
@@ -38,7 +38,7 @@ pub const GROUP: Group = Group {
             decode: selp,
         },
         Definition {
-            opcode: "slct",
+            opcode: Opcode::Slct,
             syntax: "slct{.ftz}.{bits,int,f32,f64}.{s32,f32} d, a, b, c",
             summary: "`a` where `c >= 0`, and `b` elsewhere.",
             example: "slct.u32.s32 %d, %a, %b, %c;",
@@ -142,7 +142,7 @@ impl Comparison {
                 results(truths(a, b).map(|truth| combine(truth, c != 0)))
             }),
         };
-        Ok(Form::new(unit_of(ty), roles, Action::Lanes(work)))
+        Ok(Semantics::new(unit_of(ty), roles, Action::Lanes(work)))
     }
 
     fn vector_loop(self) -> Option<LaneFn> {

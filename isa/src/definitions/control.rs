@@ -3,13 +3,13 @@
 use super::{Definition, Group};
 use crate::Type::{Pred, U32};
 use crate::spelling::{Decoded, Spelling};
-use crate::{Action, Barrier, Form, Reduction, Role, Unit};
+use crate::{Action, Barrier, Opcode, Reduction, Role, Semantics, Unit};
 
 pub const GROUP: Group = Group {
     title: "Control flow and barriers",
     definitions: &[
         Definition {
-            opcode: "bra",
+            opcode: Opcode::Bra,
             syntax: "bra{.uni} label",
             summary: "Jumps. Under a guard that lanes disagree on, the warp diverges.",
             example: "@%p bra done;",
@@ -17,7 +17,7 @@ pub const GROUP: Group = Group {
             decode: |s| jump(s, &[], Action::Branch),
         },
         Definition {
-            opcode: "brx",
+            opcode: Opcode::Brx,
             syntax: "brx.idx{.uni} index, {label, ...}\nbrx.idx{.uni} index, branchtargets",
             summary: "Jumps to the label that each lane's index picks. An index past the end is a fault.",
             example: "brx.idx %i, {zero, one, two};",
@@ -28,7 +28,7 @@ pub const GROUP: Group = Group {
             },
         },
         Definition {
-            opcode: "call",
+            opcode: Opcode::Call,
             syntax: "call{.uni} {(results),} function {, (arguments)}\ncall{.uni} {(results),} pointer {, (arguments)}, prototype",
             summary: "Calls a `.func`. Each lane has its own call stack, so calls may diverge and recurse.",
             example: "call (%r), square, (%a);",
@@ -36,7 +36,7 @@ pub const GROUP: Group = Group {
             decode: |s| jump(s, &[], Action::Call),
         },
         Definition {
-            opcode: "ret",
+            opcode: Opcode::Ret,
             syntax: "ret{.uni}",
             summary: "Returns from a function. In a kernel it ends the thread.",
             example: "@%p ret;",
@@ -44,7 +44,7 @@ pub const GROUP: Group = Group {
             decode: |s| jump(s, &[], Action::Return),
         },
         Definition {
-            opcode: "exit",
+            opcode: Opcode::Exit,
             syntax: "exit",
             summary: "Ends the thread. Barriers stop waiting for it.",
             example: "@%p exit;",
@@ -52,7 +52,7 @@ pub const GROUP: Group = Group {
             decode: |_| control(&[], Action::Exit),
         },
         Definition {
-            opcode: "bar",
+            opcode: Opcode::Bar,
             syntax: "bar{.cta}.sync id {, threads}\nbar{.cta}.arrive id, threads\nbar{.cta}.red.popc.u32 d, id, {threads,} {!}p\nbar{.cta}.red.{and,or}.pred d, id, {threads,} {!}p\nbar.warp.sync mask",
             summary: "Waits until every thread of the block (or that many, or the lanes of the mask) has arrived, and orders their memory accesses.",
             example: "bar.sync 0;",
@@ -60,7 +60,7 @@ pub const GROUP: Group = Group {
             decode: |s| if s.flag("warp") { warp_barrier(s) } else { barrier(s, true) },
         },
         Definition {
-            opcode: "barrier",
+            opcode: Opcode::Barrier,
             syntax: "barrier{.cta}.{sync,arrive,red...}{.aligned} ...",
             summary: "`bar`, except that without `.aligned` threads may arrive at different instructions.",
             example: "barrier.sync 0;",
@@ -71,7 +71,7 @@ pub const GROUP: Group = Group {
             },
         },
         Definition {
-            opcode: "printf",
+            opcode: Opcode::Printf,
             syntax: "printf \"format\" {, argument}...",
             summary: "Prints as C's `printf` does, lane by lane. Only in `.sasm`; PTX calls `vprintf`.",
             example: "printf \"thread %u\\n\", %tid.x;",
@@ -79,7 +79,7 @@ pub const GROUP: Group = Group {
             decode: |_| control(&[], Action::Printf),
         },
         Definition {
-            opcode: "assert",
+            opcode: Opcode::Assert,
             syntax: "assert {!}p",
             summary: "Stops the launch with a fault where the predicate is false. Only in `.sasm`.",
             example: "assert %p;",
@@ -87,7 +87,7 @@ pub const GROUP: Group = Group {
             decode: |_| control(&[Role::read(Pred)], Action::Assert),
         },
         Definition {
-            opcode: "trap",
+            opcode: Opcode::Trap,
             syntax: "trap",
             summary: "Stops the launch with a fault.",
             example: "@%p trap;",
@@ -95,7 +95,7 @@ pub const GROUP: Group = Group {
             decode: |_| control(&[], Action::Trap),
         },
         Definition {
-            opcode: "brkpt",
+            opcode: Opcode::Brkpt,
             syntax: "brkpt",
             summary: "The same as `trap`.",
             example: "@%p brkpt;",
@@ -103,7 +103,7 @@ pub const GROUP: Group = Group {
             decode: |_| control(&[], Action::Trap),
         },
         Definition {
-            opcode: "nanosleep",
+            opcode: Opcode::Nanosleep,
             syntax: "nanosleep.u32 nanoseconds",
             summary: "Sleeps for no time, which PTX allows.",
             example: "nanosleep.u32 100;",
@@ -111,7 +111,7 @@ pub const GROUP: Group = Group {
             decode: |s| control(&[Role::read(s.ty(&[U32])?)], Action::Nothing),
         },
         Definition {
-            opcode: "griddepcontrol",
+            opcode: Opcode::GridDepControl,
             syntax: "griddepcontrol.{launch_dependents,wait}",
             summary: "Does nothing, since launches never overlap.",
             example: "griddepcontrol.wait;",
@@ -125,7 +125,7 @@ pub const GROUP: Group = Group {
 };
 
 fn control(roles: &[Role], action: Action) -> Decoded {
-    Ok(Form::new(Unit::Control, roles, action))
+    Ok(Semantics::new(Unit::Control, roles, action))
 }
 
 fn jump(s: &mut Spelling<'_>, roles: &[Role], action: Action) -> Decoded {

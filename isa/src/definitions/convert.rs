@@ -11,13 +11,13 @@ use crate::lanes::{
 };
 use crate::spelling::{Decoded, Spelling, invalid};
 use crate::types::saturate;
-use crate::{Action, Form, Kind, Refusal, Role, Shape, Unit};
+use crate::{Action, Kind, Opcode, Refusal, Role, Semantics, Shape, Unit};
 
 pub const GROUP: Group = Group {
     title: "Moves and conversions",
     definitions: &[
         Definition {
-            opcode: "mov",
+            opcode: Opcode::Mov,
             syntax: "mov.{pred,bits,int,f32,f64} d, a\nmov.bits d, {a, b, ...}\nmov.bits {d, e, ...}, a",
             summary: "Copies a value, or a variable's address. With braces it packs or unpacks two or four parts, lowest first.",
             example: "mov.u32 %d, %tid.x;",
@@ -25,7 +25,7 @@ pub const GROUP: Group = Group {
             decode: mov,
         },
         Definition {
-            opcode: "cvt",
+            opcode: Opcode::Cvt,
             syntax: "cvt{.sat}.int.int d, a\ncvt.irnd{.ftz}{.sat}.int.float d, a\ncvt.rnd{.ftz}{.sat}.float.int d, a\ncvt{.rnd,.irnd}{.ftz}{.sat}.float.float d, a\ncvt.{rn,rz}{.relu}{.satfinite}.{f16,bf16,tf32}.f32 d, a\ncvt.{rn,rz}{.relu}{.satfinite}.{f16x2,bf16x2}.f32 d, high, low\ncvt.rna{.satfinite}.tf32.f32 d, a\ncvt.rn.satfinite{.relu}.{e4m3x2,e5m2x2}.f32 d, high, low\ncvt.rn.satfinite{.relu}.{e4m3x2,e5m2x2}.f16x2 d, a\ncvt.rn{.relu}.f16x2.{e4m3x2,e5m2x2} d, a\ncvt.pack.sat.{u16,s16}.s32 d, high, low\ncvt.pack.sat.{u8,s8,u4,s4,u2,s2}.s32.b32 d, high, low, rest",
             summary: "Converts from the second type to the first, rounding by `.rn` to a float or by `.rzi` to an integer. Here `.int` includes `.u8` and `.s8`, and `.float` is `.f16`, `.bf16`, `.f32` or `.f64`. A float out of an integer's range gives the nearest end. A NaN gives 0, or only the top bit when either type has 64 bits.",
             example: "cvt.rn.f32.u32 %d, %a;",
@@ -41,7 +41,7 @@ fn mov(s: &mut Spelling<'_>) -> Decoded {
         [_, Shape::Vector(count)] if count > 1 => pack(s, count),
         _ => {
             let ty = s.ty(&[Pred, B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64])?;
-            Ok(Form::new(Unit::Move, [Role::write(ty), Role::read(ty)], Action::Copy))
+            Ok(Semantics::new(Unit::Move, [Role::write(ty), Role::read(ty)], Action::Copy))
         }
     }
 }
@@ -65,7 +65,7 @@ fn pack(s: &mut Spelling<'_>, count: usize) -> Decoded {
         _ => scalar([whole], [part; 4], move |parts| join(&parts)),
     };
     let roles = [Role::write(whole), Role::read(part).times(count)];
-    Ok(Form::new(Unit::Move, roles, Action::Lanes(work)))
+    Ok(Semantics::new(Unit::Move, roles, Action::Lanes(work)))
 }
 
 /// Splits 64 bits in two, as all double-precision library code does.
@@ -89,7 +89,7 @@ fn unpack(s: &mut Spelling<'_>, count: usize) -> Decoded {
         _ => scalar([part; 4], [whole], move |[a]| [0, 1, 2, 3].map(|index| pick(a, index))),
     };
     let roles = [Role::write(part).times(count), Role::read(whole)];
-    Ok(Form::new(Unit::Move, roles, Action::Lanes(work)))
+    Ok(Semantics::new(Unit::Move, roles, Action::Lanes(work)))
 }
 
 fn cvt(s: &mut Spelling<'_>) -> Decoded {
@@ -111,7 +111,11 @@ fn cvt(s: &mut Spelling<'_>) -> Decoded {
         (true, false) => (Unit::Special, from_integer(s, to, from)?),
         (true, true) => (Unit::Special, between_floats(s, to, from)?),
     };
-    Ok(Form::new(unit, [Role::write(to).loose(), Role::read(from).loose()], Action::Lanes(work)))
+    Ok(Semantics::new(
+        unit,
+        [Role::write(to).loose(), Role::read(from).loose()],
+        Action::Lanes(work),
+    ))
 }
 
 fn between_integers(s: &mut Spelling<'_>, to: Type, from: Type) -> LaneFn {

@@ -6,7 +6,7 @@ use crate::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
 use crate::float::{Mode, Native, Rounding, double, sum};
 use crate::lanes::{binary, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
-use crate::{Refusal, Unit};
+use crate::{Opcode, Refusal, Unit};
 
 pub const FLOATS: &[Type] = &[F32, F64, F16, F16x2, Bf16, Bf16x2];
 
@@ -103,7 +103,7 @@ pub fn mul(s: &mut Spelling<'_>) -> Decoded {
 }
 
 pub fn fma(s: &mut Spelling<'_>) -> Decoded {
-    let ty = s.ty(if s.opcode == "mad" { &[F32, F64] } else { FLOATS })?;
+    let ty = s.ty(if s.opcode == Opcode::Mad { &[F32, F64] } else { FLOATS })?;
     let mut mode = mode(s, ty, true)?;
     mode.relu = ty.element().bits() == 16 && !mode.sat && s.flag("relu");
     let rounding = mode.rounding;

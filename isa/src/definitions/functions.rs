@@ -4,6 +4,7 @@
 
 use super::floats::{floatwise, flushing, rounded, unit};
 use super::{Definition, Group, lanewise, vectorized};
+use crate::Opcode;
 use crate::Type::{Bf16, Bf16x2, F16, F16x2, F32, F64, Pred};
 use crate::Unit;
 use crate::float::{Format, Mode, Native, double};
@@ -14,7 +15,7 @@ pub const GROUP: Group = Group {
     title: "Floating-point functions",
     definitions: &[
         Definition {
-            opcode: "sqrt",
+            opcode: Opcode::Sqrt,
             syntax: "sqrt.rnd{.ftz}.{f32,f64} d, a\nsqrt.approx{.ftz}.f32 d, a",
             summary: "The square root.",
             example: "sqrt.f32 %d, %a;",
@@ -22,7 +23,7 @@ pub const GROUP: Group = Group {
             decode: sqrt,
         },
         Definition {
-            opcode: "rcp",
+            opcode: Opcode::Rcp,
             syntax: "rcp.rnd{.ftz}.{f32,f64} d, a\nrcp.approx{.ftz}.f32 d, a\nrcp.approx.ftz.f64 d, a",
             summary: "`d = 1 / a`. The approximate `.f64` form reads and writes only the upper 32 bits.",
             example: "rcp.f32 %d, %a;",
@@ -30,7 +31,7 @@ pub const GROUP: Group = Group {
             decode: rcp,
         },
         Definition {
-            opcode: "rsqrt",
+            opcode: Opcode::Rsqrt,
             syntax: "rsqrt.approx{.ftz}.{f32,f64} d, a",
             summary: "`d = 1 / sqrt(a)`. `.ftz.f64` reads and writes only the upper 32 bits.",
             example: "rsqrt.approx.f32 %d, %a;",
@@ -38,7 +39,7 @@ pub const GROUP: Group = Group {
             decode: rsqrt,
         },
         Definition {
-            opcode: "sin",
+            opcode: Opcode::Sin,
             syntax: "sin.approx{.ftz}.f32 d, a",
             summary: "The sine of an angle in radians.",
             example: "sin.approx.f32 %d, %a;",
@@ -46,7 +47,7 @@ pub const GROUP: Group = Group {
             decode: |s| single(s, libm::sinf),
         },
         Definition {
-            opcode: "cos",
+            opcode: Opcode::Cos,
             syntax: "cos.approx{.ftz}.f32 d, a",
             summary: "The cosine of an angle in radians.",
             example: "cos.approx.f32 %d, %a;",
@@ -54,7 +55,7 @@ pub const GROUP: Group = Group {
             decode: |s| single(s, libm::cosf),
         },
         Definition {
-            opcode: "lg2",
+            opcode: Opcode::Lg2,
             syntax: "lg2.approx{.ftz}.f32 d, a",
             summary: "The logarithm to base 2.",
             example: "lg2.approx.f32 %d, %a;",
@@ -62,7 +63,7 @@ pub const GROUP: Group = Group {
             decode: |s| single(s, libm::log2f),
         },
         Definition {
-            opcode: "ex2",
+            opcode: Opcode::Ex2,
             syntax: "ex2.approx{.ftz}.f32 d, a\nex2.approx.{f16,f16x2} d, a\nex2.approx.ftz.{bf16,bf16x2} d, a",
             summary: "2 to the power `a`.",
             example: "ex2.approx.f32 %d, %a;",
@@ -70,7 +71,7 @@ pub const GROUP: Group = Group {
             decode: ex2,
         },
         Definition {
-            opcode: "tanh",
+            opcode: Opcode::Tanh,
             syntax: "tanh.approx.{f32,half} d, a",
             summary: "The hyperbolic tangent.",
             example: "tanh.approx.f32 %d, %a;",
@@ -78,7 +79,7 @@ pub const GROUP: Group = Group {
             decode: tanh,
         },
         Definition {
-            opcode: "copysign",
+            opcode: Opcode::Copysign,
             syntax: "copysign.{f32,f64} d, a, b",
             summary: "`b` with the sign of `a`.",
             example: "copysign.f32 %d, %a, %b;",
@@ -86,7 +87,7 @@ pub const GROUP: Group = Group {
             decode: copysign,
         },
         Definition {
-            opcode: "testp",
+            opcode: Opcode::Testp,
             syntax: "testp.{finite,infinite,number,notanumber,normal,subnormal}.{f32,f64} p, a",
             summary: "Whether `a` is of that class. Zero counts as normal.",
             example: "testp.finite.f32 %p, %a;",

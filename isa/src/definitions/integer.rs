@@ -8,13 +8,13 @@ use crate::Type::{self, Pred, S16, S16x2, S32, S64, U16, U16x2, U32, U64};
 use crate::lanes::{Algebra, Operator, binary, scalar, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::types::field;
-use crate::{Action, Form, Refusal, Role, Unit};
+use crate::{Action, Opcode, Refusal, Role, Semantics, Unit};
 
 pub const GROUP: Group = Group {
     title: "Extended integer arithmetic",
     definitions: &[
         Definition {
-            opcode: "addc",
+            opcode: Opcode::Addc,
             syntax: "addc{.cc}.{u32,s32,u64,s64} d, a, b",
             summary: "`d = a + b + carry`. `.cc` writes the carry flag.",
             example: "addc.u32 %d, %a, %b;",
@@ -22,7 +22,7 @@ pub const GROUP: Group = Group {
             decode: |s| carried_sum(s, Carry::continued, false),
         },
         Definition {
-            opcode: "subc",
+            opcode: Opcode::Subc,
             syntax: "subc{.cc}.{u32,s32,u64,s64} d, a, b",
             summary: "`d = a - b - borrow`, where the borrow is the opposite of the carry flag.",
             example: "subc.u32 %d, %a, %b;",
@@ -30,7 +30,7 @@ pub const GROUP: Group = Group {
             decode: |s| carried_sum(s, Carry::continued, true),
         },
         Definition {
-            opcode: "madc",
+            opcode: Opcode::Madc,
             syntax: "madc.{lo,hi}{.cc}.{u32,s32,u64,s64} d, a, b, c",
             summary: "Half of `a * b`, plus `c` and the carry flag.",
             example: "madc.hi.u32 %d, %a, %b, %c;",
@@ -38,7 +38,7 @@ pub const GROUP: Group = Group {
             decode: |s| carried_product(s, Carry::continued),
         },
         Definition {
-            opcode: "mul24",
+            opcode: Opcode::Mul24,
             syntax: "mul24.{lo,hi}.{u32,s32} d, a, b",
             summary: "The low or high 32 bits of the 48-bit product of two 24-bit integers.",
             example: "mul24.lo.u32 %d, %a, %b;",
@@ -46,7 +46,7 @@ pub const GROUP: Group = Group {
             decode: mul24,
         },
         Definition {
-            opcode: "mad24",
+            opcode: Opcode::Mad24,
             syntax: "mad24.{lo,hi}.{u32,s32} d, a, b, c\nmad24.hi.sat.s32 d, a, b, c",
             summary: "`mul24`, plus `c`.",
             example: "mad24.lo.u32 %d, %a, %b, %c;",
@@ -54,7 +54,7 @@ pub const GROUP: Group = Group {
             decode: mad24,
         },
         Definition {
-            opcode: "sad",
+            opcode: Opcode::Sad,
             syntax: "sad.int d, a, b, c",
             summary: "`d = abs(a - b) + c`.",
             example: "sad.u32 %d, %a, %b, %c;",
@@ -62,7 +62,7 @@ pub const GROUP: Group = Group {
             decode: sad,
         },
         Definition {
-            opcode: "dp4a",
+            opcode: Opcode::Dp4a,
             syntax: "dp4a.{u32,s32}.{u32,s32} d, a, b, c",
             summary: "The dot product of the four bytes of `a` and of `b`, plus `c`.",
             example: "dp4a.s32.s32 %d, %a, %b, %c;",
@@ -70,7 +70,7 @@ pub const GROUP: Group = Group {
             decode: |s| dot_product(s, 8, 0),
         },
         Definition {
-            opcode: "dp2a",
+            opcode: Opcode::Dp2a,
             syntax: "dp2a.{lo,hi}.{u32,s32}.{u32,s32} d, a, b, c",
             summary: "The dot product of the halves of `a` and two bytes of `b`, plus `c`.",
             example: "dp2a.lo.s32.s32 %d, %a, %b, %c;",
@@ -337,7 +337,7 @@ impl Carry {
         roles.extend([Role::read(ty); N]);
         roles.extend(self.reads.then_some(Role::CarryIn));
         roles.extend(self.writes.then_some(Role::CarryOut));
-        Ok(Form::new(Unit::Integer, roles, Action::Lanes(work)))
+        Ok(Semantics::new(Unit::Integer, roles, Action::Lanes(work)))
     }
 }
 

@@ -10,14 +10,15 @@ use crate::lanes::per_lane;
 use crate::spelling::{Decoded, Spelling, invalid};
 use crate::tensor::{Dimensions, Dot, Element, Layout, Matrix, Product};
 use crate::{
-    Action, Collective, Exchange, Form, Fragment, MatrixRows, Members, Refusal, Role, Unit,
+    Action, Collective, Exchange, Fragment, MatrixRows, Members, Opcode, Refusal, Role, Semantics,
+    Unit,
 };
 
 pub const GROUP: Group = Group {
     title: "Matrices",
     definitions: &[
         Definition {
-            opcode: "ldmatrix",
+            opcode: Opcode::LdMatrix,
             syntax: "ldmatrix.sync.aligned.m8n8.{x1,x2,x4}{.trans}{.shared}.b16 {d, ...}, [row]",
             summary: "Loads 8x8 matrices from shared memory, one to a register. Each group of eight lanes gives the addresses of one matrix's rows.",
             example: "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%d, %e}, [%address];",
@@ -25,7 +26,7 @@ pub const GROUP: Group = Group {
             decode: |s| rows(s, true),
         },
         Definition {
-            opcode: "stmatrix",
+            opcode: Opcode::StMatrix,
             syntax: "stmatrix.sync.aligned.m8n8.{x1,x2,x4}{.trans}{.shared}.b16 [row], {a, ...}",
             summary: "The reverse of `ldmatrix`.",
             example: "stmatrix.sync.aligned.m8n8.x2.shared.b16 [%address], {%a, %b};",
@@ -33,7 +34,7 @@ pub const GROUP: Group = Group {
             decode: |s| rows(s, false),
         },
         Definition {
-            opcode: "movmatrix",
+            opcode: Opcode::MovMatrix,
             syntax: "movmatrix.sync.aligned.m8n8.trans.b16 d, a",
             summary: "Transposes an 8x8 matrix that is spread over the warp.",
             example: "movmatrix.sync.aligned.m8n8.trans.b16 %d, %a;",
@@ -41,7 +42,7 @@ pub const GROUP: Group = Group {
             decode: movmatrix,
         },
         Definition {
-            opcode: "mma",
+            opcode: Opcode::Mma,
             syntax: "mma.sync.aligned.shape.row.col.dtype.atype.btype.ctype {d, ...}, {a, ...}, {b, ...}, {c, ...}\n  f16 into f16 or f32; bf16 into f32    m16n8k8 m16n8k16\n  f16, with any of .row and .col        m8n8k4\n  tf32 into f32                         m16n8k4 m16n8k8\n  e4m3, e5m2 into f16 or f32            m16n8k16 m16n8k32\n  f64 {.rnd}                            m8n8k4 m16n8k4 m16n8k8 m16n8k16\n  s8, u8 into s32 {.satfinite}          m8n8k16 m16n8k16 m16n8k32\n  s4, u4 into s32 {.satfinite}          m8n8k32 m16n8k32 m16n8k64\n  b1 into s32 .{and,xor}.popc           m8n8k128 m16n8k128 m16n8k256",
             summary: "`D = A * B + C` on matrices that are spread over the warp. Floats narrower than `.f64` are summed as on Hopper: the exact products and `C` are aligned to their largest exponent, cut off 25 bits below it and added, and the sum is rounded to zero (`.f32`) or to nearest (`.f16`).",
             example: "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%d, %e}, {%a}, {%b}, {%c, %f};",
@@ -49,7 +50,7 @@ pub const GROUP: Group = Group {
             decode: mma,
         },
         Definition {
-            opcode: "wmma",
+            opcode: Opcode::Wmma,
             syntax: "wmma.load.{a,b,c}.sync.aligned.{row,col}.shape{.space}.type {d, ...}, [address] {, stride}\nwmma.store.d.sync.aligned.{row,col}.shape{.space}.type [address], {a, ...} {, stride}\nwmma.mma.sync.aligned.{row,col}.{row,col}.shape.dtype{.atype.btype}.ctype {d, ...}, {a, ...}, {b, ...}, {c, ...}\n  f16 (unnamed), bf16, s8, u8    m16n16k16 m32n8k16 m8n32k16\n  tf32                           m16n16k8\n  f64                            m8n8k4",
             summary: "Loads, multiplies and stores matrix fragments. PTX leaves their layout open; this is Hopper's. The arithmetic is that of `mma`.",
             example: "wmma.load.a.sync.aligned.row.m16n16k16.global.s8 {%d, %e}, [%address], 16;",
@@ -69,7 +70,7 @@ fn converged(s: &mut Spelling<'_>) -> Result<(), Refusal> {
 fn whole_warp(unit: Unit, roles: impl Into<Vec<Role>>, exchange: Exchange) -> Decoded {
     let collective =
         Collective { members: Members::Warp, exchange, source: None, orders_memory: false };
-    Ok(Form::new(unit, roles, Action::Collective(collective)))
+    Ok(Semantics::new(unit, roles, Action::Collective(collective)))
 }
 
 fn rows(s: &mut Spelling<'_>, loads: bool) -> Decoded {
@@ -88,7 +89,7 @@ fn rows(s: &mut Spelling<'_>, loads: bool) -> Decoded {
     } else {
         [address, Role::read(B32).times(count)]
     };
-    Ok(Form::new(Unit::Memory, roles, Action::MatrixRows(rows)))
+    Ok(Semantics::new(Unit::Memory, roles, Action::MatrixRows(rows)))
 }
 
 fn movmatrix(s: &mut Spelling<'_>) -> Decoded {
@@ -136,7 +137,7 @@ fn dot(s: &mut Spelling<'_>, [a, b, c, d]: [Element; 4]) -> Result<Dot, Refusal>
         (Float(Format::BF16 | Format::TF32), _, Element::F32, Element::F32) if a == b => {
             let block = if a.bits() == 16 {
                 16
-            } else if s.opcode == "mma" {
+            } else if s.opcode == Opcode::Mma {
                 8
             } else {
                 4
@@ -259,7 +260,7 @@ fn transfer(s: &mut Spelling<'_>, matrix: Matrix, loads: bool) -> Decoded {
             if by_line { (line as u32, at as u32) } else { (at as u32, line as u32) }
         }),
     };
-    Ok(Form::new(Unit::Memory, roles, Action::Fragment(fragment)))
+    Ok(Semantics::new(Unit::Memory, roles, Action::Fragment(fragment)))
 }
 
 /// A fragment lies the same way in registers whether it was loaded by rows or by columns.

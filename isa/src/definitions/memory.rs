@@ -5,13 +5,13 @@ use crate::Space::{self, Const, Generic, Global, Local, Param, Shared};
 use crate::Type::{self, B8, B16, B32, B64, F32, F64, Pred, S8, S16, S32, S64, U8, U16, U32, U64};
 use crate::lanes::{scalar, unary};
 use crate::spelling::{Decoded, Spelling, invalid};
-use crate::{Action, Form, Order, Refusal, Role, Scope, Shape, Unit};
+use crate::{Action, Opcode, Order, Refusal, Role, Scope, Semantics, Shape, Unit};
 
 pub const GROUP: Group = Group {
     title: "Memory",
     definitions: &[
         Definition {
-            opcode: "ld",
+            opcode: Opcode::Ld,
             syntax: "ld{.weak,.volatile}{.space}{.nc}{.hints}{.v2,.v4}.type d, [address]\nld{.mmio}.{relaxed,acquire}.scope{.space}{.hints}{.v2,.v4}.type d, [address]",
             summary: "Loads from `.global`, `.shared`, `.local`, `.const` or `.param` memory. With no space the address is generic. It must be a multiple of the size, which is 1 to 16 bytes. A wider register gets the value extended.",
             example: "ld.global.f32 %d, [%address + 4];",
@@ -19,7 +19,7 @@ pub const GROUP: Group = Group {
             decode: ld,
         },
         Definition {
-            opcode: "st",
+            opcode: Opcode::St,
             syntax: "st{.weak,.volatile}{.space}{.hints}{.v2,.v4}.type [address], a\nst{.mmio}.{relaxed,release}.scope{.space}{.hints}{.v2,.v4}.type [address], a",
             summary: "Stores to memory. The spaces are those of `ld`, except `.const`.",
             example: "st.global.f32 [%address], %a;",
@@ -27,7 +27,7 @@ pub const GROUP: Group = Group {
             decode: st,
         },
         Definition {
-            opcode: "ldu",
+            opcode: Opcode::Ldu,
             syntax: "ldu{.global}{.v2,.v4}.type d, [address]",
             summary: "`ld` of read-only data at an address that is the same in every lane.",
             example: "ldu.global.u32 %d, [%address];",
@@ -35,7 +35,7 @@ pub const GROUP: Group = Group {
             decode: ldu,
         },
         Definition {
-            opcode: "cvta",
+            opcode: Opcode::Cvta,
             syntax: "cvta.space.u64 d, a\ncvta.to.space.u64 d, a",
             summary: "Makes a generic address from one in a space, or with `.to` the reverse.",
             example: "cvta.to.global.u64 %d, %a;",
@@ -43,7 +43,7 @@ pub const GROUP: Group = Group {
             decode: cvta,
         },
         Definition {
-            opcode: "isspacep",
+            opcode: Opcode::IsSpaceP,
             syntax: "isspacep.space p, a",
             summary: "Whether a generic address points into that space.",
             example: "isspacep.shared %p, %a;",
@@ -51,7 +51,7 @@ pub const GROUP: Group = Group {
             decode: isspacep,
         },
         Definition {
-            opcode: "cp",
+            opcode: Opcode::Cp,
             syntax: "cp.async.{ca,cg}.shared.global{.hints} [to], [from], size {, source_size}\ncp.async.{ca,cg}.shared.global{.hints} [to], [from], size, ignore_source\ncp.async.commit_group\ncp.async.wait_group n\ncp.async.wait_all",
             summary: "Starts copying 4, 8 or 16 bytes to shared memory, with zeros past the source's size. `commit_group` closes a group of copies, and `wait_group` waits until at most `n` groups are in flight.",
             example: "cp.async.wait_group 0;",
@@ -59,7 +59,7 @@ pub const GROUP: Group = Group {
             decode: cp,
         },
         Definition {
-            opcode: "prefetch",
+            opcode: Opcode::Prefetch,
             syntax: "prefetch{.global,.local}.{L1,L2,L2::evict_last,L2::evict_normal} [address]",
             summary: "A hint, with no effect.",
             example: "prefetch.global.L2 [%address];",
@@ -67,7 +67,7 @@ pub const GROUP: Group = Group {
             decode: |s| hint(s, &["L1", "L2", "L2::evict_last", "L2::evict_normal"], &[]),
         },
         Definition {
-            opcode: "prefetchu",
+            opcode: Opcode::Prefetchu,
             syntax: "prefetchu.L1 [address]",
             summary: "A hint, with no effect.",
             example: "prefetchu.L1 [%address];",
@@ -75,7 +75,7 @@ pub const GROUP: Group = Group {
             decode: |s| hint(s, &["L1"], &[]),
         },
         Definition {
-            opcode: "applypriority",
+            opcode: Opcode::ApplyPriority,
             syntax: "applypriority{.global}.L2::evict_normal [address], size",
             summary: "A hint, with no effect.",
             example: "applypriority.global.L2::evict_normal [%address], 128;",
@@ -83,7 +83,7 @@ pub const GROUP: Group = Group {
             decode: |s| hint(s, &["L2::evict_normal"], &[Role::Ignored(U32)]),
         },
         Definition {
-            opcode: "discard",
+            opcode: Opcode::Discard,
             syntax: "discard{.global}.L2 [address], size",
             summary: "Allows the GPU to lose the data; warpstep keeps it.",
             example: "discard.global.L2 [%address], 128;",
@@ -91,7 +91,7 @@ pub const GROUP: Group = Group {
             decode: |s| hint(s, &["L2"], &[Role::Ignored(U32)]),
         },
         Definition {
-            opcode: "createpolicy",
+            opcode: Opcode::CreatePolicy,
             syntax: "createpolicy.fractional.priority{.priority}.b64 d {, fraction}\ncreatepolicy.range{.global}.priority{.priority}.b64 d, [address], size, total\ncreatepolicy.cvt.L2.b64 d, property",
             summary: "Makes a policy for `.L2::cache_hint`. It is always 0.",
             example: "createpolicy.fractional.L2::evict_last.b64 %d, 1.0;",
@@ -157,13 +157,13 @@ fn ld(s: &mut Spelling<'_>) -> Decoded {
     let (ty, count) = elements(s, TYPES)?;
     let mut roles = vec![Role::write(ty).times(count).loose(), Role::Address(space)];
     roles.extend(cache_policy(s));
-    Ok(Form::new(Unit::Memory, roles, Action::Load(order)))
+    Ok(Semantics::new(Unit::Memory, roles, Action::Load(order)))
 }
 
 fn ldu(s: &mut Spelling<'_>) -> Decoded {
     let (space, (ty, count)) = (s.space(&[Generic, Global])?, elements(s, TYPES)?);
     let roles = [Role::write(ty).times(count).loose(), Role::Address(space)];
-    Ok(Form::new(Unit::Memory, roles, Action::Load(Order::default())))
+    Ok(Semantics::new(Unit::Memory, roles, Action::Load(Order::default())))
 }
 
 fn st(s: &mut Spelling<'_>) -> Decoded {
@@ -174,14 +174,14 @@ fn st(s: &mut Spelling<'_>) -> Decoded {
     let (ty, count) = elements(s, TYPES)?;
     let mut roles = vec![Role::Address(space), Role::read(ty).times(count).loose()];
     roles.extend(cache_policy(s));
-    Ok(Form::new(Unit::Memory, roles, Action::Store(order)))
+    Ok(Semantics::new(Unit::Memory, roles, Action::Store(order)))
 }
 
 fn cvta(s: &mut Spelling<'_>) -> Decoded {
     let (to_space, space) = (s.flag("to"), s.space(SPACES)?);
     s.ty(&[U64])?;
     if space == Global {
-        return Ok(Form::new(Unit::Move, [Role::write(U64), Role::read(U64)], Action::Copy));
+        return Ok(Semantics::new(Unit::Move, [Role::write(U64), Role::read(U64)], Action::Copy));
     }
     let offset = if to_space { space.window().wrapping_neg() } else { space.window() };
     vectorized(Unit::Integer, U64, &[U64], unary(move |a: u64| a.wrapping_add(offset)))
@@ -195,9 +195,11 @@ fn isspacep(s: &mut Spelling<'_>) -> Decoded {
 fn cp(s: &mut Spelling<'_>) -> Decoded {
     s.one_of(&["async"])?;
     match s.one_of(&["ca", "cg", "commit_group", "wait_group", "wait_all"])? {
-        "commit_group" => return Ok(Form::new(Unit::Control, [], Action::AsyncCommit)),
-        "wait_group" => return Ok(Form::new(Unit::Control, [Role::read(U32)], Action::AsyncWait)),
-        "wait_all" => return Ok(Form::new(Unit::Control, [], Action::AsyncWait)),
+        "commit_group" => return Ok(Semantics::new(Unit::Control, [], Action::AsyncCommit)),
+        "wait_group" => {
+            return Ok(Semantics::new(Unit::Control, [Role::read(U32)], Action::AsyncWait));
+        }
+        "wait_all" => return Ok(Semantics::new(Unit::Control, [], Action::AsyncWait)),
         _ => s.any_of(PREFETCH_SIZES),
     };
     let (to, from) = (s.space(&[Shared])?, s.space(&[Global])?);
@@ -207,13 +209,13 @@ fn cp(s: &mut Spelling<'_>) -> Decoded {
         roles.push(Role::read(if s.shapes[3] == Shape::Predicate { Pred } else { U32 }));
     }
     roles.extend(policy);
-    Ok(Form::new(Unit::Memory, roles, Action::AsyncCopy))
+    Ok(Semantics::new(Unit::Memory, roles, Action::AsyncCopy))
 }
 
 fn hint(s: &mut Spelling<'_>, levels: &[&'static str], more: &[Role]) -> Decoded {
     s.one_of(levels)?;
     let address = Role::Address(s.space(&[Generic, Global, Local])?);
-    Ok(Form::new(Unit::Memory, [&[address], more].concat(), Action::Nothing))
+    Ok(Semantics::new(Unit::Memory, [&[address], more].concat(), Action::Nothing))
 }
 
 fn createpolicy(s: &mut Spelling<'_>) -> Decoded {
@@ -229,5 +231,5 @@ fn createpolicy(s: &mut Spelling<'_>) -> Decoded {
         }
         _ => roles.push(Role::Ignored(B64)),
     }
-    Ok(Form::new(Unit::Move, roles, Action::Lanes(scalar([B64], [], |[]| [0]))))
+    Ok(Semantics::new(Unit::Move, roles, Action::Lanes(scalar([B64], [], |[]| [0]))))
 }

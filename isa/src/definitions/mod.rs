@@ -16,12 +16,12 @@ mod warp;
 
 use crate::lanes::{LaneFn, scalar};
 use crate::spelling::{Decoded, Spelling};
-use crate::{Dialect, Form, Refusal, Shape, Type, Unit, unsupported};
+use crate::{Dialect, Form, Opcode, Refusal, Semantics, Shape, Type, Unit, unsupported};
 
 /// One instruction: all that the assembler, the emulator and the manual know of it.
 pub struct Definition {
     /// The word before the first dot.
-    pub opcode: &'static str,
+    pub opcode: Opcode,
     /// Its forms, one a line, with optional parts in braces.
     pub syntax: &'static str,
     /// What it does.
@@ -68,7 +68,7 @@ pub fn definitions() -> impl Iterator<Item = &'static Definition> {
 
 /// The instruction with this opcode.
 pub fn find(opcode: &str) -> Option<&'static Definition> {
-    definitions().find(|definition| definition.opcode == opcode)
+    definitions().find(|definition| definition.opcode.name() == opcode)
 }
 
 /// Resolves a dotted word, whose operands are written in these shapes.
@@ -76,15 +76,16 @@ pub fn decode(mnemonic: &str, shapes: &[Shape], dialect: Dialect) -> Result<Form
     if let Some(feature) = unsupported::feature(mnemonic) {
         return Err(Refusal::Unsupported(feature));
     }
-    let mut spelling = Spelling::new(mnemonic, shapes, dialect);
-    let definition = find(spelling.opcode).ok_or(Refusal::UnknownOpcode)?;
-    let form = (definition.decode)(&mut spelling)?;
-    spelling.finish(form)
+    let mut words = mnemonic.split('.');
+    let definition = words.next().and_then(find).ok_or(Refusal::UnknownOpcode)?;
+    let mut spelling = Spelling::new(definition.opcode, words.collect(), shapes, dialect);
+    let semantics = (definition.decode)(&mut spelling)?;
+    spelling.finish(semantics)
 }
 
 /// A form with one result, whose work is already bound to a vector loop.
 fn vectorized(unit: Unit, result: Type, inputs: &[Type], work: LaneFn) -> Decoded {
-    Ok(Form::lanes(unit, result, inputs, work))
+    Ok(Semantics::lanes(unit, result, inputs, work))
 }
 
 /// A form with one result, computed a lane at a time from inputs extended to 64 bits.

@@ -6,13 +6,13 @@ use super::{Definition, Group, lanewise};
 use crate::Type::{self, S32, U32};
 use crate::spelling::{Decoded, Spelling};
 use crate::types::{field, saturate};
-use crate::{Refusal, Unit};
+use crate::{Opcode, Refusal, Unit};
 
 pub const GROUP: Group = Group {
     title: "Video",
     definitions: &[
         Definition {
-            opcode: "vadd",
+            opcode: Opcode::Vadd,
             syntax: "vadd.dtype.atype.btype{.sat}{.add,.min,.max} d, a, b {, c}",
             summary: "`a + b`, without overflow before `.sat`. Each of the three types is `.u32` or `.s32`. A second operation combines the result with `c`. Where a result leaves 32 bits or types are mixed, the forms on whole words follow the PTX ISA; the code that NVIDIA's assembler makes for Hopper does not always. Selectors on operands, such as `%r.b0`, are not supported in any video instruction.",
             example: "vadd.s32.u32.s32.sat %d, %a, %b;",
@@ -20,7 +20,7 @@ pub const GROUP: Group = Group {
             decode: |s| whole(s, ADD),
         },
         Definition {
-            opcode: "vsub",
+            opcode: Opcode::Vsub,
             syntax: "vsub.dtype.atype.btype{.sat}{.add,.min,.max} d, a, b {, c}",
             summary: "`a - b`, without overflow before `.sat`.",
             example: "vsub.s32.u32.s32.sat %d, %a, %b;",
@@ -28,7 +28,7 @@ pub const GROUP: Group = Group {
             decode: |s| whole(s, SUB),
         },
         Definition {
-            opcode: "vabsdiff",
+            opcode: Opcode::Vabsdiff,
             syntax: "vabsdiff.dtype.atype.btype{.sat}{.add,.min,.max} d, a, b {, c}",
             summary: "`abs(a - b)`, without overflow before `.sat`.",
             example: "vabsdiff.s32.u32.s32.sat %d, %a, %b;",
@@ -36,7 +36,7 @@ pub const GROUP: Group = Group {
             decode: |s| whole(s, DISTANCE),
         },
         Definition {
-            opcode: "vmin",
+            opcode: Opcode::Vmin,
             syntax: "vmin.dtype.atype.btype{.sat}{.add,.min,.max} d, a, b {, c}",
             summary: "The smaller of `a` and `b`, without overflow before `.sat`.",
             example: "vmin.s32.u32.s32.sat %d, %a, %b;",
@@ -44,7 +44,7 @@ pub const GROUP: Group = Group {
             decode: |s| whole(s, i128::min),
         },
         Definition {
-            opcode: "vmax",
+            opcode: Opcode::Vmax,
             syntax: "vmax.dtype.atype.btype{.sat}{.add,.min,.max} d, a, b {, c}",
             summary: "The larger of `a` and `b`, without overflow before `.sat`.",
             example: "vmax.s32.u32.s32.sat %d, %a, %b;",
@@ -52,7 +52,7 @@ pub const GROUP: Group = Group {
             decode: |s| whole(s, i128::max),
         },
         Definition {
-            opcode: "vshl",
+            opcode: Opcode::Vshl,
             syntax: "vshl.dtype.atype.u32{.sat}.{wrap,clamp}{.add,.min,.max} d, a, b {, c}",
             summary: "Shifts left, in the manner of `vadd`.",
             example: "vshl.u32.u32.u32.clamp %d, %a, %b;",
@@ -60,7 +60,7 @@ pub const GROUP: Group = Group {
             decode: |s| shift(s, true),
         },
         Definition {
-            opcode: "vshr",
+            opcode: Opcode::Vshr,
             syntax: "vshr.dtype.atype.u32{.sat}.{wrap,clamp}{.add,.min,.max} d, a, b {, c}",
             summary: "Shifts right, in the manner of `vadd`.",
             example: "vshr.u32.u32.u32.clamp %d, %a, %b;",
@@ -68,7 +68,7 @@ pub const GROUP: Group = Group {
             decode: |s| shift(s, false),
         },
         Definition {
-            opcode: "vmad",
+            opcode: Opcode::Vmad,
             syntax: "vmad.dtype.atype.btype{.po}{.sat}{.shr7,.shr15} d, a, b, c",
             summary: "`a * b + c`, plus one with `.po`, then shifted and saturated.",
             example: "vmad.s32.s32.s32.sat %d, %a, %b, %c;",
@@ -76,7 +76,7 @@ pub const GROUP: Group = Group {
             decode: vmad,
         },
         Definition {
-            opcode: "vset",
+            opcode: Opcode::Vset,
             syntax: "vset.atype.btype.cmp{.add,.min,.max} d, a, b {, c}",
             summary: "1 if the comparison holds, and otherwise 0.",
             example: "vset.s32.u32.lt %d, %a, %b;",
@@ -84,7 +84,7 @@ pub const GROUP: Group = Group {
             decode: vset,
         },
         Definition {
-            opcode: "vadd2",
+            opcode: Opcode::Vadd2,
             syntax: "vadd2.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The sum in each half. With `.add`, `d` is the sum of those results and `c`.",
             example: "vadd2.u32.u32.u32 %d, %a, %b, 0;",
@@ -92,7 +92,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 16, ADD),
         },
         Definition {
-            opcode: "vsub2",
+            opcode: Opcode::Vsub2,
             syntax: "vsub2.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The difference in each half.",
             example: "vsub2.u32.u32.u32 %d, %a, %b, 0;",
@@ -100,7 +100,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 16, SUB),
         },
         Definition {
-            opcode: "vavrg2",
+            opcode: Opcode::Vavrg2,
             syntax: "vavrg2.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The mean, rounded away from zero, in each half.",
             example: "vavrg2.u32.u32.u32 %d, %a, %b, 0;",
@@ -108,7 +108,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 16, MEAN),
         },
         Definition {
-            opcode: "vabsdiff2",
+            opcode: Opcode::Vabsdiff2,
             syntax: "vabsdiff2.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The absolute difference in each half.",
             example: "vabsdiff2.u32.u32.u32 %d, %a, %b, 0;",
@@ -116,7 +116,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 16, DISTANCE),
         },
         Definition {
-            opcode: "vmin2",
+            opcode: Opcode::Vmin2,
             syntax: "vmin2.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The minimum in each half.",
             example: "vmin2.u32.u32.u32 %d, %a, %b, 0;",
@@ -124,7 +124,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 16, i128::min),
         },
         Definition {
-            opcode: "vmax2",
+            opcode: Opcode::Vmax2,
             syntax: "vmax2.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The maximum in each half.",
             example: "vmax2.u32.u32.u32 %d, %a, %b, 0;",
@@ -132,7 +132,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 16, i128::max),
         },
         Definition {
-            opcode: "vset2",
+            opcode: Opcode::Vset2,
             syntax: "vset2.atype.btype.cmp{.add} d, a, b, c",
             summary: "1 or 0 in each half, by a comparison.",
             example: "vset2.u32.u32.lt %d, %a, %b, 0;",
@@ -140,7 +140,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed_set(s, 16),
         },
         Definition {
-            opcode: "vadd4",
+            opcode: Opcode::Vadd4,
             syntax: "vadd4.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The sum in each byte. With `.add`, `d` is the sum of those results and `c`.",
             example: "vadd4.u32.u32.u32 %d, %a, %b, 0;",
@@ -148,7 +148,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 8, ADD),
         },
         Definition {
-            opcode: "vsub4",
+            opcode: Opcode::Vsub4,
             syntax: "vsub4.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The difference in each byte.",
             example: "vsub4.u32.u32.u32 %d, %a, %b, 0;",
@@ -156,7 +156,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 8, SUB),
         },
         Definition {
-            opcode: "vavrg4",
+            opcode: Opcode::Vavrg4,
             syntax: "vavrg4.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The mean, rounded away from zero, in each byte.",
             example: "vavrg4.u32.u32.u32 %d, %a, %b, 0;",
@@ -164,7 +164,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 8, MEAN),
         },
         Definition {
-            opcode: "vabsdiff4",
+            opcode: Opcode::Vabsdiff4,
             syntax: "vabsdiff4.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The absolute difference in each byte.",
             example: "vabsdiff4.u32.u32.u32 %d, %a, %b, 0;",
@@ -172,7 +172,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 8, DISTANCE),
         },
         Definition {
-            opcode: "vmin4",
+            opcode: Opcode::Vmin4,
             syntax: "vmin4.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The minimum in each byte.",
             example: "vmin4.u32.u32.u32 %d, %a, %b, 0;",
@@ -180,7 +180,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 8, i128::min),
         },
         Definition {
-            opcode: "vmax4",
+            opcode: Opcode::Vmax4,
             syntax: "vmax4.dtype.atype.btype{.sat,.add} d, a, b, c",
             summary: "The maximum in each byte.",
             example: "vmax4.u32.u32.u32 %d, %a, %b, 0;",
@@ -188,7 +188,7 @@ pub const GROUP: Group = Group {
             decode: |s| packed(s, 8, i128::max),
         },
         Definition {
-            opcode: "vset4",
+            opcode: Opcode::Vset4,
             syntax: "vset4.atype.btype.cmp{.add} d, a, b, c",
             summary: "1 or 0 in each byte, by a comparison.",
             example: "vset4.u32.u32.lt %d, %a, %b, 0;",

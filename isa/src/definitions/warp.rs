@@ -6,13 +6,13 @@ use super::{Definition, Group};
 use crate::Type::{B32, B64, Pred, S32, U32};
 use crate::lanes::{Mask, Values, WARP, each, mask_of, per_lane};
 use crate::spelling::{Decoded, Spelling};
-use crate::{Action, Collective, Exchange, Form, Members, Role, Unit, simd};
+use crate::{Action, Collective, Exchange, Members, Opcode, Role, Semantics, Unit, simd};
 
 pub const GROUP: Group = Group {
     title: "Warp collectives",
     definitions: &[
         Definition {
-            opcode: "shfl",
+            opcode: Opcode::Shfl,
             syntax: "shfl.sync.{up,down,bfly,idx}.b32 d{|p}, a, b, c, mask\nshfl.{up,down,bfly,idx}.b32 d{|p}, a, b, c",
             summary: "Reads `a` from the lane `b` below (`.up`), `b` above (`.down`), `lane ^ b` (`.bfly`) or `b` itself (`.idx`). `c` is the last lane that may be read: 31, or 0 for `.up`. Its bits 8 to 12 split the warp into segments. A lane whose source is out of range keeps its own `a`, and its `p` is false.",
             example: "shfl.sync.down.b32 %d, %a, 16, 31, 0xffffffff;",
@@ -20,7 +20,7 @@ pub const GROUP: Group = Group {
             decode: shfl,
         },
         Definition {
-            opcode: "vote",
+            opcode: Opcode::Vote,
             syntax: "vote.sync.{all,any,uni}.pred d, {!}p, mask\nvote.sync.ballot.b32 d, {!}p, mask\nvote.{all,any,uni}.pred d, {!}p\nvote.ballot.b32 d, {!}p",
             summary: "Whether `p` holds in `.all` or `.any` of the mask's lanes, or with `.ballot` in which. `.uni` is whether they agree.",
             example: "vote.sync.ballot.b32 %d, %p, 0xffffffff;",
@@ -28,17 +28,17 @@ pub const GROUP: Group = Group {
             decode: vote,
         },
         Definition {
-            opcode: "activemask",
+            opcode: Opcode::ActiveMask,
             syntax: "activemask.b32 d",
             summary: "The mask of the lanes that execute it together.",
             example: "activemask.b32 %d;",
             mini: false,
             decode: |s| {
-                Ok(Form::new(Unit::Integer, [Role::write(s.ty(&[B32])?)], Action::ActiveMask))
+                Ok(Semantics::new(Unit::Integer, [Role::write(s.ty(&[B32])?)], Action::ActiveMask))
             },
         },
         Definition {
-            opcode: "match",
+            opcode: Opcode::Match,
             syntax: "match.any.sync.{b32,b64} d, a, mask\nmatch.all.sync.{b32,b64} d{|p}, a, mask",
             summary: "`.any` gives the lanes that have this lane's `a`. `.all` gives the mask if they all do, and otherwise 0.",
             example: "match.any.sync.b32 %d, %a, 0xffffffff;",
@@ -46,7 +46,7 @@ pub const GROUP: Group = Group {
             decode: matching,
         },
         Definition {
-            opcode: "redux",
+            opcode: Opcode::Redux,
             syntax: "redux.sync.{add,min,max}.{u32,s32} d, a, mask\nredux.sync.{and,or,xor}.b32 d, a, mask",
             summary: "Reduces `a` over the lanes of the mask.",
             example: "redux.sync.add.u32 %d, %a, 0xffffffff;",
@@ -54,7 +54,7 @@ pub const GROUP: Group = Group {
             decode: redux,
         },
         Definition {
-            opcode: "elect",
+            opcode: Opcode::Elect,
             syntax: "elect.sync d|p, mask",
             summary: "Picks the lowest lane of the mask: `d` is its number, and `p` holds in it alone.",
             example: "elect.sync %d|%p, 0xffffffff;",
@@ -72,7 +72,7 @@ fn collective(
 ) -> Decoded {
     roles.extend((members == Members::Named).then_some(Role::read(B32)));
     let collective = Collective { members, exchange, source, orders_memory: false };
-    Ok(Form::new(Unit::Shuffle, roles, Action::Collective(collective)))
+    Ok(Semantics::new(Unit::Shuffle, roles, Action::Collective(collective)))
 }
 
 fn members(s: &mut Spelling<'_>) -> Members {

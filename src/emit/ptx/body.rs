@@ -1,7 +1,7 @@
 //! A function's declarations and instructions.
 
 use indexmap::IndexMap;
-use warpstep_isa::{Action, Operand, Role, Space, Type};
+use warpstep_isa::{Action, Opcode, Operand, Role, Space, Type};
 
 use super::names::Names;
 use super::{File, untyped};
@@ -181,7 +181,7 @@ impl<'a, 'b> Body<'a, 'b> {
                 |word| if Space::parse(word) == Some(Space::Param) { "local" } else { word };
             mnemonic = mnemonic.split('.').map(local).collect::<Vec<_>>().join(".");
         }
-        let opcode = mnemonic.split('.').next().unwrap_or_default();
+        let opcode = instruction.form.opcode;
         let (mut reads, mut writes) = (instruction.reads.iter(), instruction.writes.iter());
         let mut addresses = instruction.addresses.iter();
         let mut hints = match &instruction.detail {
@@ -217,10 +217,17 @@ impl<'a, 'b> Body<'a, 'b> {
                     let parts: Vec<_> = reads.by_ref().take(count).collect();
                     let held = self.holder(parts.iter().map(|read| read.value.register()));
                     let one = |read: &Read| match (read.value, opcode) {
-                        (Value::Not(id), "setp" | "set" | "vote" | "bar" | "barrier") => {
+                        (
+                            Value::Not(id),
+                            Opcode::Setp
+                            | Opcode::Set
+                            | Opcode::Vote
+                            | Opcode::Bar
+                            | Opcode::Barrier,
+                        ) => {
                             format!("!{}", self.register(id))
                         }
-                        (Value::Special(special), "mov")
+                        (Value::Special(special), Opcode::Mov)
                             if count == 1 && read.ty == special.ty() =>
                         {
                             special.name().into()
@@ -250,13 +257,22 @@ impl<'a, 'b> Body<'a, 'b> {
     }
 }
 
-fn needs_registers(opcode: &str) -> bool {
-    matches!(opcode, "brx" | "mma" | "stmatrix" | "movmatrix" | "isspacep" | "cvta")
+fn needs_registers(opcode: Opcode) -> bool {
+    matches!(
+        opcode,
+        Opcode::Brx
+            | Opcode::Mma
+            | Opcode::StMatrix
+            | Opcode::MovMatrix
+            | Opcode::IsSpaceP
+            | Opcode::Cvta
+    )
 }
 
 /// A matrix's registers are in braces even when there is only one.
-fn is_fragment(opcode: &str, role: Role, position: usize) -> bool {
+fn is_fragment(opcode: Opcode, role: Role, position: usize) -> bool {
     let is_value = matches!(role, Role::Read(_) | Role::Write(_));
     is_value
-        && (matches!(opcode, "mma" | "ldmatrix" | "stmatrix") || opcode == "wmma" && position < 2)
+        && (matches!(opcode, Opcode::Mma | Opcode::LdMatrix | Opcode::StMatrix)
+            || opcode == Opcode::Wmma && position < 2)
 }

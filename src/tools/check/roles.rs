@@ -103,11 +103,10 @@ pub fn usages(kernel: &Kernel) -> Vec<Usage> {
         }
         (1..depths.len()).for_each(|rank| depths[rank] += depths[rank - 1]);
         usages.extend(function.code.iter().zip(&flow.ranks).map(|(instruction, &rank)| {
-            let mut words = kernel.module.sources.text(instruction.mnemonic).split('.');
             Usage {
                 steers: instruction.written_registers().any(|id| steering[id.index()]),
                 in_loop: depths[rank as usize] > 0,
-                adds: words.any(|word| ["add", "inc", "dec"].contains(&word)),
+                adds: matches!(instruction.action(), Action::Atomic(atomic) if atomic.operation.counts()),
             }
         }));
     }

@@ -1,7 +1,7 @@
 //! Undefined values on their way through memory.
 
-use warpstep_isa::Action;
 use warpstep_isa::lanes::each;
+use warpstep_isa::{Action, AtomicOperation};
 
 use super::{Cause, Visit};
 use crate::machine::{Access, AccessKind, Target};
@@ -104,7 +104,7 @@ impl Visit<'_, '_> {
         } else {
             instruction.writes.len()
         };
-        let replaces = || step.kernel.module.sources.text(instruction.mnemonic).contains(".exch");
+        let replaces = || matches!(instruction.action(), Action::Atomic(atomic) if atomic.operation == AtomicOperation::Exch);
         for element in 0..elements {
             let (skipped, mut loaded) = (element as u32 * size, Taint::default());
             // A compiler fills a struct's padding from a register that it never wrote.

@@ -4,16 +4,18 @@
 mod calls;
 mod memory;
 mod padding;
+mod rules;
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::{Mask, each, mask_of};
-use warpstep_isa::{Action, Type, Unit};
+use warpstep_isa::{Action, Unit};
 
 use super::findings::{Element, Findings};
 use super::shadow::{BlockShadow, Origin, Taint, UNWRITTEN, WarpShadow, Written};
 use crate::finding::FindingKind;
-use crate::ir::{FunctionId, Instruction, RegisterId, Value};
+use crate::ir::{FunctionId, RegisterId, Value};
 use crate::machine::{Change, Kernel, Pc, Step, Target, Thread};
+use rules::Rule;
 
 /// Past this many, a new origin goes by the first of its instruction, which bounds the memory.
 const MOST_ORIGINS: usize = 1 << 20;
@@ -31,20 +33,6 @@ enum Cause {
     Register(RegisterId),
     Memory { target: Target, offset: u32, bytes: u32, may_be_padding: bool },
     AbsentLane(u8),
-}
-
-/// How an instruction's result depends on its reads.
-#[derive(Clone, Copy, PartialEq)]
-enum Rule {
-    Any,
-    Copy,
-    /// It rearranges bits, and may well drop the undefined ones: only all-undefined inputs count.
-    Bits,
-    /// Its result is as defined as its first read, if that is undefined throughout.
-    Extract,
-    Select,
-    /// Predicate logic, in which a defined operand with this value settles the result.
-    Settled(u64),
 }
 
 pub struct Undefined<'a> {
@@ -76,21 +64,6 @@ impl Site {
     }
 }
 
-fn rule(kernel: &Kernel, instruction: &Instruction) -> Rule {
-    let opcode = kernel.module.sources.text(instruction.mnemonic).split('.').next();
-    let on_predicates = instruction.reads.first().is_some_and(|read| read.ty == Type::Pred);
-    match opcode.unwrap_or_default() {
-        _ if matches!(instruction.action(), Action::Copy) => Rule::Copy,
-        "selp" => Rule::Select,
-        "and" if on_predicates => Rule::Settled(0),
-        "or" if on_predicates => Rule::Settled(1),
-        "mov" | "and" | "or" | "prmt" | "bfi" | "lop3" | "shf" => Rule::Bits,
-        "cvt" if instruction.reads.len() > 1 => Rule::Bits,
-        "cvt" | "shl" | "shr" | "bfe" => Rule::Extract,
-        _ => Rule::Any,
-    }
-}
-
 /// The checks of one step.
 struct Visit<'a, 'b> {
     state: &'a mut Undefined<'b>,
@@ -110,7 +83,7 @@ impl<'b> Undefined<'b> {
             sites.extend(function.code.iter().zip(copies).map(|(instruction, copies_fields)| {
                 Site {
                     copies_fields,
-                    rule: rule(kernel, instruction),
+                    rule: Rule::of(instruction),
                     first: register_count,
                     reads: instruction
                         .read_registers()
