@@ -62,37 +62,25 @@
 
 mod api;
 mod assemble;
-#[cfg(feature = "cli")]
-mod cleanup;
+mod base;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod counters;
 #[cfg(feature = "cuda")]
 mod cuda;
-mod diagnostic;
 mod emit;
-mod files;
-mod finding;
-mod flow;
-mod format;
-mod grid;
-mod host;
-mod host_memory;
+mod engine;
 mod ir;
-mod limits;
-mod machine;
-mod number;
-mod script;
+mod runner;
 mod syntax;
 mod timing;
 mod tools;
 
 pub use api::{Device, Element, Error, Launch, Program, Size, Step};
-pub use counters::{Counters, GlobalCounters, SharedCounters};
-pub use finding::{Finding, FindingKind, Place};
-pub use host::{LaunchReport, LineReport, Options, Report};
-pub use machine::Reconvergence;
+pub use base::counters::{Counters, GlobalCounters, SharedCounters};
+pub use engine::Reconvergence;
+pub use engine::{Finding, FindingKind, Place};
+pub use runner::{LaunchReport, LineReport, Options, Report};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/testing.md")]

@@ -1,14 +1,16 @@
 use std::fmt;
 
+use warpstep_isa::{Kind, Type};
+
 use super::program::NO_FILES;
 use super::step::Watcher;
 use super::{Error, Launch, Program, Step, within_memory};
-use crate::diagnostic::Diagnostic;
-use crate::host::data::{Array, Layout};
-use crate::host::{Executor, Observed, Plain, Report, Session, Unheard};
-use crate::number::{element_type, from_bytes};
-use crate::{files, host_memory, script};
-use warpstep_isa::{Kind, Type};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::number::{element_type, from_bytes};
+use crate::base::{files, host_memory};
+use crate::ir::script;
+use crate::runner::data::{Array, Layout};
+use crate::runner::{Executor, Observed, Plain, Report, Session, Unheard};
 
 mod sealed {
     pub trait Sealed: Copy {

@@ -2,10 +2,10 @@ use std::fmt;
 
 use super::Element;
 use super::device::type_of;
-use crate::diagnostic::Span;
-use crate::host::kernel::title;
-use crate::script::{Argument, LaunchSpec};
-use crate::syntax::ast::Number;
+use crate::base::diagnostic::Span;
+use crate::base::number::Number;
+use crate::ir::script::{Argument, LaunchSpec};
+use crate::runner::kernel::title;
 
 /// The size of a grid or a block. It is made from `x`, `(x, y)` or `(x, y, z)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,8 +12,8 @@ pub use launch::{Launch, Size};
 pub use program::Program;
 pub use step::Step;
 
-use crate::diagnostic::{Diagnostic, Sources, Span};
-use crate::finding::Finding;
+use crate::base::diagnostic::{Diagnostic, Sources, Span};
+use crate::engine::Finding;
 
 /// Why something could not be done. It prints as the command line would print it.
 #[derive(Clone)]
@@ -45,7 +45,8 @@ impl Error {
 
 /// Makes an error of running out of the host's memory.
 fn within_memory<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    crate::host_memory::catch(work).map_err(|error| Error::render([*error], &Sources::default()))?
+    crate::base::host_memory::catch(work)
+        .map_err(|error| Error::render([*error], &Sources::default()))?
 }
 
 impl fmt::Display for Error {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{Device, Error, within_memory};
 use crate::assemble::{self, Input, Loader};
-use crate::files;
-use crate::host::{Executor, Options, Plain, Report, Unheard, kernel};
+use crate::base::files;
 use crate::ir::Module;
-use crate::script::Script;
+use crate::ir::script::Script;
+use crate::runner::{Executor, Options, Plain, Report, Unheard, kernel};
 use crate::tools::check::Checker;
 use crate::tools::trace::{Settings, Snapshot, Tracer};
 

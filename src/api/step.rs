@@ -1,10 +1,10 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
-use crate::machine::{self, Change, Observer};
+use crate::engine::{Change, Observer};
 
 /// One instruction of one warp, just executed. In a mask, bit `n` is lane `n`.
-pub struct Step<'a>(&'a machine::Step<'a>);
+pub struct Step<'a>(&'a engine::Step<'a>);
 
 impl Step<'_> {
     /// The block's index in the grid.
@@ -62,7 +62,7 @@ impl fmt::Debug for Step<'_> {
 pub(super) struct Watcher<F>(pub F);
 
 impl<F: FnMut(&Step<'_>)> Observer for Watcher<F> {
-    fn step(&mut self, step: &machine::Step<'_>) -> ControlFlow<()> {
+    fn step(&mut self, step: &engine::Step<'_>) -> ControlFlow<()> {
         if step.is_issued() {
             self.0(&Step(step));
         }

@@ -2,7 +2,7 @@
 
 use warpstep_isa::{Refusal, Type};
 
-use crate::diagnostic::{Diagnostic, Span};
+use crate::base::diagnostic::{Diagnostic, Span};
 use crate::syntax::ast::Name;
 
 /// What other languages call an instruction, and what to write here.

@@ -7,7 +7,7 @@ use super::Assembler;
 use super::declarations::Frame;
 use super::instruction::{bare, pair_with_roles, parts};
 use super::symbols::{self, Symbol};
-use crate::diagnostic::{Fallible, Span};
+use crate::base::diagnostic::{Fallible, Span};
 use crate::ir::{Detail, Function, FunctionId, Instruction, Origin, RegisterId};
 use crate::syntax::ast::{self, Expr, Name, Statement};
 

@@ -4,7 +4,7 @@ use warpstep_isa::{Space, Type};
 
 use super::body::Body;
 use super::symbols::{Symbol, Wanted};
-use crate::diagnostic::{Diagnostic, Fallible, plural};
+use crate::base::diagnostic::{Diagnostic, Fallible, plural};
 use crate::ir::{Call, Callee, Detail, FunctionId, Instruction, Parameter, Passed, Read};
 use crate::syntax::ast::{self, Expr, ExprKind, Name};
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::symbols::{Symbol, Symbols, Wanted};
-use crate::diagnostic::{Diagnostic, Fallible, Sources, Span};
+use crate::base::diagnostic::{Diagnostic, Fallible, Sources, Span};
 use crate::syntax::ast::{Expr, ExprKind, Name, Number, Operator, Prefix};
 
 impl Symbols<'_> {

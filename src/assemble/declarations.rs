@@ -4,7 +4,7 @@ use warpstep_isa::{Space, Type};
 
 use super::Assembler;
 use super::symbols::{RegisterRange, Scope, Symbol};
-use crate::diagnostic::{Diagnostic, Fallible};
+use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::ir::{FunctionId, Parameter, Register, RegisterId};
 use crate::syntax::ast::{self, Attribute, Declaration, Declarator, Name, Number};
 

@@ -2,9 +2,9 @@
 
 use super::Assembler;
 use super::instruction::parts;
-use crate::diagnostic::{Diagnostic, Fallible, Span};
-use crate::number::{ELEMENT_TYPES, element_type};
-use crate::script::*;
+use crate::base::diagnostic::{Diagnostic, Fallible, Span};
+use crate::base::number::{ELEMENT_TYPES, element_type};
+use crate::ir::script::*;
 use crate::syntax::ast::{self, Expr, ExprKind, Host, Item, Name, Number, Operator};
 use crate::syntax::unescape;
 
@@ -207,7 +207,7 @@ impl<'a> Assembler<'a> {
                 Ok(Claim::Output { text: unescape(text, value.span)?, whole: equal })
             }
             (Some("fault"), ..) if equal => Ok(Claim::Fault(self.words(value))),
-            (Some(path), _, Some(relation)) if crate::counters::is_counter_path(path) || !equal => {
+            (Some(path), _, Some(relation)) if crate::base::counters::is_counter_path(path) || !equal => {
                 let bound = self.symbols.constant(value)?.to_f64();
                 Ok(Claim::Counter { path: path.to_owned(), relation, bound, tolerance })
             }

@@ -8,10 +8,10 @@ use warpstep_isa::{Action, Dialect, Form, Kind, Role, Shape, Type};
 use super::advice::{refuse, with_example};
 use super::body::Body;
 use super::symbols::{Symbol, Wanted};
-use crate::diagnostic::{Diagnostic, Fallible, Span, plural};
-use crate::format::{Argument, Format};
+use crate::base::diagnostic::{Diagnostic, Fallible, Span, plural};
+use crate::base::format::{Argument, Format};
+use crate::base::number::is_float;
 use crate::ir::{Detail, Guard, Instruction, Read, Value, Write};
-use crate::number::is_float;
 use crate::syntax::ast::{self, Expr, ExprKind, Name, Operator, Prefix};
 use crate::syntax::{missing_semicolon, unescape};
 

@@ -18,11 +18,12 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_isa::{Dialect, Form, Shape};
 
-use crate::diagnostic::{Diagnostic, Fallible, Sources, Span};
+use crate::base::diagnostic::{Diagnostic, Fallible, Sources, Span};
+use crate::base::limits;
+use crate::ir::script::Script;
 use crate::ir::{Function, FunctionId, Module, VariableId};
-use crate::script::Script;
+use crate::syntax;
 use crate::syntax::ast::{self, Item, Name};
-use crate::{limits, syntax};
 use symbols::{Symbol, Symbols, Wanted};
 
 /// The address of the shared memory that a GPU sets aside for cooperative groups. Here it is an
@@ -97,7 +98,7 @@ fn gather(input: &Input<'_>, load: &mut Loader<'_>, sources: &mut Sources) -> Fa
                 "{name} takes the source past the limit of {limit} MiB"
             )));
         }
-        crate::host_memory::require(total * BYTES_PER_LETTER);
+        crate::base::host_memory::require(total * BYTES_PER_LETTER);
         sources.add(name, text);
         let name = name.to_lowercase();
         let versioned = || text.lines().any(|line| line.trim_start().starts_with(".version"));
@@ -124,7 +125,7 @@ fn gather(input: &Input<'_>, load: &mut Loader<'_>, sources: &mut Sources) -> Fa
             loaded.push((RESERVED_SHARED.into(), text, units[scanned].prefix.clone()));
         }
         for (name, text, prefix) in loaded {
-            let same = |(file, unit): (&crate::diagnostic::SourceFile, &Unit)| {
+            let same = |(file, unit): (&crate::base::diagnostic::SourceFile, &Unit)| {
                 file.name == name && unit.prefix == prefix
             };
             if !sources.files.iter().zip(&units).any(same) {

@@ -4,7 +4,7 @@ use warpstep_isa::{Action, Dialect, Kind, Operand, Space, Special, Type};
 
 use super::body::Body;
 use super::symbols::{Symbol, Wanted};
-use crate::diagnostic::{Diagnostic, Fallible, Span};
+use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::ir::{Address, Read, RegisterId, Value, Write};
 use crate::syntax::ast::{Expr, ExprKind, Name, Operator, Prefix};
 

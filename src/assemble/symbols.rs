@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_isa::{Special, Type};
 
 use super::Unit;
-use crate::diagnostic::{Diagnostic, Fallible, Span};
+use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::ir::{FunctionId, RegisterId, VariableId};
 use crate::syntax::ast::{Name, Number};
 

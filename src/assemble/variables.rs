@@ -5,9 +5,9 @@ use warpstep_isa::{Dialect, Space, Type};
 use super::Assembler;
 use super::declarations::{Attributes, Frame};
 use super::symbols::Symbol;
-use crate::diagnostic::{Diagnostic, Fallible};
+use crate::base::diagnostic::{Diagnostic, Fallible};
+use crate::base::limits;
 use crate::ir::{Relocation, Value, Variable, VariableId};
-use crate::limits;
 use crate::syntax::ast::{Declarator, Expr, ExprKind, Name, Number, Operator};
 
 impl Assembler<'_> {
@@ -161,7 +161,7 @@ impl Assembler<'_> {
         };
         match number {
             Number::Integer(value)
-                if is_ptx && !crate::number::is_float(ty) && ty != Type::Pred =>
+                if is_ptx && !crate::base::number::is_float(ty) && ty != Type::Pred =>
             {
                 Ok(ty.truncate(value as u64))
             }

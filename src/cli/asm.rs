@@ -7,9 +7,10 @@ use serde_json::json;
 use super::console::{Console, Refusal};
 use super::cuda::CudaFlags;
 use super::{Status, execute};
-use crate::diagnostic::{Diagnostic, plural};
+use crate::base::diagnostic::{Diagnostic, plural};
+use crate::base::{files, limits};
+use crate::emit;
 use crate::ir::{Detail, Module};
-use crate::{emit, files, limits};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -4,9 +4,9 @@ use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::{Ran, Target};
 use super::terminal::Terminal;
-use crate::diagnostic::Sources;
-use crate::diagnostic::plural;
-use crate::host::LaunchReport;
+use crate::base::diagnostic::Sources;
+use crate::base::diagnostic::plural;
+use crate::runner::LaunchReport;
 use crate::tools::check::Checker;
 
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {

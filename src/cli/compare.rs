@@ -6,10 +6,10 @@ use super::Status;
 use super::console::{BOLD, Console, Refusal};
 use super::execute::{Target, status};
 use super::terminal::Terminal;
-use crate::diagnostic::{Sources, plural};
-use crate::host::{Observed, Plain, Unheard};
-use crate::machine::Reconvergence;
-use crate::script::Step;
+use crate::base::diagnostic::{Sources, plural};
+use crate::engine::Reconvergence;
+use crate::ir::script::Step;
+use crate::runner::{Observed, Plain, Unheard};
 use crate::tools::compare::{Recording, Results, Row, STEPS_COMPARED};
 use crate::tools::show::{grouped, percent};
 

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::Status;
 use super::output::Outputs;
 use crate::assemble::Rejection;
-use crate::diagnostic::{Diagnostic, Sources};
-use crate::files;
+use crate::base::diagnostic::{Diagnostic, Sources};
+use crate::base::files;
 use crate::tools::show::visible;
 
 pub const BOLD: Style = Style::new().bold();
@@ -66,7 +66,7 @@ impl From<String> for Refusal {
 
 /// Makes a refusal of running out of the host's memory.
 pub fn within_memory<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
-    crate::host_memory::catch(work)?
+    crate::base::host_memory::catch(work)?
 }
 
 pub fn render<'a>(

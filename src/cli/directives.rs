@@ -1,6 +1,6 @@
 //! Flags to the directives that say the same, so that one grammar reads both.
 
-use crate::number::element_type;
+use crate::base::number::element_type;
 
 /// The flag's name, for messages, and the directive's text.
 pub type Directive = (String, String);

@@ -8,7 +8,7 @@ use include_dir::{Dir, File, include_dir};
 use super::Status;
 use super::console::{BOLD, Console, Refusal};
 use super::output::{Output, Purpose, cannot_write};
-use crate::diagnostic::{Diagnostic, plural};
+use crate::base::diagnostic::{Diagnostic, plural};
 
 static PROGRAMS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/programs");
 

@@ -8,21 +8,20 @@ use std::sync::Arc;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::Status;
 use super::console::{self, Console, Refusal};
 use super::cuda::{self, CudaFlags};
 use super::directives::{self, Directive};
 use super::machine::MachineFlags;
 use super::save::Save;
 use super::terminal::Terminal;
-use super::unused;
+use super::{Status, unused};
 use crate::assemble::{self, Input, Loader};
-use crate::diagnostic::{Diagnostic, Sources, Span};
-use crate::host::{Executor, Options, Report, Session, kernel};
+use crate::base::diagnostic::{Diagnostic, Sources, Span};
+use crate::base::{files, limits};
+use crate::engine::Reconvergence;
 use crate::ir::Module;
-use crate::machine::Reconvergence;
-use crate::script::Script;
-use crate::{files, limits};
+use crate::ir::script::Script;
+use crate::runner::{Executor, Options, Report, Session, kernel};
 
 /// The flags that say what to run, and how.
 #[derive(Args)]

@@ -4,7 +4,7 @@ use warpstep_isa::{Definition, Dialect, Special, definitions, groups};
 
 use super::Status;
 use super::console::{BOLD, Console, Refusal};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 
 const WIDTH: usize = 80;
 

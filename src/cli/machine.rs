@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::Status;
 use super::console::{BOLD, Console, Refusal};
-use crate::diagnostic::{Diagnostic, Fallible};
-use crate::files;
+use crate::base::diagnostic::{Diagnostic, Fallible};
+use crate::base::files;
 use crate::timing::{BUILT_IN, Machine};
 
 #[derive(clap::Args)]

@@ -30,7 +30,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::files;
+use crate::base::files;
 use console::{Console, Refusal, within_memory};
 
 const AFTER_HELP: &str = "\

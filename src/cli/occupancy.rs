@@ -7,10 +7,10 @@ use super::Status;
 use super::console::{BOLD, Console, Refusal};
 use super::execute::Flags;
 use super::unused;
-use crate::diagnostic::{Diagnostic, Span};
-use crate::host::kernel;
-use crate::limits;
-use crate::machine::{Kernel, Launch};
+use crate::base::diagnostic::{Diagnostic, Span};
+use crate::base::limits;
+use crate::engine::{Kernel, Launch};
+use crate::runner::kernel;
 use crate::timing::{Demand, Machine, Occupancy};
 use crate::tools::time::occupancy_table;
 

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::signals;
-use crate::cleanup::{self, Cleanup};
-use crate::files;
+use crate::base::cleanup::{self, Cleanup};
+use crate::base::files;
 
 const SOURCE_ENDINGS: [&str; 12] =
     ["sasm", "ptx", "cu", "cuh", "c", "cc", "cpp", "cxx", "h", "hh", "hpp", "toml"];

@@ -14,13 +14,13 @@ use super::console::{Console, Refusal};
 use super::execute::{Ran, Target, print_json};
 use super::terminal::Terminal;
 use super::{Status, cuda, signals};
+use crate::base::diagnostic::{Diagnostic, Sources};
+use crate::base::files;
 use crate::cuda::compiler::Compiler;
 use crate::cuda::lines::Lines;
 use crate::cuda::link::Link;
 use crate::cuda::runtime::{Audience, Runtime};
-use crate::diagnostic::{Diagnostic, Sources};
-use crate::files;
-use crate::host::Executor;
+use crate::runner::Executor;
 
 impl Audience for Terminal<'_> {
     fn tell(&mut self, diagnostic: &Diagnostic, sources: &Sources) {

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::console::{Console, Refusal};
 use super::output::{Draft, Output, Purpose};
-use crate::files;
-use crate::host::Session;
-use crate::host::data::{Format, Layout};
-use crate::machine::BufferId;
-use crate::script::{Contents, Script};
+use crate::base::files;
+use crate::engine::BufferId;
+use crate::ir::script::{Contents, Script};
+use crate::runner::Session;
+use crate::runner::data::{Format, Layout};
 
 pub struct Save {
     buffer: BufferId,

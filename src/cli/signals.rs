@@ -9,7 +9,7 @@ use std::time::Duration;
 use signal_hook::consts::signal::*;
 use signal_hook::{flag, low_level};
 
-use crate::cleanup;
+use crate::base::cleanup;
 
 #[cfg(unix)]
 const ENDING: &[i32] = &[SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU, SIGXFSZ];

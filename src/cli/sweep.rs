@@ -11,7 +11,7 @@ use super::execute::Flags;
 use super::output::Purpose;
 use super::terminal::Terminal;
 use super::unused;
-use crate::host::Timed;
+use crate::runner::Timed;
 use crate::tools::time::{Axis, Row, Sweep};
 
 #[derive(clap::Args)]

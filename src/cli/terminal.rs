@@ -7,10 +7,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console::Console;
 use super::signals;
-use crate::diagnostic::Sources;
-use crate::grid::Progress;
-use crate::host::kernel::title;
-use crate::host::{LaunchReport, Listener};
+use crate::base::diagnostic::Sources;
+use crate::engine::Progress;
+use crate::runner::kernel::title;
+use crate::runner::{LaunchReport, Listener};
 use crate::tools::show::{counted, grouped};
 
 const QUIET_START: Duration = Duration::from_millis(500);

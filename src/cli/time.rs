@@ -10,8 +10,8 @@ use super::output::{Draft, Purpose, cannot_write};
 use super::run::{conclude, separate};
 use super::terminal::Terminal;
 use super::unused;
-use crate::diagnostic::Sources;
-use crate::host::{LaunchReport, Report, Timed};
+use crate::base::diagnostic::Sources;
+use crate::runner::{LaunchReport, Report, Timed};
 use crate::tools::Selection;
 use crate::tools::time::{Filter, Perfetto, Timeline, summary};
 

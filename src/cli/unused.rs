@@ -3,8 +3,8 @@
 use std::fmt::Display;
 
 use super::console::Console;
-use crate::diagnostic::plural;
-use crate::host::{LaunchReport, Report};
+use crate::base::diagnostic::plural;
+use crate::runner::{LaunchReport, Report};
 use crate::tools::Selection;
 
 /// The names of those flags that were given.

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
 
-use crate::cleanup::{self, Cleanup};
-use crate::files;
+use crate::base::cleanup::{self, Cleanup};
+use crate::base::files;
 
 /// A file, with its length and when it was last changed.
 type Stamp = (PathBuf, u64, SystemTime);

@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use super::cache;
-use crate::cleanup::{self, Cleanup};
-use crate::files;
+use crate::base::cleanup::{self, Cleanup};
+use crate::base::files;
 
 const SHIM: [(&str, &str); 3] = [
     ("wire.h", include_str!("shim/wire.h")),
@@ -111,7 +111,7 @@ impl Compiler {
     }
 
     fn compile(&self, source: &Path, mode: &str, name: &str) -> Result<PathBuf, String> {
-        files::read(source, crate::limits::SOURCE_BYTES as u64)?;
+        files::read(source, crate::base::limits::SOURCE_BYTES as u64)?;
         self.major_version()?;
         let lines = (!self.has_flag(&["-G", "--device-debug"])).then_some("-lineinfo");
         // nvcc knows only the lower-case ending.

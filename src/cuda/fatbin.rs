@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use crate::limits;
-use crate::number::from_bytes;
+use crate::base::limits;
+use crate::base::number::from_bytes;
 
 pub const HEADER_BYTES: u64 = 16;
 const MAGIC: u64 = 0xba55_ed50;

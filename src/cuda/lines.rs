@@ -5,11 +5,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::diagnostic::{Sources, Span};
-use crate::files;
-use crate::finding::Finding;
-use crate::host::{LaunchReport, LineReport};
+use crate::base::diagnostic::{Sources, Span};
+use crate::base::files;
+use crate::engine::Finding;
 use crate::ir::Module;
+use crate::runner::{LaunchReport, LineReport};
 
 /// The module's sources, and after them the CUDA files that messages have pointed into.
 pub struct Lines {

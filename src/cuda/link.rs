@@ -10,8 +10,8 @@ use std::time::Duration;
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::geteuid;
 
-use crate::cleanup::{self, Cleanup};
-use crate::number::from_bytes;
+use crate::base::cleanup::{self, Cleanup};
+use crate::base::number::from_bytes;
 
 const NAME_BYTES: usize = 80;
 const WORDS: usize = 10;

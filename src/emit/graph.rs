@@ -1,7 +1,7 @@
 //! Control-flow graphs, with each branch's reconvergence point.
 
 use super::{commas, defined, keyword, labels};
-use crate::flow::targets;
+use crate::ir::flow::targets;
 use crate::ir::{Function, Module};
 
 struct Block {

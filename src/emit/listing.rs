@@ -1,12 +1,12 @@
 //! The IR, with every name resolved and every operand typed.
 
 use super::{commas, defined, keyword, labels, mnemonic};
-use crate::diagnostic::plural;
+use crate::base::diagnostic::plural;
+use crate::base::number::show;
 use crate::ir::{
     Address, Callee, Detail, Function, Instruction, Module, Parameter, Passed, Read, Value,
     Variable, Write,
 };
-use crate::number::show;
 
 /// The module's variables, then each function's registers and numbered instructions.
 pub fn ir(module: &Module) -> String {

@@ -1,14 +1,7 @@
 //! The syntax tree of both `.sasm` and PTX.
 
-use crate::diagnostic::Span;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
-    Integer(i128),
-    /// The bits of an `0f` literal, which may be a NaN with a payload.
-    Single(u32),
-    Double(f64),
-}
+use crate::base::diagnostic::Span;
+pub use crate::base::number::Number;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Name<'a> {

@@ -3,8 +3,8 @@
 use logos::{FilterResult, Logos};
 
 use super::ast::Number;
-use crate::diagnostic::{Diagnostic, Fallible, Span};
-use crate::limits;
+use crate::base::diagnostic::{Diagnostic, Fallible, Span};
+use crate::base::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Logos)]
 #[logos(skip r"[ \t\n\r\x0b\x0c\x00\u{a0}\u{feff}]+")]

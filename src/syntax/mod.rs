@@ -12,8 +12,8 @@ lalrpop_util::lalrpop_mod!(
 
 use lalrpop_util::ParseError;
 
-use crate::diagnostic::{Diagnostic, Span};
-use crate::limits;
+use crate::base::diagnostic::{Diagnostic, Span};
+use crate::base::limits;
 use ast::{Item, Name};
 use lexer::{Spanned, Token};
 pub use recovery::missing_semicolon;

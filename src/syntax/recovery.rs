@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::lexer::{Spanned, Token};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::base::diagnostic::{Diagnostic, Span};
 
 /// One token that stands in for a range of the text, which may be empty.
 #[derive(Clone)]

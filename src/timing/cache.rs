@@ -1,6 +1,6 @@
 //! A cache's tags: set-associative, least recently used, and filled a sector at a time.
 
-use crate::counters::LINE_BYTES;
+use crate::base::counters::LINE_BYTES;
 
 /// With four, a set is one line of the host's own cache.
 const WAYS: usize = 4;
@@ -31,7 +31,7 @@ pub struct Cache {
 impl Cache {
     pub fn new(bytes: u64) -> Self {
         let sets = bytes as usize / LINE_BYTES as usize / WAYS;
-        crate::host_memory::require(sets.saturating_mul(size_of::<Set>()));
+        crate::base::host_memory::require(sets.saturating_mul(size_of::<Set>()));
         Self { sets: vec![Set::default(); sets], ..Self::default() }
     }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use warpstep_isa::{Action, Role, Space, Unit};
 
 use super::Machine;
-use crate::machine::{Kernel, Pc};
+use crate::engine::{Kernel, Pc};
 
 /// Reordering takes time quadratic in a stretch's length.
 const LONGEST_STRETCH: u32 = 256;

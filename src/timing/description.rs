@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use toml::{Table, Value};
 
-use crate::diagnostic::{Diagnostic, Fallible};
+use crate::base::diagnostic::{Diagnostic, Fallible};
 
 /// The first is the default.
 pub const BUILT_IN: [(&str, &str); 2] = [

@@ -5,11 +5,10 @@ use std::ops::{ControlFlow, Range};
 use warpstep_isa::Space;
 use warpstep_isa::lanes::{Mask, each};
 
-use crate::counters::{LINE_BYTES, SECTOR_BYTES};
-use crate::finding::Finding;
-use crate::machine::{
-    Access, AccessKind, Block, Change, Context, Kernel, Memory, Observer, Overlay, Pause, Pc,
-    Slice, Step, Tally, Target, Writes, coalesce,
+use crate::base::counters::{LINE_BYTES, SECTOR_BYTES};
+use crate::engine::{
+    Access, AccessKind, Block, Change, Context, Finding, Kernel, Memory, Observer, Overlay, Pause,
+    Pc, Slice, Step, Tally, Target, Writes, coalesce,
 };
 
 /// The sectors of one 128-byte line that an instruction touches.

@@ -7,8 +7,8 @@ use warpstep_isa::Unit;
 
 use super::Occupancy;
 use super::code::UNITS;
-use crate::diagnostic::Span;
-use crate::machine::{Kernel, Pc};
+use crate::base::diagnostic::Span;
+use crate::engine::{Kernel, Pc};
 
 /// Why a resident warp did not issue in a cycle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 use super::Machine;
 use super::cache::{Cache, Line};
 use super::feed::Transaction;
-use crate::counters::SECTOR_BYTES;
-use crate::machine::AccessKind;
+use crate::base::counters::SECTOR_BYTES;
+use crate::engine::AccessKind;
 
 /// Something that moves so many bytes a cycle, and queues the rest.
 #[derive(Default)]

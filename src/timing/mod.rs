@@ -20,17 +20,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use crate::base::diagnostic::{Diagnostic, Fallible, plural};
+use crate::base::limits;
+use crate::engine::{Finding, FindingKind, Kernel, Memory, OnProgress, Progress, whereabouts};
+use sm::Sm;
+
 pub use description::{BUILT_IN, Machine};
 pub use figures::{Estimate, LineStalls, Reason, Timing};
 pub use occupancy::{Demand, Occupancy};
 pub use watch::{Moment, State, WarpState, Watcher};
-
-use crate::diagnostic::{Diagnostic, Fallible, plural};
-use crate::finding::{Finding, FindingKind};
-use crate::grid::{OnProgress, Progress};
-use crate::limits;
-use crate::machine::{Kernel, Memory, whereabouts};
-use sm::Sm;
 
 /// SMs take turns of this many cycles. It is under any latency of the memory that they share.
 const TURN: u64 = 256;

@@ -4,9 +4,9 @@ use serde::Serialize;
 use warpstep_isa::lanes::WARP;
 
 use super::Machine;
-use crate::diagnostic::{Diagnostic, Fallible, plural};
-use crate::flow::register_pressure;
-use crate::machine::Kernel;
+use crate::base::diagnostic::{Diagnostic, Fallible, plural};
+use crate::engine::Kernel;
+use crate::ir::flow::register_pressure;
 
 const LANES: u64 = WARP as u64;
 /// For the stack pointer, and the temporaries of instructions that expand to several.

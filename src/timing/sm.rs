@@ -8,8 +8,7 @@ use super::scheduler::{NEVER, Scheduler};
 use super::warp::{Wait, Warp};
 use super::watch::{Moment, State, WarpState};
 use super::{Reason, Simulation, Watcher};
-use crate::finding::Finding;
-use crate::machine::Block;
+use crate::engine::{Block, Finding};
 
 /// A warp is taken to be waiting for this many instructions after it polls.
 const POLLING_LOOP: u32 = 256;

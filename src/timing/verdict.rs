@@ -6,7 +6,7 @@ use super::cache::Cache;
 use super::figures::{Estimate, Timing};
 use super::sm::Sm;
 use super::{Occupancy, Reason, Simulation};
-use crate::diagnostic::plural;
+use crate::base::diagnostic::plural;
 
 /// A resource that is busy for this share of the time is what the kernel waits for.
 const SATURATED: f64 = 0.7;

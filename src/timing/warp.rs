@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::Reason;
 use super::code::{Copying, Operation};
 use super::feed::Record;
-use crate::machine::Pc;
+use crate::engine::Pc;
 
 /// A cycle to wait for, and what is waited for.
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,7 +58,7 @@ impl Warp {
     pub fn start(&mut self, scheduler: usize, registers: usize, now: u64, delay: u64) {
         let Self { mut scoreboard, record, queue, home, .. } = std::mem::take(self);
         scoreboard.clear();
-        crate::host_memory::reserve(&mut scoreboard, registers);
+        crate::base::host_memory::reserve(&mut scoreboard, registers);
         scoreboard.resize(registers, Wait::default());
         let hold = Wait { until: now + delay, reason: Reason::BlockStart };
         *self = Self {

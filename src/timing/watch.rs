@@ -3,7 +3,7 @@
 use warpstep_isa::lanes::Mask;
 
 use super::Reason;
-use crate::machine::{Kernel, Pc};
+use crate::engine::{Kernel, Pc};
 
 pub trait Watcher {
     /// Whether to hear of an SM while this block is on it. Any other skips its idle cycles.

@@ -6,11 +6,10 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 use warpstep_isa::lanes::Mask;
 
-use crate::counters::Counters;
-use crate::diagnostic::Span;
-use crate::finding::FindingKind;
-use crate::host::Report;
-use crate::machine::{Memory, Observer, Reconvergence, Step, show_index};
+use crate::base::counters::Counters;
+use crate::base::diagnostic::Span;
+use crate::engine::{FindingKind, Memory, Observer, Reconvergence, Step, show_index};
+use crate::runner::Report;
 
 /// Traces are compared this far, which bounds the memory.
 pub const STEPS_COMPARED: usize = 1 << 20;

@@ -1,9 +1,9 @@
 //! A launch's counters as text: the totals, and a table by source line.
 
 use super::show::{FAINT, HEADING, align, counted, gauge, grouped, percent};
-use crate::counters::{Counters, GlobalCounters, SharedCounters};
-use crate::diagnostic::Sources;
-use crate::host::{LaunchReport, LineReport};
+use crate::base::counters::{Counters, GlobalCounters, SharedCounters};
+use crate::base::diagnostic::Sources;
+use crate::runner::{LaunchReport, LineReport};
 
 fn global(counters: &Counters) -> [(&'static str, GlobalCounters); 3] {
     [
@@ -24,7 +24,7 @@ fn shared(counters: &Counters) -> [(&'static str, SharedCounters); 3] {
 /// The totals. It holds terminal styles, for the stream to keep or strip.
 pub fn summary(launch: &LaunchReport) -> String {
     let counters = &launch.counters;
-    let title = crate::host::kernel::title(&launch.kernel, launch.grid, launch.block);
+    let title = crate::runner::kernel::title(&launch.kernel, launch.grid, launch.block);
     let mut text = format!(
         "{HEADING}{title}{HEADING:#}  {FAINT}reconvergence: {}{FAINT:#}\n",
         launch.reconvergence.name()

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use anstyle::{AnsiColor, Style};
 use warpstep_isa::lanes::{Mask, WARP};
 
-use crate::diagnostic::plural;
+use crate::base::diagnostic::plural;
 
 pub const HEADING: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();

@@ -7,17 +7,15 @@ use std::io::{self, BufRead, IsTerminal};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::Status;
 use super::console::{Console, Refusal};
 use super::execute::{Ran, Target, origin_texts};
 use super::output::{Output, Purpose};
-use super::signals;
 use super::terminal::Terminal;
-use crate::diagnostic::plural;
-use crate::files;
-use crate::grid::{Jobs, OnProgress, Outcome};
-use crate::host::{Execution, Executor, Plain, text};
-use crate::machine::{BufferId, Kernel, Memory};
+use super::{Status, signals};
+use crate::base::diagnostic::plural;
+use crate::base::{files, text};
+use crate::engine::{BufferId, Jobs, Kernel, Memory, OnProgress, Outcome};
+use crate::runner::{Execution, Executor, Plain};
 use crate::tools::check::Checker;
 use crate::tools::debug::{Debugger, Reply, Settings, screen};
 
@@ -136,7 +134,7 @@ impl Executor for Session<'_> {
         progress: &mut OnProgress<'_>,
     ) -> Execution {
         let abandoned = || Outcome { abandoned: true, ..Outcome::default() };
-        let is_chosen = |name: &String| crate::host::kernel::is_named(kernel.function(), name);
+        let is_chosen = |name: &String| crate::runner::kernel::is_named(kernel.function(), name);
         match &mut self.checker {
             _ if self.has_quit => return Execution { outcome: abandoned(), findings: Vec::new() },
             _ if self.arguments.kernel.as_ref().is_none_or(is_chosen) => self.has_stopped = true,

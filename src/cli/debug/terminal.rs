@@ -7,7 +7,7 @@ use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use ratatui::crossterm::{cursor, execute, style, terminal};
 
-use crate::cleanup::{self, Cleanup};
+use crate::base::cleanup::{self, Cleanup};
 use crate::tools::debug::screen::{self, Overlay};
 use crate::tools::debug::{Debugger, Reply, motion_for};
 

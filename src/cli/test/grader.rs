@@ -7,15 +7,15 @@ use warpstep_isa::Space;
 
 use super::Arguments;
 use super::results::{Tested, Verdict};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::files;
 use crate::cli::console::{Console, Refusal, within_memory};
 use crate::cli::unused;
-use crate::diagnostic::Diagnostic;
-use crate::grid::{Jobs, OnProgress};
-use crate::host::{Execution, Executor, Plain};
+use crate::engine::{Jobs, Kernel, Memory, OnProgress};
+use crate::ir::script::{Argument, Script};
 use crate::ir::{Module, Variable};
-use crate::machine::{Kernel, Memory};
-use crate::script::{Argument, Script};
-use crate::{files, syntax};
+use crate::runner::{Execution, Executor, Plain};
+use crate::syntax;
 
 pub struct Grader<'a> {
     path: &'a Path,

@@ -6,11 +6,11 @@ use anstyle::AnsiColor;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::base::diagnostic::{Sources, plural};
 use crate::cli::Status;
 use crate::cli::console::{self, Console, Refusal};
-use crate::diagnostic::{Sources, plural};
-use crate::finding::Finding;
-use crate::host::Report;
+use crate::engine::Finding;
+use crate::runner::Report;
 use crate::tools::show::visible;
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]

@@ -16,7 +16,8 @@ pub fn submissions(root: &Path) -> Vec<Found> {
     match root.metadata() {
         Ok(_) => search(root, &["sasm", "ptx"], |_| true),
         Err(error) => {
-            let why = format!("cannot read {}: {}", root.display(), crate::files::reason(&error));
+            let why =
+                format!("cannot read {}: {}", root.display(), crate::base::files::reason(&error));
             vec![Err((root.into(), why))]
         }
     }

@@ -7,9 +7,9 @@ use anstyle::AnsiColor;
 use similar::TextDiff;
 
 use super::results::{Tested, Verdict};
+use crate::base::diagnostic::plural;
+use crate::base::files;
 use crate::cli::output::{Output, Purpose};
-use crate::diagnostic::plural;
-use crate::files;
 use crate::tools::show::visible;
 
 const DIFF_LINES_SHOWN: usize = 60;

@@ -8,10 +8,9 @@ use std::collections::BTreeMap;
 use warpstep_isa::Type;
 
 use super::{Answer, Call, Error, Frames, Runtime};
-use crate::diagnostic::{Diagnostic, plural};
-use crate::finding::FindingKind;
-use crate::limits;
-use crate::machine::{Buffer, BufferId, Bytes};
+use crate::base::diagnostic::{Diagnostic, plural};
+use crate::base::limits;
+use crate::engine::{Buffer, BufferId, Bytes, FindingKind};
 use crate::tools::show::counted;
 
 const PITCH_ALIGNMENT: u64 = 512;

@@ -2,9 +2,8 @@
 
 use super::allocations::Kind;
 use super::{Answer, Call, Error, Runtime};
-use crate::diagnostic::Diagnostic;
-use crate::finding::FindingKind;
-use crate::machine::BufferId;
+use crate::base::diagnostic::Diagnostic;
+use crate::engine::{BufferId, FindingKind};
 use crate::tools::show::{counted, grouped};
 
 /// By `cudaMemcpyKind`: its name, and whether its destination and its source are on the device.
@@ -193,7 +192,7 @@ impl Runtime<'_> {
         let is_flat = to.pitch == to.width && from.pitch == to.width;
         let (width, height) =
             if is_flat { (to.width.saturating_mul(to.height), 1) } else { (to.width, to.height) };
-        crate::host_memory::require(width as usize);
+        crate::base::host_memory::require(width as usize);
         for row in 0..height {
             let (source, target) = (row.wrapping_mul(from.pitch), row.wrapping_mul(to.pitch));
             let bytes = match places[1] {
@@ -223,7 +222,7 @@ impl Runtime<'_> {
             self.blame(FindingKind::HostPointer, &call.frames, wrong, &[]);
             return Err(Error::INVALID_VALUE);
         }
-        crate::host_memory::require(rows.width as usize);
+        crate::base::host_memory::require(rows.width as usize);
         let bytes = vec![value; rows.width as usize];
         (0..rows.height).try_for_each(|row| self.store(call, place, row * rows.pitch, &bytes))
     }

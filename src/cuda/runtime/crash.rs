@@ -5,8 +5,8 @@ use signal_hook::low_level::signal_name;
 
 use super::Runtime;
 use super::allocations::Kind;
-use crate::diagnostic::Diagnostic;
-use crate::finding::{Finding, FindingKind};
+use crate::base::diagnostic::Diagnostic;
+use crate::engine::{Finding, FindingKind};
 
 /// After those of the call, the handler and the return from the signal.
 const CRASHED_FRAME: usize = 3;

@@ -1,9 +1,9 @@
 //! The one device, as the machine describes it. These calls work even after a kernel has faulted.
 
 use super::{Answer, Call, Error, Runtime};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
 use crate::cuda::compiler::DEFAULT_TARGET;
-use crate::diagnostic::Diagnostic;
-use crate::limits;
 
 /// A block may have this much shared memory without `cudaFuncSetAttribute`.
 pub const SHARED_WITHOUT_ASKING: u64 = 48 << 10;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::finding::FindingKind;
+use crate::engine::FindingKind;
 
 /// A line for each code: its number, its name and its text.
 const TABLE: &str = include_str!("errors.txt");

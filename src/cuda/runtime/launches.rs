@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::device::SHARED_WITHOUT_ASKING;
 use super::{Answer, Call, Error, Frames, Runtime};
-use crate::diagnostic::{Diagnostic, plural};
-use crate::finding::{Finding, FindingKind};
-use crate::host::{Execution, Report};
+use crate::base::diagnostic::{Diagnostic, plural};
+use crate::base::limits;
+use crate::engine::{Buffer, BufferId, Finding, FindingKind, Kernel, Launch, check_shape};
 use crate::ir::{FunctionId, Parameter};
-use crate::limits;
-use crate::machine::{Buffer, BufferId, Kernel, Launch, check_shape};
+use crate::runner::{Execution, Report};
 use crate::timing::{Demand, Occupancy};
 
 /// Later launches of a kernel are only counted, so that a loop of them does not flood the screen.

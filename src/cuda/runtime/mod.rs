@@ -14,9 +14,9 @@ use std::collections::BTreeSet;
 
 use super::lines::Lines;
 use super::link::{Call, Frames, Link};
-use crate::diagnostic::{Diagnostic, Sources};
-use crate::finding::{Finding, FindingKind};
-use crate::host::{Executor, Listener, Report, Session};
+use crate::base::diagnostic::{Diagnostic, Sources};
+use crate::engine::{Finding, FindingKind};
+use crate::runner::{Executor, Listener, Report, Session};
 use errors::{Answer, Error, Errors};
 
 /// Whoever runs the program, and tells the user how it goes.

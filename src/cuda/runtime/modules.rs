@@ -7,10 +7,10 @@ use std::sync::Arc;
 use super::allocations::Kind;
 use super::{Answer, Call, Error, Runtime};
 use crate::assemble::{self, Input};
+use crate::base::diagnostic::{Diagnostic, Span};
 use crate::cuda::fatbin;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::engine::{BufferId, Bytes};
 use crate::ir::{FunctionId, Module, VariableId};
-use crate::machine::{BufferId, Bytes};
 use crate::tools::show::last_part;
 
 /// Which unit, and a name in it.
@@ -247,7 +247,7 @@ impl Runtime<'_> {
                 call.name
             ));
             self.blame(
-                crate::finding::FindingKind::InvalidCopy,
+                crate::engine::FindingKind::InvalidCopy,
                 &call.frames,
                 wrong.help("pass the variable itself, not its address or its name"),
                 &[],

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Answer, Call, Error, Runtime};
-use crate::host::LaunchReport;
+use crate::runner::LaunchReport;
 use crate::timing::Machine;
 
 /// The default stream, and its legacy and per-thread names.

@@ -5,7 +5,7 @@ use warpstep_isa::{Action, Opcode, Operand, Role, Space, Type};
 
 use super::names::Names;
 use super::{File, untyped};
-use crate::diagnostic::Fallible;
+use crate::base::diagnostic::Fallible;
 use crate::emit::{commas, labels, mnemonic};
 use crate::ir::{Detail, Function, Guard, Instruction, Read, RegisterId, Value, VariableId, Write};
 

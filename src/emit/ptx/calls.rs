@@ -7,7 +7,7 @@ use warpstep_isa::{Kind, Type};
 
 use super::body::Body;
 use super::{displaced, names, untyped};
-use crate::diagnostic::{Diagnostic, Fallible};
+use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::emit::commas;
 use crate::ir::{
     Call, Callee, Function, Instruction, Module, Parameter, Passed, Read, Value, VariableId, Write,

@@ -10,9 +10,9 @@ use indexmap::IndexSet;
 use warpstep_isa::{Kind, Space, Type};
 
 use super::commas;
-use crate::diagnostic::Fallible;
+use crate::base::diagnostic::Fallible;
+use crate::base::number::from_bytes;
 use crate::ir::{FunctionId, Module, Parameter, Relocation, Value, VariableId};
-use crate::number::from_bytes;
 use body::Body;
 use calls::{BuiltIn, Slot};
 use names::Names;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use warpstep_isa::{Action, Members, OLDEST_GPU};
 
-use crate::diagnostic::{Diagnostic, Fallible};
+use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::ir::{Instruction, Module};
 
 /// From here on, shuffles and votes must name their lanes.

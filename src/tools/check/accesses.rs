@@ -4,8 +4,8 @@ use warpstep_isa::lanes::Mask;
 
 use super::order::Stamp;
 use super::roles::Role;
-use crate::host_memory;
-use crate::machine::Pc;
+use crate::base::host_memory;
+use crate::engine::Pc;
 
 const PAGE_WORDS: usize = 1024;
 /// A word keeps this many unordered accesses of one role: the first, and the latest few. To hide a

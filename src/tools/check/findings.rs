@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use crate::finding::{Finding, FindingKind};
-use crate::machine::Memory;
-use crate::machine::{Kernel, Pc, Target, Thread, element_bytes, show_index, variable_name};
+use crate::engine::{
+    Finding, FindingKind, Kernel, Memory, Pc, Target, Thread, element_bytes, show_index,
+    variable_name,
+};
 
 /// A compiled instruction goes by the line that it was made from.
 type Line = (bool, u32, u32);

@@ -14,10 +14,11 @@ use std::ops::{ControlFlow, Range};
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
-use crate::finding::Finding;
-use crate::grid::{self, Grid, Jobs, OnProgress, Rehearsal};
-use crate::host::{Execution, Executor};
-use crate::machine::{Block, BufferId, Kernel, Memory, Observer, Pc, Step};
+use crate::engine::{
+    self, Block, BufferId, Finding, Grid, Jobs, Kernel, Memory, Observer, OnProgress, Pc,
+    Rehearsal, Step,
+};
+use crate::runner::{Execution, Executor};
 use findings::Findings;
 
 /// Checks a session's launches. It remembers which global bytes the earlier ones wrote.
@@ -46,7 +47,7 @@ impl Executor for Checker {
     ) -> Execution {
         let (read_only, rehearsal) = rehearse(kernel, memory, jobs, usize::MAX, progress);
         let mut watch = Watch::new(kernel, &mut self.written, read_only);
-        let mut outcome = grid::observe(kernel, memory, jobs, &mut watch, rehearsal, progress);
+        let mut outcome = engine::observe(kernel, memory, jobs, &mut watch, rehearsal, progress);
         let mut findings = watch.finish();
         // A launch that goes on and on after a bad access ends with that access as its fault.
         if let Some(fault) = &mut outcome.fault

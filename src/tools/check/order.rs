@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::Scope;
 use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of};
 
-use crate::machine::BufferId;
+use crate::engine::BufferId;
 
 /// Above this many facts, the fences before a barrier are taken to be the whole block's.
 const MOST_FENCED: usize = 64;

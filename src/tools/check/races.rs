@@ -10,9 +10,10 @@ use super::accesses::{Accesses, Past};
 use super::findings::{Element, Findings};
 use super::order::{BlockOrder, Channels, Stamp};
 use super::roles::{Role, Usage, usages};
-use crate::finding::{Finding, FindingKind};
+use crate::engine::{
+    Access, AccessKind, BufferId, Change, Finding, FindingKind, Kernel, Pc, Step, Target, Thread,
+};
 use crate::ir::Value;
-use crate::machine::{Access, AccessKind, BufferId, Change, Kernel, Pc, Step, Target, Thread};
 
 pub struct Races {
     usages: Vec<Usage>,
@@ -134,7 +135,7 @@ impl Races {
                     .get(lane * size + 4 * word..)
                     .filter(|_| access.kind == AccessKind::Store);
                 let value = data.map_or(0, |data| {
-                    (crate::number::from_bytes(&data[..length]) as u32) << (8 * skipped)
+                    (crate::base::number::from_bytes(&data[..length]) as u32) << (8 * skipped)
                 });
                 let new = Past { stamp, pc, role, bytes: ((1 << length) - 1) << skipped, value };
                 let unordered = |stamp| order.unordered(stamp, warp, lane, &self.channels);

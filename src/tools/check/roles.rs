@@ -2,8 +2,8 @@
 
 use warpstep_isa::{Action, Scope, Space};
 
+use crate::engine::{Access, AccessKind, Kernel};
 use crate::ir::{Function, Instruction};
-use crate::machine::{Access, AccessKind, Kernel};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

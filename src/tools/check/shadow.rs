@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::{ALL, Mask, WARP, each};
 
-use crate::host_memory;
-use crate::machine::{BufferId, Memory};
+use crate::base::host_memory;
+use crate::engine::{BufferId, Memory};
 
 /// An index into the launch's list of origins, or one of the two constants.
 pub type Origin = u32;

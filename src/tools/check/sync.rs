@@ -4,8 +4,8 @@ use warpstep_isa::lanes::{Mask, each};
 use warpstep_isa::{Action, Members, Space};
 
 use super::findings::Findings;
-use crate::finding::FindingKind::BarrierDivergence;
-use crate::machine::{AccessKind, Change, Kernel, Pc, Step, lane_list};
+use crate::engine::FindingKind::BarrierDivergence;
+use crate::engine::{AccessKind, Change, Kernel, Pc, Step, lane_list};
 
 pub struct BlockSync {
     /// For each warp.

@@ -1,7 +1,7 @@
 //! The debugger's commands: their words, their keys and their help, in one table.
 
 use super::replay::Direction;
-use crate::diagnostic::closest;
+use crate::base::diagnostic::closest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion {

@@ -10,8 +10,8 @@ use super::replay::{Direction, Event};
 use super::traps::{Catch, Trap};
 use super::values::{self, Array, Register};
 use super::{Debugger, Patience, Reply};
-use crate::machine::{Block, Thread};
-use crate::number::{element_type, show};
+use crate::base::number::{element_type, show};
+use crate::engine::{Block, Thread};
 
 const MOST_PRINTED: usize = 4096;
 /// What `type` goes through when it is given none.

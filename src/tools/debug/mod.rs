@@ -14,7 +14,8 @@ mod values;
 use warpstep_isa::Type;
 use warpstep_isa::lanes::{WARP, each};
 
-pub use command::motion_for;
+use super::check::Checker;
+use crate::engine::{Finding, Jobs, Kernel, Memory, Outcome, Path};
 use command::{Command, Motion, Verb};
 use motion::Miss;
 use replay::{Direction, Position, Replay};
@@ -22,10 +23,7 @@ use scout::Scout;
 use state::State;
 use traps::{Catch, Trap};
 
-use super::check::Checker;
-use crate::finding::Finding;
-use crate::grid::{Jobs, Outcome};
-use crate::machine::{Kernel, Memory, Path};
+pub use command::motion_for;
 
 /// In a launch of more warps than this, findings show only once `continue` has come by.
 const CHECKED_AT_ONCE: u64 = 256;
@@ -142,7 +140,7 @@ impl<'a> Debugger<'a> {
 
     pub fn title(&self) -> String {
         let (kernel, launch) = (self.kernel(), &self.kernel().launch);
-        crate::host::kernel::title(&kernel.function().display_name(), launch.grid, launch.block)
+        crate::runner::kernel::title(&kernel.function().display_name(), launch.grid, launch.block)
     }
 
     /// The one that it has stopped at.

@@ -6,8 +6,7 @@ use super::command::Motion;
 use super::replay::Direction::{self, Backward, Forward};
 use super::replay::{Event, Position, Test};
 use super::{Debugger, Patience};
-use crate::grid::Stage;
-use crate::machine::{Change, Path, Scene};
+use crate::engine::{Change, Path, Scene, Stage};
 
 /// Why a search found nothing.
 #[derive(Clone, Copy, PartialEq)]

@@ -9,8 +9,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::grid::{Grid, Jobs, Stage};
-use crate::machine::{Kernel, Memory, Observer, Scene, Step};
+use crate::engine::{Grid, Jobs, Kernel, Memory, Observer, Scene, Stage, Step};
 
 const CHECKPOINT_BYTES: usize = 256 << 20;
 

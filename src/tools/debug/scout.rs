@@ -6,9 +6,7 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use super::replay::Position;
-use crate::finding::Finding;
-use crate::grid::{Grid, Jobs, Rehearsal};
-use crate::machine::{Block, Kernel, Memory, Observer, Pc, Step};
+use crate::engine::{Block, Finding, Grid, Jobs, Kernel, Memory, Observer, Pc, Rehearsal, Step};
 use crate::tools::check::{Checker, Watch, rehearse};
 
 /// A rehearsal cannot be interrupted, so it is held to a second or two.

@@ -9,8 +9,8 @@ use ratatui::widgets::{Block, Borders, Clear, Paragraph, Widget, Wrap};
 
 use super::Debugger;
 use super::panes::{Pane, Tone, printable};
-use crate::host::kernel::title;
-use crate::machine::Thread;
+use crate::engine::Thread;
+use crate::runner::kernel::title;
 use crate::tools::show::{escape, last_part};
 
 const SMALLEST: (u16, u16) = (60, 18);

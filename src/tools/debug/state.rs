@@ -5,9 +5,7 @@ use std::ops::ControlFlow;
 use warpstep_isa::lanes::Mask;
 
 use super::replay::{Event, Position, Replay};
-use crate::finding::Finding;
-use crate::grid::Stage;
-use crate::machine::{Access, Block, Memory, Pc, Step};
+use crate::engine::{Access, Block, Finding, Memory, Pc, Stage, Step};
 
 /// What a warp did last.
 #[derive(Clone, Default)]

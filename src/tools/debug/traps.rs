@@ -5,11 +5,11 @@ use warpstep_isa::{Kind, Special, Type};
 
 use super::replay::Event;
 use super::values::{Array, Register, suggestion};
-use crate::diagnostic::closest;
+use crate::base::diagnostic::closest;
+use crate::base::number::Number;
+use crate::engine::{Kernel, Scene};
+use crate::ir::script::Relation;
 use crate::ir::{Function, FunctionId, Module};
-use crate::machine::{Kernel, Scene};
-use crate::script::Relation;
-use crate::syntax::ast::Number;
 
 #[derive(Clone)]
 pub struct Trap {

@@ -5,9 +5,9 @@ use std::ops::Range;
 use warpstep_isa::lanes::{Mask, Values, each};
 use warpstep_isa::{Kind, Space, Type};
 
-use crate::diagnostic::{closest, plural};
+use crate::base::diagnostic::{closest, plural};
+use crate::engine::{AccessKind, Block, BufferId, Kernel, Memory, Step, Target, variable_name};
 use crate::ir::{FunctionId, RegisterId};
-use crate::machine::{AccessKind, Block, BufferId, Kernel, Memory, Step, Target, variable_name};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Register {
@@ -116,11 +116,11 @@ impl Array {
             Target::Buffer(id) => &memory.buffer(id).bytes[..],
             _ => &block?.shared.bytes,
         };
-        Some(crate::number::from_bytes(&bytes[self.cell(index)]))
+        Some(crate::base::number::from_bytes(&bytes[self.cell(index)]))
     }
 
     /// The last of an access's lanes that touches an element. Where several write, that one wins.
-    pub fn lane_at(&self, index: usize, access: &crate::machine::Access) -> Option<usize> {
+    pub fn lane_at(&self, index: usize, access: &crate::engine::Access) -> Option<usize> {
         let (cell, lanes) =
             (self.cell(index), if access.target == self.target { access.lanes } else { 0 });
         let start = |lane: usize| access.offsets[lane] as usize;

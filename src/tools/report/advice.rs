@@ -4,8 +4,8 @@ use serde::Serialize;
 use warpstep_isa::lanes::WARP;
 
 use super::listing::Listing;
-use crate::counters::{Counters, LINE_BYTES};
-use crate::machine::{Kernel, Pc, Profile};
+use crate::base::counters::{Counters, LINE_BYTES};
+use crate::engine::{Kernel, Pc, Profile};
 use crate::tools::show::{counted, grouped, last_part, percent};
 
 const MOST_SHOWN: usize = 5;

@@ -9,7 +9,7 @@ use warpstep_isa::lanes::Mask;
 use super::lanes;
 use super::listing::Listing;
 use super::survey::Touch;
-use crate::machine::{Observer, Scene, Step};
+use crate::engine::{Observer, Scene, Step};
 
 /// What all of a launch's warps may take together, which bounds the page.
 const STEPS: usize = 12_000;
@@ -91,7 +91,7 @@ impl Observer for Camera<'_> {
 
     fn before(&mut self, scene: &Scene<'_>) -> ControlFlow<()> {
         let paths = scene.block.warps[scene.warp].paths();
-        let entry = |path: &crate::machine::Path| {
+        let entry = |path: &crate::engine::Path| {
             (
                 scene.kernel.line(path.pc),
                 path.lanes,

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::machine::Kernel;
+use crate::engine::Kernel;
 use crate::tools::show::escape;
 
 const MOST_NODES: usize = 1200;

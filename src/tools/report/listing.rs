@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::survey::Touch;
-use crate::counters::Counters;
+use crate::base::counters::Counters;
+use crate::engine::{Kernel, Pc, Profile};
 use crate::ir::Origin;
-use crate::machine::{Kernel, Pc, Profile};
 use crate::timing::Timing;
 
 /// Beyond this many, only the lines that ran most often are kept.

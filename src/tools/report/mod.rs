@@ -16,11 +16,11 @@ use serde_json::{Value, json};
 use super::Selection;
 use super::check::Checker;
 use super::show::escape;
-use crate::diagnostic::Sources;
-use crate::grid::{self, Jobs, OnProgress};
-use crate::host::{Execution, Executor, LaunchReport, Plain, Report};
-use crate::machine::{BufferId, Kernel, Memory};
+use crate::base::diagnostic::Sources;
+use crate::engine::{self, BufferId, Jobs, Kernel, Memory, OnProgress};
+use crate::runner::{Execution, Executor, LaunchReport, Plain, Report};
 use crate::timing::Watcher;
+
 pub use survey::WARPS_ASKED_FOR;
 
 /// Launches after these are in the page with their totals alone.
@@ -103,14 +103,14 @@ impl Executor for Reporter {
         let detail = before.map(|memory| {
             let stalls = execution.outcome.has_stalled();
             let mut survey = survey::Survey::default();
-            grid::replay(kernel, memory.clone(), jobs, &mut survey, stalls, progress);
+            engine::replay(kernel, memory.clone(), jobs, &mut survey, stalls, progress);
             let findings = execution.findings.iter().chain(&execution.outcome.fault);
             let chosen = survey.choose(kernel, findings, (&self.blocks, &self.warps));
             let listing =
                 listing::Listing::new(kernel, &execution.outcome.profile, survey.costliest);
             let (graph, nodes) = graph::draw(kernel);
             let mut camera = film::Camera::new(chosen, &listing, &nodes);
-            grid::replay(kernel, memory, jobs, &mut camera, stalls, progress);
+            engine::replay(kernel, memory, jobs, &mut camera, stalls, progress);
             Detail {
                 kernel: name.clone(),
                 advice: advice::advise(kernel, &execution.outcome.profile, &listing),
@@ -165,7 +165,7 @@ impl Reporter {
             .collect();
         let expected = report.launches.iter().flat_map(|launch| &launch.expected_findings);
         let findings: Vec<_> = report.findings.iter().chain(expected).collect();
-        let finding = |found: &&crate::finding::Finding| {
+        let finding = |found: &&crate::engine::Finding| {
             json!({
                 "kind": found.kind, "message": found.message, "help": found.diagnostic.help,
                 "file": found.place.file, "line": found.place.line, "origin": found.place.origin,

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
-use crate::machine::Kernel;
+use crate::engine::Kernel;
 use crate::timing::{Moment, State, Watcher};
 
 const MOST_CYCLES: u64 = 4000;

@@ -8,9 +8,8 @@ use serde::Serialize;
 use warpstep_isa::Space;
 use warpstep_isa::lanes::{Mask, WARP, each};
 
-use crate::finding::Finding;
-use crate::machine::{
-    Access, Block, Change, Kernel, Observer, Pc, Step, Target, coalesce, variable_name,
+use crate::engine::{
+    Access, Block, Change, Finding, Kernel, Observer, Pc, Step, Target, coalesce, variable_name,
 };
 use crate::tools::Selection;
 

@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use warpstep_isa::lanes::WARP;
 
-use crate::diagnostic::{Diagnostic, Fallible, plural};
-use crate::script::{Claim, Script, Step};
+use crate::base::diagnostic::{Diagnostic, Fallible, plural};
+use crate::ir::script::{Claim, Script, Step};
 use crate::timing::Timer;
 
 const MOST_VALUES: usize = 4096;
@@ -136,7 +136,7 @@ impl Axis {
                 (sm.registers, sm.shared_bytes, timer.fills_waves) = (1 << 40, 1 << 40, true);
             }
             "block" => {
-                let threads = number(crate::limits::BLOCK_THREADS)?;
+                let threads = number(crate::base::limits::BLOCK_THREADS)?;
                 for step in steps {
                     if let Step::Launch(launch) = step {
                         let across = u64::from(launch.grid[0]) * u64::from(launch.block[0]);

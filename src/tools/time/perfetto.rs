@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::Filter;
-use crate::machine::Kernel;
+use crate::engine::Kernel;
 use crate::timing::{Moment, State, WarpState, Watcher};
 
 /// What one warp has been doing since `first`.

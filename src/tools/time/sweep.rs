@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::text::rule_of_thumb;
 use super::{Axis, plot};
-use crate::diagnostic::plural;
-use crate::host::Report;
+use crate::base::diagnostic::plural;
+use crate::runner::Report;
 use crate::timing::{Estimate, Machine};
 use crate::tools::show::{HEADING, align, bar, grouped, percent, strip};
 

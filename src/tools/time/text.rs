@@ -1,7 +1,7 @@
 //! A launch's timing and occupancy as text. It holds terminal styles.
 
-use crate::diagnostic::{Sources, plural};
-use crate::host::{LaunchReport, kernel};
+use crate::base::diagnostic::{Sources, plural};
+use crate::runner::{LaunchReport, kernel};
 use crate::timing::{Estimate, Machine, Occupancy, Timing};
 use crate::tools::show::{FAINT, HEADING, align, bar, counted, gauge, grouped, percent};
 

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use crate::diagnostic::plural;
-use crate::host::kernel::title;
-use crate::machine::Kernel;
+use crate::base::diagnostic::plural;
+use crate::engine::Kernel;
+use crate::runner::kernel::title;
 use crate::timing::{Moment, Reason, State, WarpState, Watcher};
 use crate::tools::Selection;
 use crate::tools::show::visible;

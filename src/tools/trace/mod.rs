@@ -13,11 +13,9 @@ use warpstep_isa::lanes::Mask;
 
 use super::Selection;
 use super::show::{last_part, visible};
-use crate::finding::Finding;
-use crate::grid::{Jobs, OnProgress};
-use crate::host::{Execution, Executor, Observed};
+use crate::engine::{Block, Finding, Jobs, Kernel, Memory, Observer, OnProgress, Pc, Step};
 use crate::ir::Module;
-use crate::machine::{Block, Kernel, Memory, Observer, Pc, Step};
+use crate::runner::{Execution, Executor, Observed};
 use record::{Record, Site};
 
 /// People store traces as snapshots, so any change to the text must raise it.
@@ -119,7 +117,7 @@ impl<W: Write> Tracer<W> {
             if is_first {
                 writeln!(self.out, "warpstep trace {VERSION}: {}", text::LEGEND)?;
             }
-            let title = crate::host::kernel::title(&name, launch.grid, launch.block);
+            let title = crate::runner::kernel::title(&name, launch.grid, launch.block);
             return writeln!(self.out, "\n{title}  reconvergence: {}", kernel.model.name());
         }
         let header = json!({

@@ -5,8 +5,8 @@ use warpstep_isa::lanes::{Mask, WARP};
 use warpstep_isa::{Action, Type};
 
 use super::Settings;
-use crate::machine::{Access, AccessKind, Change, Kernel, Pc, Step, Target};
-use crate::number::{from_bytes, show};
+use crate::base::number::{from_bytes, show};
+use crate::engine::{Access, AccessKind, Change, Kernel, Pc, Step, Target};
 
 /// An instruction, as a trace shows it. Paths lose their folders, so that snapshots can move.
 #[derive(Serialize)]

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use warpstep_isa::lanes::{Mask, WARP};
 
 use super::record::{Event, Record, Site};
-use crate::diagnostic::plural;
-use crate::machine::Kernel;
+use crate::base::diagnostic::plural;
+use crate::engine::Kernel;
 use crate::tools::show::picture;
 
 pub const LEGEND: &str = "block, warp, line, lanes 0 to 31 (█ runs, ░ guarded off, · inactive)";

@@ -3,10 +3,10 @@
 use warpstep_isa::lanes::{Mask, WARP, each};
 
 use super::Visit;
+use crate::engine::{Change, Pc};
 use crate::ir::{
     Call, Callee, Detail, FunctionId, Parameter, Passed, RegisterId, Value, VariableId,
 };
-use crate::machine::{Change, Pc};
 use crate::tools::check::shadow::{DEFINED, Origin, Taint, UNWRITTEN};
 
 /// One lane's argument or result.

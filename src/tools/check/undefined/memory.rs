@@ -4,7 +4,7 @@ use warpstep_isa::lanes::each;
 use warpstep_isa::{Action, AtomicOperation};
 
 use super::{Cause, Visit};
-use crate::machine::{Access, AccessKind, Target};
+use crate::engine::{Access, AccessKind, Target};
 use crate::tools::check::shadow::{DEFINED, Origin, Taint, UNWRITTEN};
 
 impl Visit<'_, '_> {

@@ -12,9 +12,8 @@ use warpstep_isa::{Action, Unit};
 
 use super::findings::{Element, Findings};
 use super::shadow::{BlockShadow, Origin, Taint, UNWRITTEN, WarpShadow, Written};
-use crate::finding::FindingKind;
+use crate::engine::{Change, FindingKind, Kernel, Pc, Step, Target, Thread};
 use crate::ir::{FunctionId, RegisterId, Value};
-use crate::machine::{Change, Kernel, Pc, Step, Target, Thread};
 use rules::Rule;
 
 /// Past this many, a new origin goes by the first of its instruction, which bounds the memory.

@@ -7,8 +7,8 @@ use warpstep_isa::Action;
 use warpstep_isa::lanes::{Mask, each, mask_of};
 
 use super::{Cause, Visit};
+use crate::engine::{Access, Target};
 use crate::ir::{Function, Instruction};
-use crate::machine::{Access, Target};
 use crate::tools::check::shadow::{DEFINED, Taint};
 
 /// A gap ends at the next multiple of this, if not before.

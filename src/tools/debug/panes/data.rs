@@ -7,12 +7,12 @@ use warpstep_isa::Space;
 use warpstep_isa::lanes::{Mask, WARP, each};
 
 use super::{Contents, Debugger, Line, Tone, cut, line, printable};
-use crate::counters::{LINE_BYTES, SECTOR_BYTES};
-use crate::diagnostic::plural;
+use crate::base::counters::{LINE_BYTES, SECTOR_BYTES};
+use crate::base::diagnostic::plural;
+use crate::base::number::show;
+use crate::engine::coalesce::{self, BANK_BYTES, BANKS};
+use crate::engine::{Access, Target, lane_list};
 use crate::ir::RegisterId;
-use crate::machine::coalesce::{self, BANK_BYTES, BANKS};
-use crate::machine::{Access, Target, lane_list};
-use crate::number::show;
 use crate::tools::debug::values::{Array, Register};
 
 /// A changed value is starred, so that it shows without colour too.

@@ -1,7 +1,7 @@
 //! The source, with the current line, the pending paths and the breakpoints marked.
 
 use super::{Contents, Debugger, Tone, printable};
-use crate::machine::{Path, Pc};
+use crate::engine::{Path, Pc};
 use crate::tools::debug::traps::Catch;
 
 /// The file that the source pane shows.

@@ -3,7 +3,7 @@
 use warpstep_isa::lanes::{WARP, mask_of};
 
 use super::{Contents, Debugger, Line, Tone, cut, line};
-use crate::machine::{Path, Reconvergence, Wait};
+use crate::engine::{Path, Reconvergence, Wait};
 use crate::tools::show::picture;
 
 impl Debugger<'_> {
@@ -62,7 +62,7 @@ impl Debugger<'_> {
         let Some(block) = &self.state.block else {
             return Contents { title: "warps".into(), lines: Vec::new() };
         };
-        let row = |(index, warp): (usize, &crate::machine::Warp)| -> Line {
+        let row = |(index, warp): (usize, &crate::engine::Warp)| -> Line {
             let state = warp.paths().last().map_or("exited".into(), |path| {
                 let doing = match path.wait {
                     Wait::Barrier(barrier) => format!("at barrier {barrier}"),

@@ -1,0 +1,85 @@
+//! What a launch is asked to do: its kernel, its grid and its arguments.
+
+use crate::base::diagnostic::{Diagnostic, Fallible};
+use crate::base::limits;
+use crate::ir::{Function, FunctionId};
+
+/// How the lanes of a warp come together again after a branch has split them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Reconvergence {
+    /// At the branch's post-dominator, by a stack, as before sm_70.
+    Stack,
+    /// Wherever they meet; lanes that spin or block let the others run, as from sm_70 on.
+    Independent,
+    /// Only at barriers and `.sync` instructions.
+    None,
+}
+
+impl Reconvergence {
+    pub(crate) const ALL: [Self; 3] = [Self::Stack, Self::Independent, Self::None];
+
+    /// The name that `--reconvergence` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stack => "stack",
+            Self::Independent => "independent",
+            Self::None => "none",
+        }
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|model| model.name() == name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub kernel: FunctionId,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    /// Of dynamic shared memory.
+    pub shared_bytes: u32,
+    /// Each argument at its parameter's offset.
+    pub parameters: Vec<u8>,
+    /// The address of the words that a cooperative grid synchronises on, or 0.
+    pub workspace: u64,
+    /// `None` for the default of the kernel's target.
+    pub reconvergence: Option<Reconvergence>,
+    /// The steps allowed without any block finishing. With `None`, the watchdog judges by progress.
+    pub max_steps: Option<u64>,
+}
+
+/// Whether a GPU would take a grid and a block of these sizes.
+pub fn check_shape(function: &Function, launch: &Launch) -> Fallible<()> {
+    let fail = |message: String| Err(Diagnostic::new(message));
+    for (what, sizes, most) in
+        [("grid", launch.grid, limits::GRID_SHAPE), ("block", launch.block, limits::BLOCK_SHAPE)]
+    {
+        for ((size, most), axis) in sizes.into_iter().zip(most).zip(["x", "y", "z"]) {
+            if !(1..=most).contains(&size) {
+                return fail(format!(
+                    "the {what}'s {axis} size is {size}; it must be from 1 to {most}"
+                ));
+            }
+        }
+    }
+    let threads: u32 = launch.block.iter().product();
+    let all = launch.grid.iter().fold(u128::from(threads), |all, &size| all * u128::from(size));
+    match (function.max_threads, function.required_block) {
+        _ if threads > limits::BLOCK_THREADS => {
+            fail(format!("a block has {threads} threads; the limit is {}", limits::BLOCK_THREADS))
+        }
+        _ if all > limits::GRID_THREADS => {
+            fail(format!("the launch has {all} threads; the limit is {}", limits::GRID_THREADS))
+        }
+        (Some(most), _) if threads > most => fail(format!(
+            "a block has {threads} threads, but the kernel's launch bounds allow {most}"
+        )),
+        (_, Some([x, y, z])) if [x, y, z] != launch.block => {
+            fail(format!("the kernel's `.reqntid` requires blocks of ({x},{y},{z})"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,194 @@
+//! A launch's code and variables, linked and checked, and the names of its threads.
+
+use std::sync::Arc;
+
+use warpstep_isa::lanes::WARP;
+
+use super::config::{Launch, Reconvergence, check_shape};
+use super::image::{Image, Kind};
+use super::layout::Layout;
+use crate::base::diagnostic::{Diagnostic, Fallible};
+use crate::base::limits;
+use crate::engine::memory::global::{Memory, short_slot};
+use crate::engine::results::finding::{Finding, FindingKind, Place};
+use crate::engine::results::place::{Pc, Thread};
+use crate::ir::{Function, FunctionId, Instruction, Module};
+
+#[derive(Clone)]
+pub struct Linked {
+    pub module: Arc<Module>,
+    pub launch: Launch,
+    pub model: Reconvergence,
+    pub(in crate::engine) image: Image,
+    pub(in crate::engine) layout: Layout,
+}
+
+impl Linked {
+    pub(in crate::engine) fn new(
+        module: &Arc<Module>,
+        memory: &Memory,
+        launch: Launch,
+    ) -> Fallible<Self> {
+        let function = module.function(launch.kernel);
+        function.refusal.clone().map_or(Ok(()), Err)?;
+        check_shape(function, &launch)?;
+        let image = Image::new(module, launch.kernel)?;
+        let layout = Layout::new(module, memory, &image, &launch)?;
+        let independent = function.target.is_some_and(|target| target >= 70);
+        let default = if independent { Reconvergence::Independent } else { Reconvergence::Stack };
+        let model = launch.reconvergence.unwrap_or(default);
+        let kernel = Self { module: module.clone(), launch, model, image, layout };
+        let rows: usize =
+            kernel.functions().map(|id| 2 * module.function(id).registers.len()).sum();
+        if rows * 4 * WARP * kernel.warps_per_block() > limits::REGISTER_BYTES {
+            let limit = limits::REGISTER_BYTES >> 20;
+            return Err(Diagnostic::new(format!(
+                "a block's registers would take more than {limit} MiB"
+            )));
+        }
+        Ok(kernel)
+    }
+
+    pub fn function(&self) -> &Function {
+        self.module.function(self.launch.kernel)
+    }
+
+    /// The kernel, then the functions that it can call.
+    pub fn functions(&self) -> impl Iterator<Item = FunctionId> {
+        self.image.functions.keys().copied()
+    }
+
+    /// How many instructions those functions have; a [`Pc`] is an index into them.
+    pub fn code_len(&self) -> usize {
+        self.image.sites.len()
+    }
+
+    /// The function that holds an instruction, and the instruction's index in its code.
+    pub fn site(&self, pc: Pc) -> (FunctionId, u32) {
+        let site = &self.image.sites[pc as usize];
+        (site.function, site.index)
+    }
+
+    /// The inverse of [`Self::site`].
+    pub fn pc(&self, function: FunctionId, index: u32) -> Option<Pc> {
+        Some(self.image.functions.get(&function)?.entry + index)
+    }
+
+    pub fn instruction(&self, pc: Pc) -> &Instruction {
+        let (function, index) = self.site(pc);
+        &self.module.function(function).code[index as usize]
+    }
+
+    /// Whether the instruction may be waiting for another thread's write.
+    pub fn polls(&self, pc: Pc) -> bool {
+        matches!(self.image.sites[pc as usize].kind, Kind::Poll { .. })
+    }
+
+    pub fn line(&self, pc: Pc) -> u32 {
+        self.module.sources.line(self.instruction(pc).span)
+    }
+
+    pub fn blocks(&self) -> u64 {
+        self.launch.grid.iter().map(|&size| u64::from(size)).product()
+    }
+
+    pub fn threads_per_block(&self) -> u32 {
+        self.launch.block.iter().product()
+    }
+
+    pub fn warps_per_block(&self) -> usize {
+        (self.threads_per_block() as usize).div_ceil(WARP)
+    }
+
+    /// Static and dynamic.
+    pub fn shared_bytes(&self) -> u32 {
+        self.layout.shared_bytes
+    }
+
+    /// Each with its bytes in a block's shared memory.
+    pub fn shared_arrays(
+        &self,
+    ) -> impl Iterator<Item = (crate::ir::VariableId, std::ops::Range<u32>)> {
+        self.layout.shared.iter().cloned()
+    }
+
+    /// Where a shared array starts in the block's shared memory.
+    pub fn shared_start(&self, array: crate::ir::VariableId) -> u32 {
+        self.layout.addresses.get(&array).map_or(0, |&address| short_slot(address as u32).1 as u32)
+    }
+
+    pub fn block_index(&self, linear: u64) -> [u32; 3] {
+        unflatten(linear, self.launch.grid)
+    }
+
+    pub fn thread_index(&self, warp: usize, lane: usize) -> [u32; 3] {
+        unflatten((warp * WARP + lane) as u64, self.launch.block)
+    }
+}
+
+fn unflatten(linear: u64, [width, height, _]: [u32; 3]) -> [u32; 3] {
+    let (width, height) = (u64::from(width), u64::from(height));
+    if linear < width {
+        return [linear as u32, 0, 0];
+    }
+    [linear % width, linear / width % height, linear / width / height].map(|axis| axis as u32)
+}
+
+impl Linked {
+    pub fn block_name(&self, block: u64) -> String {
+        format!("block {}", show_axes(self.block_index(block), self.launch.grid))
+    }
+
+    /// `block 3, thread 232`.
+    pub fn thread_name(&self, Thread { block, warp, lane }: Thread) -> String {
+        format!(
+            "{}, thread {}",
+            self.block_name(block),
+            show_axes(self.thread_index(warp, lane), self.launch.block)
+        )
+    }
+
+    /// ` (kernel.cu:12)`, or nothing.
+    pub fn origin_suffix(&self, pc: Pc) -> String {
+        self.module
+            .origin(self.instruction(pc))
+            .map_or(String::new(), |origin| format!(" ({origin})"))
+    }
+
+    pub fn place(&self, pc: Pc, thread: Thread) -> Place {
+        let instruction = self.instruction(pc);
+        Place {
+            file: self.module.sources.file(instruction.span).name.clone(),
+            line: self.line(pc),
+            origin: self.module.origin(instruction),
+            block: Some(self.block_index(thread.block)),
+            thread: Some(self.thread_index(thread.warp, thread.lane)),
+        }
+    }
+
+    /// A finding about what one thread did at one instruction.
+    #[cold]
+    pub fn finding(
+        &self,
+        kind: FindingKind,
+        pc: Pc,
+        thread: Thread,
+        message: String,
+    ) -> Box<Finding> {
+        let label = self.thread_name(thread) + &self.origin_suffix(pc);
+        let diagnostic = Diagnostic::new(message).label(self.instruction(pc).span, label);
+        Box::new(Finding {
+            place: self.place(pc, thread),
+            ..Finding::new(kind, diagnostic, &self.module.sources)
+        })
+    }
+}
+
+/// An index with as many axes as its shape uses.
+fn show_axes([x, y, z]: [u32; 3], shape: [u32; 3]) -> String {
+    match shape {
+        [_, 1, 1] => x.to_string(),
+        [_, _, 1] => format!("({x},{y})"),
+        _ => format!("({x},{y},{z})"),
+    }
+}

@@ -1,0 +1,108 @@
+//! Addresses, and the loads, stores and atomics that use them.
+
+use warpstep_isa::lanes::{LaneFn, Rows, binary, unary};
+use warpstep_isa::{Kind as TypeKind, Space, Type};
+
+use super::state::Lowering;
+use crate::engine::compile::image::Kind;
+use crate::engine::compile::memory_operation::Transfer;
+use crate::engine::compile::plan::Work;
+use crate::engine::compile::proven::settle;
+use crate::engine::compile::special::Variation;
+use crate::engine::memory::address::{Pointer, Unit};
+use crate::engine::results::event::AccessKind;
+use crate::ir::{Address, Instruction, Read};
+
+/// How many operations may lie between the load of an index and its use.
+const LOOK_BACK: usize = 8;
+
+impl Lowering<'_> {
+    pub(super) fn address(&mut self, address: &Address) -> Pointer {
+        let wide = matches!(address.space, Space::Global | Space::Generic);
+        let (mut varying, mut offset) = (Vec::new(), address.offset as u64);
+        for &(read, scale) in &address.terms {
+            let ty = if wide || !read.ty.is_wide() { read.ty } else { Type::U32 };
+            let slot = self.source(Read { ty, ..read });
+            if self.variation(slot) == Variation::Launch {
+                let value = Rows(&mut self.plan.warps[0]).values(slot, ty)[0];
+                offset = offset.wrapping_add(value.wrapping_mul(scale as u64));
+            } else {
+                varying.push((slot, ty, scale as u64));
+            }
+        }
+        // The plain plan is the reference for this short cut, and so goes the long way.
+        if let [(slot, ty, 4)] = varying[..]
+            && (address.space, ty.bits(), self.plan.is_plain) == (Space::Global, 32, false)
+        {
+            let flip = u32::from(ty.kind() == TypeKind::Signed) << 31;
+            let offset = offset.wrapping_sub(4 * u64::from(flip));
+            return Pointer { slot, unit: Unit::Index { flip }, offset };
+        }
+        let mut sum = None;
+        for (slot, ty, scale) in varying {
+            let term = self.scaled(slot, ty, scale, wide);
+            let add = || if wide { binary(u64::wrapping_add) } else { binary(u32::wrapping_add) };
+            sum = Some(sum.map_or(term, |sum| self.compute(wide, add(), &[sum, term])));
+        }
+        let slot = sum.unwrap_or_else(|| self.constant(0, wide));
+        Pointer { slot, unit: if wide { Unit::Long } else { Unit::Short }, offset }
+    }
+
+    fn scaled(&mut self, slot: u32, ty: Type, scale: u64, wide: bool) -> u32 {
+        let work = match (wide, ty.bits()) {
+            (true, 64) | (false, 32) if scale == 1 => return slot,
+            (true, 64) => unary(move |a: u64| a.wrapping_mul(scale)),
+            (true, _) => unary(move |a: u32| ty.extend(a.into()).wrapping_mul(scale)),
+            (false, _) => {
+                unary(move |a: u32| (ty.extend(a.into()) as u32).wrapping_mul(scale as u32))
+            }
+        };
+        self.compute(wide, work, &[slot])
+    }
+
+    pub(super) fn transfer(&mut self, kind: AccessKind, instruction: &Instruction) {
+        let site = &self.kernel.image.sites[self.pc as usize];
+        let address = self.address(self.code.address(site.index));
+        self.note_indirection(address);
+        let reads = instruction.reads.iter().map(|&read| self.source(read)).collect();
+        let guard = self.plan.decoded[self.pc as usize].guard;
+        let apart =
+            if self.plan.is_plain { self.kernel.image.memory_sites.len() as u32 } else { 0 };
+        let transfer =
+            Transfer::new(kind, instruction, (site, site.memory_site + apart), address, reads);
+        let is_simple = site.kind == Kind::Straight && instruction.guard.is_none();
+        let settled = if is_simple { self.settle(&transfer) } else { None };
+        self.emit_writing(&instruction.writes, |this, rows| match settled {
+            Some(work) => {
+                this.plan.settled.push((this.pc, kind));
+                let stored = transfer.reads.first().copied();
+                this.emit_lanes(
+                    &work,
+                    rows,
+                    &Vec::from_iter(stored.into_iter().chain([address.slot])),
+                );
+            }
+            None => this.emit(Work::Transfer(guard, Box::new(transfer.writing(rows)))),
+        });
+    }
+
+    /// Tells the load that gave this index, if there is one just before, what the index is for.
+    fn note_indirection(&mut self, address: Pointer) {
+        let Unit::Index { flip } = address.unit else { return };
+        for op in self.plan.ops.iter_mut().rev().take(LOOK_BACK) {
+            if let Work::Transfer(_, load) = &mut op.work
+                && load.writes.contains(&address.slot)
+            {
+                return load.indexes = Some(address.offset.wrapping_add(4 * u64::from(flip)));
+            }
+        }
+    }
+
+    fn settle(&self, transfer: &Transfer) -> Option<LaneFn> {
+        let Pointer { slot, offset, .. } = transfer.address;
+        let is_fixed = !self.plan.is_plain && self.variation(slot) <= Variation::Thread;
+        (is_fixed && transfer.is_word && transfer.space == Space::Shared).then_some(())?;
+        let warps = self.plan.warps.iter().map(|rows| &rows[slot as usize].0);
+        settle(transfer.kind, warps, offset as u32, &self.kernel.layout)
+    }
+}

@@ -1,0 +1,298 @@
+//! One function's instructions, each to its operations.
+
+use std::sync::LazyLock;
+
+use warpstep_isa::lanes::{ALL, Binding, LaneFn, SharedMemory, Slots, unary};
+use warpstep_isa::operands::Places;
+use warpstep_isa::{Action, Kind as TypeKind, Space, Type};
+
+use super::state::Lowering;
+use crate::base::number;
+use crate::engine::compile::image::Kind;
+use crate::engine::compile::plan::{Guard, Op, Operand, UNGUARDED, Work};
+use crate::engine::compile::special::Variation;
+use crate::engine::memory::global::{function_address, short_slot};
+use crate::engine::results::event::AccessKind;
+use crate::engine::results::place::Pc;
+use crate::ir::{Instruction, Parameter, Read, RegisterId, Value, Write};
+
+/// Where the compiler makes a chain's jumps calls, as in a debug build, this bounds the stack.
+const LONGEST_CHAIN: usize = 32;
+
+static COPY: LazyLock<[LaneFn; 2]> = LazyLock::new(|| [unary(|a: u32| a), unary(|a: u64| a)]);
+
+impl Lowering<'_> {
+    pub(super) fn function(&mut self, entry: Pc) {
+        let function = self.code.function;
+        self.placement.saved.push(Operand::new(self.placement.frame, Type::U32));
+        for parameter in function.parameters.iter().chain(&function.results) {
+            if let Parameter::Register(id) = parameter {
+                self.register(*id);
+            }
+        }
+        for (_, index) in self.code.in_order() {
+            self.pc = entry + index;
+            let (start, instruction) = (self.plan.ops.len() as u32, self.code.instruction(index));
+            if let Some(instruction) = instruction {
+                self.instruction(instruction);
+            }
+            let [own, following] =
+                [self.pc, self.pc + 1].map(|pc| self.kernel.image.sites.get(pc as usize));
+            let is_within_run = own.zip(following).is_some_and(|(own, following)| {
+                !own.ends_block && [own.kind, following.kind] == [Kind::Straight; 2]
+            });
+            if self.plan.is_plain || !is_within_run {
+                self.end_chain();
+            }
+            self.plan.decoded[self.pc as usize].ops = start..self.plan.ops.len() as u32;
+            let written = instruction.into_iter().flat_map(Instruction::written_registers);
+            for id in self.code.read_registers(index).into_iter().chain(written) {
+                let slot = self.placement.slots[id.index()]
+                    .filter(|slot| !self.rows.fixed.contains_key(slot));
+                if let Some(slot) = slot.filter(|_| self.lifetime(id).dies_at == Some(index)) {
+                    self.rows.borrowed.insert((slot, self.is_wide(id)));
+                }
+            }
+            for (slot, wide) in self.rows.borrowed.drain() {
+                self.rows.free[usize::from(wide)].push(slot);
+            }
+        }
+    }
+
+    pub(super) fn instruction(&mut self, instruction: &Instruction) {
+        if let Some(guard) = instruction.guard {
+            let (slot, flip) =
+                (self.register(guard.register), 0_u32.wrapping_sub(guard.negated.into()));
+            self.plan.decoded[self.pc as usize].guard = Guard { slot, flip };
+        }
+        match instruction.action() {
+            Action::Copy => self.copy(instruction.writes[0], instruction.reads[0]),
+            Action::Lanes(work) => self.lanes(work, &instruction.writes, &instruction.reads),
+            Action::Load(_) if let Some(values) = self.parameter_values(instruction) => {
+                for (&write, bits) in instruction.writes.iter().zip(values) {
+                    let wide = write.register.is_some_and(|id| self.is_wide(id));
+                    let ty = if wide { Type::B64 } else { Type::B32 };
+                    self.copy(
+                        Write { ty, ..write },
+                        Read { value: Value::Immediate(write.ty.extend(bits)), ty },
+                    );
+                }
+            }
+            Action::Load(_) => self.transfer(AccessKind::Load, instruction),
+            Action::Store(_) => self.transfer(AccessKind::Store, instruction),
+            Action::Atomic(_) => self.transfer(AccessKind::Atomic, instruction),
+            Action::Nothing | Action::AsyncCommit | Action::AsyncWait | Action::Fence(_) => {}
+            _ => {
+                let addresses =
+                    instruction.addresses.iter().map(|address| self.address(address)).collect();
+                self.plan.decoded[self.pc as usize].addresses = addresses;
+            }
+        }
+        if self.plan.is_plain || self.kernel.image.sites[self.pc as usize].kind != Kind::Straight {
+            let reads = instruction.reads.iter().map(|&read| self.operand(read)).collect();
+            let written = |write: &Write| {
+                Some(self.operand(Read { value: Value::Register(write.register?), ty: write.ty }))
+            };
+            let writes = instruction.writes.iter().map(written).collect();
+            let decoded = &mut self.plan.decoded[self.pc as usize];
+            (decoded.reads, decoded.writes) = (reads, writes);
+        }
+    }
+
+    /// The value, if it is the same for the whole launch.
+    pub(super) fn known(&self, value: Value) -> Option<u64> {
+        match value {
+            Value::Immediate(bits) => Some(bits),
+            Value::Function(id) => Some(function_address(id)),
+            Value::Parameter(id) => {
+                let parameter = self.kernel.module.variable(id);
+                self.parameter_bytes(parameter.offset as usize, parameter.element)
+            }
+            Value::Variable { .. } => {
+                self.variable(value).filter(|(_, in_frame)| !in_frame).map(|(at, _)| at)
+            }
+            _ => None,
+        }
+    }
+
+    /// A variable's address, and whether the start of this function's frame must be added.
+    pub(super) fn variable(&self, value: Value) -> Option<(u64, bool)> {
+        let Value::Variable { id, offset, generic } = value else { return None };
+        let space = self.kernel.module.variable(id).space;
+        let address = self.kernel.layout.addresses[&id].wrapping_add_signed(offset);
+        let window = if generic { space.window() } else { 0 };
+        Some((address.wrapping_add(window), space == Space::Local && !self.code.function.is_kernel))
+    }
+
+    pub(super) fn parameter_bytes(&self, at: usize, ty: Type) -> Option<u64> {
+        self.kernel.launch.parameters.get(at..)?.get(..ty.bytes() as usize).map(number::from_bytes)
+    }
+
+    /// What a load gives, if it is from a fixed place among the kernel's parameters.
+    pub(super) fn parameter_values(&self, load: &Instruction) -> Option<Vec<u64>> {
+        let address = Some(&load.addresses[0]).filter(|address| address.space == Space::Param)?;
+        let &[(Read { value, .. }, 1)] = address.terms.as_slice() else { return None };
+        let (0, start @ 0..) =
+            short_slot(self.known(value)?.wrapping_add_signed(address.offset) as u32)
+        else {
+            return None;
+        };
+        let ty = load.writes[0].ty;
+        let at = |element: usize| start as usize + element * ty.bytes() as usize;
+        let is_aligned = (start as u32).is_multiple_of(ty.bytes());
+        is_aligned.then(|| {
+            (0..load.writes.len()).map(|element| self.parameter_bytes(at(element), ty)).collect()
+        })?
+    }
+
+    pub(super) fn operand(&mut self, Read { value, ty }: Read) -> Operand {
+        match (value, self.known(value)) {
+            (_, Some(bits)) if ty == Type::Pred => {
+                Operand::new(self.constant(0_u64.wrapping_sub(bits & 1), false), ty)
+            }
+            (_, Some(bits)) => Operand::new(self.constant(bits, ty.is_wide()), ty),
+            (Value::Register(id) | Value::Not(id), _) => Operand {
+                is_wide: self.is_wide(id),
+                negated: matches!(value, Value::Not(_)),
+                ..Operand::new(self.register(id), ty)
+            },
+            (Value::Special(special), _) => Operand {
+                is_wide: special.ty().is_wide(),
+                ..Operand::new(self.special(special), ty)
+            },
+            _ => {
+                let plus = self.variable(value).map_or(0, |(address, _)| address);
+                Operand { is_wide: false, plus, ..Operand::new(self.placement.frame, ty) }
+            }
+        }
+    }
+
+    pub(super) fn emit(&mut self, work: Work) {
+        self.end_chain();
+        self.plan.ops.push(Op { work, pc: self.pc });
+    }
+
+    pub(super) fn emit_lanes(&mut self, work: &LaneFn, writes: &[u32], reads: &[u32]) {
+        let (guard, slots) = (self.plan.decoded[self.pc as usize].guard, slots(writes, reads));
+        if guard.slot != UNGUARDED {
+            return self.emit(Work::Guarded(guard, work.on(slots)));
+        }
+        // A scratch row lives within one run, so nothing reads its idle lanes. A full write is cheaper.
+        let is_scratch =
+            !writes.is_empty() && writes.iter().all(|slot| self.rows.scratch.contains(slot));
+        self.chain.push((work.clone(), slots, if work.is_vector && is_scratch { ALL } else { 0 }));
+        if self.chain.len() == LONGEST_CHAIN {
+            self.end_chain();
+        }
+    }
+
+    /// Makes one operation of the unguarded arithmetic so far.
+    pub(super) fn end_chain(&mut self) {
+        let link = |next, (work, slots, also): (LaneFn, _, _)| {
+            Some(work.bind(Binding { places: Places::new(slots), also, next }))
+        };
+        let chain = self.chain.drain(..).rev().fold(None, link);
+        self.plan.ops.extend(chain.map(|chain| Op { work: Work::Lanes(chain), pc: self.pc }));
+    }
+
+    /// Does `work` now into a row of its own, if no block changes its sources.
+    pub(super) fn precompute(&mut self, wide: bool, work: &LaneFn, sources: &[u32]) -> Option<u32> {
+        let variation = sources.iter().map(|&slot| self.variation(slot)).max();
+        let variation = variation.unwrap_or(Variation::Launch);
+        let slot = (variation <= Variation::Thread).then(|| self.plan.new_rows(wide))?;
+        self.rows.fixed.insert(slot, variation);
+        let work = work.on(slots(&[slot], sources));
+        self.plan.warps.iter_mut().for_each(|rows| work(rows, ALL, &mut SharedMemory::default()));
+        Some(slot)
+    }
+
+    /// A row for the result of `work`, which this instruction alone reads.
+    pub(super) fn compute(&mut self, wide: bool, work: LaneFn, sources: &[u32]) -> u32 {
+        if !self.plan.is_plain
+            && let Some(slot) = self.precompute(wide, &work, sources)
+        {
+            return slot;
+        }
+        let slot = self.temporary(wide);
+        self.emit_lanes(&work, &[slot], sources);
+        slot
+    }
+
+    /// A row that holds the value as its type.
+    pub(super) fn source(&mut self, read: Read) -> u32 {
+        let Operand { slot, ty, is_wide, negated, plus } = self.operand(read);
+        let work = match (is_wide, ty.is_wide()) {
+            _ if negated => unary(|p: bool| !p),
+            (true, false) => unary(|a: u64| a as u32),
+            (false, true) => unary(move |a: u32| u64::from(a).wrapping_add(plus)),
+            (false, false) if plus != 0 => unary(move |a: u32| a.wrapping_add(plus as u32)),
+            _ => return slot,
+        };
+        self.compute(ty.is_wide(), work, &[slot])
+    }
+
+    /// Has `emit` write the destination rows, then widens where needed.
+    pub(super) fn emit_writing(&mut self, writes: &[Write], emit: impl FnOnce(&mut Self, &[u32])) {
+        let direct = |this: &Self, write: &Write| {
+            write.register.filter(|&id| this.is_wide(id) == write.ty.is_wide())
+        };
+        let row = |write: &Write| match direct(self, write) {
+            Some(id) => self.register(id),
+            None => self.temporary(write.ty.is_wide()),
+        };
+        let rows: smallvec::SmallVec<[u32; 4]> = writes.iter().map(row).collect();
+        emit(self, &rows);
+        for (write, row) in writes.iter().zip(rows) {
+            if let Some(id) = write.register.filter(|_| direct(self, write).is_none()) {
+                let signed = write.ty.kind() == TypeKind::Signed;
+                let widen = if signed {
+                    unary(|a: i32| i64::from(a))
+                } else {
+                    unary(|a: u32| u64::from(a))
+                };
+                let slot = self.register(id);
+                self.emit_lanes(&widen, &[slot], &[row]);
+            }
+        }
+    }
+
+    /// The register, if this write is all that it ever holds.
+    pub(super) fn only_write(&self, write: Write) -> Option<RegisterId> {
+        write.register.filter(|&id| {
+            self.lifetime(id).is_set_once
+                && self.is_wide(id) == write.ty.is_wide()
+                && self.placement.slots[id.index()].is_none()
+        })
+    }
+
+    pub(super) fn copy(&mut self, write: Write, read: Read) {
+        let source = self.source(read);
+        match (self.only_write(write), self.rows.fixed.get(&source)) {
+            (Some(id), Some(&variation)) if variation != Variation::Time => {
+                self.placement.slots[id.index()] = Some(source)
+            }
+            _ => {
+                let work = &COPY[usize::from(write.ty.is_wide())];
+                self.emit_writing(&[write], |this, rows| this.emit_lanes(work, rows, &[source]));
+            }
+        }
+    }
+
+    pub(super) fn lanes(&mut self, work: &LaneFn, writes: &[Write], reads: &[Read]) {
+        let sources: smallvec::SmallVec<[u32; 4]> =
+            reads.iter().map(|&read| self.source(read)).collect();
+        if let &[write] = writes
+            && let Some(id) = self.only_write(write)
+            && let Some(slot) = self.precompute(write.ty.is_wide(), work, &sources)
+        {
+            return self.placement.slots[id.index()] = Some(slot);
+        }
+        self.emit_writing(writes, |this, rows| this.emit_lanes(work, rows, &sources));
+    }
+}
+
+fn slots(writes: &[u32], reads: &[u32]) -> Slots {
+    let mut slots = Slots::default();
+    slots.iter_mut().zip(writes.iter().chain(reads)).for_each(|(slot, row)| *slot = *row);
+    slots
+}

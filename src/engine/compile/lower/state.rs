@@ -1,0 +1,36 @@
+//! What lowering keeps track of while it goes through one function.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warpstep_isa::lanes::{LaneFn, Slots};
+
+use super::code::Code;
+use super::lifetimes::Lifetime;
+use crate::engine::compile::linked::Linked;
+use crate::engine::compile::plan::{Placement, Plan};
+use crate::engine::compile::special::Variation;
+use crate::engine::results::place::Pc;
+
+pub struct Lowering<'a> {
+    pub kernel: &'a Linked,
+    pub code: &'a Code<'a>,
+    pub plan: &'a mut Plan,
+    pub rows: &'a mut Allocator,
+    pub placement: Placement,
+    /// Empty for the plain plan.
+    pub lifetimes: Vec<Lifetime>,
+    pub chain: Vec<(LaneFn, Slots, u32)>,
+    pub pc: Pc,
+}
+
+/// What is known of the rows handed out so far.
+#[derive(Default)]
+pub struct Allocator {
+    pub constants: FxHashMap<(u64, bool), u32>,
+    /// The rows that no instruction writes, and what they differ by.
+    pub fixed: FxHashMap<u32, Variation>,
+    pub scratch: FxHashSet<u32>,
+    /// Free scratch rows: narrow, then wide.
+    pub free: [Vec<u32>; 2],
+    /// Scratch rows to free after this instruction.
+    pub borrowed: FxHashSet<(u32, bool)>,
+}

@@ -1,0 +1,184 @@
+//! A launch decoded into operations on rows.
+//!
+//! The plain plan gives every register a row. The optimised plan computes what never changes only
+//! once, and reuses the rows of short-lived values, so that a block stays in the host's first-level
+//! cache. Both cut the code into the same runs at the same cost, so they schedule alike and give the
+//! same results.
+
+use std::ops::Range;
+
+use warpstep_isa::lanes::{Bound, Row, Rows, Values, per_lane};
+use warpstep_isa::{Special, Type};
+
+use super::image::Edge;
+use super::memory_operation::Transfer;
+use crate::engine::memory::address::Pointer;
+use crate::engine::results::event::AccessKind;
+use crate::engine::results::place::Pc;
+
+/// In place of a guard's slot.
+pub const UNGUARDED: u32 = u32::MAX;
+
+#[derive(Default)]
+pub struct Plan {
+    /// Whether observers can read every register.
+    pub is_plain: bool,
+    pub ops: Vec<Op>,
+    /// By [`Pc`].
+    pub decoded: Vec<Decoded>,
+    /// By [`Pc`]: the straight run that starts there.
+    pub runs: Vec<Run>,
+    /// How many rows a warp has.
+    pub rows: usize,
+    /// Each warp's rows, with all that no block changes filled in. Each has its own copy even of
+    /// the constants, so that an operand's row is found with one addition.
+    pub warps: Vec<Vec<Row>>,
+    /// The accesses that do not count themselves, since each issue is one wavefront.
+    pub settled: Vec<(Pc, AccessKind)>,
+    pub specials: Vec<(Special, u32)>,
+    /// The rows that each block starts with zeros in.
+    pub zeroed: Vec<u32>,
+    /// In the image's order.
+    pub functions: Vec<Placement>,
+}
+
+impl Plan {
+    #[inline(always)]
+    pub fn ops(&self, range: &Range<u32>) -> &[Op] {
+        &self.ops[range.start as usize..range.end as usize]
+    }
+}
+
+/// Where a function's registers are.
+#[derive(Default)]
+pub struct Placement {
+    /// By register; `None` for one that no reachable instruction uses.
+    pub slots: Vec<Option<u32>>,
+    /// Where its frame starts in the thread's stack.
+    pub frame: u32,
+    /// What a recursive call must save.
+    pub saved: Vec<Operand>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Guard {
+    pub slot: u32,
+    /// All ones if the guard is negated.
+    pub flip: u32,
+}
+
+impl Default for Guard {
+    fn default() -> Self {
+        Self { slot: UNGUARDED, flip: 0 }
+    }
+}
+
+pub struct Op {
+    pub work: Work,
+    pub pc: Pc,
+}
+
+pub enum Work {
+    /// In the optimised plan, a chain of several instructions.
+    Lanes(Bound),
+    Guarded(Guard, Bound),
+    Transfer(Guard, Box<Transfer>),
+}
+
+#[derive(Default)]
+pub struct Decoded {
+    pub ops: Range<u32>,
+    pub guard: Guard,
+    /// The operands of an instruction that the core carries out itself.
+    pub reads: Vec<Operand>,
+    pub writes: Vec<Option<Operand>>,
+    pub addresses: Vec<Pointer>,
+}
+
+/// A value that is read or written whole, without any operation before or after.
+#[derive(Clone, Copy, Debug)]
+pub struct Operand {
+    pub slot: u32,
+    pub ty: Type,
+    /// Whether the register has two rows, whatever the type.
+    pub is_wide: bool,
+    pub negated: bool,
+    /// For the address of a local variable, whose row holds the frame's start.
+    pub plus: u64,
+}
+
+impl Operand {
+    pub fn new(slot: u32, ty: Type) -> Self {
+        Self { slot, ty, is_wide: ty.is_wide(), negated: false, plus: 0 }
+    }
+
+    #[inline(always)]
+    pub fn read(&self, rows: &Rows<'_>) -> Values {
+        let (flip, plus) = (u64::from(self.negated), self.plus);
+        if self.is_wide {
+            let row = rows.wide(self.slot);
+            return per_lane(|lane| self.ty.extend(row[lane]));
+        }
+        let row = rows.narrow(self.slot);
+        per_lane(|lane| self.ty.extend(u64::from(row[lane]).wrapping_add(plus)) ^ flip)
+    }
+
+    #[inline(always)]
+    pub fn write(&self, rows: &mut Rows<'_>, values: &Values, lanes: u32) {
+        if self.is_wide {
+            rows.set_wide(self.slot, per_lane(|lane| self.ty.extend(values[lane])), lanes);
+        } else {
+            rows.set_values(self.slot, self.ty, values, lanes);
+        }
+    }
+}
+
+/// Instructions that run one after another with no chance for another warp in between.
+#[derive(Clone, Default)]
+pub struct Run {
+    /// The operations of the instructions before `stop`.
+    pub ops: Range<u32>,
+    /// Theirs, and that of the closer, unless it is [`Closer::Other`].
+    pub cost: u32,
+    /// Where a tally counts it: the two plans' runs are kept apart.
+    pub counter: u32,
+    pub stop: Pc,
+    /// The instructions before this one have no guard, and change nothing but registers.
+    pub computes_until: Pc,
+    pub closer: Closer,
+    /// Picks the lanes that take the second way.
+    pub guard: Guard,
+    /// Where lanes go on to, without and with a jump. For any closer that has more to do than
+    /// that, both are [`Edge::NOWHERE`].
+    pub ways: [Edge; 2],
+}
+
+impl Run {
+    /// The end of the instructions that count as issued with it.
+    pub fn issued_until(&self) -> Pc {
+        let has_closer = matches!(
+            self.closer,
+            Closer::Branch | Closer::Barrier { .. } | Closer::Exit { issued: true }
+        );
+        self.stop + u32::from(has_closer)
+    }
+}
+
+/// What ends a run, at its `stop`. The commonest have what they need at hand.
+#[derive(Clone, Copy, Default)]
+pub enum Closer {
+    /// No instruction: other paths lead to the next one too.
+    Fall,
+    Branch,
+    /// A plain `bar.sync` with a constant number.
+    Barrier {
+        barrier: usize,
+        next: Edge,
+    },
+    /// An exit without a guard; a closing brace is not `issued`.
+    Exit {
+        issued: bool,
+    },
+    #[default]
+    Other,
+}

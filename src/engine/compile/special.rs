@@ -1,0 +1,64 @@
+//! The values of the special registers.
+
+use warpstep_isa::Special::{self, *};
+use warpstep_isa::lanes::{Values, per_lane};
+
+use super::linked::Linked;
+use crate::base::limits;
+
+/// What a value depends on. The first two stay the same when a register file serves a new block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Variation {
+    Launch,
+    Thread,
+    Block,
+    Time,
+}
+
+pub fn variation(special: Special) -> Variation {
+    match special {
+        NtidX | NtidY | NtidZ | NctaidX | NctaidY | NctaidZ | WarpCount | SmCount
+        | DynamicShared | TotalShared | WorkspaceHigh | WorkspaceLow => Variation::Launch,
+        CtaidX | CtaidY | CtaidZ | SmId => Variation::Block,
+        Clock | Clock64 | GlobalTimer => Variation::Time,
+        _ => Variation::Thread,
+    }
+}
+
+/// The value of one that varies by block.
+pub fn of_block(special: Special, kernel: &Linked, block: u64) -> Option<u32> {
+    match special {
+        CtaidX | CtaidY | CtaidZ => {
+            Some(kernel.block_index(block)[special as usize - CtaidX as usize])
+        }
+        SmId => Some((block % limits::SMS as u64) as u32),
+        _ => None,
+    }
+}
+
+pub fn values(special: Special, kernel: &Linked, block: u64, warp: usize, clock: u64) -> Values {
+    let launch = &kernel.launch;
+    let axis = |first: Special| special as usize - first as usize;
+    let lanes = |value: &dyn Fn(usize) -> u32| per_lane(|lane| value(lane).into());
+    let uniform: u32 = match special {
+        TidX | TidY | TidZ => return lanes(&|lane| kernel.thread_index(warp, lane)[axis(TidX)]),
+        LaneId => return lanes(&|lane| lane as u32),
+        LanemaskEq => return lanes(&|lane| 1 << lane),
+        LanemaskLt => return lanes(&|lane| !(u32::MAX << lane)),
+        LanemaskLe => return lanes(&|lane| !(u32::MAX << lane << 1)),
+        LanemaskGt => return lanes(&|lane| u32::MAX << lane << 1),
+        LanemaskGe => return lanes(&|lane| u32::MAX << lane),
+        Clock | Clock64 | GlobalTimer => return per_lane(|_| clock),
+        NtidX | NtidY | NtidZ => launch.block[axis(NtidX)],
+        CtaidX | CtaidY | CtaidZ | SmId => of_block(special, kernel, block).unwrap_or_default(),
+        NctaidX | NctaidY | NctaidZ => launch.grid[axis(NctaidX)],
+        WarpId => warp as u32,
+        WarpCount => 64,
+        SmCount => limits::SMS as u32,
+        DynamicShared => launch.shared_bytes,
+        WorkspaceHigh => (launch.workspace >> 32) as u32,
+        WorkspaceLow => launch.workspace as u32,
+        TotalShared => kernel.shared_bytes(),
+    };
+    per_lane(|_| uniform.into())
+}

@@ -1,0 +1,271 @@
+//! From a warp's addresses to offsets in storage, checked to the byte.
+
+use warpstep_isa::Space;
+use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of, per_lane};
+
+use super::context::{Context, Faulting};
+use crate::base::diagnostic::plural;
+use crate::engine::compile::launch::Kernel;
+use crate::engine::memory::address::{Addresses, Region};
+use crate::engine::memory::global::{Memory, SHORT_SLOTS, short_slot};
+use crate::engine::results::event::{AccessKind, Target};
+use crate::engine::results::finding::{Finding, FindingKind};
+use crate::engine::results::place::{Pc, Thread, show_index};
+use crate::engine::warp::reconvergence::Frame;
+use crate::ir::{VariableId, demangle};
+
+/// Lanes whose addresses are all good, and in one array.
+#[derive(Clone, Copy)]
+pub struct Group {
+    pub space: Space,
+    pub target: Target,
+    pub lanes: Mask,
+    /// Other lanes repeat the first lane's, so that loops need no mask.
+    pub offsets: [u32; WARP],
+    /// Whether all 32 lanes access one run of bytes, in order.
+    pub is_contiguous: bool,
+}
+
+/// One warp's access, before its addresses are looked at.
+#[derive(Clone, Copy)]
+pub struct Request {
+    pub pc: Pc,
+    pub kind: AccessKind,
+    pub space: Space,
+    /// For each lane; a power of two.
+    pub bytes: u32,
+}
+
+/// All that an address's meaning depends on.
+#[derive(Clone, Copy)]
+pub struct Map<'a> {
+    pub kernel: &'a Kernel,
+    pub memory: &'a Memory,
+    pub calls: &'a [Frame],
+}
+
+impl Map<'_> {
+    #[inline(always)]
+    pub fn region(&self, space: Space, address: u64) -> Option<Region> {
+        let space = if space == Space::Generic { Space::of(address) } else { space };
+        let (slot, offset) = short_slot(address as u32);
+        let buffer = |(id, distance)| {
+            (Target::Buffer(id), 0, self.memory.buffer(id).bytes.len() as u32, distance)
+        };
+        let (target, start, length, distance) = match space {
+            Space::Generic | Space::Global => buffer(self.memory.locate(address)?),
+            Space::Const => buffer(self.memory.locate_constant(address as u32)?),
+            Space::Shared => {
+                let (id, range) = self.kernel.layout.shared.get(slot)?;
+                (
+                    Target::Shared(*id),
+                    range.start,
+                    range.end - range.start,
+                    i64::from(offset) - i64::from(range.start),
+                )
+            }
+            Space::Param if slot == 0 => {
+                (Target::Parameters, 0, self.kernel.launch.parameters.len() as u32, offset.into())
+            }
+            Space::Param => return None,
+            Space::Local => return self.local_region(slot, offset.into()),
+        };
+        Some(Region { space, target, start, length, distance, variable: None })
+    }
+
+    /// The variable may belong to any call in progress, even to several.
+    fn local_region(&self, slot: usize, offset: i64) -> Option<Region> {
+        let (module, slots) = (&self.kernel.module, &self.kernel.layout.local);
+        let region = |start: u32, length, variable| Region {
+            space: Space::Local,
+            target: Target::Local,
+            start,
+            length,
+            distance: offset - i64::from(start),
+            variable,
+        };
+        let calls = self.calls.iter().rev().map(|frame| (frame.callee, frame.start));
+        let mut frames = calls.chain([(self.kernel.launch.kernel, 0)]);
+        let Some(&id) = slots.get(slot) else {
+            let (function, start) = frames.next().filter(|_| slot == SHORT_SLOTS - 1)?;
+            return Some(region(0, start + module.function(function).frame_bytes, None));
+        };
+        let variable = module.variable(id);
+        let owned = frames.filter(|(function, _)| Some(*function) == variable.owner);
+        let mut regions = owned.map(|(_, start)| {
+            region(start + variable.offset, variable.bytes.unwrap_or(0) as u32, Some(id))
+        });
+        regions
+            .clone()
+            .find(|region| (0..region.length.into()).contains(&region.distance))
+            .or(regions.next())
+    }
+}
+
+impl Request {
+    /// The lanes that can go with the first of `lanes`, which is among them if its address is good.
+    #[inline(always)]
+    pub fn group(&self, addresses: Addresses<'_>, lanes: Mask, map: Map<'_>) -> Option<Group> {
+        let first = lanes.trailing_zeros() as usize % WARP;
+        let Region { space, target, start, length, distance, .. } =
+            map.region(self.space, addresses.of(first))?;
+        if self.kind != AccessKind::Load && !is_writable(space, self.kind) {
+            return None;
+        }
+        let last = length.checked_sub(self.bytes)?;
+        // A distance that needs more than 32 bits is past every array's end.
+        let distances = match addresses {
+            Addresses::Short(row, _) => {
+                let base = row[first].wrapping_sub(distance as u32);
+                per_lane(|lane| row[lane].wrapping_sub(base))
+            }
+            Addresses::Long(row, _) => {
+                let base = row[first].wrapping_sub(distance as u64);
+                per_lane(|lane| row[lane].wrapping_sub(base).min(u32::MAX.into()) as u32)
+            }
+            Addresses::Index(row, flip, _) => {
+                let base = addresses.row(first).wrapping_sub(distance as u64);
+                let address = |lane| Addresses::Index(row, flip, 0).row(lane);
+                per_lane(|lane| address(lane).wrapping_sub(base).min(u32::MAX.into()) as u32)
+            }
+        };
+        let (own, misaligned) = (distances[first].wrapping_add(start), self.bytes - 1);
+        let offsets = per_lane(|lane| distances[lane].wrapping_add(start));
+        let lanes =
+            lanes & mask_of(|lane| (distances[lane] <= last) & (offsets[lane] & misaligned == 0));
+        let is_contiguous = lanes == ALL
+            && mask_of(|lane| offsets[lane] == own.wrapping_add(lane as u32 * self.bytes)) == ALL;
+        let mut kept = [own; WARP];
+        warpstep_isa::lanes::blend(&mut kept, offsets, lanes);
+        (lanes >> first & 1 == 1).then_some(Group {
+            space,
+            target,
+            lanes,
+            offsets: kept,
+            is_contiguous,
+        })
+    }
+
+    /// Sorts all lanes into groups, or faults at the first with a bad address.
+    pub fn groups(
+        &self,
+        addresses: Addresses<'_>,
+        mut lanes: Mask,
+        calls: &[Frame],
+        thread: Thread,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<Vec<Group>> {
+        let map = Map { kernel: context.kernel, memory: context.memory, calls };
+        let (mut groups, tolerated) = (Vec::new(), context.log.tolerated.len());
+        while let Some(lane) = each(lanes).next() {
+            let group = self.group(addresses, lanes, map);
+            lanes &= !group.map_or(1 << lane, |group| group.lanes);
+            match (group, context.log.tolerated.get_mut(tolerated)) {
+                (Some(group), _) => groups.push(group),
+                (None, Some(earlier)) => earlier.count += 1,
+                (None, None) => {
+                    let fault = self.explain(addresses.of(lane), Thread { lane, ..thread }, map);
+                    if !context.log.tolerates {
+                        return Err(fault);
+                    }
+                    context.log.tolerated.push(*fault);
+                }
+            }
+        }
+        Ok(groups)
+    }
+
+    #[cold]
+    pub fn explain(&self, address: u64, thread: Thread, map: Map<'_>) -> Box<Finding> {
+        let (kernel, verb) = (map.kernel, self.kind.name());
+        let what = format!("{}-byte {verb}", self.bytes);
+        let Some(region) = map.region(self.space, address) else {
+            let (space, owner) = (self.space, Space::of(address));
+            let mut fault = kernel.finding(
+                FindingKind::OutOfBounds,
+                self.pc,
+                thread,
+                match space {
+                    Space::Global | Space::Generic => {
+                        format!("{what} at address {address:#x}, which is in no buffer")
+                    }
+                    _ => format!("{what} at {space} address {address:#x}, which is in no array"),
+                },
+            );
+            fault.diagnostic.help = Some(match space {
+                Space::Global if owner != Space::Global => {
+                    format!("this points into {owner} memory, not global")
+                }
+                _ if address < 1 << 16 => {
+                    "the pointer is null, or was not added to the index".into()
+                }
+                Space::Local => "it may point to a variable of a function that has returned".into(),
+                _ => "check where the pointer came from, and that its space is the instruction's"
+                    .into(),
+            });
+            fault.address = Some(address);
+            return fault;
+        };
+        let (name, element) = match (region.target, region.variable) {
+            (Target::Buffer(id), _) => {
+                (map.memory.buffer(id).name.clone(), map.memory.buffer(id).element)
+            }
+            (Target::Shared(id), _) | (_, Some(id)) => {
+                (variable_name(kernel, id), kernel.module.variable(id).element)
+            }
+            _ => (format!("{} memory", region.space), warpstep_isa::Type::B8),
+        };
+        let size = element_bytes(element, self.bytes);
+        let (place, count) = (show_index(&name, region.distance, size), region.length / size);
+        let inside =
+            region.distance >= 0 && region.distance + i64::from(self.bytes) <= region.length.into();
+        let (kind, message, help) = if self.kind != AccessKind::Load
+            && !is_writable(region.space, self.kind)
+        {
+            (
+                FindingKind::InvalidOperand,
+                format!("{what} at {place}, in {} memory", region.space),
+                "this space does not allow it".into(),
+            )
+        } else if inside {
+            let help = format!(
+                "the address must be a multiple of {}; addresses count in bytes",
+                self.bytes
+            );
+            (FindingKind::Misaligned, format!("misaligned {what} at {place}"), help)
+        } else {
+            let help = match region.target {
+                Target::Shared(id) if kernel.module.variable(id).bytes.is_none() => {
+                    "dynamic shared memory gets its size from the launch: `<<<GRID, BLOCK, BYTES>>>`"
+                }
+                _ => "check the index, and guard the threads that have no element",
+            };
+            let message = format!(
+                "{what} at {place} is out of bounds: `{name}` has {}",
+                plural(count, "element")
+            );
+            (FindingKind::OutOfBounds, message, help.to_owned())
+        };
+        let mut fault = kernel.finding(kind, self.pc, thread, message);
+        (fault.buffer, fault.index) = (Some(name), Some(region.distance.div_euclid(size.into())));
+        (fault.diagnostic.help, fault.address) = (Some(help), Some(address));
+        fault
+    }
+}
+
+/// A compiler declares every array as bytes, so there the access's own size is the better unit.
+pub fn element_bytes(element: warpstep_isa::Type, accessed: u32) -> u32 {
+    if element == warpstep_isa::Type::B8 { accessed } else { element.bytes() }
+}
+
+/// A variable's name in its source: `tile`, where the compiler wrote `_ZZ6matmulE4tile`.
+pub fn variable_name(kernel: &Kernel, id: VariableId) -> String {
+    let name = demangle(&kernel.module.variable(id).name);
+    name.rsplit("::").next().unwrap_or(&name).to_owned()
+}
+
+#[inline(always)]
+fn is_writable(space: Space, kind: AccessKind) -> bool {
+    matches!(space, Space::Global | Space::Shared)
+        || (space == Space::Local && kind == AccessKind::Store)
+}

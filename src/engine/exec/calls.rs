@@ -1,0 +1,304 @@
+//! Calls and returns.
+//!
+//! Every function has its own rows in the register file. Only a function that can recurse has
+//! them saved, lane by lane, so lanes may be at any depths under any reconvergence model.
+
+use warpstep_isa::Type;
+use warpstep_isa::lanes::{Mask, WARP, each, per_lane};
+
+use super::context::{At, Context, Faulting, Slice, group_by};
+use crate::base::{host_memory, limits, number};
+use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::plan::Operand;
+use crate::engine::memory::global::function_at;
+use crate::engine::results::event::Change;
+use crate::engine::results::finding::FindingKind;
+use crate::engine::results::place::Pc;
+use crate::engine::warp::block::{Block, rows};
+use crate::engine::warp::reconvergence::Frame;
+use crate::ir::{Call, Callee, Detail, FunctionId, Parameter, Passed};
+
+/// Where one side of a call keeps an argument or a result.
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// `None` for a result that is discarded.
+    Row(Option<Operand>),
+    Stack {
+        start: usize,
+        bytes: usize,
+    },
+}
+
+impl Place {
+    fn bytes(self) -> Option<usize> {
+        match self {
+            Self::Row(operand) => operand.map(|operand| operand.ty.bytes() as usize),
+            Self::Stack { bytes, .. } => Some(bytes),
+        }
+    }
+
+    fn in_frame(kernel: &Kernel, id: crate::ir::VariableId, frame: u32) -> Self {
+        let variable = kernel.module.variable(id);
+        Self::Stack {
+            start: (frame + variable.offset) as usize,
+            bytes: variable.bytes.unwrap_or(0) as usize,
+        }
+    }
+}
+
+/// The same number of bytes for each of the 32 lanes.
+pub struct Parcel {
+    pub size: usize,
+    pub bytes: Vec<u8>,
+}
+
+impl Parcel {
+    pub fn number(&self, lane: usize) -> u64 {
+        number::from_bytes(&self.bytes[lane * self.size..][..self.size.min(8)])
+    }
+}
+
+fn call_at(kernel: &Kernel, pc: Pc) -> &Call {
+    match &kernel.instruction(pc).detail {
+        Detail::Call(call) => call,
+        _ => unreachable!("the assembler gives every `call` its details"),
+    }
+}
+
+impl Block {
+    /// The calls that the running path is in.
+    fn frames(&self, warp: usize) -> &[Frame] {
+        self.warps[warp].paths().last().map_or(&[], |path| &path.calls)
+    }
+
+    /// The arguments or the results of the call at `pc`, whose function's frame starts at `frame`.
+    fn caller_places(&self, kernel: &Kernel, pc: Pc, frame: u32, results: bool) -> Vec<Place> {
+        let (call, decoded) = (call_at(kernel, pc), &self.plan.decoded[pc as usize]);
+        let place = |passed: &Passed| match *passed {
+            Passed::Operand(index) if results => Place::Row(decoded.writes[index]),
+            Passed::Operand(index) => Place::Row(Some(decoded.reads[index])),
+            Passed::Memory(id) => Place::in_frame(kernel, id, frame),
+        };
+        if results { &call.results } else { &call.arguments }.iter().map(place).collect()
+    }
+
+    fn callee_places(&self, kernel: &Kernel, frame: &Frame, results: bool) -> Vec<Place> {
+        let function = kernel.module.function(frame.callee);
+        let placement = &self.plan.functions[kernel.image.index_of(frame.callee)];
+        let place = |parameter: &Parameter| match *parameter {
+            Parameter::Register(id) => Place::Row(
+                placement.slots[id.index()]
+                    .map(|slot| Operand::new(slot, function.register(id).ty)),
+            ),
+            Parameter::Memory(id) => Place::in_frame(kernel, id, frame.start),
+        };
+        if results { &function.results } else { &function.parameters }.iter().map(place).collect()
+    }
+
+    fn fetch(&mut self, warp: usize, lanes: Mask, place: Place) -> Parcel {
+        let (start, size) = match place {
+            Place::Stack { start, bytes } => (start, bytes),
+            Place::Row(operand) => {
+                let values = operand
+                    .map_or([0; WARP], |one| one.read(&rows(&mut self.file, &self.plan, warp)));
+                return Parcel {
+                    size: 8,
+                    bytes: values.iter().flat_map(|value| value.to_le_bytes()).collect(),
+                };
+            }
+        };
+        let mut bytes = vec![0; size * WARP];
+        for lane in each(lanes) {
+            bytes[lane * size..][..size]
+                .copy_from_slice(&self.warps[warp].stacks[lane].bytes[start..][..size]);
+        }
+        Parcel { size, bytes }
+    }
+
+    fn deliver(&mut self, warp: usize, lanes: Mask, place: Place, parcel: &Parcel) {
+        match place {
+            Place::Row(None) => {}
+            Place::Row(Some(operand)) => {
+                operand.write(
+                    &mut rows(&mut self.file, &self.plan, warp),
+                    &per_lane(|lane| parcel.number(lane)),
+                    lanes,
+                );
+            }
+            Place::Stack { start, bytes } => {
+                for lane in each(lanes) {
+                    let from = &parcel.bytes[lane * parcel.size..][..bytes];
+                    self.warps[warp].stacks[lane].bytes[start..][..bytes].copy_from_slice(from);
+                }
+            }
+        }
+    }
+
+    pub(super) fn call(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<Slice> {
+        let (kernel, At { warp, pc, lanes, next }) = (context.kernel, at);
+        let here = self.frames(warp).last().map_or(0, |frame| frame.start);
+        let places = self.caller_places(kernel, pc, here, false);
+        let arguments: Vec<_> =
+            places.into_iter().map(|place| self.fetch(warp, lanes, place)).collect();
+        let callees: Vec<_> = match call_at(kernel, pc).callee {
+            Callee::Direct(id) => vec![(Some(id), lanes)],
+            Callee::Indirect => {
+                let pointers = self.read(warp, pc, kernel.instruction(pc).reads.len() - 1);
+                group_by(lanes, |lane| function_at(pointers[lane])).collect()
+            }
+            Callee::AssertFail => return Err(self.assertion_failed(at, &arguments, context)),
+            Callee::Vprintf => {
+                let counts = self.vprintf(at, &arguments, context)?;
+                for place in self
+                    .caller_places(kernel, pc, here, true)
+                    .into_iter()
+                    .filter(|place| place.bytes() <= Some(8))
+                {
+                    self.deliver(warp, lanes, place, &counts);
+                }
+                return Ok(self.follow(warp, next, context));
+            }
+        };
+        let mut entered = Vec::new();
+        for (callee, lanes) in callees {
+            let frame = self.new_frame(At { lanes, ..at }, callee, here, kernel)?;
+            self.enter(warp, lanes, &frame, &arguments, context);
+            entered.extend(kernel.image.entry(frame.callee).map(|entry| (entry, lanes, frame)));
+        }
+        let paths = &mut self.warps[warp].paths;
+        paths.call(&entered, next, &mut context.log);
+        context.tally.split(pc, false, paths.list().len());
+        paths.settle(&mut context.log);
+        Ok(Slice::Ran)
+    }
+
+    fn new_frame(
+        &self,
+        at: At,
+        callee: Option<FunctionId>,
+        here: u32,
+        kernel: &Kernel,
+    ) -> Faulting<Frame> {
+        let fail = |kind, message: String| {
+            kernel.finding(kind, at.pc, self.thread(at.warp, at.lanes), message)
+        };
+        let callee = callee
+            .filter(|id| kernel.image.functions.contains_key(id) && *id != kernel.launch.kernel)
+            .ok_or_else(|| {
+                fail(FindingKind::InvalidOperand, "this pointer is not a function's address".into())
+            })?;
+        let site = &kernel.image.sites[at.pc as usize];
+        let end = here + kernel.module.function(site.function).frame_bytes;
+        let frame = Frame {
+            call: at.pc,
+            callee,
+            start: end.next_multiple_of(kernel.layout.local_align),
+            rank: site.rank,
+        };
+        let function = kernel.module.function(callee);
+        let fits = |results| {
+            let (given, wanted) = (
+                self.caller_places(kernel, at.pc, here, results),
+                self.callee_places(kernel, &frame, results),
+            );
+            given.len() == wanted.len()
+                && given
+                    .iter()
+                    .zip(wanted)
+                    .all(|(a, b)| a.bytes().is_none() || a.bytes() == b.bytes())
+        };
+        if call_at(kernel, at.pc).callee == Callee::Indirect && !(fits(false) && fits(true)) {
+            let message =
+                format!("this call does not match the signature of `{}`", function.display_name());
+            Err(fail(FindingKind::InvalidOperand, message))
+        } else if self.frames(at.warp).len() >= limits::CALL_DEPTH {
+            Err(fail(
+                FindingKind::StackOverflow,
+                format!("calls are nested more than {} deep", limits::CALL_DEPTH),
+            ))
+        } else if frame.start + function.frame_bytes > limits::LOCAL_BYTES {
+            Err(fail(
+                FindingKind::StackOverflow,
+                format!("a thread's stack is past {} bytes", limits::LOCAL_BYTES),
+            ))
+        } else {
+            Ok(frame)
+        }
+    }
+
+    fn enter(
+        &mut self,
+        warp: usize,
+        lanes: Mask,
+        frame: &Frame,
+        arguments: &[Parcel],
+        context: &mut Context<'_, '_>,
+    ) {
+        let kernel = context.kernel;
+        context.log.change(|| Change::Called { function: frame.callee, lanes, frame: frame.start });
+        let placement = &self.plan.functions[kernel.image.index_of(frame.callee)];
+        let (stacks, mut rows) =
+            (&mut self.warps[warp].stacks, rows(&mut self.file, &self.plan, warp));
+        let function = kernel.module.function(frame.callee);
+        if kernel.image.functions[&frame.callee].is_recursive {
+            context.fuel -= 16 * function.registers.len() as i64;
+            for lane in each(lanes) {
+                let length = stacks[lane].saved.len() + placement.saved.len();
+                host_memory::reserve(&mut stacks[lane].saved, length);
+            }
+            for register in &placement.saved {
+                let values = register.read(&rows);
+                each(lanes).for_each(|lane| stacks[lane].saved.push(values[lane]));
+            }
+        }
+        context.fuel -= i64::from(function.frame_bytes / 4);
+        let depth = (frame.start + function.frame_bytes) as usize;
+        for lane in each(lanes) {
+            host_memory::reserve(&mut stacks[lane].bytes, depth);
+            stacks[lane].bytes.resize(depth, 0);
+        }
+        rows.set_values(placement.frame, Type::U32, &[frame.start.into(); WARP], lanes);
+        for (place, argument) in self.callee_places(kernel, frame, false).into_iter().zip(arguments)
+        {
+            self.deliver(warp, lanes, place, argument);
+        }
+    }
+
+    pub(super) fn ret(&mut self, at: At, context: &mut Context<'_, '_>) {
+        let (kernel, At { warp, lanes, next, .. }) = (context.kernel, at);
+        let (frame, below) = self.frames(warp).split_last().expect("a function runs in a frame");
+        let (frame, below) = (*frame, below.last().map_or(0, |frame| frame.start));
+        let places = self.callee_places(kernel, &frame, true);
+        let results: Vec<_> =
+            places.into_iter().map(|place| self.fetch(warp, lanes, place)).collect();
+
+        let placement = &self.plan.functions[kernel.image.index_of(frame.callee)];
+        let (stacks, mut rows) =
+            (&mut self.warps[warp].stacks, rows(&mut self.file, &self.plan, warp));
+        if kernel.image.functions[&frame.callee].is_recursive {
+            for register in placement.saved.iter().rev() {
+                let mut values = [0; WARP];
+                each(lanes).for_each(|lane| values[lane] = stacks[lane].saved.pop().unwrap_or(0));
+                register.write(&mut rows, &values, lanes);
+            }
+        }
+        each(lanes).for_each(|lane| stacks[lane].bytes.truncate(frame.start as usize));
+        for (place, result) in
+            self.caller_places(kernel, frame.call, below, true).into_iter().zip(&results)
+        {
+            self.deliver(warp, lanes, place, result);
+        }
+        context.log.change(|| Change::Returned {
+            function: frame.callee,
+            lanes,
+            call: frame.call,
+            frame: frame.start,
+        });
+        self.warps[warp].paths.ret(
+            lanes,
+            kernel.image.edge(frame.call, frame.call + 1),
+            next,
+            &mut context.log,
+        );
+    }
+}

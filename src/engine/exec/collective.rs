@@ -1,0 +1,154 @@
+//! Instructions that the lanes of a warp execute together, and the waiting that it takes.
+
+use smallvec::SmallVec;
+use warpstep_isa::lanes::{ALL, Mask, Values, WARP, each, per_lane};
+use warpstep_isa::{Action, Collective, Members};
+
+use super::context::{At, Context, Faulting, Slice};
+use crate::engine::compile::config::Reconvergence;
+use crate::engine::compile::launch::Kernel;
+use crate::engine::results::event::Change;
+use crate::engine::results::place::Pc;
+use crate::engine::warp::block::Block;
+use crate::engine::warp::reconvergence::Wait;
+
+fn members(kernel: &Kernel, pc: Pc) -> Members {
+    match kernel.instruction(pc).action() {
+        Action::Collective(collective) => collective.members,
+        _ => Members::Warp,
+    }
+}
+
+/// Whether lanes at these two instructions can complete each other's collective.
+fn pairs_up(kernel: &Kernel, one: Pc, other: Pc) -> bool {
+    let identity = |pc| {
+        let form = &kernel.instruction(pc).form;
+        (form.opcode, &form.modifiers)
+    };
+    one == other
+        || (kernel.model != Reconvergence::Stack
+            && members(kernel, one) == Members::Named
+            && identity(one) == identity(other))
+}
+
+impl Block {
+    /// For each of `lanes`, the lanes that it names.
+    fn named(&mut self, kernel: &Kernel, warp: usize, pc: Pc, lanes: Mask) -> [Mask; WARP] {
+        let masks = match members(kernel, pc) {
+            Members::Named => self.read(warp, pc, kernel.instruction(pc).reads.len() - 1),
+            Members::Warp => [ALL.into(); WARP],
+            Members::Active => [lanes.into(); WARP],
+        };
+        per_lane(|lane| if lanes >> lane & 1 == 1 { masks[lane] as Mask | 1 << lane } else { 0 })
+    }
+
+    /// The lanes that must arrive before `lanes` can go on. Exited lanes never need to.
+    pub(super) fn awaited(&mut self, kernel: &Kernel, warp: usize, pc: Pc, lanes: Mask) -> Mask {
+        self.named(kernel, warp, pc, lanes).into_iter().fold(0, |all, mask| all | mask)
+            & self.warps[warp].live
+    }
+
+    pub(super) fn collective(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<Slice> {
+        let At { warp, pc, lanes, next } = at;
+        let everyone = lanes == self.warps[warp].live;
+        let missing =
+            if everyone { 0 } else { self.awaited(context.kernel, warp, pc, lanes) & !lanes };
+        if missing == 0 {
+            self.exchange(warp, &[(pc, lanes)], context)?;
+            return Ok(self.follow(warp, next, context));
+        }
+        self.warps[warp].paths.block(lanes, Wait::Sync, next, &mut context.log);
+        if !self.pair_waiting_lanes(warp, context)? {
+            context.log.change(|| Change::Waiting { lanes, missing });
+        }
+        self.warps[warp].paths.settle(&mut context.log);
+        Ok(Slice::Ran)
+    }
+
+    /// Completes every collective whose lanes have all arrived, and says whether there was one.
+    pub(super) fn pair_waiting_lanes(
+        &mut self,
+        warp: usize,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<bool> {
+        let mut any = false;
+        while let Some(parties) = self.complete_group(context.kernel, warp) {
+            self.exchange(warp, &parties, context)?;
+            let lanes = parties.iter().fold(0, |all, (_, lanes)| all | lanes);
+            self.warps[warp].paths.release(Wait::Sync, lanes, &mut context.log);
+            any = true;
+        }
+        Ok(any)
+    }
+
+    fn complete_group(&mut self, kernel: &Kernel, warp: usize) -> Option<Vec<(Pc, Mask)>> {
+        let waiting = self.warps[warp].paths().iter().filter(|path| path.wait == Wait::Sync);
+        let waiting: Vec<_> = waiting.map(|path| (path.pc, path.lanes)).collect();
+        let waiting: Vec<_> = waiting
+            .into_iter()
+            .map(|(pc, lanes)| (pc, lanes, self.awaited(kernel, warp, pc, lanes)))
+            .collect();
+        waiting.iter().find_map(|&(first, mut present, mut awaited)| {
+            let mut parties: Vec<(Pc, Mask)> = vec![(first, present)];
+            // Lanes pair up only if each names the other.
+            while let Some(&(pc, lanes, also)) = waiting.iter().find(|&&(pc, lanes, also)| {
+                lanes & awaited & !present != 0
+                    && also & present != 0
+                    && pairs_up(kernel, first, pc)
+            }) {
+                (present, awaited) = (present | lanes, awaited | also);
+                match parties.iter_mut().find(|(there, _)| *there == pc) {
+                    Some((_, there)) => *there |= lanes,
+                    None => parties.push((pc, lanes)),
+                }
+            }
+            (awaited & !present == 0).then_some(parties)
+        })
+    }
+
+    fn exchange(
+        &mut self,
+        warp: usize,
+        parties: &[(Pc, Mask)],
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
+        let kernel = context.kernel;
+        // Only some may ask for a second result.
+        let fullest = parties
+            .iter()
+            .map(|&(pc, _)| kernel.instruction(pc))
+            .max_by_key(|one| one.writes.len());
+        let instruction = fullest.expect("a collective has a party");
+        let Action::Collective(Collective { exchange, source, .. }) = instruction.action() else {
+            return self.move_matrix(warp, parties[0].0, parties[0].1, context);
+        };
+        let present = parties.iter().fold(0, |all, (_, lanes)| all | lanes);
+        // Lanes that take no part hold zeros, so that reading them is at least repeatable.
+        let mut reads: SmallVec<[Values; 4]> =
+            smallvec::smallvec![[0; WARP]; instruction.reads.len()];
+        let mut members = [0; WARP];
+        for &(pc, lanes) in parties {
+            for (index, read) in reads.iter_mut().enumerate() {
+                warpstep_isa::lanes::blend(read, self.read(warp, pc, index), lanes);
+            }
+            let named = self.named(kernel, warp, pc, lanes);
+            each(lanes).for_each(|lane| members[lane] = named[lane] & present);
+        }
+        let mut writes: SmallVec<[Values; 2]> =
+            smallvec::smallvec![[0; WARP]; instruction.writes.len()];
+        exchange(&reads, &members, &mut writes);
+        for &(pc, lanes) in parties {
+            writes
+                .iter()
+                .enumerate()
+                .for_each(|(index, values)| self.write(warp, pc, index, values, lanes));
+        }
+        context.log.change(|| Change::Exchanged {
+            parties: parties.to_vec(),
+            members: Box::new(members),
+            sources: source
+                .map(|source| per_lane(|lane| source(lane, reads[1][lane], reads[2][lane]) as u8)),
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,149 @@
+//! What a block runs in, and the ways in which its turn can end.
+
+use std::hash::Hasher;
+
+use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
+
+use super::counting::Tally;
+use super::observer::Observer;
+use crate::base::counters::SECTOR_BYTES;
+use crate::engine::compile::image::Edge;
+use crate::engine::compile::launch::Kernel;
+use crate::engine::memory::global::Memory;
+use crate::engine::memory::store_buffer::{Overlay, Writes};
+use crate::engine::results::event::{BufferId, Log};
+use crate::engine::results::finding::Finding;
+use crate::engine::results::place::Pc;
+
+/// What a block runs in.
+pub struct Context<'a, 'o> {
+    pub kernel: &'a Kernel,
+    pub memory: &'a Memory,
+    pub writes: &'a mut Writes,
+    pub overlay: &'a mut Overlay,
+    pub tally: &'a mut Tally,
+    pub observer: Option<&'a mut (dyn Observer + 'o)>,
+    /// The steps left in this turn.
+    pub fuel: i64,
+    /// Whether `writes` holds every uncommitted write, so that nothing needs to park.
+    pub serial: bool,
+    pub output: Vec<u8>,
+    /// What the observer has taken, in steps.
+    pub watching: u64,
+    /// Whether a warp has read something that another thread may be about to write.
+    pub has_polled: bool,
+    /// If it is `Some`, it gets the sector of each global access's first lane.
+    pub sectors: Option<Vec<Sector>>,
+    pub(super) log: Log,
+}
+
+/// 32 aligned bytes of a buffer.
+#[derive(Clone, Copy)]
+pub struct Sector {
+    pub buffer: BufferId,
+    pub index: u32,
+}
+
+impl<'a, 'o> Context<'a, 'o> {
+    pub fn new(
+        kernel: &'a Kernel,
+        memory: &'a Memory,
+        writes: &'a mut Writes,
+        overlay: &'a mut Overlay,
+        tally: &'a mut Tally,
+        observer: Option<&'a mut (dyn Observer + 'o)>,
+    ) -> Self {
+        let (output, log) = Default::default();
+        Self {
+            kernel,
+            memory,
+            writes,
+            overlay,
+            tally,
+            observer,
+            fuel: 0,
+            serial: true,
+            output,
+            watching: 0,
+            has_polled: false,
+            sectors: None,
+            log,
+        }
+    }
+
+    pub fn watches(&self, block: u64) -> bool {
+        self.observer.as_ref().is_some_and(|observer| observer.watches(block))
+    }
+}
+
+/// Adds an access to [`Context::sectors`]. `offset` gives the byte that a lane accesses.
+#[inline(always)]
+pub(super) fn reach(
+    sectors: &mut Option<Vec<Sector>>,
+    buffer: BufferId,
+    lanes: Mask,
+    offset: impl Fn(usize) -> u32,
+) {
+    if let Some(sectors) = sectors {
+        push_sector(sectors, buffer, offset(lanes.trailing_zeros() as usize % WARP));
+    }
+}
+
+#[cold]
+fn push_sector(sectors: &mut Vec<Sector>, buffer: BufferId, offset: u32) {
+    sectors.push(Sector { buffer, index: offset / SECTOR_BYTES });
+}
+
+/// How a warp's turn, or a part of it, ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slice {
+    /// It may go on, if it has lanes that can.
+    Ran,
+    /// It needs the serial phase.
+    Parked,
+    /// It is waiting for another warp's write.
+    Spinning,
+}
+
+pub type Faulting<T> = Result<T, Box<Finding>>;
+
+/// Why a block stopped before its end.
+#[derive(Clone, Debug)]
+pub enum Pause {
+    /// It used up its fuel, or only spins; it goes on in the next round.
+    Later,
+    /// A warp needs the serial phase.
+    Parked,
+    Fault(Box<Finding>),
+    /// By the observer.
+    Abandoned,
+}
+
+impl From<Box<Finding>> for Pause {
+    fn from(fault: Box<Finding>) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+/// An instruction being carried out for some lanes of a warp.
+#[derive(Clone, Copy)]
+pub struct At {
+    pub warp: usize,
+    pub pc: Pc,
+    /// Those that its guard lets through.
+    pub lanes: Mask,
+    pub next: Edge,
+}
+
+/// The lanes grouped by a key, lowest lane first.
+pub fn group_by<K: PartialEq + Copy>(
+    mut lanes: Mask,
+    key: impl Fn(usize) -> K,
+) -> impl Iterator<Item = (K, Mask)> {
+    std::iter::from_fn(move || {
+        let first = key(each(lanes).next()?);
+        let group = mask_of(|lane| lanes >> lane & 1 == 1 && key(lane) == first);
+        lanes &= !group;
+        Some((first, group))
+    })
+}

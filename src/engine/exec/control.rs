@@ -1,0 +1,203 @@
+//! The instructions that end a straight run and have no fast path.
+
+use std::hash::{Hash, Hasher};
+
+use warpstep_isa::lanes::{Mask, Values, WARP, each};
+use warpstep_isa::{Action, simd};
+
+use super::context::{At, Context, Faulting, Slice, group_by};
+use crate::engine::compile::image::{Edge, Kind};
+use crate::engine::results::event::Change;
+use crate::engine::results::finding::FindingKind;
+use crate::engine::results::place::{Pc, Thread};
+use crate::engine::warp::block::{Block, rows};
+use crate::ir::flow;
+
+struct Operations<'a, 'b, 'c>(&'a mut Block, usize, Pc, Mask, &'a mut Context<'b, 'c>);
+
+impl simd::Work for Operations<'_, '_, '_> {
+    type Output = Faulting<()>;
+
+    #[inline(always)]
+    fn run(self) -> Self::Output {
+        let Self(block, warp, pc, active, context) = self;
+        let plan = context.kernel.plan(block.plan.is_plain);
+        block.operate(plan, pc, warp, active, context)
+    }
+}
+
+impl Block {
+    pub(super) fn read(&mut self, warp: usize, pc: Pc, index: usize) -> Values {
+        self.plan.decoded[pc as usize].reads[index].read(&rows(&mut self.file, &self.plan, warp))
+    }
+
+    pub(super) fn write(
+        &mut self,
+        warp: usize,
+        pc: Pc,
+        index: usize,
+        values: &Values,
+        lanes: Mask,
+    ) {
+        if let Some(Some(operand)) = self.plan.decoded[pc as usize].writes.get(index) {
+            operand.write(&mut rows(&mut self.file, &self.plan, warp), values, lanes);
+        }
+    }
+
+    /// Runs the instruction's own operations: all of a memory access, or else its address arithmetic.
+    pub(super) fn run_operations(
+        &mut self,
+        warp: usize,
+        pc: Pc,
+        lanes: Mask,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
+        simd::vectorized(Operations(self, warp, pc, lanes, context))
+    }
+
+    #[inline(never)]
+    pub(super) fn execute_other(
+        &mut self,
+        warp: usize,
+        pc: Pc,
+        active: Mask,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<Slice> {
+        let kernel = context.kernel;
+        let (site, instruction) = (&kernel.image.sites[pc as usize], kernel.instruction(pc));
+        if site.kind == (Kind::Poll { parks: true }) && !context.serial {
+            return Ok(Slice::Parked);
+        }
+        context.tally.issued(pc, pc + u32::from(!instruction.is_end()), active);
+        self.charge(warp, site.cost + 4, context);
+        let guard = self.plan.decoded[pc as usize].guard;
+        let lanes = guard.filter(&rows(&mut self.file, &self.plan, warp), active);
+        let at = At { warp, pc, lanes, next: kernel.image.edge(pc, pc + 1) };
+        let fail = |kind, lanes: Mask, message: &str| {
+            Err(kernel.finding(kind, pc, self.thread(warp, lanes), message.to_owned()))
+        };
+        match instruction.action() {
+            _ if lanes == 0 => {}
+            Action::Trap => return fail(FindingKind::Trap, lanes, "the kernel trapped"),
+            Action::Assert => {
+                let (thread, holds) = (self.thread(warp, lanes), self.read(warp, pc, 0));
+                if let Some(lane) = each(lanes).find(|&lane| holds[lane] == 0) {
+                    let thread = Thread { lane, ..thread };
+                    return Err(kernel.finding(
+                        FindingKind::Assertion,
+                        pc,
+                        thread,
+                        "assertion failed".into(),
+                    ));
+                }
+            }
+            Action::Switch => return self.switch(at, active, context),
+            Action::Call => return self.call(at, context),
+            Action::Return if site.function != kernel.launch.kernel => {
+                self.ret(at, context);
+                return Ok(Slice::Ran);
+            }
+            Action::Return | Action::Exit => {
+                return self.exit(warp, lanes, at.next, context).map(|()| Slice::Ran);
+            }
+            Action::Barrier(barrier) => return self.barrier(at, *barrier, context),
+            Action::Collective(_) | Action::MatrixRows(_) | Action::Fragment(_) => {
+                return self.collective(at, context);
+            }
+            Action::ActiveMask => self.write(warp, pc, 0, &[lanes.into(); WARP], lanes),
+            Action::Printf => self.printf(at, context)?,
+            Action::AsyncCopy => self.async_copy(at, context)?,
+            _ => return self.communicate(at, site.kind, context),
+        }
+        Ok(self.follow(warp, at.next, context))
+    }
+
+    /// An ordinary instruction that the scheduler takes note of.
+    fn communicate(
+        &mut self,
+        at: At,
+        kind: Kind,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<Slice> {
+        let At { warp, pc, lanes, next } = at;
+        if kind == Kind::Timed {
+            self.read_clocks(context.kernel, warp);
+        }
+        let (logged, wrote_shared) =
+            (context.writes.weight(), std::mem::take(&mut self.shared.was_written));
+        self.run_operations(warp, pc, lanes, context)?;
+        let wrote = self.shared.was_written || context.writes.weight() != logged;
+        self.shared.was_written |= wrote_shared;
+        if let Kind::Poll { .. } = kind {
+            let mut hasher = rustc_hash::FxHasher::default();
+            (self.warps[warp].spin.seen, lanes).hash(&mut hasher);
+            let decoded = &self.plan.decoded[pc as usize];
+            if let Some(Some(result)) = decoded.writes.first() {
+                let values = result.read(&rows(&mut self.file, &self.plan, warp));
+                each(lanes).for_each(|lane| values[lane].hash(&mut hasher));
+            }
+            let swaps = matches!(context.kernel.instruction(pc).action(), Action::Atomic(atomic) if atomic.operation.swaps());
+            let spin = &mut self.warps[warp].spin;
+            (spin.seen, spin.has_polled) = (Some(hasher.finish()), true);
+            spin.has_failed_swap |= swaps && !wrote;
+            context.has_polled = true;
+        }
+        let slice = self.follow(warp, next, context);
+        if wrote {
+            self.warps[warp].paths.wake(&mut context.log);
+        }
+        Ok(slice)
+    }
+
+    fn switch(&mut self, at: At, active: Mask, context: &mut Context<'_, '_>) -> Faulting<Slice> {
+        let (kernel, At { warp, pc, lanes, next }) = (context.kernel, at);
+        let (labels, indices) = (flow::targets(kernel.instruction(pc)), self.read(warp, pc, 0));
+        if let Some(lane) = each(lanes).find(|&lane| indices[lane] >= labels.len() as u64) {
+            let message = format!(
+                "`brx.idx` has {} labels, but the index is {}",
+                labels.len(),
+                indices[lane]
+            );
+            return Err(kernel.finding(
+                FindingKind::InvalidOperand,
+                pc,
+                self.thread(warp, 1 << lane),
+                message,
+            ));
+        }
+        let entry = pc - kernel.site(pc).1;
+        let target = |lane: usize| {
+            if lanes >> lane & 1 == 1 { entry + labels[indices[lane] as usize] } else { next.pc }
+        };
+        let mut groups: Vec<_> = group_by(active, target)
+            .map(|(to, lanes)| (kernel.image.edge(pc, to), lanes))
+            .collect();
+        Ok(match groups[..] {
+            [(only, _)] => self.follow(warp, only, context),
+            _ => self.branch(warp, pc, &mut groups, context),
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn exit(
+        &mut self,
+        warp: usize,
+        lanes: Mask,
+        next: Edge,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
+        context.log.change(|| Change::Exited { lanes });
+        let state = &mut self.warps[warp];
+        state.live &= !lanes;
+        state.paths.exit(lanes, next, &mut context.log);
+        self.live -= lanes.count_ones();
+        // Others may have been waiting for just these threads.
+        if state.live != 0 {
+            self.pair_waiting_lanes(warp, context)?;
+        }
+        if self.barriers.any_in_use() {
+            self.open_barriers(warp, context);
+        }
+        Ok(())
+    }
+}

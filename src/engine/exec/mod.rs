@@ -1,0 +1,19 @@
+//! The interpreter: one block at a time, a warp at a time.
+
+pub mod access;
+pub mod addressing;
+pub mod barrier;
+pub mod calls;
+pub mod collective;
+pub mod context;
+pub mod control;
+pub mod counting;
+pub mod deadlock;
+pub mod inner_loop;
+pub mod matrix;
+pub mod observer;
+pub mod print;
+pub mod stepping;
+pub mod storage;
+pub mod turns;
+pub mod word_access;

@@ -1,0 +1,108 @@
+//! What the engine tells the tools that watch it.
+
+use std::ops::{ControlFlow, Range};
+
+use warpstep_isa::lanes::{Mask, Values};
+
+use crate::engine::compile::launch::Kernel;
+use crate::engine::memory::global::Memory;
+use crate::engine::memory::store_buffer::Writes;
+use crate::engine::results::event::{Access, Change};
+use crate::engine::results::finding::Finding;
+use crate::engine::results::place::Pc;
+use crate::engine::warp::block::Block;
+use crate::ir::Instruction;
+
+pub trait Observer {
+    /// Whether to hear of this block, by its linear index. The others run at full speed.
+    fn watches(&self, _block: u64) -> bool {
+        true
+    }
+
+    /// What watching one instruction takes, in steps of a few nanoseconds. It changes no verdict:
+    /// it only decides how long a launch that never ends is watched for.
+    fn cost(&self) -> u64 {
+        40
+    }
+
+    /// Whether a lane with a bad address is left out, and reported in [`Step::tolerated`], where
+    /// it would otherwise stop the launch.
+    fn tolerates_bad_accesses(&self) -> bool {
+        false
+    }
+
+    /// Offered instructions that are about to run for all the `active` lanes, and only compute
+    /// registers. Returns how many of the first it has taken note of, and needs no [`Step`] for.
+    fn absorb(&mut self, _block: &Block, _warp: usize, _pcs: Range<Pc>, _active: Mask) -> u32 {
+        0
+    }
+
+    /// Called before each instruction that is not absorbed. `Break` abandons the launch.
+    fn before(&mut self, _scene: &Scene<'_>) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
+
+    /// Called after each instruction. `Break` abandons the launch.
+    fn step(&mut self, step: &Step<'_>) -> ControlFlow<()>;
+}
+
+/// What a warp has around it between two instructions.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub kernel: &'a Kernel,
+    /// Without `writes`, which its SM has not yet committed.
+    pub memory: &'a Memory,
+    pub writes: &'a Writes,
+    /// What the SM has printed in this turn.
+    pub output: &'a [u8],
+    pub block: &'a Block,
+    pub warp: usize,
+}
+
+/// One instruction of one warp, just executed.
+pub struct Step<'a> {
+    pub kernel: &'a Kernel,
+    /// Without the writes that are not yet committed.
+    pub memory: &'a Memory,
+    pub block: &'a Block,
+    pub warp: usize,
+    pub pc: Pc,
+    pub(super) instruction: &'a Instruction,
+    /// The lanes that it was issued for.
+    pub active: Mask,
+    /// Those that its guard let through.
+    pub executed: Mask,
+    /// For a collective: what its reads held beforehand.
+    pub reads: &'a [Values],
+    pub accesses: &'a [Access],
+    pub changes: &'a [Change],
+    /// It stops the launch.
+    pub fault: Option<&'a Finding>,
+    pub tolerated: &'a [Finding],
+    /// What it printed.
+    pub printed: &'a [u8],
+    pub(super) writes: &'a Writes,
+    pub(super) output: &'a [u8],
+}
+
+impl<'a> Step<'a> {
+    pub fn instruction(&self) -> &'a Instruction {
+        self.instruction
+    }
+
+    pub fn scene(&self) -> Scene<'a> {
+        let Self { kernel, memory, writes, output, block, warp, .. } = *self;
+        Scene { kernel, memory, writes, output, block, warp }
+    }
+
+    /// False for a closing brace, which returns or exits without being an instruction.
+    pub fn is_issued(&self) -> bool {
+        !self.instruction().is_end()
+    }
+
+    /// What its write number `index` now holds; `None` for `_`.
+    pub fn written(&self, index: usize) -> Option<Values> {
+        let register = self.instruction().writes[index].register?;
+        Some(self.block.register(self.kernel, self.warp, self.kernel.site(self.pc).0, register))
+    }
+}

@@ -1,0 +1,179 @@
+//! An observed block's warps, an instruction at a time.
+
+use warpstep_isa::lanes::{Mask, Rows};
+
+use super::context::{Context, Faulting, Pause, Slice};
+use super::inner_loop::SLICE;
+use super::observer::{Observer, Scene, Step};
+use crate::engine::compile::image::Kind;
+use crate::engine::compile::plan::{Closer, Work};
+use crate::engine::results::place::Pc;
+use crate::engine::warp::block::{Block, rows};
+use crate::engine::warp::reconvergence::Path;
+
+/// What an observer takes, in steps, for an instruction that it absorbs.
+const ABSORBING: u64 = 4;
+/// What it takes for each lane of an access, whose history may be far from the host's cache.
+const ACCESSING: u64 = 40;
+
+impl Block {
+    /// A warp's turn, which ends just where [`Self::slice`] would.
+    #[inline(never)]
+    pub(super) fn observed_slice(
+        &mut self,
+        warp: usize,
+        context: &mut Context<'_, '_>,
+    ) -> Result<Slice, Pause> {
+        let (end, plan) = (context.fuel - SLICE, context.kernel.plan(true));
+        while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
+            let run = &plan.runs[path.pc as usize];
+            let count = run.stop - path.pc + u32::from(!matches!(run.closer, Closer::Fall));
+            let slice = self.advance(warp, count, context)?;
+            if slice != Slice::Ran {
+                return Ok(slice);
+            }
+        }
+        Ok(Slice::Ran)
+    }
+
+    /// Runs `count` instructions of an observed block's warp, all within one straight run.
+    pub fn advance(
+        &mut self,
+        warp: usize,
+        mut count: u32,
+        context: &mut Context<'_, '_>,
+    ) -> Result<Slice, Pause> {
+        let (plan, mut slice) = (context.kernel.plan(true), Slice::Ran);
+        while let Some(path) = self.warps[warp].running().filter(|_| count > 0) {
+            let (pc, active) = (path.pc, path.lanes);
+            let offered = pc..plan.runs[pc as usize].computes_until.min(pc + count);
+            let absorbed = match &mut context.observer {
+                Some(observer) if !offered.is_empty() => {
+                    observer.absorb(self, warp, offered, active)
+                }
+                _ => 0,
+            };
+            if absorbed == 0 {
+                (slice, count) = (self.step(warp, context)?, count - 1);
+                continue;
+            }
+            let (first, rest) = (&plan.runs[pc as usize], &plan.runs[(pc + absorbed) as usize]);
+            let Rows(rows) = rows(&mut self.file, plan, warp);
+            for op in plan.ops(&(first.ops.start..rest.ops.start)) {
+                if let Work::Lanes(work) = &op.work {
+                    work(rows, active, &mut self.shared);
+                }
+            }
+            context.tally.issued(pc, pc + absorbed, active);
+            context.watching += ABSORBING * u64::from(absorbed);
+            self.charge(warp, first.cost - rest.cost, context);
+            self.warps[warp].paths.set_pc(pc + absorbed);
+            count -= absorbed;
+        }
+        Ok(slice)
+    }
+
+    /// Runs one instruction of an observed block's warp, if it has one to run.
+    fn step(&mut self, warp: usize, context: &mut Context<'_, '_>) -> Result<Slice, Pause> {
+        let Some(&Path { pc, lanes: active, .. }) = self.warps[warp].running() else {
+            return Ok(Slice::Ran);
+        };
+        let kernel = context.kernel;
+        let (plan, site) = (kernel.plan(true), &kernel.image.sites[pc as usize]);
+        if site.kind == (Kind::Poll { parks: true }) && !context.serial {
+            return Ok(Slice::Parked);
+        }
+        if let Context { observer: Some(observer), memory, writes, output, .. } = context
+            && observer
+                .before(&Scene { kernel, memory, writes, output, block: self, warp })
+                .is_break()
+        {
+            return Err(Pause::Abandoned);
+        }
+        let observer = context.observer.as_deref();
+        let (decoded, printed) = (&plan.decoded[pc as usize], context.output.len());
+        let (view, instruction) = (rows(&mut self.file, plan, warp), kernel.instruction(pc));
+        let executed = decoded.guard.filter(&view, active);
+        let mut reads = Vec::new();
+        if let warpstep_isa::Action::Collective(_) = instruction.action() {
+            reads.extend(decoded.reads.iter().map(|operand| operand.read(&view)));
+        }
+        context.log.is_on = observer.is_some();
+        context.log.tolerates = observer.is_some_and(Observer::tolerates_bad_accesses);
+
+        let result =
+            warpstep_isa::simd::vectorized(Single { block: self, warp, pc, active, context });
+
+        let Context { observer, log, memory, writes, output, .. } = context;
+        (log.is_on, log.tolerates) = (false, false);
+        if let Some(observer) = observer {
+            let (accesses, changes, tolerated) = (&log.accesses, &log.changes, &log.tolerated);
+            let (fault, printed) = (result.as_ref().err().map(Box::as_ref), &output[printed..]);
+            let (memory, block, reads) = (*memory, &*self, reads.as_slice());
+            let step = Step {
+                kernel,
+                memory,
+                block,
+                warp,
+                pc,
+                instruction,
+                active,
+                executed,
+                reads,
+                accesses,
+                changes,
+                fault,
+                tolerated,
+                printed,
+                writes,
+                output,
+            };
+            let verdict = observer.step(&step);
+            let lanes: u32 = accesses.iter().map(|access| access.lanes.count_ones()).sum();
+            context.watching += observer.cost() + ACCESSING * u64::from(lanes);
+            log.accesses.clear();
+            log.changes.clear();
+            log.tolerated.clear();
+            if verdict.is_break() {
+                return Err(Pause::Abandoned);
+            }
+        }
+        Ok(result?)
+    }
+}
+
+/// One instruction of the plain plan.
+struct Single<'a, 'b, 'c> {
+    block: &'a mut Block,
+    warp: usize,
+    pc: Pc,
+    active: Mask,
+    context: &'a mut Context<'b, 'c>,
+}
+
+impl warpstep_isa::simd::Work for Single<'_, '_, '_> {
+    type Output = Faulting<Slice>;
+
+    #[inline(always)]
+    fn run(self) -> Self::Output {
+        let Self { block, warp, pc, active, context } = self;
+        let plan = context.kernel.plan(true);
+        let run = &plan.runs[pc as usize];
+        if run.stop == pc {
+            context.tally.ran(run, active.count_ones());
+            block.charge(warp, run.cost, context);
+            let jumping = run.guard.filter(&rows(&mut block.file, plan, warp), active);
+            return block.close(run, jumping, warp, active, context);
+        }
+        context.tally.issued(pc, pc + 1, active);
+        block.operate(plan, pc, warp, active, context)?;
+        block.charge(warp, context.kernel.image.sites[pc as usize].cost, context);
+        match run.closer {
+            Closer::Fall if run.stop == pc + 1 => {
+                return Ok(block.follow(warp, run.ways[0], context));
+            }
+            _ => block.warps[warp].paths.set_pc(pc + 1),
+        }
+        Ok(Slice::Ran)
+    }
+}

@@ -1,0 +1,88 @@
+//! The order in which a block's warps take turns.
+
+use warpstep_isa::simd;
+
+use super::context::{Context, Pause, Slice};
+use super::deadlock::explain_deadlock;
+use crate::engine::compile::launch::Kernel;
+use crate::engine::results::finding::Finding;
+use crate::engine::warp::block::Block;
+
+/// Since a warp last got anywhere: how many have had a turn, and what stopped them.
+#[derive(Clone, Copy, Default)]
+struct Stuck {
+    warps: usize,
+    any_spinning: bool,
+    /// This stays set.
+    any_parked: bool,
+}
+
+impl Stuck {
+    #[cold]
+    fn note(&mut self, slice: Slice, has_moved: bool) {
+        self.warps += 1;
+        match slice {
+            Slice::Spinning => self.any_spinning = true,
+            _ if has_moved => (self.warps, self.any_spinning) = (0, false),
+            _ => {}
+        }
+        self.any_parked |= slice == Slice::Parked;
+    }
+}
+
+impl Block {
+    /// Gives each warp a slice in turn, for as long as there is fuel. `None` means that it finished.
+    pub fn run(&mut self, context: &mut Context<'_, '_>) -> Option<Pause> {
+        struct Turns<'a, 'b, 'c>(&'a mut Block, &'a mut Context<'b, 'c>);
+        impl simd::Work for Turns<'_, '_, '_> {
+            type Output = Result<(), Pause>;
+
+            #[inline(always)]
+            fn run(self) -> Self::Output {
+                self.0.take_turns(self.1)
+            }
+        }
+        simd::vectorized(Turns(self, context)).err()
+    }
+
+    #[inline(always)]
+    fn take_turns(&mut self, context: &mut Context<'_, '_>) -> Result<(), Pause> {
+        let plan = context.kernel.plan(self.plan.is_plain);
+        let is_watched = plan.is_plain && context.watches(self.index);
+        let mut stuck = Stuck::default();
+        while !self.is_finished() {
+            if stuck.warps == self.warps.len() || context.fuel <= 0 {
+                return Err(self.pause(stuck, context.kernel));
+            }
+            let (warp, fuel) = (self.next_warp, context.fuel);
+            self.next_warp = if warp + 1 == self.warps.len() { 0 } else { warp + 1 };
+            let slice = if is_watched {
+                self.observed_slice(warp, context)?
+            } else {
+                self.slice(plan, warp, context)?
+            };
+            if slice == Slice::Ran && context.fuel != fuel {
+                (stuck.warps, stuck.any_spinning) = (0, false);
+            } else {
+                stuck.note(slice, context.fuel != fuel);
+            }
+        }
+        Ok(())
+    }
+
+    fn pause(&self, stuck: Stuck, kernel: &Kernel) -> Pause {
+        match stuck {
+            Stuck { any_parked: true, .. } => Pause::Parked,
+            Stuck { any_spinning: false, warps, .. } if warps == self.warps.len() => {
+                self.deadlock(kernel).into()
+            }
+            _ => Pause::Later,
+        }
+    }
+
+    /// The fault of a block in which every warp waits.
+    #[cold]
+    pub fn deadlock(&self, kernel: &Kernel) -> Box<Finding> {
+        explain_deadlock(kernel, self)
+    }
+}

@@ -1,0 +1,279 @@
+//! Global memory: buffers and module variables, which outlive a launch.
+//!
+//! Buffers lie a terabyte apart, so a stray access is caught to the byte and still says which
+//! buffer it strayed from.
+
+use std::ops::{Deref, DerefMut, Range};
+use std::sync::Arc;
+
+use warpstep_isa::{Space, Type};
+
+use crate::base::diagnostic::{Diagnostic, Fallible};
+use crate::base::{host_memory, limits};
+use crate::engine::results::event::BufferId;
+use crate::ir::{FunctionId, Module, Value, VariableId, demangle};
+
+const SLOT_BITS: u32 = 40;
+const FIRST_SLOT: u64 = 256;
+/// An array in a 32-bit space has a slot of this size, and starts past its middle.
+pub const SHORT_SLOT_BITS: u32 = 20;
+pub const SHORT_SLOTS: usize = (1 << (32 - SHORT_SLOT_BITS)) - 1;
+/// Addresses that a host process can map too, and that Linux leaves free.
+const HOST_RANGE: Range<u64> = 1 << 45..1 << 46;
+/// There is this much unmapped room on either side of a buffer in that range.
+const HOST_GUARD: u64 = 8 << 20;
+/// More would reach the addresses of functions and of other spaces.
+const MOST_BUFFERS: usize = 1 << 22;
+const FIRST_FUNCTION: u64 = 0x6f << 56;
+
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub name: String,
+    pub element: Type,
+    pub shape: Vec<u64>,
+    pub bytes: Bytes,
+    /// False where the zeros only stand in for memory that nothing has written.
+    pub initialized: bool,
+}
+
+/// A buffer's contents. Copies share them until one is written to, since tools copy all of memory.
+#[derive(Clone, Debug, Default)]
+pub struct Bytes(Arc<Vec<u8>>);
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(Arc::new(bytes))
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl DerefMut for Bytes {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        if Arc::strong_count(&self.0) > 1 {
+            host_memory::require(self.0.len());
+        }
+        Arc::make_mut(&mut self.0).as_mut_slice()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Memory {
+    pub buffers: Vec<Buffer>,
+    /// For each of the module's global and const variables: its buffer and its address.
+    variables: Vec<Option<(BufferId, u64)>>,
+    /// The buffer in each slot of const space.
+    constants: Vec<BufferId>,
+    /// The buffers in the host range, with their addresses. Both ascend.
+    host_range: Vec<(BufferId, Range<u64>)>,
+    allocated: u64,
+}
+
+#[inline(always)]
+fn slot_address(id: BufferId) -> u64 {
+    ((u64::from(id.0) + FIRST_SLOT) << SLOT_BITS) + (1 << (SLOT_BITS - 1))
+}
+
+/// The address in a 32-bit space of the byte at `offset` of the array in `slot`.
+pub fn short_address(slot: usize, offset: u32) -> u32 {
+    ((slot as u32 + 1) << SHORT_SLOT_BITS) + (1 << (SHORT_SLOT_BITS - 1)) + offset
+}
+
+/// The inverse of [`short_address`]; the offset may be negative.
+#[inline(always)]
+pub fn short_slot(address: u32) -> (usize, i32) {
+    let offset = (address & ((1 << SHORT_SLOT_BITS) - 1)) as i32 - (1 << (SHORT_SLOT_BITS - 1));
+    (((address >> SHORT_SLOT_BITS) as usize).wrapping_sub(1), offset)
+}
+
+pub fn function_address(id: FunctionId) -> u64 {
+    FIRST_FUNCTION + u64::from(id.0) * 16
+}
+
+pub fn function_at(address: u64) -> Option<FunctionId> {
+    let offset = address.checked_sub(FIRST_FUNCTION).filter(|offset| offset % 16 == 0)?;
+    u32::try_from(offset / 16).ok().map(FunctionId)
+}
+
+impl Memory {
+    /// Memory that holds the module's variables, initialised.
+    pub fn new(module: &Module) -> Fallible<Self> {
+        let mut memory = Self::default();
+        memory.add_variables(module, &|_| false)?;
+        Ok(memory)
+    }
+
+    /// The same for memory that has only buffers so far.
+    pub fn add_variables(
+        &mut self,
+        module: &Module,
+        is_in_host_range: &dyn Fn(VariableId) -> bool,
+    ) -> Fallible<()> {
+        self.variables = vec![None; module.variables.len()];
+        for (index, variable) in module.variables.iter().enumerate() {
+            let (Space::Global | Space::Const, Some(size)) = (variable.space, variable.bytes)
+            else {
+                continue;
+            };
+            let fail = |why: String| Diagnostic::at(variable.span, why);
+            let mut bytes = self.zeroed(size).map_err(fail)?;
+            bytes[..variable.initial.len()].copy_from_slice(&variable.initial);
+            let (name, element) = (demangle(&variable.name), variable.element);
+            let shape = vec![size / u64::from(element.bytes())];
+            let id = self
+                .allocate(Buffer { name, element, shape, bytes: bytes.into(), initialized: true })
+                .map_err(fail)?;
+            if is_in_host_range(VariableId(index as u32)) {
+                self.move_into_host_range(id).map_err(fail)?;
+            }
+            let mut address = self.address(id);
+            if variable.space == Space::Const {
+                if self.constants.len() == SHORT_SLOTS {
+                    return Err(fail(format!("there are more than {SHORT_SLOTS} const variables")));
+                }
+                address = short_address(self.constants.len(), 0).into();
+                self.constants.push(id);
+            }
+            self.variables[index] = Some((id, address));
+        }
+        self.relocate(module)
+    }
+
+    fn relocate(&mut self, module: &Module) -> Fallible<()> {
+        for (index, variable) in module.variables.iter().enumerate() {
+            let Some((buffer, _)) = self.variables[index] else { continue };
+            for relocation in &variable.relocations {
+                let address = match relocation.target {
+                    Value::Function(id) => Some(function_address(id)),
+                    Value::Variable { id, offset, generic } => {
+                        self.variable_address(id).map(|address| {
+                            let window =
+                                if generic { module.variable(id).space.window() } else { 0 };
+                            (window + address).wrapping_add_signed(offset)
+                        })
+                    }
+                    _ => None,
+                };
+                let address = address.ok_or_else(|| {
+                    Diagnostic::at(
+                        variable.span,
+                        "an initial value can only point to global or const memory",
+                    )
+                })?;
+                let bytes = &address.to_le_bytes()[relocation.bytes.clone()];
+                self.buffer_mut(buffer).bytes[relocation.at..][..bytes.len()]
+                    .copy_from_slice(bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a buffer of this size is within the limits. Ask before making its contents.
+    pub fn admits(&self, bytes: u64) -> Result<(), String> {
+        if bytes > limits::BUFFER_BYTES {
+            Err(format!("{bytes} bytes is too large: {}", limits::BUFFER_RULE))
+        } else if self.allocated + bytes > limits::GLOBAL_BYTES {
+            Err(format!(
+                "this takes global memory past the limit of {} GiB",
+                limits::GLOBAL_BYTES >> 30
+            ))
+        } else if self.buffers.len() == MOST_BUFFERS {
+            Err(format!("there have been {MOST_BUFFERS} buffers, which is the limit"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The contents for a new buffer, if the limits and the host have room.
+    pub fn zeroed(&self, bytes: u64) -> Result<Vec<u8>, String> {
+        self.admits(bytes)?;
+        bytemuck::try_zeroed_vec(bytes as usize)
+            .map_err(|()| format!("out of memory: the host has no room for {bytes} bytes"))
+    }
+
+    pub fn allocate(&mut self, buffer: Buffer) -> Result<BufferId, String> {
+        self.admits(buffer.bytes.len() as u64)?;
+        self.allocated += buffer.bytes.len() as u64;
+        self.buffers.push(buffer);
+        Ok(BufferId(self.buffers.len() as u32 - 1))
+    }
+
+    /// Gives the newest buffer an address at which a host process can have a copy of it.
+    pub fn move_into_host_range(&mut self, id: BufferId) -> Result<(), String> {
+        let last = self.host_range.last().map_or(HOST_RANGE.start, |(_, range)| range.end);
+        let start = last.next_multiple_of(HOST_GUARD) + 2 * HOST_GUARD;
+        let end = start + self.buffer(id).bytes.len() as u64;
+        (end < HOST_RANGE.end).then_some(()).ok_or("the host's addresses are used up")?;
+        self.host_range.push((id, start..end));
+        Ok(())
+    }
+
+    /// Empties a buffer. Its name and its address stay its own.
+    pub fn release(&mut self, id: BufferId) {
+        self.allocated -= std::mem::take(&mut self.buffer_mut(id).bytes).len() as u64;
+    }
+
+    pub fn allocated(&self) -> u64 {
+        self.allocated
+    }
+
+    #[inline(always)]
+    pub fn buffer(&self, id: BufferId) -> &Buffer {
+        &self.buffers[id.0 as usize]
+    }
+
+    pub fn buffer_mut(&mut self, id: BufferId) -> &mut Buffer {
+        &mut self.buffers[id.0 as usize]
+    }
+
+    /// The newest buffer or module variable with this name.
+    pub fn find(&self, name: &str) -> Option<BufferId> {
+        self.buffers.iter().rposition(|buffer| buffer.name == name).map(|at| BufferId(at as u32))
+    }
+
+    pub fn address(&self, id: BufferId) -> u64 {
+        let moved = self.host_range.binary_search_by_key(&id, |(id, _)| *id);
+        moved.map_or(slot_address(id), |at| self.host_range[at].1.start)
+    }
+
+    /// The buffer that an address is in or near, and how far it is from that buffer's start.
+    #[inline(always)]
+    pub fn locate(&self, address: u64) -> Option<(BufferId, i64)> {
+        let index = (address >> SLOT_BITS).wrapping_sub(FIRST_SLOT);
+        if index >= self.buffers.len() as u64 {
+            return self.locate_in_host_range(address);
+        }
+        let id = BufferId(index as u32);
+        Some((id, address.wrapping_sub(slot_address(id)) as i64))
+    }
+
+    #[inline(never)]
+    fn locate_in_host_range(&self, address: u64) -> Option<(BufferId, i64)> {
+        let below = self.host_range.partition_point(|(_, range)| range.end + HOST_GUARD <= address);
+        let (id, range) = self.host_range.get(below)?;
+        (address >= range.start - HOST_GUARD)
+            .then(|| (*id, address.wrapping_sub(range.start) as i64))
+    }
+
+    /// The same for an address in const space.
+    pub fn locate_constant(&self, address: u32) -> Option<(BufferId, i64)> {
+        let (slot, offset) = short_slot(address);
+        Some((*self.constants.get(slot)?, offset.into()))
+    }
+
+    pub fn variable_buffer(&self, id: VariableId) -> Option<BufferId> {
+        self.variables[id.index()].map(|(buffer, _)| buffer)
+    }
+
+    /// The address of a global or const variable, in its own space.
+    pub fn variable_address(&self, id: VariableId) -> Option<u64> {
+        self.variables[id.index()].map(|(_, address)| address)
+    }
+}

@@ -1,0 +1,9 @@
+//! Global memory, the SMs' store buffers, and what a warp's addresses cost.
+
+pub mod address;
+pub mod coalesce;
+pub mod global;
+pub mod inline_cache;
+pub mod prefetch;
+pub mod shape;
+pub mod store_buffer;

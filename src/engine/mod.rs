@@ -1,0 +1,33 @@
+//! The execution core. It does no I/O, reads no clock and knows nothing of CUDA.
+//!
+//! Each folder imports only those before it: `results`, `memory`, `compile`, `warp`, `exec`,
+//! `schedule`.
+
+mod compile;
+mod exec;
+mod memory;
+mod results;
+mod schedule;
+mod warp;
+
+pub use compile::config::{Launch, Reconvergence, check_shape};
+pub use compile::launch::Kernel;
+pub use exec::addressing::{element_bytes, variable_name};
+pub use exec::context::{Context, Pause, Slice};
+pub use exec::counting::{Profile, Tally};
+pub use exec::deadlock::whereabouts;
+pub use exec::observer::{Observer, Scene, Step};
+pub use memory::coalesce;
+pub use memory::global::{Buffer, Bytes, Memory};
+pub use memory::store_buffer::{Overlay, Writes};
+pub use results::event::{Access, AccessKind, BufferId, Change, Target};
+pub use results::finding::Finding;
+pub use results::finding::{FindingKind, Place};
+pub use results::place::{Pc, Thread, lane_list, show_index};
+pub use schedule::grid::{Grid, Stage, run};
+pub use schedule::outcome::{OnProgress, Outcome, Progress};
+pub use schedule::pool::Jobs;
+pub use schedule::rehearsal::{Rehearsal, observe, replay};
+pub use warp::block::Block;
+pub use warp::reconvergence::{Path, Wait};
+pub use warp::state::Warp;

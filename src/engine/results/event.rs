@@ -1,0 +1,143 @@
+//! What an instruction did, as data: its memory accesses and its changes to control state.
+
+use warpstep_isa::lanes::{Mask, WARP};
+use warpstep_isa::{Order, Space};
+
+use super::finding::Finding;
+use super::place::Pc;
+use crate::ir::{FunctionId, VariableId};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BufferId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    Load,
+    Store,
+    Atomic,
+}
+
+impl AccessKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Load => "load",
+            Self::Store => "store",
+            Self::Atomic => "atomic",
+        }
+    }
+}
+
+/// The storage that an access's offsets count from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// A buffer, or a global or const variable.
+    Buffer(BufferId),
+    /// The block's shared memory, as it is laid out in the banks; the array is the one named.
+    Shared(VariableId),
+    /// Each lane's own stack.
+    Local,
+    /// The kernel's parameters.
+    Parameters,
+}
+
+/// The lanes of one instruction that access one target. They are in bounds and aligned.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub kind: AccessKind,
+    /// Never generic.
+    pub space: Space,
+    pub target: Target,
+    pub order: Order,
+    pub lanes: Mask,
+    /// For each lane.
+    pub bytes: u32,
+    pub offsets: [u32; WARP],
+    /// What a store writes or an atomic leaves: `bytes` for each of the 32 lanes. Empty for a load.
+    pub data: Vec<u8>,
+}
+
+/// What an instruction did to the warp's control state. Unless it says otherwise, it is about the
+/// warp of the step.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// A branch split the active lanes. Each group is given with where it goes, in running order.
+    Diverged {
+        groups: Vec<(Pc, Mask)>,
+        join: Option<Pc>,
+    },
+    /// Under the stack model: an entry was pushed.
+    Pushed {
+        pc: Pc,
+        lanes: Mask,
+    },
+    /// Under the stack model: the top entry reached its join, or lost its last lane.
+    Popped {
+        lanes: Mask,
+    },
+    /// Lanes that were apart go on together.
+    Reconverged {
+        pc: Pc,
+        lanes: Mask,
+    },
+    /// Spinning lanes let others of their warp run.
+    Yielded {
+        lanes: Mask,
+    },
+    /// The callee's frame starts at `frame` in each lane's stack.
+    Called {
+        function: FunctionId,
+        lanes: Mask,
+        frame: u32,
+    },
+    /// They go back to after the call at `call`, and their frames are gone.
+    Returned {
+        function: FunctionId,
+        lanes: Mask,
+        call: Pc,
+        frame: u32,
+    },
+    Exited {
+        lanes: Mask,
+    },
+    /// They arrived at a barrier; unless it is a `bar.arrive`, they wait there.
+    Arrived {
+        barrier: usize,
+        lanes: Mask,
+    },
+    /// A barrier opened. Each arrival is a warp, an instruction and its lanes.
+    Released {
+        barrier: usize,
+        arrivals: Vec<(usize, Pc, Mask)>,
+    },
+    /// They wait at a `.sync` instruction for the `missing` lanes.
+    Waiting {
+        lanes: Mask,
+        missing: Mask,
+    },
+    /// A collective took place, among lanes at these instructions. `members` is what the ISA's
+    /// exchange was given, and `sources` is the lane that each lane of a shuffle read.
+    Exchanged {
+        parties: Vec<(Pc, Mask)>,
+        members: Box<[Mask; WARP]>,
+        sources: Option<[u8; WARP]>,
+    },
+}
+
+/// What the current instruction has done, gathered only while an observer watches.
+#[derive(Default)]
+pub struct Log {
+    pub is_on: bool,
+    pub tolerates: bool,
+    pub accesses: Vec<Access>,
+    pub changes: Vec<Change>,
+    pub tolerated: Vec<Finding>,
+}
+
+impl Log {
+    #[inline(always)]
+    pub fn change(&mut self, change: impl FnOnce() -> Change) {
+        if self.is_on {
+            self.changes.push(change());
+        }
+    }
+}

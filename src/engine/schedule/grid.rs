@@ -1,0 +1,397 @@
+//! A launch in progress: its SMs, a round at a time.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::commit::commit;
+use super::outcome::{OnProgress, Outcome, Progress};
+use super::pool::{Jobs, WARPS_WORTH_SHARING, WORTH_SHARING};
+use super::sm::{PARALLEL_FUEL, Phase, Sm, Worker};
+use super::spinning::{ROUND_COST, Stall, explain_stall};
+use super::watchdog::Watchdog;
+use super::work::Surcharges;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::{host_memory, limits};
+use crate::engine::compile::launch::Kernel;
+use crate::engine::exec::context::Pause;
+use crate::engine::exec::counting::Profile;
+use crate::engine::exec::deadlock::whereabouts;
+use crate::engine::exec::observer::Observer;
+use crate::engine::memory::global::Memory;
+use crate::engine::memory::store_buffer::Writes;
+use crate::engine::results::event::BufferId;
+use crate::engine::results::finding::{Finding, FindingKind};
+use crate::engine::warp::block::Block;
+
+/// Resident blocks are held to this, unless they wait for blocks that have not started.
+const RESIDENT_BYTES: usize = 24 << 20;
+const MOST_RESIDENT_BYTES: usize = 1 << 30;
+/// As many blocks as an H200 holds at once.
+const MOST_RESIDENT_BLOCKS: usize = 132 * 32;
+/// Adding up the surcharges takes time, so it is done only once in this many steps.
+const SURCHARGE_INTERVAL: u64 = 1 << 19;
+
+/// How far a block has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Waiting,
+    Resident,
+    Finished,
+}
+
+/// A launch in progress.
+#[derive(Clone, Default)]
+pub struct Grid {
+    sms: Vec<Sm>,
+    workers: Vec<Worker>,
+    /// The blocks that no SM has been given, first to last.
+    unplaced: VecDeque<Range<u64>>,
+    /// How many blocks an SM is given at a time.
+    batch: u64,
+    last_round_steps: Option<u64>,
+    finished: u64,
+    /// All of its steps, with what its rounds cost beside their turns.
+    pub(super) steps: u64,
+    /// The work of the latest round's turns.
+    round_work: u64,
+    /// What its observer has taken, in steps.
+    pub(super) watching: u64,
+    /// The two together, since a block last finished.
+    pub(super) cost_since_finish: u64,
+    /// Whether any block has polled in the latest round.
+    has_polled: bool,
+    stall: Stall,
+    watchdog: Watchdog,
+    surcharges: Option<Surcharges>,
+    /// The surcharges that the watchdog has been told of.
+    surcharged: u64,
+    /// Whether its fault is that it would not end.
+    pub(super) has_stalled: bool,
+    output: Vec<u8>,
+    pub(super) fault: Option<Finding>,
+    abandoned: bool,
+    written: BTreeSet<BufferId>,
+}
+
+impl Grid {
+    /// Runs one round, and says whether there is more to do.
+    pub fn round(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        mut observer: Option<&mut (dyn Observer + '_)>,
+    ) -> bool {
+        self.place(kernel);
+        let finished_before = self.finished;
+        let steps_before = self.steps;
+        let watching_before = self.watching;
+        self.has_polled = false;
+        self.round_work = 0;
+        self.parallel_phase(kernel, memory, jobs, observer.as_deref_mut());
+        let mut wrote =
+            commit(self.sms.iter_mut().map(|sm| &mut sm.writes), memory, jobs, &mut self.written);
+        let parked = self.sms.iter().map(|sm| matches!(sm.turn.pause, Some(Pause::Parked)));
+        let parked: Vec<_> = parked.collect();
+        let steps = self.collect_turns(kernel);
+        self.last_round_steps = Some(steps);
+
+        // A batch should fill most of a turn. Parked blocks may be waiting for their neighbours,
+        // which should then run beside them rather than queue behind them.
+        let fitting =
+            (self.finished - finished_before) * PARALLEL_FUEL as u64 * 3 / 4 / steps.max(1);
+        self.batch = if parked.contains(&true) { 1 } else { fitting };
+        if parked.contains(&true) && self.is_running() {
+            wrote |= self.serial_phase(kernel, memory, jobs, observer, &parked);
+        }
+        self.steps += ROUND_COST * self.running().count() as u64;
+        let cost = self.steps - steps_before + self.watching - watching_before;
+        self.cost_since_finish += cost;
+        // Logs, output and an observer's notes grow by about a byte a step.
+        host_memory::note_use(cost as usize);
+        if self.finished > finished_before {
+            self.stall = Stall::default();
+            self.cost_since_finish = 0;
+        } else if self.is_running() {
+            self.watch_for_stall(kernel, wrote);
+        }
+        if kernel.launch.max_steps.is_none() && self.is_running() {
+            self.watch_progress(kernel, steps_before);
+        }
+        self.is_running() && self.finished < kernel.blocks()
+    }
+
+    /// Tells a listener how far it has got.
+    pub fn tell(&self, kernel: &Kernel, progress: &mut OnProgress<'_>) {
+        let whereabouts = &|| whereabouts(kernel, self.resident());
+        progress(&Progress { kernel, finished_blocks: self.finished, whereabouts });
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.fault.is_none() && !self.abandoned
+    }
+
+    pub fn outcome(self, kernel: &Kernel) -> Outcome {
+        let profile = Profile::new(kernel, self.workers.iter().map(|worker| &worker.tally));
+        Outcome { profile, output: self.output, fault: self.fault, abandoned: self.abandoned }
+    }
+
+    pub fn fault(&self) -> Option<&Finding> {
+        self.fault.as_ref()
+    }
+
+    pub fn output(&self) -> &[u8] {
+        &self.output
+    }
+
+    /// The blocks that have started and not finished.
+    pub fn resident(&self) -> impl Iterator<Item = &Block> {
+        self.sms.iter().filter_map(|sm| sm.resident.as_ref())
+    }
+
+    fn running_sms(&self) -> Range<usize> {
+        self.watchdog.alone.map_or(0..self.sms.len(), |sm| sm..sm + 1)
+    }
+
+    /// The resident blocks that take turns.
+    fn running(&self) -> impl Iterator<Item = &Block> {
+        self.sms[self.running_sms()].iter().filter_map(|sm| sm.resident.as_ref())
+    }
+
+    pub fn stage(&self, block: u64) -> Stage {
+        let mut queues = self.sms.iter().map(|sm| &sm.queue).chain(&self.unplaced);
+        match () {
+            _ if self.resident().any(|resident| resident.index() == block) => Stage::Resident,
+            _ if queues.any(|queue| queue.contains(&block)) => Stage::Waiting,
+            _ => Stage::Finished,
+        }
+    }
+
+    /// The buffers that it has written to.
+    pub fn written(&self) -> &BTreeSet<BufferId> {
+        &self.written
+    }
+
+    /// About how much host memory a copy of it and of its memory takes, with observed blocks.
+    pub fn footprint(&self, kernel: &Kernel, memory: &Memory) -> usize {
+        let blocks = (self.resident().count() + self.workers.len()) * kernel.block_footprint(true);
+        let buffers: usize = self.written.iter().map(|&id| memory.buffer(id).bytes.len()).sum();
+        blocks + buffers + self.output.len()
+    }
+
+    /// Shows an observer what a placed block does in the next parallel phase, and changes nothing.
+    /// Says whether the block then goes on in the serial phase.
+    pub fn preview(
+        &self,
+        kernel: &Kernel,
+        memory: &Memory,
+        block: u64,
+        observer: &mut dyn Observer,
+    ) -> bool {
+        let is_it = |resident: &Block| resident.index() == block;
+        let own = self.sms[self.running_sms()]
+            .iter()
+            .find(|sm| sm.resident.as_ref().is_some_and(is_it) || sm.queue.contains(&block));
+        own.cloned().is_some_and(|mut sm| {
+            let (mut worker, mut writes) = (Worker::new(kernel), Writes::default());
+            sm.take_turn(
+                kernel,
+                memory,
+                &mut worker,
+                &mut writes,
+                Some(observer),
+                Phase::default(),
+            );
+            matches!(sm.turn.pause, Some(Pause::Parked)) && sm.resident.as_ref().is_some_and(is_it)
+        })
+    }
+
+    /// Gives each idle SM a run of consecutive blocks. A round starts with this, and a second call
+    /// changes nothing.
+    pub fn place(&mut self, kernel: &Kernel) {
+        if self.sms.is_empty() {
+            let count = (RESIDENT_BYTES / kernel.block_footprint(false)).clamp(2, limits::SMS);
+            self.sms.resize_with(count.min(kernel.blocks() as usize), Sm::default);
+            self.unplaced.push_back(0..kernel.blocks());
+        }
+        let even_share = (kernel.blocks() - self.finished).div_ceil(self.sms.len() as u64);
+        let batch = self.batch.clamp(1, even_share.max(1));
+        for sm in self.sms.iter_mut().filter(|sm| sm.queue.is_empty()) {
+            let Some(blocks) =
+                self.unplaced.front_mut().filter(|_| sm.resident.is_none() || batch > 1)
+            else {
+                continue;
+            };
+            sm.queue = blocks.start..blocks.end.min(blocks.start + batch);
+            blocks.start = sm.queue.end;
+            if blocks.is_empty() {
+                self.unplaced.pop_front();
+            }
+        }
+    }
+
+    fn parallel_phase(
+        &mut self,
+        kernel: &Kernel,
+        memory: &Memory,
+        jobs: &Jobs,
+        mut observer: Option<&mut (dyn Observer + '_)>,
+    ) {
+        let phase = Phase { is_serial: false, lists_sectors: self.watchdog.wants_sectors() };
+        let workers = Mutex::new(std::mem::take(&mut self.workers));
+        let pool = || workers.lock().expect("no worker panicked");
+        let take_turn = |sm: &mut Sm, observer: Option<&mut (dyn Observer + '_)>| {
+            let spare = pool().pop();
+            let mut worker = spare.unwrap_or_else(|| Worker::new(kernel));
+            let mut writes = std::mem::take(&mut sm.writes);
+            worker.overlay.clear();
+            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer, phase);
+            sm.writes = writes;
+            pool().push(worker);
+        };
+        let mut unwatched = Vec::new();
+        let running = self.running_sms();
+        let has_work = |sm: &&mut Sm| sm.resident.is_some() || !sm.queue.is_empty();
+        for sm in self.sms[running].iter_mut().filter(has_work) {
+            let mut blocks = sm.resident.iter().map(Block::index).chain(sm.queue.clone());
+            match observer
+                .as_deref_mut()
+                .filter(|observer| blocks.any(|block| observer.watches(block)))
+            {
+                Some(observer) => take_turn(sm, Some(observer)),
+                None => {
+                    unwatched.push(sm);
+                    continue;
+                }
+            }
+            if matches!(sm.turn.pause, Some(Pause::Abandoned)) {
+                unwatched.clear();
+                break;
+            }
+        }
+        let warps = kernel.blocks() * kernel.warps_per_block() as u64;
+        let share = self
+            .last_round_steps
+            .map_or(warps >= WARPS_WORTH_SHARING, |steps| steps > WORTH_SHARING);
+        jobs.for_each(share, unwatched, |sm| take_turn(sm, None));
+        self.workers = std::mem::take(&mut pool());
+    }
+
+    /// The parked blocks run one after another on one log, so each sees all that came before.
+    fn serial_phase(
+        &mut self,
+        kernel: &Kernel,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        mut observer: Option<&mut (dyn Observer + '_)>,
+        parked: &[bool],
+    ) -> bool {
+        let mut worker = self.workers.pop().unwrap_or_else(|| Worker::new(kernel));
+        let phase = Phase { is_serial: true, lists_sectors: self.watchdog.wants_sectors() };
+        let (mut writes, mut wrote) = (Writes::default(), false);
+        worker.overlay.clear();
+        for (sm, _) in self.sms.iter_mut().zip(parked).filter(|(_, parked)| **parked) {
+            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer.as_deref_mut(), phase);
+            if matches!(sm.turn.pause, Some(Pause::Fault(_) | Pause::Abandoned)) {
+                break;
+            } else if writes.weight() > PARALLEL_FUEL {
+                wrote |= commit([&mut writes], memory, jobs, &mut self.written);
+                worker.overlay.clear();
+            }
+        }
+        self.workers.push(worker);
+        self.collect_turns(kernel);
+        wrote | commit([&mut writes], memory, jobs, &mut self.written)
+    }
+
+    /// Takes in what the SMs did, in their order, and returns the steps that they took.
+    fn collect_turns(&mut self, kernel: &Kernel) -> u64 {
+        let mut steps = 0;
+        for (at, sm) in self.sms.iter_mut().enumerate() {
+            let turn = std::mem::take(&mut sm.turn);
+            steps += turn.steps;
+            self.round_work += turn.work;
+            self.watching += turn.watching;
+            self.has_polled |= turn.has_polled;
+            self.watchdog.note_turn(at, &turn);
+            self.finished += turn.finished;
+            if self.fault.is_some() {
+                continue;
+            }
+            let length = self.output.len() + turn.output.len();
+            host_memory::reserve(&mut self.output, length);
+            self.output.extend(turn.output);
+            match turn.pause {
+                Some(Pause::Fault(fault)) => self.fault = Some(*fault),
+                Some(Pause::Abandoned) => self.abandoned = true,
+                _ if self.output.len() > limits::OUTPUT_BYTES => {
+                    let message =
+                        format!("printf wrote more than {} MiB", limits::OUTPUT_BYTES >> 20);
+                    let at = Diagnostic::at(kernel.function().span, message);
+                    self.fault =
+                        Some(Finding::new(FindingKind::OutputLimit, at, &kernel.module.sources));
+                }
+                _ => {}
+            }
+        }
+        self.steps += steps;
+        self.stall.add_steps(steps);
+        steps
+    }
+
+    /// No block finished. Blocks that only poll may be waiting for others to start, as they would
+    /// have on a GPU with more room; failing that, the launch is stuck once it uses up its steps.
+    fn watch_for_stall(&mut self, kernel: &Kernel, wrote: bool) {
+        let sms = self.sms.len();
+        let mut resident: Vec<_> =
+            self.sms.iter_mut().filter_map(|sm| sm.resident.as_mut()).collect();
+        let is_polling = self.stall.observe(&mut resident, wrote);
+        let room = (MOST_RESIDENT_BYTES / kernel.block_footprint(false)).min(MOST_RESIDENT_BLOCKS);
+        let waiting = (kernel.blocks() - self.finished) as usize - resident.len();
+        if is_polling && waiting > 0 && sms < room {
+            let queued = self.sms.iter_mut().map(|sm| std::mem::take(&mut sm.queue));
+            self.unplaced.extend(queued.filter(|queue| !queue.is_empty()));
+            self.unplaced.make_contiguous().sort_by_key(|blocks| blocks.start);
+            self.sms.resize_with(room.min(sms + waiting.min(sms)), Sm::default);
+        } else if self.stall.is_hopeless(kernel) {
+            self.give_up(kernel);
+        }
+    }
+
+    /// Without `--max-steps`, a launch runs for as long as the watchdog sees progress.
+    fn watch_progress(&mut self, kernel: &Kernel, steps_before: u64) {
+        let mut work = self.round_work + ROUND_COST * self.running().count() as u64;
+        if self.steps / SURCHARGE_INTERVAL > steps_before / SURCHARGE_INTERVAL {
+            let surcharges = self.surcharges.get_or_insert_with(|| Surcharges::new(kernel));
+            let total = self.workers.iter().map(|it| surcharges.total(kernel, &it.tally)).sum();
+            work += total - std::mem::replace(&mut self.surcharged, total);
+        }
+        self.watchdog.end_round(kernel, &self.sms, work);
+        if self.watchdog.is_hopeless() {
+            self.give_up(kernel);
+        }
+    }
+
+    fn give_up(&mut self, kernel: &Kernel) {
+        let blocks: Vec<_> = self.running().collect();
+        self.fault = Some(explain_stall(kernel, &blocks, &self.stall, self.has_polled));
+        self.has_stalled = true;
+    }
+}
+
+/// Runs a launch to its end.
+pub fn run(
+    kernel: &Kernel,
+    memory: &mut Memory,
+    jobs: &Jobs,
+    progress: &mut OnProgress<'_>,
+) -> Outcome {
+    let mut grid = Grid::default();
+    while grid.round(kernel, memory, jobs, None) {
+        grid.tell(kernel, progress);
+    }
+    grid.outcome(kernel)
+}

@@ -1,0 +1,37 @@
+//! How far a launch has got, and how it ended.
+
+use rayon::prelude::*;
+
+use crate::base::diagnostic::Diagnostic;
+use crate::engine::compile::launch::Kernel;
+use crate::engine::exec::counting::Profile;
+use crate::engine::results::finding::{Finding, FindingKind};
+
+/// How a launch ended.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub profile: Profile,
+    pub output: Vec<u8>,
+    pub fault: Option<Finding>,
+    /// Whether the observer abandoned it.
+    pub abandoned: bool,
+}
+
+impl Outcome {
+    /// Whether it was stopped because it would not end.
+    pub fn has_stalled(&self) -> bool {
+        let kind = self.fault.as_ref().map(|fault| fault.kind);
+        matches!(kind, Some(FindingKind::StepLimit | FindingKind::Deadlock))
+    }
+}
+
+/// How far a launch has got.
+pub struct Progress<'a> {
+    pub kernel: &'a Kernel,
+    pub finished_blocks: u64,
+    /// Says where the warps are.
+    pub whereabouts: &'a dyn Fn() -> Box<Diagnostic>,
+}
+
+/// Called often while a launch runs.
+pub type OnProgress<'a> = dyn FnMut(&Progress<'_>) + 'a;

@@ -1,0 +1,119 @@
+//! Keeps an observer from watching an endless launch for minutes.
+//!
+//! The watchdog's verdict does not depend on who watches, so under a slow observer it would come
+//! late. Runs repeat exactly, though. Once watching has taken a while, a copy of the launch runs
+//! ahead with no observer. If the watchdog stops the copy, the launch ends as the copy did.
+
+use super::grid::Grid;
+use super::outcome::{OnProgress, Outcome};
+use super::pool::Jobs;
+use crate::base::limits;
+use crate::engine::compile::launch::Kernel;
+use crate::engine::exec::observer::Observer;
+use crate::engine::memory::global::Memory;
+use crate::engine::results::finding::Finding;
+
+/// The steps that the copy may take for each that the watched launch has cost.
+const LEAD: u64 = 8;
+
+/// What is known of how a watched launch will end.
+#[derive(Default)]
+pub enum Rehearsal {
+    #[default]
+    NotStarted,
+    Running(Box<(Grid, Memory)>),
+    Finishes,
+    /// The watchdog stops it, in this state.
+    Stalls(Box<(Grid, Memory)>),
+    /// It faults after this many steps, unless the observer lets the fault pass.
+    Faults(Box<Finding>, u64),
+}
+
+impl Rehearsal {
+    /// Of a launch that has been run to its end with no observer.
+    pub fn of_ended(grid: Grid, memory: Memory) -> Self {
+        match grid.fault {
+            None => Self::Finishes,
+            Some(_) if grid.has_stalled => Self::Stalls(Box::new((grid, memory))),
+            Some(fault) => Self::Faults(Box::new(fault), grid.steps),
+        }
+    }
+
+    /// Follows a watched round that left more to do. Says whether that is still so.
+    pub fn after_round(
+        &mut self,
+        kernel: &Kernel,
+        grid: &mut Grid,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut OnProgress<'_>,
+    ) -> bool {
+        let cost = grid.steps + grid.watching;
+        if cost <= patience(kernel) {
+            return true;
+        }
+        if let Self::NotStarted = self {
+            *self = Self::Running(Box::new((grid.clone(), memory.clone())));
+        }
+        while let Self::Running(copy) = self
+            && copy.0.steps < LEAD.saturating_mul(cost)
+        {
+            if !copy.0.round(kernel, &mut copy.1, jobs, None) {
+                let (grid, memory) = std::mem::take(&mut **copy);
+                *self = Self::of_ended(grid, memory);
+            }
+            grid.tell(kernel, progress);
+        }
+        match self {
+            Self::Stalls(end) => (*grid, *memory) = std::mem::take(&mut **end),
+            // The launch has failed, and nothing says that what follows the fault will ever end.
+            Self::Faults(fault, steps)
+                if grid.steps > *steps && grid.cost_since_finish > patience(kernel) =>
+            {
+                grid.fault = Some((**fault).clone());
+            }
+            _ => {}
+        }
+        grid.is_running()
+    }
+}
+
+/// What watching a launch may cost before it matters whether the launch ends.
+fn patience(kernel: &Kernel) -> u64 {
+    kernel.launch.max_steps.unwrap_or(limits::STALLED_WORK / 2)
+}
+
+/// Shows an observer a launch that has been run before, or only its start if it `stalls`.
+pub fn replay(
+    kernel: &Kernel,
+    mut memory: Memory,
+    jobs: &Jobs,
+    observer: &mut dyn Observer,
+    stalls: bool,
+    progress: &mut OnProgress<'_>,
+) {
+    let most = if stalls { patience(kernel) / 4 } else { u64::MAX };
+    let mut grid = Grid::default();
+    while grid.round(kernel, &mut memory, jobs, Some(observer)) && grid.steps + grid.watching < most
+    {
+        grid.tell(kernel, progress);
+    }
+}
+
+/// The same with an observer. It sees only the start of a launch that never ends.
+pub fn observe(
+    kernel: &Kernel,
+    memory: &mut Memory,
+    jobs: &Jobs,
+    observer: &mut dyn Observer,
+    mut rehearsal: Rehearsal,
+    progress: &mut OnProgress<'_>,
+) -> Outcome {
+    let mut grid = Grid::default();
+    while grid.round(kernel, memory, jobs, Some(observer))
+        && rehearsal.after_round(kernel, &mut grid, memory, jobs, progress)
+    {
+        grid.tell(kernel, progress);
+    }
+    grid.outcome(kernel)
+}

@@ -1,0 +1,192 @@
+//! A block's state: its warps, their registers, its shared memory and its barriers.
+
+use std::sync::Arc;
+
+use warpstep_isa::lanes::{ALL, Mask, Row, Rows, SharedMemory, Values, WARP};
+use warpstep_isa::{Special, Type};
+
+use super::barriers::Barriers;
+use super::reconvergence::Paths;
+use super::state::{Spin, Stack, Warp};
+use crate::base::host_memory;
+use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::plan::Plan;
+use crate::engine::compile::special;
+use crate::engine::compile::special::Variation;
+use crate::engine::results::place::Thread;
+use crate::ir::{FunctionId, RegisterId};
+
+pub struct Block {
+    pub(in crate::engine) index: u64,
+    pub(in crate::engine) plan: Arc<Plan>,
+    pub(in crate::engine) file: Vec<Row>,
+    pub warps: Vec<Warp>,
+    pub shared: SharedMemory,
+    pub(in crate::engine) barriers: Barriers,
+    /// The threads that have not exited.
+    pub(in crate::engine) live: u32,
+    pub(in crate::engine) next_warp: usize,
+}
+
+impl Clone for Block {
+    fn clone(&self) -> Self {
+        host_memory::require(self.footprint());
+        Self {
+            plan: self.plan.clone(),
+            file: self.file.clone(),
+            warps: self.warps.clone(),
+            shared: self.shared.clone(),
+            barriers: self.barriers.clone(),
+            ..*self
+        }
+    }
+}
+
+/// A warp's view of a register file.
+#[inline(always)]
+pub(in crate::engine) fn rows<'a>(file: &'a mut [Row], plan: &Plan, warp: usize) -> Rows<'a> {
+    Rows(&mut file[warp * plan.rows..][..plan.rows])
+}
+
+impl Block {
+    /// Starts the block with this linear index, in the storage of a finished one if there is one.
+    /// Only an `observed` block can be stepped, or have its registers read.
+    pub fn start(kernel: &Kernel, index: u64, observed: bool, finished: Option<Self>) -> Self {
+        let observed = observed || kernel.is_inspectable;
+        let reused = finished.filter(|block| block.plan.is_plain == observed);
+        let mut block = reused.unwrap_or_else(|| Self::allocate(kernel, kernel.plan(observed)));
+        block.restart(kernel, index);
+        block
+    }
+
+    /// Turns a finished block into the one with this index.
+    pub fn restart(&mut self, kernel: &Kernel, index: u64) {
+        (self.index, self.live, self.next_warp) = (index, kernel.threads_per_block(), 0);
+        self.shared.was_written = false;
+        self.shared.bytes.fill(0);
+        self.barriers.reset();
+        let (plan, frame_bytes) = (&*self.plan, kernel.function().frame_bytes as usize);
+        let mut fill = |slot: u32, value: u32| {
+            let mut at = slot as usize;
+            while let Some(row) = self.file.get_mut(at) {
+                (*row, at) = (Row([value; WARP]), at + plan.rows);
+            }
+        };
+        for &(special, slot) in &plan.specials {
+            if let Some(value) = special::of_block(special, kernel, index) {
+                fill(slot, value);
+            }
+        }
+        plan.zeroed.iter().for_each(|&slot| fill(slot, 0));
+        let mut left = self.live;
+        for warp in &mut self.warps {
+            let missing = (WARP as u32).saturating_sub(left);
+            left = left.saturating_sub(WARP as u32);
+            (warp.live, warp.clock, warp.spin) = (ALL >> missing, 0, Spin::default());
+            warp.paths.start(warp.live);
+            for Stack { bytes, saved } in &mut warp.stacks {
+                saved.clear();
+                bytes.clear();
+                bytes.resize(frame_bytes, 0);
+            }
+        }
+    }
+
+    fn allocate(kernel: &Kernel, plan: &Arc<Plan>) -> Self {
+        host_memory::require(kernel.block_footprint(plan.is_plain));
+        let count = kernel.warps_per_block();
+        let has_frames = kernel.function().frame_bytes > 0 || kernel.functions().count() > 1;
+        let warp = Warp {
+            paths: Paths::new(kernel.model),
+            live: 0,
+            clock: 0,
+            spin: Spin::default(),
+            stacks: vec![Stack::default(); if has_frames { WARP } else { 0 }],
+        };
+        Self {
+            index: 0,
+            plan: plan.clone(),
+            file: plan.warps.concat(),
+            warps: vec![warp; count],
+            shared: SharedMemory {
+                bytes: vec![0; kernel.shared_bytes() as usize],
+                was_written: false,
+            },
+            barriers: Barriers::default(),
+            live: 0,
+            next_warp: 0,
+        }
+    }
+
+    pub(in crate::engine) fn read_clocks(&mut self, kernel: &Kernel, warp: usize) {
+        let mut rows = rows(&mut self.file, &self.plan, warp);
+        for &(special, slot) in &self.plan.specials {
+            if special::variation(special) == Variation::Time {
+                let values =
+                    special::values(special, kernel, self.index, warp, self.warps[warp].clock);
+                rows.set_values(slot, special.ty(), &values, ALL);
+            }
+        }
+    }
+
+    /// Its linear index in the grid.
+    pub fn index(&self) -> u64 {
+        self.index
+    }
+
+    /// The first of `lanes`.
+    pub fn thread(&self, warp: usize, lanes: Mask) -> Thread {
+        Thread { block: self.index(), warp, lane: lanes.trailing_zeros() as usize % WARP }
+    }
+
+    /// About how much host memory it takes now, with its threads' stacks.
+    fn footprint(&self) -> usize {
+        let stacks = self.warps.iter().flat_map(|warp| &warp.stacks);
+        let stacks: usize = stacks.map(|it| it.bytes.len() + size_of_val(&it.saved[..])).sum();
+        size_of_val(&self.file[..]) + self.shared.bytes.len() + stacks
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.live == 0
+    }
+
+    /// What a register of an observed block holds, cut to its type.
+    pub fn register(
+        &self,
+        kernel: &Kernel,
+        warp: usize,
+        function: FunctionId,
+        id: RegisterId,
+    ) -> Values {
+        if self.plan.is_plain {
+            self.row_of_register(kernel, warp, function, id)
+        } else {
+            [0; WARP]
+        }
+    }
+
+    /// The same for any block. The optimised plan gives a dead register's row to another.
+    pub(in crate::engine) fn row_of_register(
+        &self,
+        kernel: &Kernel,
+        warp: usize,
+        function: FunctionId,
+        id: RegisterId,
+    ) -> Values {
+        let placed = kernel.image.functions.get_index_of(&function);
+        let Some(slot) = placed.and_then(|index| self.plan.functions[index].slots[id.index()])
+        else {
+            return [0; WARP];
+        };
+        let ty = kernel.module.function(function).register(id).ty;
+        let first = warp * self.plan.rows + slot as usize;
+        let mut copy = [self.file[first], self.file[first + usize::from(ty.is_wide())]];
+        Rows(&mut copy)
+            .values(0, if ty.is_wide() { Type::B64 } else { Type::B32 })
+            .map(|value| ty.truncate(value))
+    }
+
+    pub fn special(&self, kernel: &Kernel, warp: usize, special: Special) -> Values {
+        special::values(special, kernel, self.index, warp, self.warps[warp].clock)
+    }
+}

@@ -1,0 +1,6 @@
+//! The state of blocks and warps, and the three reconvergence models.
+
+pub mod barriers;
+pub mod block;
+pub mod reconvergence;
+pub mod state;

@@ -1,0 +1,50 @@
+//! One warp's state, apart from its registers.
+
+use warpstep_isa::lanes::Mask;
+
+use super::reconvergence::{Path, Paths};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Warp {
+    pub(in crate::engine) paths: Paths,
+    /// The lanes that have not exited.
+    pub live: Mask,
+    /// The steps that it has taken.
+    pub clock: u64,
+    pub(in crate::engine) spin: Spin,
+    /// Each lane's stack; empty until a frame needs one.
+    pub(in crate::engine) stacks: Vec<Stack>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stack {
+    pub bytes: Vec<u8>,
+    /// The registers of the recursive calls in progress.
+    pub saved: Vec<u64>,
+}
+
+/// What tells a loop that waits from a loop that works.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Spin {
+    /// A hash of what has been polled since the last backward branch.
+    pub seen: Option<u64>,
+    /// The same for the time round before.
+    pub seen_before: u64,
+    pub polling_loops: u32,
+    /// Whether it has polled since memory last changed.
+    pub has_polled: bool,
+    /// Whether it has tried a `cas` or `exch` in vain in this round.
+    pub has_failed_swap: bool,
+}
+
+impl Warp {
+    /// Under the stack model, the stack from the bottom up. The last is the one that runs.
+    pub fn paths(&self) -> &[Path] {
+        self.paths.list()
+    }
+
+    /// `None` if it has exited or waits.
+    pub fn running(&self) -> Option<&Path> {
+        self.paths.running()
+    }
+}

@@ -1,0 +1,304 @@
+//! The assembled program: plain data with typed indices.
+
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+use warpstep_isa::{Action, Form, Space, Special, Type};
+
+use crate::base::diagnostic::{Diagnostic, Sources, Span};
+use crate::ir::flow::Flow;
+use crate::ir::flow::loops::{self, Loop};
+
+macro_rules! indices {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+
+indices! {
+    /// Into [`Module::functions`].
+    FunctionId;
+    /// Into [`Module::variables`].
+    VariableId;
+    /// Into its function's [`Function::registers`].
+    RegisterId;
+}
+
+#[derive(Default)]
+pub struct Module {
+    pub sources: Sources,
+    pub functions: Vec<Function>,
+    /// Every named piece of memory, whatever its space and scope.
+    pub variables: Vec<Variable>,
+    /// The files that `.loc` lines point into.
+    pub origin_files: Vec<String>,
+}
+
+impl Module {
+    pub fn function(&self, id: FunctionId) -> &Function {
+        &self.functions[id.index()]
+    }
+
+    pub fn variable(&self, id: VariableId) -> &Variable {
+        &self.variables[id.index()]
+    }
+
+    pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
+        (0..self.functions.len() as u32).map(FunctionId)
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = FunctionId> {
+        self.function_ids().filter(|&id| self.function(id).is_kernel && self.function(id).has_body)
+    }
+
+    /// `kernel.cu:12`, for an instruction that a compiler made from that line.
+    pub fn origin(&self, instruction: &Instruction) -> Option<String> {
+        let origin = instruction.origin?;
+        Some(format!("{}:{}", self.origin_files[origin.file as usize], origin.line))
+    }
+}
+
+pub struct Variable {
+    pub name: String,
+    pub span: Span,
+    /// A function's `.param` variables are in its frame, so they are local.
+    pub space: Space,
+    pub element: Type,
+    /// `None` for the dynamic shared array.
+    pub bytes: Option<u64>,
+    pub align: u32,
+    /// In its function's frame, or among its kernel's parameters.
+    pub offset: u32,
+    /// The function that declares it.
+    pub owner: Option<FunctionId>,
+    /// Its first bytes; the rest are zero.
+    pub initial: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+}
+
+/// Bytes of an initialiser that hold an address.
+pub struct Relocation {
+    pub at: usize,
+    /// Which of the address's bytes.
+    pub bytes: std::ops::Range<usize>,
+    /// A [`Value::Variable`] or a [`Value::Function`].
+    pub target: Value,
+}
+
+#[derive(Default)]
+pub struct Function {
+    pub name: String,
+    pub span: Span,
+    pub is_kernel: bool,
+    /// False if it is only declared.
+    pub has_body: bool,
+    /// The 80 of `.target sm_80`.
+    pub target: Option<u32>,
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<Parameter>,
+    pub registers: Vec<Register>,
+    /// The last is [`Detail::End`].
+    pub code: Vec<Instruction>,
+    pub labels: Vec<(String, u32)>,
+    /// The size of its local variables and call parameters.
+    pub frame_bytes: u32,
+    /// `.maxntid`.
+    pub max_threads: Option<u32>,
+    /// `.reqntid`.
+    pub required_block: Option<[u32; 3]>,
+    /// `.maxnreg`.
+    pub max_registers: Option<u32>,
+    /// Why it cannot be launched.
+    pub refusal: Option<Box<Diagnostic>>,
+    pub flow: OnceLock<Flow>,
+    pub loops: OnceLock<Vec<Loop>>,
+}
+
+impl Function {
+    /// Worked out on first use, since a launch reaches little of a large module.
+    pub fn flow(&self) -> &Flow {
+        self.flow.get_or_init(|| Flow::new(&self.code))
+    }
+
+    pub fn loops(&self) -> &[Loop] {
+        self.loops.get_or_init(|| loops::loops(self))
+    }
+
+    pub fn register(&self, id: RegisterId) -> &Register {
+        &self.registers[id.index()]
+    }
+
+    pub fn display_name(&self) -> String {
+        demangle(&self.name)
+    }
+}
+
+/// A C++ symbol as its source spells it, without parameters. Any other name stays as it is.
+pub fn demangle(name: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or(name.into())
+}
+
+pub struct Register {
+    pub name: String,
+    pub ty: Type,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Parameter {
+    Register(RegisterId),
+    Memory(VariableId),
+}
+
+pub struct Instruction {
+    pub form: Arc<Form>,
+    /// The dotted word.
+    pub mnemonic: Span,
+    /// The whole statement, without its semicolon.
+    pub span: Span,
+    pub origin: Option<Origin>,
+    pub guard: Option<Guard>,
+    pub writes: SmallVec<[Write; 2]>,
+    pub reads: SmallVec<[Read; 3]>,
+    pub addresses: Vec<Address>,
+    pub detail: Detail,
+}
+
+impl Instruction {
+    pub fn action(&self) -> &Action {
+        &self.form.action
+    }
+
+    pub fn is_end(&self) -> bool {
+        matches!(self.detail, Detail::End)
+    }
+
+    pub fn written_registers(&self) -> impl Iterator<Item = RegisterId> {
+        self.writes.iter().filter_map(|write| write.register)
+    }
+
+    /// Its operands, the parts of its addresses, and its guard.
+    pub fn read_registers(&self) -> impl Iterator<Item = RegisterId> {
+        let guard = self.guard.map(|guard| guard.register);
+        self.values().filter_map(Value::register).chain(guard)
+    }
+
+    /// Its operands and the parts of its addresses.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        let terms = self.addresses.iter().flat_map(|address| &address.terms);
+        self.reads.iter().chain(terms.map(|(read, _)| read)).map(|read| read.value)
+    }
+}
+
+/// A line of the source that a compiler made the PTX from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Origin {
+    /// Into [`Module::origin_files`].
+    pub file: u32,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Guard {
+    pub register: RegisterId,
+    pub negated: bool,
+}
+
+/// The register may be wider than the type.
+#[derive(Clone, Copy, Debug)]
+pub struct Write {
+    /// `None` for `_`.
+    pub register: Option<RegisterId>,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Read {
+    pub value: Value,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Value {
+    Register(RegisterId),
+    /// A negated predicate.
+    Not(RegisterId),
+    Immediate(u64),
+    Special(Special),
+    /// The contents of a kernel's parameter.
+    Parameter(VariableId),
+    /// An address in the variable's own space, or a generic one.
+    Variable {
+        id: VariableId,
+        offset: i64,
+        generic: bool,
+    },
+    Function(FunctionId),
+}
+
+impl Value {
+    pub fn register(self) -> Option<RegisterId> {
+        match self {
+            Self::Register(register) | Self::Not(register) => Some(register),
+            _ => None,
+        }
+    }
+}
+
+/// The sum of each term times its scale, plus the offset.
+#[derive(Clone, Debug)]
+pub struct Address {
+    pub space: Space,
+    /// Each is extended to 64 bits by its type.
+    pub terms: SmallVec<[(Read, i64); 1]>,
+    pub offset: i64,
+}
+
+/// What an instruction needs beyond its operands.
+pub enum Detail {
+    None,
+    /// Where a branch may go, as indices into the function's code.
+    Targets(Vec<u32>),
+    Call(Box<Call>),
+    /// The format string of a `printf`, whose arguments are the reads.
+    Format(String),
+    /// The operands that change no result, such as a cache policy.
+    Hints(Vec<Read>),
+    /// The closing brace: it returns, and is not counted.
+    End,
+    /// PTX that cannot run. It stops only a launch that could reach it.
+    Refused(Box<Diagnostic>),
+}
+
+pub struct Call {
+    pub callee: Callee,
+    pub arguments: Vec<Passed>,
+    pub results: Vec<Passed>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Callee {
+    Direct(FunctionId),
+    /// Through the pointer that is the instruction's last read.
+    Indirect,
+    Vprintf,
+    AssertFail,
+}
+
+/// The caller's side of an argument or result.
+#[derive(Clone, Copy, Debug)]
+pub enum Passed {
+    /// Into the instruction's reads (for an argument) or writes (for a result).
+    Operand(usize),
+    Memory(VariableId),
+}

@@ -1,0 +1,290 @@
+//! Runs a script's steps in order. Every subcommand that executes, and the library, comes here.
+
+use std::sync::Arc;
+
+use super::data::{self, Array, Layout, Reader};
+use super::expect::{self, Check};
+use super::{Execution, Executor, LaunchReport, Report, arguments, kernel};
+use crate::base::diagnostic::{Diagnostic, Fallible, Sources, Span};
+use crate::base::{host_memory, limits, text};
+use crate::engine::{
+    Buffer, BufferId, Finding, Jobs, Kernel, Launch, Memory, Progress, Reconvergence,
+};
+use crate::ir::Module;
+use crate::ir::script::{Contents, LaunchSpec, Script, Step};
+use crate::timing::{Machine, Timer};
+
+/// How to run. Start from `Options::default()`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Wins over the program's `.reconvergence` and over its target's default.
+    pub reconvergence: Option<Reconvergence>,
+    /// A hard limit on the steps taken without any block finishing. By default a launch runs for
+    /// as long as it makes progress.
+    pub max_steps: Option<u64>,
+    /// Host threads; by default one for each core. It changes no result.
+    pub jobs: Option<usize>,
+}
+
+/// Whoever waits for a run. It has the clock and the terminal.
+pub trait Listener {
+    /// Seconds since any fixed moment.
+    fn now(&self) -> f64 {
+        0.0
+    }
+
+    fn progress(&mut self, _kernel: &str, _progress: &Progress<'_>) {}
+
+    fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &[u8]) {}
+}
+
+pub struct Unheard;
+
+impl Listener for Unheard {}
+
+/// A module, and the memory that its launches share.
+pub struct Session {
+    pub module: Arc<Module>,
+    pub memory: Memory,
+    pub options: Options,
+    pub timer: Timer,
+    jobs: Jobs,
+}
+
+/// A launch that is known to be able to start, and what is expected after it.
+struct Stage<'a> {
+    /// `None` for the expectations above the first launch.
+    launch: Option<(&'a str, Launch)>,
+    checks: Vec<Check<'a>>,
+}
+
+impl Session {
+    /// Takes the script's settings, and makes none of its buffers.
+    pub fn new(module: Arc<Module>, script: &Script, mut options: Options) -> Fallible<Self> {
+        if let Some((name, span)) = script.settings.get("reconvergence") {
+            let model = Reconvergence::parse(name).ok_or_else(|| {
+                Diagnostic::at(*span, format!("`{name}` is not a reconvergence model"))
+                    .help("the models are `stack`, `independent` and `none`")
+            })?;
+            options.reconvergence.get_or_insert(model);
+        }
+        let (timer, jobs) = (Timer::new(Machine::teaching()), Jobs::new(options.jobs));
+        Ok(Self { memory: Memory::new(&module)?, module, options, timer, jobs })
+    }
+
+    /// Takes the script's `.machine`, if it has one.
+    pub fn load_machine(&mut self, script: &Script, read: &mut Reader<'_>) -> Fallible<()> {
+        if let Some((name, span)) = script.settings.get("machine") {
+            let found = Machine::find(name, || text::decode(&read(*span, name)?));
+            self.timer.machine = found.map_err(|error| error.or_at(*span))?;
+        }
+        Ok(())
+    }
+
+    /// Returns notes on what had to be assumed about data files.
+    pub fn make_buffers(
+        &mut self,
+        script: &Script,
+        read: &mut Reader<'_>,
+    ) -> Fallible<Vec<String>> {
+        let mut stated = 0;
+        for spec in script.buffers.values() {
+            stated += data::stated_bytes(spec)?;
+            if stated > limits::GLOBAL_BYTES {
+                let message = format!(
+                    "this takes global memory past the limit of {} GiB",
+                    limits::GLOBAL_BYTES >> 30
+                );
+                return Err(Diagnostic::at(spec.span, message));
+            }
+        }
+        let mut notes = Vec::new();
+        for (name, spec) in &script.buffers {
+            let array = data::make(spec, read, &mut notes)?;
+            let initialized = !matches!(spec.contents, Contents::Uninitialized);
+            self.define(name, array, initialized).map_err(|why| Diagnostic::at(spec.span, why))?;
+        }
+        Ok(notes)
+    }
+
+    /// Makes a buffer. If the name is taken, as by a module variable, that gets the type and
+    /// contents instead, and keeps its address.
+    pub fn define(&mut self, name: &str, array: Array, initialized: bool) -> Result<(), String> {
+        let Array { layout: Layout { element, shape }, bytes } = array;
+        let bytes = crate::engine::Bytes::from(bytes);
+        let Some(id) = self.memory.find(name) else {
+            return self
+                .memory
+                .allocate(Buffer { name: name.into(), element, shape, bytes, initialized })
+                .map(drop);
+        };
+        let buffer = self.memory.buffer_mut(id);
+        if buffer.bytes.len() != bytes.len() {
+            return Err(format!(
+                "`{name}` is already declared with {} bytes, and this has {}",
+                buffer.bytes.len(),
+                bytes.len()
+            ));
+        }
+        (buffer.element, buffer.shape) = (element, shape);
+        if initialized {
+            (buffer.bytes, buffer.initialized) = (bytes, true);
+        }
+        Ok(())
+    }
+
+    /// A buffer or a module variable.
+    pub fn find(&self, name: &str) -> Fallible<BufferId> {
+        self.memory.find(name).ok_or_else(|| {
+            Diagnostic::new(format!("there is no buffer `{name}`"))
+                .help(format!(
+                    "define it, as in `.buffer {name} = f32[100];` or `--buffer {name}=data.npy`"
+                ))
+                .suggest(name, self.memory.buffers.iter().map(|buffer| &buffer.name))
+        })
+    }
+
+    /// Every step is checked before the first one is taken. So an error means that nothing ran, or
+    /// that the host ran out of memory.
+    pub fn run(
+        &mut self,
+        steps: &[Step],
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+    ) -> Fallible<Report> {
+        host_memory::catch(|| self.take_steps(steps, executor, listener))?
+    }
+
+    fn take_steps(
+        &mut self,
+        steps: &[Step],
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+    ) -> Fallible<Report> {
+        let mut report = Report::default();
+        let mut stages = self.stages(steps, executor.times())?.into_iter();
+        while let Some(Stage { launch, checks }) = stages.next() {
+            if let Some((name, launch)) = launch {
+                let stopped =
+                    self.launch(name, launch, &checks, executor, listener, &mut report)?;
+                if report.abandoned {
+                    let later: usize = stages.by_ref().map(|stage| stage.checks.len()).sum();
+                    report.expectations_abandoned = checks.len() + later;
+                }
+                if stopped {
+                    break;
+                }
+            }
+            for check in checks {
+                match check.judge(&self.memory, &report) {
+                    Ok(()) => report.expectations_met += 1,
+                    Err(_) if check.needs_checker() && !executor.checks() => {
+                        report.expectations_unchecked += 1;
+                    }
+                    Err(why) => report.findings.push(expect::finding(why, &self.module.sources)),
+                }
+            }
+        }
+        Ok(report)
+    }
+
+    fn stages<'a>(&self, steps: &'a [Step], times_all: bool) -> Fallible<Vec<Stage<'a>>> {
+        let mut stages = Vec::new();
+        let (mut stage, mut above) = (Stage { launch: None, checks: Vec::new() }, None);
+        for step in steps {
+            let is_timed = match step {
+                Step::Launch(spec) => {
+                    let kernel = self.prepare(spec).map_err(|error| error.or_at(spec.span))?;
+                    let launch = Some((spec.kernel.0.as_str(), kernel.launch.clone()));
+                    stages
+                        .push(std::mem::replace(&mut stage, Stage { launch, checks: Vec::new() }));
+                    above = Some((kernel, spec.span));
+                    times_all
+                }
+                Step::Expect(expectation) => {
+                    stage.checks.push(Check::new(expectation, self, above.is_some())?);
+                    stage.checks.last().is_some_and(Check::needs_timing)
+                }
+            };
+            if let Some((kernel, span)) = above.as_ref().filter(|_| is_timed) {
+                self.timer.admit(kernel).map_err(|error| error.or_at(*span))?;
+            }
+        }
+        stages.push(stage);
+        Ok(stages)
+    }
+
+    pub fn prepare(&self, spec: &LaunchSpec) -> Fallible<Kernel> {
+        let kernel = kernel::resolve(&self.module, &spec.kernel.0, spec.kernel.1)?;
+        let address = |name: &str, span: Span| {
+            Ok(self.memory.address(self.find(name).map_err(|error| error.or_at(span))?))
+        };
+        let launch = Launch {
+            kernel,
+            grid: spec.grid,
+            block: spec.block,
+            shared_bytes: spec.shared_bytes,
+            parameters: arguments::pack(&self.module, kernel, spec, &address)?,
+            workspace: 0,
+            reconvergence: self.options.reconvergence,
+            max_steps: self.options.max_steps,
+        };
+        Kernel::new(&self.module, &self.memory, launch)
+    }
+
+    /// Carries out one launch. The report's `seconds` is left to the caller.
+    pub fn execute(
+        &mut self,
+        (name, kernel): (&str, &Kernel),
+        is_timed: bool,
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+    ) -> (LaunchReport, Execution) {
+        let mut progress = |progress: &Progress<'_>| listener.progress(name, progress);
+        let before = is_timed.then(|| self.memory.clone());
+        let mut execution = executor.execute(kernel, &mut self.memory, &self.jobs, &mut progress);
+        let outcome = &mut execution.outcome;
+        let mut launched = LaunchReport::new(name, kernel, &outcome.profile);
+        if let Some(memory) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
+            let ran = (memory, launched.counters.warp_instructions);
+            match self.timer.time(kernel, ran, executor.watcher(), &mut progress) {
+                Ok(timing) => launched.timing = Some(timing),
+                Err(fault) => outcome.fault = Some(*fault),
+            }
+        }
+        (launched, execution)
+    }
+
+    /// Says whether the run stops here.
+    fn launch(
+        &mut self,
+        name: &str,
+        launch: Launch,
+        checks: &[Check<'_>],
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+        report: &mut Report,
+    ) -> Fallible<bool> {
+        let start = listener.now();
+        let kernel = Kernel::new(&self.module, &self.memory, launch)?;
+        let is_timed = executor.times() || checks.iter().any(Check::needs_timing);
+        let (mut launched, Execution { outcome, findings }) =
+            self.execute((name, &kernel), is_timed, executor, listener);
+        launched.seconds = listener.now() - start;
+
+        let is_foreseen =
+            |finding: &Finding| checks.iter().any(|check| check.foresees(finding.kind));
+        let stopped =
+            outcome.abandoned || outcome.fault.as_ref().is_some_and(|fault| !is_foreseen(fault));
+        let (foreseen, found): (_, Vec<_>) =
+            findings.into_iter().chain(outcome.fault).partition(is_foreseen);
+        launched.expected_findings = foreseen;
+        listener.launched(&self.module.sources, &launched, &outcome.output);
+        report.add_output(&outcome.output);
+        report.findings.extend(found);
+        report.launches.push(launched);
+        report.abandoned = outcome.abandoned;
+        Ok(stopped)
+    }
+}
