@@ -87,7 +87,8 @@ fn correct_patterns_give_no_finding() {
 
 #[test]
 fn every_barrier_and_fence_is_missed_when_it_is_taken_out() {
-    let (mut tried, mut unnoticed) = (0, Vec::new());
+    let mut tried = 0;
+    let mut unnoticed = Vec::new();
     for (name, source) in ["programs", "tests/check/correct"].into_iter().flat_map(sources) {
         let source = without_expectations(&source);
         let lines: Vec<_> = source.lines().collect();
@@ -159,8 +160,8 @@ fn a_copied_gap_is_padding_only_in_a_struct_and_until_it_is_used() {
         ));
         report.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>()
     };
-    let (field, gap) =
-        ("st.global.u32 [out + %tid.x*8], %field;", "st.global.u32 [out + %tid.x*8 + 4], %gap;");
+    let field = "st.global.u32 [out + %tid.x*8], %field;";
+    let gap = "st.global.u32 [out + %tid.x*8 + 4], %gap;";
     assert_eq!(findings(&format!("{field} {gap}")), []);
     assert_eq!(findings("st.global.v2.u32 [out + %tid.x*8], {%field, %gap};"), []);
     for wrong in [

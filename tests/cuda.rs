@@ -7,7 +7,8 @@ use crate::harness::{Folder, Ran, has_tool};
 
 /// A folder that starts as a copy of one of the repository's.
 fn copy_of(folder: &str) -> Option<Folder> {
-    let (copy, root) = (Folder::with(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+    let copy = Folder::with(&[]);
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let entries = walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap);
     for file in entries.filter(|entry| entry.file_type().is_file()) {
         let name = file.path().strip_prefix(&root).unwrap().to_str().unwrap();

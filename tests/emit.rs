@@ -26,7 +26,8 @@ fn listings_match_their_snapshots() {
 /// A file's buffers, and its host side less the expectations of counts, which PTX changes.
 fn host_side(source: &str) -> (Vec<String>, String) {
     let code: Vec<_> = source.lines().filter_map(|line| line.split("//").next()).collect();
-    let (mut buffers, mut host) = (Vec::new(), String::new());
+    let mut buffers = Vec::new();
+    let mut host = String::new();
     for statement in code.join("\n").split(';') {
         let statement =
             statement.rfind("\n.").map_or(statement, |start| &statement[start + 1..]).trim();

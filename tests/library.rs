@@ -55,7 +55,8 @@ fn launches_share_their_buffers_and_report_faults() -> Result<(), Error> {
 
 #[test]
 fn an_observer_sees_each_step() -> Result<(), Error> {
-    let (mut steps, mut results) = (Vec::new(), None);
+    let mut steps = Vec::new();
+    let mut results = None;
     let report = device()?.observe(&saxpy(4, 3), |step| {
         steps.push((step.line(), step.executed(), step.diverged()));
         if step.instruction().starts_with("fma") {

@@ -69,7 +69,8 @@ fn the_page_moves_with_its_scrubber_and_agrees_with_the_json() {
     folder.run(&["report", "k.sasm", "-o", "run.html"]).exits(0);
     let Some(seen) = open(&folder) else { return };
     let report = folder.run(&["time", "k.sasm", "--json"]).exits(0).json();
-    let (launch, figures) = (&report["launches"][0], &seen["figures"]);
+    let launch = &report["launches"][0];
+    let figures = &seen["figures"];
     for name in ["warp_instructions", "divergent_branches"] {
         assert_eq!(number(&figures[name]), launch["counters"][name], "{name}");
     }

@@ -89,7 +89,8 @@ fn every_resident_cycle_is_an_issue_or_a_stall() {
         ["", "--machine hopper", "--set scheduler.policy=two-level --set latency.barrier=9"]
     {
         let report = command("time", source, &format!("--timeline --sm 0-131 {flags}")).json();
-        let (mut waited, mut issued) = (std::collections::BTreeMap::new(), 0);
+        let mut waited = std::collections::BTreeMap::new();
+        let mut issued = 0;
         for row in report["timeline"].as_array().unwrap().iter().filter(|row| row["launch"] == 0) {
             issued += row["issued"].as_array().unwrap().len();
             for warp in row["waiting"].as_array().unwrap() {

@@ -181,8 +181,8 @@ mod divergence {
     }
 
     fn bodies(choose: &str, lengths: &[usize], threads: u32) -> Bodies {
-        let (full, empty) =
-            (run(choose, lengths, threads), run(choose, &vec![0; lengths.len()], threads));
+        let full = run(choose, lengths, threads);
+        let empty = run(choose, &vec![0; lengths.len()], threads);
         let extra = |counter| full.count(counter) - empty.count(counter);
         Bodies { cycles: extra("warp_instructions"), lanes: extra("thread_instructions") }
     }

@@ -82,7 +82,8 @@ mod tests {
 
     #[test]
     fn the_last_operand_needs_room_to_be_wide() {
-        let (places, mut rows) = (Places::new([2, 0]), [Row::default(); 4]);
+        let places = Places::new([2, 0]);
+        let mut rows = [Row::default(); 4];
         assert!(places.within(&mut rows[..3]).is_none());
         places.within(&mut rows).unwrap().wide_mut(0).fill(u64::MAX);
         assert_eq!(rows.map(|row| row.0[0]), [0, 0, u32::MAX, u32::MAX]);

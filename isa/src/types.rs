@@ -154,7 +154,8 @@ pub(crate) fn saturate(value: i128, bits: u32, signed: bool) -> i128 {
 
 /// The integer in the low `bits` of `value`, which are at least one.
 pub(crate) fn field(value: u64, bits: u32, signed: bool) -> i64 {
-    let (top, unused) = (value << (64 - bits), 64 - bits);
+    let top = value << (64 - bits);
+    let unused = 64 - bits;
     if signed { top as i64 >> unused } else { (top >> unused) as i64 }
 }
 

@@ -10,7 +10,7 @@ use crate::base::number::{element_type, from_bytes};
 use crate::base::{files, host_memory};
 use crate::ir::script;
 use crate::runner::data::{Array, Layout};
-use crate::runner::{Executor, Observed, Plain, Report, Session, Unheard};
+use crate::runner::{Executor, NoopSink, Observed, Plain, Report, Session};
 
 mod sealed {
     pub trait Sealed: Copy {
@@ -133,7 +133,7 @@ impl Device {
 
     fn execute(&mut self, launch: &Launch, executor: &mut dyn Executor) -> Result<Report, Error> {
         let steps = [script::Step::Launch(launch.spec.clone())];
-        self.session.run(&steps, executor, &mut Unheard).map_err(|error| self.explain(error))
+        self.session.run(&steps, executor, &mut NoopSink).map_err(|error| self.explain(error))
     }
 
     #[expect(clippy::boxed_local, reason = "errors arrive boxed")]

@@ -39,7 +39,9 @@ pub struct Launch {
 impl Launch {
     /// A C++ kernel may go by its plain name, where that is unambiguous.
     pub fn new(kernel: &str, grid: impl Into<Size>, block: impl Into<Size>) -> Self {
-        let (span, grid, block) = (Span::default(), grid.into().0, block.into().0);
+        let span = Span::default();
+        let grid = grid.into().0;
+        let block = block.into().0;
         Self {
             spec: LaunchSpec {
                 span,

@@ -7,7 +7,7 @@ use crate::assemble::{self, Input, Loader};
 use crate::base::files;
 use crate::ir::Module;
 use crate::ir::script::Script;
-use crate::runner::{Executor, Options, Plain, Report, Unheard, kernel};
+use crate::runner::{Executor, NoopSink, Options, Plain, Report, kernel};
 use crate::tools::check::Checker;
 use crate::tools::trace::{Settings, Snapshot, Tracer};
 
@@ -85,7 +85,7 @@ impl Program {
     fn execute(&self, executor: &mut dyn Executor) -> Result<Report, Error> {
         let launchable = kernel::require_launch(&self.module, &self.script);
         launchable.map_err(|error| Error::render([*error], &self.module.sources))?;
-        let report = Device::new(self)?.session.run(&self.script.steps, executor, &mut Unheard);
+        let report = Device::new(self)?.session.run(&self.script.steps, executor, &mut NoopSink);
         report.map_err(|error| Error::render([*error], &self.module.sources))
     }
 }

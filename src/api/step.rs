@@ -1,7 +1,7 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
-use crate::engine::{Change, Observer};
+use crate::engine::{self, Change, Observer};
 
 /// One instruction of one warp, just executed. In a mask, bit `n` is lane `n`.
 pub struct Step<'a>(&'a engine::Step<'a>);
@@ -9,7 +9,7 @@ pub struct Step<'a>(&'a engine::Step<'a>);
 impl Step<'_> {
     /// The block's index in the grid.
     pub fn block(&self) -> [u32; 3] {
-        self.0.kernel.block_index(self.0.block.index())
+        self.0.launch.block_index(self.0.block.index())
     }
 
     /// The warp's index in the block.
@@ -19,12 +19,12 @@ impl Step<'_> {
 
     /// The source line, counted from 1.
     pub fn line(&self) -> u32 {
-        self.0.kernel.line(self.0.pc)
+        self.0.launch.line(self.0.pc)
     }
 
     /// The instruction as it is written, without its semicolon.
     pub fn instruction(&self) -> &str {
-        self.0.kernel.module.sources.text(self.0.instruction().span)
+        self.0.launch.module.sources.text(self.0.instruction().span)
     }
 
     /// The lanes that it was issued for.

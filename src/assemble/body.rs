@@ -59,7 +59,8 @@ pub fn assemble<'a>(
         }
     }
     let function = &mut assembler.module.functions[id.index()];
-    (function.code, function.labels) = (code, labels);
+    function.code = code;
+    function.labels = labels;
 }
 
 impl<'a> Body<'a, '_> {
@@ -121,7 +122,8 @@ impl<'a> Body<'a, '_> {
                 Statement::Label(_) => {
                     self.labels[next_label].1 = self.code.len() as u32;
                     next_label += 1;
-                    (self.label_at, self.lineless_from) = (Some(self.code.len()), None);
+                    self.label_at = Some(self.code.len());
+                    self.lineless_from = None;
                 }
                 Statement::Variables(declaration) if !declares_first => {
                     let declared = self.assembler.declare(declaration, Some(&mut self.frame));

@@ -113,7 +113,8 @@ impl<'a> Body<'a, '_> {
                 .map(|(at, expr)| self.passed(expr, parameter(at), is_result, into))
                 .collect()
         };
-        let (results, arguments) = (pass(call.results, true)?, pass(call.arguments, false)?);
+        let results = pass(call.results, true)?;
+        let arguments = pass(call.arguments, false)?;
         if callee == Callee::Indirect {
             into.reads
                 .push(Read { value: self.value(call.callee, Type::U64, false)?, ty: Type::U64 });

@@ -166,7 +166,8 @@ impl<'a> Assembler<'a> {
         written: &'a Declarator<'a>,
         function: FunctionId,
     ) -> Fallible<Option<RegisterId>> {
-        let (name, ty) = (written.name, attributes.ty(written.name)?);
+        let name = written.name;
+        let ty = attributes.ty(written.name)?;
         if written.initial.is_some() || !written.dimensions.is_empty() {
             return Err(Diagnostic::at(
                 name.span,
@@ -218,9 +219,11 @@ impl<'a> Assembler<'a> {
             };
             list.iter().filter_map(one).collect::<Vec<_>>()
         };
-        let (results, parameters) = (declare(&written.results), declare(&written.parameters));
+        let results = declare(&written.results);
+        let parameters = declare(&written.parameters);
         let function = &mut self.module.functions[id.index()];
-        (function.results, function.parameters) = (results, parameters);
+        function.results = results;
+        function.parameters = parameters;
         for Attribute { name, values } in &written.tuning {
             let size = |axis: usize| values.get(axis).map_or(1, |size| size.to_f64() as u32);
             match name.text {

@@ -11,7 +11,8 @@ use crate::syntax::unescape;
 impl<'a> Assembler<'a> {
     /// An included file's own host side is left out, so that a grader can drive a student's file.
     pub fn script(&mut self, trees: &'a [Vec<Item<'a>>]) -> Script {
-        let (mut script, mut flags) = (Script::default(), Script::default());
+        let mut script = Script::default();
+        let mut flags = Script::default();
         for (file, items) in trees.iter().enumerate() {
             let into = match file {
                 0 => &mut script,

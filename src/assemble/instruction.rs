@@ -44,8 +44,8 @@ pub fn pair_with_roles<'a>(form: &Form, written: &'a ast::Instruction<'a>) -> Fa
     let is_written =
         |role: &&Role| !matches!(role, Role::Second(_) | Role::CarryIn | Role::CarryOut);
     let labels = usize::from(matches!(form.action, Action::Branch | Action::Switch));
-    let (wanted, given) =
-        (form.roles.iter().filter(is_written).count() + labels, written.operands.len());
+    let wanted = form.roles.iter().filter(is_written).count() + labels;
+    let given = written.operands.len();
     if wanted != given {
         let Name { text, span } = written.mnemonic;
         let message = format!("`{text}` takes {}, not {given}", plural(wanted, "operand"));
@@ -180,7 +180,8 @@ impl<'a> Body<'a, '_> {
             (Role::Second(ty), Some(expr)) => into.writes.push(self.write(expr, ty, false)?),
             (Role::Second(ty), None) => into.writes.push(Write { register: None, ty }),
             (Role::Read(operand) | Role::Write(operand), Some(expr)) => {
-                let (ty, is_read) = (operand.ty, matches!(role, Role::Read(_)));
+                let ty = operand.ty;
+                let is_read = matches!(role, Role::Read(_));
                 if let Some(registers) = self.vector_register(expr, &operand)? {
                     for register in registers {
                         into.reads.extend(

@@ -46,7 +46,8 @@ fn check(
     };
     let typed =
         |ty: Type| ty.name().replace("b16", "u16").replace("b32", "u32").replace("b64", "u64");
-    let (to, from) = (typed(wanted), typed(given));
+    let to = typed(wanted);
+    let from = typed(given);
     Err(error.help(format!("use another register, or convert with `cvt{rounding}.{to}.{from}`")))
 }
 

@@ -160,7 +160,8 @@ fn mutate(
         .filter(|piece| !piece.is_empty())
         .collect();
     let at = at.index(pieces.len());
-    let (before, after) = (&pieces[..at], pieces.get(at + length..).unwrap_or_default());
+    let before = &pieces[..at];
+    let after = pieces.get(at + length..).unwrap_or_default();
     before.concat() + insertion.unwrap_or(pieces[from.index(pieces.len())]) + &after.concat()
 }
 

@@ -19,7 +19,8 @@ impl Assembler<'_> {
         space: Space,
         frame: Option<&mut Frame>,
     ) -> Fallible<VariableId> {
-        let (name, element) = (written.name, attributes.ty(written.name)?);
+        let name = written.name;
+        let element = attributes.ty(written.name)?;
         let fail = |message: String| Err(Diagnostic::at(name.span, message));
         if element == Type::Pred || written.range.is_some() {
             return fail(format!("`{}` can only be declared like this as a register", name.text));

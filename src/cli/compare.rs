@@ -9,7 +9,7 @@ use super::terminal::Terminal;
 use crate::base::diagnostic::{Sources, plural};
 use crate::engine::Reconvergence;
 use crate::ir::script::Step;
-use crate::runner::{Observed, Plain, Unheard};
+use crate::runner::{NoopSink, Observed, Plain};
 use crate::tools::compare::{Recording, Results, Row, STEPS_COMPARED};
 use crate::tools::show::{grouped, percent};
 
@@ -20,15 +20,19 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
     let module = Arc::new(module);
     let refuse = Refusal::within(&module.sources);
     let mut start = target.flags.start(&module, &script, console)?;
-    let (initial, whole, options) = (start.memory.clone(), script.clone(), start.options.clone());
+    let initial = start.memory.clone();
+    let whole = script.clone();
+    let options = start.options.clone();
     // Expectations are written for one model.
     script.steps.retain(|step| matches!(step, Step::Launch(_)));
 
-    let (mut rows, mut reference, mut first_trace) =
-        (Vec::new(), None::<Results>, None::<Recording>);
+    let mut rows = Vec::new();
+    let mut reference = None::<Results>;
+    let mut first_trace = None::<Recording>;
     let mut is_cut_short = false;
     for model in Reconvergence::ALL {
-        (start.options.reconvergence, start.memory) = (Some(model), initial.clone());
+        start.options.reconvergence = Some(model);
+        start.memory = initial.clone();
         let report = start
             .run(&script.steps, &mut Plain, &mut Terminal::new(console, None))
             .map_err(&refuse)?;
@@ -45,7 +49,7 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
         let mut trace = Recording::default();
         for launch in script.steps.chunks(1) {
             let report =
-                start.run(launch, &mut Observed(&mut trace), &mut Unheard).map_err(&refuse)?;
+                start.run(launch, &mut Observed(&mut trace), &mut NoopSink).map_err(&refuse)?;
             trace.launch += 1;
             if !report.passed() || trace.is_full() {
                 break;
@@ -59,7 +63,8 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
     console.print(&(table(&rows) + &partings(&rows, &module.sources, is_cut_short)));
     console.add_to_json("models", &rows);
 
-    (start.options, start.memory) = (options, initial);
+    start.options = options;
+    start.memory = initial;
     let report = target.finish(&mut start, &whole, &mut Plain, Terminal::new(console, None))?;
     Ok(status(&report))
 }
@@ -90,7 +95,8 @@ fn table(rows: &[Row]) -> String {
 }
 
 fn partings(rows: &[Row], sources: &Sources, is_cut_short: bool) -> String {
-    let (first, mut text) = (rows[0].model.name(), String::new());
+    let first = rows[0].model.name();
+    let mut text = String::new();
     for row in &rows[1..] {
         let model = row.model.name();
         let Some(parting) = &row.parting else {

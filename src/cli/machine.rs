@@ -8,7 +8,7 @@ use super::Status;
 use super::console::{BOLD, Console, Refusal};
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::files;
-use crate::timing::{BUILT_IN, Machine};
+use crate::timing::{BUILT_IN, GpuDescription};
 
 #[derive(clap::Args)]
 pub struct MachineFlags {
@@ -31,9 +31,9 @@ impl MachineFlags {
     }
 
     /// Makes of `machine`, the default, what the flags ask for.
-    pub fn apply(&self, machine: &mut Machine) -> Fallible<()> {
+    pub fn apply(&self, machine: &mut GpuDescription) -> Fallible<()> {
         if let Some(name) = &self.name {
-            *machine = Machine::find(name, || files::source(Path::new(name)))?;
+            *machine = GpuDescription::find(name, || files::source(Path::new(name)))?;
         }
         for setting in &self.set {
             let (key, value) = setting.split_once('=').ok_or_else(|| {
@@ -64,8 +64,9 @@ pub fn run(
     console: &mut Console,
 ) -> Result<Status, Refusal> {
     if name.is_none() {
-        let all: Vec<_> = BUILT_IN.iter().filter_map(|(name, _)| Machine::built_in(name)).collect();
-        for Machine { name, about, .. } in &all {
+        let all: Vec<_> =
+            BUILT_IN.iter().filter_map(|(name, _)| GpuDescription::built_in(name)).collect();
+        for GpuDescription { name, about, .. } in &all {
             console.print(&format!("{BOLD}{name:10}{BOLD:#}{about}\n"));
         }
         console.print("\n`warpstep machine NAME` prints one as a file for `--machine`.\n");
@@ -73,7 +74,7 @@ pub fn run(
         console.json(&json!({ "machines": all.collect::<Vec<_>>() }));
         return Ok(Status::Success);
     }
-    let mut machine = Machine::teaching();
+    let mut machine = GpuDescription::teaching();
     MachineFlags { name: name.clone(), set: set.clone() }.apply(&mut machine)?;
     let text = machine.to_toml();
     console.plain(&text);

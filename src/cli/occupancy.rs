@@ -9,9 +9,9 @@ use super::execute::Flags;
 use super::unused;
 use crate::base::diagnostic::{Diagnostic, Span};
 use crate::base::limits;
-use crate::engine::{Kernel, Launch};
+use crate::engine::{Launch, LaunchConfig};
 use crate::runner::kernel;
-use crate::timing::{Demand, Machine, Occupancy};
+use crate::timing::{Demand, GpuDescription, Occupancy};
 use crate::tools::time::occupancy_table;
 
 #[derive(clap::Args)]
@@ -84,18 +84,18 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
 }
 
 /// A machine, and at least one named block on it.
-type Found = (Machine, Vec<(String, Occupancy)>);
+type Found = (GpuDescription, Vec<(String, Occupancy)>);
 
 fn of_flags(arguments: &Arguments) -> Result<Found, Refusal> {
-    let mut machine = Machine::teaching();
+    let mut machine = GpuDescription::teaching();
     arguments.flags.machine.apply(&mut machine)?;
     let threads = arguments.block.map_or(0, product);
     if threads > limits::BLOCK_THREADS.into() {
         let limit = limits::BLOCK_THREADS;
         return Err(format!("a block has {threads} threads; the limit is {limit}").into());
     }
-    let (registers, shared_bytes) =
-        (arguments.flags.registers, arguments.shared.unwrap_or(0).into());
+    let registers = arguments.flags.registers;
+    let shared_bytes = arguments.shared.unwrap_or(0).into();
     let demand = Demand { threads, registers: registers.unwrap_or(0), shared_bytes };
     let occupancy = Occupancy::new(&machine, demand, arguments.grid.map(product));
     Ok((machine, vec![("A block".into(), occupancy)]))
@@ -131,7 +131,7 @@ fn of_file(file: &Path, arguments: &Arguments, console: &Console) -> Result<Foun
     let mut found = Vec::new();
     for (id, grid, block, shared_bytes) in shapes {
         let grid = arguments.grid.or(grid);
-        let launch = Launch {
+        let launch = LaunchConfig {
             kernel: id,
             grid: grid.unwrap_or([1; 3]),
             block: arguments.block.unwrap_or(block),
@@ -141,8 +141,9 @@ fn of_file(file: &Path, arguments: &Arguments, console: &Console) -> Result<Foun
             reconvergence: None,
             max_steps: None,
         };
-        let kernel = Kernel::new(&module, &session.memory, launch).map_err(&refuse)?;
-        let (machine, registers) = (&session.timer.machine, session.timer.registers);
+        let kernel = Launch::new(&module, &session.memory, launch).map_err(&refuse)?;
+        let machine = &session.timer.machine;
+        let registers = session.timer.registers;
         let demand = Demand::of(&kernel, machine, registers);
         found.push((
             kernel.function().display_name(),

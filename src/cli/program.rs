@@ -19,10 +19,10 @@ use crate::base::files;
 use crate::cuda::compiler::Compiler;
 use crate::cuda::lines::Lines;
 use crate::cuda::link::Link;
-use crate::cuda::runtime::{Audience, Runtime};
+use crate::cuda::runtime::{ProgressSink, Runtime};
 use crate::runner::Executor;
 
-impl Audience for Terminal<'_> {
+impl ProgressSink for Terminal<'_> {
     fn tell(&mut self, diagnostic: &Diagnostic, sources: &Sources) {
         self.console.tell(&(diagnostic.render(sources, true) + "\n\n"));
     }
@@ -39,7 +39,8 @@ fn build(target: &Target, compiler: &Compiler) -> Result<PathBuf, Refusal> {
             [&target.file].into_iter().chain(&target.sources).map(PathBuf::as_path).collect();
         return Ok(compiler.executable(&sources)?);
     }
-    let (name, bytes) = (target.file.display(), files::data(&target.file)?);
+    let name = target.file.display();
+    let bytes = files::data(&target.file)?;
     let has = |text: &str| bytes.windows(text.len()).any(|window| window == text.as_bytes());
     let major = compiler.major_version()?;
     let (what, help) = match (12..=major + 2).find(|major| has(&format!("libcudart.so.{major}\0")))
@@ -91,7 +92,8 @@ pub fn run(
 ) -> Result<Ran, Refusal> {
     let compiler = target.flags.cuda.compiler()?;
     let session = target.flags.open(&Arc::default(), &Default::default())?;
-    let (executable, runtime) = (build(target, &compiler)?, compiler.runtime()?);
+    let executable = build(target, &compiler)?;
+    let runtime = compiler.runtime()?;
     // The program may well read the files that its arguments name.
     target.arguments.iter().for_each(|argument| files::note_input(argument.as_ref()));
     terminal.console.outputs.check()?;
@@ -116,7 +118,8 @@ pub fn run(
 
     let link = Link::start(&mut command).map_err(fail)?;
     let mut runtime = Runtime::new(link, Lines::new(&executable), session, executor, &mut terminal);
-    (runtime.keeps_lines, runtime.times_launches) = (is_json, target.flags.machine.is_given());
+    runtime.keeps_lines = is_json;
+    runtime.times_launches = target.flags.machine.is_given();
     runtime.toolkit = compiler.major_version()?;
     runtime.serve();
     let ended = (!runtime.report.abandoned).then(|| runtime.link.wait());

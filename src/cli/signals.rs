@@ -101,7 +101,8 @@ pub fn watch_terminal() {
     use rustix::event::{PollFd, PollFlags, poll};
     static ONCE: std::sync::Once = std::sync::Once::new();
     let watch = || {
-        let (input, output) = (std::io::stdin(), std::io::stdout());
+        let input = std::io::stdin();
+        let output = std::io::stdout();
         let mut ends = [PollFd::new(&input, PollFlags::HUP), PollFd::new(&output, PollFlags::HUP)];
         while poll(&mut ends, None) == Err(rustix::io::Errno::INTR) {}
         if ends.iter().any(|end| end.revents().intersects(PollFlags::HUP | PollFlags::ERR)) {

@@ -34,9 +34,11 @@ pub struct Arguments {
 /// A value that cannot run is a row that says why. The status is that of the best row.
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
     let (module, script) = arguments.flags.assemble_launches(&arguments.file)?;
-    let (module, axis) = (Arc::new(module), &arguments.vary);
+    let module = Arc::new(module);
+    let axis = &arguments.vary;
     let mut session = arguments.flags.start(&module, &script, console)?;
-    let (memory, timer) = (session.memory.clone(), session.timer.clone());
+    let memory = session.memory.clone();
+    let timer = session.timer.clone();
     let plot = arguments.plot.as_ref().map(|path| console.outputs.claim(path, Purpose::Result));
     let plot = plot.transpose()?;
     let (points, left_out) = axis.points(&timer, &script)?;
@@ -45,9 +47,11 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let mut has_told_of_expectations = false;
 
     let mut sweep = Sweep { axis, machine: &timer.machine, rows: Vec::new() };
-    let (mut best, mut refusal) = (Status::InputAtFault, None);
+    let mut best = Status::InputAtFault;
+    let mut refusal = None;
     for point in points {
-        (session.memory, session.timer) = (memory.clone(), point.timer);
+        session.memory = memory.clone();
+        session.timer = point.timer;
         match session.run(&point.steps, &mut Timed(None), &mut Terminal::new(console, None)) {
             Ok(report) => {
                 if !std::mem::replace(&mut has_told_of_expectations, true) {

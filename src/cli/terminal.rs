@@ -45,9 +45,10 @@ impl<'a> Terminal<'a> {
     }
 
     fn tell_of_interruption(&mut self, name: &str, progress: &Progress<'_>) {
-        let Progress { kernel, finished_blocks, whereabouts } = *progress;
-        let title = title(name, kernel.launch.grid, kernel.launch.block);
-        let (finished, all) = (grouped(finished_blocks), counted(kernel.blocks(), "block"));
+        let Progress { launch, finished_blocks, whereabouts } = *progress;
+        let title = title(name, launch.config.grid, launch.config.block);
+        let finished = grouped(finished_blocks);
+        let all = counted(launch.blocks(), "block");
         let mut report = whereabouts();
         report.message = format!(
             "{title} was interrupted with {finished} of {all} finished; {}",
@@ -55,7 +56,7 @@ impl<'a> Terminal<'a> {
         );
         report.is_warning = true;
         self.clear_bar();
-        self.console.tell(&format!("\n{}\n", report.render(&kernel.module.sources, true)));
+        self.console.tell(&format!("\n{}\n", report.render(&launch.module.sources, true)));
     }
 
     /// A launch is over.
@@ -92,7 +93,7 @@ impl Listener for Terminal<'_> {
             self.tell_of_interruption(kernel, progress);
             signals::obey();
         }
-        let blocks = progress.kernel.blocks();
+        let blocks = progress.launch.blocks();
         if self.wants_bar && self.start.elapsed() > QUIET_START {
             let new_bar = || {
                 let style = ProgressStyle::with_template(

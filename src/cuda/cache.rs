@@ -41,7 +41,8 @@ pub fn get(
     let mut hasher = DefaultHasher::new();
     (env!("CARGO_PKG_VERSION"), key, name).hash(&mut hasher);
     let folder = root()?.join(format!("{:016x}", hasher.finish()));
-    let (product, record) = (folder.join(name), folder.join("inputs.json"));
+    let product = folder.join(name);
+    let record = folder.join("inputs.json");
     let known: Option<Vec<Stamp>> =
         fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok());
     if known.is_some_and(|known| known.iter().all(|old| stamp(&old.0).as_ref() == Some(old))) {

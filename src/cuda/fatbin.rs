@@ -36,9 +36,10 @@ pub fn ptx(mut entries: &[u8]) -> Option<String> {
     let (_, (header, payload)) = found
         .into_iter()
         .min_by_key(|(target, _)| (*target > NEWEST_TARGET, target.abs_diff(NEWEST_TARGET)))?;
-    let (flags, size) =
-        (field(header, 40, 8)?, field(header, 56, 8)?.min(limits::SOURCE_BYTES as u64));
-    let (packed, mut text) = (payload.get(..field(header, 16, 4)? as usize)?, Vec::new());
+    let flags = field(header, 40, 8)?;
+    let size = field(header, 56, 8)?.min(limits::SOURCE_BYTES as u64);
+    let packed = payload.get(..field(header, 16, 4)? as usize)?;
+    let mut text = Vec::new();
     match flags & (LZ4 | ZSTD) {
         0 => text.extend(payload),
         LZ4 => text = lz4_flex::block::decompress(packed, size as usize).ok()?,

@@ -39,7 +39,8 @@ impl Lines {
 
     /// Spans that were handed out before are void.
     pub fn start_from(&mut self, sources: &Sources) {
-        (self.sources, self.files) = (sources.clone(), HashMap::new());
+        self.sources = sources.clone();
+        self.files = HashMap::new();
     }
 
     /// A line of a file, without its indent.
@@ -127,8 +128,8 @@ impl Lines {
             let origin =
                 code.find(|instruction| instruction.span == *span).and_then(|it| module.origin(it));
             if let Some((line, _)) = self.origin(origin.as_ref()) {
-                (*span, *label) =
-                    (line, label.replace(&format!(" ({})", origin.unwrap_or_default()), ""));
+                *span = line;
+                *label = label.replace(&format!(" ({})", origin.unwrap_or_default()), "");
             }
         }
     }
@@ -149,7 +150,9 @@ impl Lines {
             let mut lines = BTreeMap::<Span, crate::timing::LineStalls>::new();
             for mut own in std::mem::take(&mut timing.lines) {
                 if let Some((span, line)) = self.origin(own.origin.as_ref()) {
-                    (own.span, own.line, own.origin) = (span, line, None);
+                    own.span = span;
+                    own.line = line;
+                    own.origin = None;
                 }
                 lines.entry(own.span).and_modify(|sum| sum.stalls.add(&own.stalls)).or_insert(own);
             }

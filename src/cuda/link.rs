@@ -110,10 +110,8 @@ impl Link {
         let name = ["\0", "_ptsz", "_ptds", "_v2"]
             .iter()
             .fold(&*name, |name, ending| name.trim_end_matches(ending));
-        let (words, frames) = (
-            std::array::from_fn(|at| word(1 + at)),
-            std::array::from_fn(|at| word(1 + WORDS + at)),
-        );
+        let words = std::array::from_fn(|at| word(1 + at));
+        let frames = std::array::from_fn(|at| word(1 + WORDS + at));
         Some(Call { name: name.into(), thread: word(0), words, frames })
     }
 

@@ -14,7 +14,8 @@ struct Block {
 }
 
 fn blocks(module: &Module, function: &Function) -> Vec<Block> {
-    let (flow, labels) = (function.flow(), labels(function));
+    let flow = function.flow();
+    let labels = labels(function);
     let line = |at: u32| module.sources.line(function.code[at as usize].span);
     let text = |at: u32| match &function.code[at as usize] {
         end if end.is_end() => format!("{:>4}  }}", line(at)),

@@ -34,7 +34,8 @@ impl Listing<'_> {
     fn text(&self) -> String {
         let Self { module, function } = *self;
         let list = |list: &[Parameter]| commas(list.iter().map(|&one| self.parameter(one)));
-        let (keyword, parameters) = (keyword(function), list(&function.parameters));
+        let keyword = keyword(function);
+        let parameters = list(&function.parameters);
         let mut text = format!("{keyword} {}({parameters})", function.name);
         if !function.results.is_empty() {
             text += &format!(" -> ({})", list(&function.results));

@@ -23,7 +23,8 @@ pub fn pack(
     };
     let parameters: Vec<_> = kernel.parameters.iter().filter_map(variable).collect();
     if parameters.len() != launch.arguments.len() {
-        let (name, takes) = (kernel.display_name(), plural(parameters.len(), "argument"));
+        let name = kernel.display_name();
+        let takes = plural(parameters.len(), "argument");
         let signature: Vec<_> = parameters.iter().map(|parameter| describe(parameter)).collect();
         return Err(Diagnostic::at(
             launch.span,

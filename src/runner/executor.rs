@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::engine::{
-    self, BufferId, Finding, Jobs, Kernel, Memory, Observer, OnProgress, Outcome, Rehearsal,
+    self, BufferId, Finding, Jobs, Launch, Memory, Observer, OnProgress, Outcome, Rehearsal,
 };
 use crate::timing::Watcher;
 
@@ -11,7 +11,7 @@ use crate::timing::Watcher;
 pub trait Executor {
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
@@ -57,12 +57,12 @@ pub struct Plain;
 impl Executor for Plain {
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        Execution { outcome: engine::run(kernel, memory, jobs, progress), ..Execution::default() }
+        Execution { outcome: engine::run(launch, memory, jobs, progress), ..Execution::default() }
     }
 }
 
@@ -72,12 +72,12 @@ pub struct Timed<'a>(pub Option<&'a mut dyn Watcher>);
 impl Executor for Timed<'_> {
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        Plain.execute(kernel, memory, jobs, progress)
+        Plain.execute(launch, memory, jobs, progress)
     }
 
     fn times(&self) -> bool {
@@ -95,13 +95,13 @@ pub struct Observed<'a>(pub &'a mut dyn Observer);
 impl Executor for Observed<'_> {
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
         Execution {
-            outcome: engine::observe(kernel, memory, jobs, self.0, Rehearsal::default(), progress),
+            outcome: engine::observe(launch, memory, jobs, self.0, Rehearsal::default(), progress),
             ..Execution::default()
         }
     }

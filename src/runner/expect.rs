@@ -258,7 +258,8 @@ fn compare(got: &Elements, wanted: &Reference, tolerance: f64, memory: &Memory) 
         }
     };
     let describe = |at: usize| {
-        let (index, (bits, element)) = (got.range.start + at, wanted_at(at));
+        let index = got.range.start + at;
+        let (bits, element) = wanted_at(at);
         let value = show(got.bits(at, memory), buffer.element);
         format!("{}[{index}] is {value}, but should be {}", buffer.name, show(bits, element))
     };

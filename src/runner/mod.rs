@@ -10,4 +10,4 @@ mod session;
 
 pub use executor::{Execution, Executor, Observed, Plain, Timed};
 pub use report::{LaunchReport, LineReport, Report};
-pub use session::{Listener, Options, Session, Unheard};
+pub use session::{Listener, NoopSink, Options, Session};

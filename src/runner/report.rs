@@ -6,7 +6,7 @@ use warpstep_isa::lanes::WARP;
 
 use crate::base::counters::Counters;
 use crate::base::diagnostic::Span;
-use crate::engine::{Finding, Kernel, Profile, Reconvergence};
+use crate::engine::{Finding, Launch, Profile, Reconvergence};
 use crate::timing::Timing;
 
 /// What a run did.
@@ -91,10 +91,12 @@ impl LaunchReport {
         self.block.iter().map(|&size| u64::from(size)).product::<u64>().div_ceil(WARP as u64)
     }
 
-    pub(super) fn new(name: &str, kernel: &Kernel, profile: &Profile) -> Self {
+    pub(super) fn new(name: &str, launch: &Launch, profile: &Profile) -> Self {
         let line = |(pc, counters)| {
-            let (instruction, sources) = (kernel.instruction(pc), &kernel.module.sources);
-            let (span, origin) = (instruction.span, kernel.module.origin(instruction));
+            let instruction = launch.instruction(pc);
+            let sources = &launch.module.sources;
+            let span = instruction.span;
+            let origin = launch.module.origin(instruction);
             LineReport {
                 file: sources.file(span).name.clone(),
                 line: sources.line(span),
@@ -105,12 +107,12 @@ impl LaunchReport {
         };
         Self {
             kernel: name.to_owned(),
-            grid: kernel.launch.grid,
-            block: kernel.launch.block,
-            reconvergence: kernel.model,
+            grid: launch.config.grid,
+            block: launch.config.block,
+            reconvergence: launch.model,
             seconds: 0.0,
             counters: profile.total(),
-            lines: profile.lines(kernel).into_iter().map(line).collect(),
+            lines: profile.lines(launch).into_iter().map(line).collect(),
             expected_findings: Vec::new(),
             timing: None,
         }

@@ -8,11 +8,11 @@ use super::{Execution, Executor, LaunchReport, Report, arguments, kernel};
 use crate::base::diagnostic::{Diagnostic, Fallible, Sources, Span};
 use crate::base::{host_memory, limits, text};
 use crate::engine::{
-    Buffer, BufferId, Finding, Jobs, Kernel, Launch, Memory, Progress, Reconvergence,
+    Buffer, BufferId, Finding, Jobs, Launch, LaunchConfig, Memory, Progress, Reconvergence,
 };
 use crate::ir::Module;
 use crate::ir::script::{Contents, LaunchSpec, Script, Step};
-use crate::timing::{Machine, Timer};
+use crate::timing::{GpuDescription, Timer};
 
 /// How to run. Start from `Options::default()`.
 #[derive(Clone, Debug, Default)]
@@ -39,9 +39,9 @@ pub trait Listener {
     fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &[u8]) {}
 }
 
-pub struct Unheard;
+pub struct NoopSink;
 
-impl Listener for Unheard {}
+impl Listener for NoopSink {}
 
 /// A module, and the memory that its launches share.
 pub struct Session {
@@ -55,7 +55,7 @@ pub struct Session {
 /// A launch that is known to be able to start, and what is expected after it.
 struct Stage<'a> {
     /// `None` for the expectations above the first launch.
-    launch: Option<(&'a str, Launch)>,
+    launch: Option<(&'a str, LaunchConfig)>,
     checks: Vec<Check<'a>>,
 }
 
@@ -69,14 +69,15 @@ impl Session {
             })?;
             options.reconvergence.get_or_insert(model);
         }
-        let (timer, jobs) = (Timer::new(Machine::teaching()), Jobs::new(options.jobs));
+        let timer = Timer::new(GpuDescription::teaching());
+        let jobs = Jobs::new(options.jobs);
         Ok(Self { memory: Memory::new(&module)?, module, options, timer, jobs })
     }
 
     /// Takes the script's `.machine`, if it has one.
     pub fn load_machine(&mut self, script: &Script, read: &mut Reader<'_>) -> Fallible<()> {
         if let Some((name, span)) = script.settings.get("machine") {
-            let found = Machine::find(name, || text::decode(&read(*span, name)?));
+            let found = GpuDescription::find(name, || text::decode(&read(*span, name)?));
             self.timer.machine = found.map_err(|error| error.or_at(*span))?;
         }
         Ok(())
@@ -127,9 +128,11 @@ impl Session {
                 bytes.len()
             ));
         }
-        (buffer.element, buffer.shape) = (element, shape);
+        buffer.element = element;
+        buffer.shape = shape;
         if initialized {
-            (buffer.bytes, buffer.initialized) = (bytes, true);
+            buffer.bytes = bytes;
+            buffer.initialized = true;
         }
         Ok(())
     }
@@ -191,12 +194,13 @@ impl Session {
 
     fn stages<'a>(&self, steps: &'a [Step], times_all: bool) -> Fallible<Vec<Stage<'a>>> {
         let mut stages = Vec::new();
-        let (mut stage, mut above) = (Stage { launch: None, checks: Vec::new() }, None);
+        let mut stage = Stage { launch: None, checks: Vec::new() };
+        let mut above = None;
         for step in steps {
             let is_timed = match step {
                 Step::Launch(spec) => {
                     let kernel = self.prepare(spec).map_err(|error| error.or_at(spec.span))?;
-                    let launch = Some((spec.kernel.0.as_str(), kernel.launch.clone()));
+                    let launch = Some((spec.kernel.0.as_str(), kernel.config.clone()));
                     stages
                         .push(std::mem::replace(&mut stage, Stage { launch, checks: Vec::new() }));
                     above = Some((kernel, spec.span));
@@ -215,12 +219,12 @@ impl Session {
         Ok(stages)
     }
 
-    pub fn prepare(&self, spec: &LaunchSpec) -> Fallible<Kernel> {
+    pub fn prepare(&self, spec: &LaunchSpec) -> Fallible<Launch> {
         let kernel = kernel::resolve(&self.module, &spec.kernel.0, spec.kernel.1)?;
         let address = |name: &str, span: Span| {
             Ok(self.memory.address(self.find(name).map_err(|error| error.or_at(span))?))
         };
-        let launch = Launch {
+        let launch = LaunchConfig {
             kernel,
             grid: spec.grid,
             block: spec.block,
@@ -230,13 +234,13 @@ impl Session {
             reconvergence: self.options.reconvergence,
             max_steps: self.options.max_steps,
         };
-        Kernel::new(&self.module, &self.memory, launch)
+        Launch::new(&self.module, &self.memory, launch)
     }
 
     /// Carries out one launch. The report's `seconds` is left to the caller.
     pub fn execute(
         &mut self,
-        (name, kernel): (&str, &Kernel),
+        (name, kernel): (&str, &Launch),
         is_timed: bool,
         executor: &mut dyn Executor,
         listener: &mut dyn Listener,
@@ -260,14 +264,14 @@ impl Session {
     fn launch(
         &mut self,
         name: &str,
-        launch: Launch,
+        launch: LaunchConfig,
         checks: &[Check<'_>],
         executor: &mut dyn Executor,
         listener: &mut dyn Listener,
         report: &mut Report,
     ) -> Fallible<bool> {
         let start = listener.now();
-        let kernel = Kernel::new(&self.module, &self.memory, launch)?;
+        let kernel = Launch::new(&self.module, &self.memory, launch)?;
         let is_timed = executor.times() || checks.iter().any(Check::needs_timing);
         let (mut launched, Execution { outcome, findings }) =
             self.execute((name, &kernel), is_timed, executor, listener);

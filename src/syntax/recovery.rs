@@ -65,7 +65,8 @@ impl<'a> Site<'a> {
                 site.start = start;
             }
             if start >= offset && start < end {
-                (site.found, site.at) = (Some(token), start..end);
+                site.found = Some(token);
+                site.at = start..end;
                 break;
             }
             site.pass(token, start);
@@ -87,7 +88,8 @@ impl<'a> Site<'a> {
                 return;
             }
         }
-        (self.first, self.in_header) = (None, false);
+        self.first = None;
+        self.in_header = false;
     }
 
     /// `rest` is the tokens after the one that was found.
@@ -150,7 +152,8 @@ impl<'a> Site<'a> {
             let line = self.text[self.at.start..].split('\n').next().unwrap_or_default();
             return self.at.start + line.len();
         }
-        let (mut depth, mut end) = (self.lists, self.last.end);
+        let mut depth = self.lists;
+        let mut end = self.last.end;
         let mut previous = None;
         let found = self.found.map(|token| (self.at.start, token, self.at.end));
         for (start, token, next_end) in found.into_iter().chain(rest) {
@@ -169,7 +172,8 @@ impl<'a> Site<'a> {
             }
             depth += usize::from(token == Token::Mark('{'));
             depth = depth.saturating_sub(usize::from(token == Token::Mark('}')));
-            (previous, end) = (Some(token), next_end);
+            previous = Some(token);
+            end = next_end;
         }
         end
     }
@@ -192,7 +196,8 @@ impl<'a> Site<'a> {
 
     fn unexpected(&self) -> Box<Diagnostic> {
         let wanted = format!("expected {}", self.describe_expected());
-        let (written, span) = (&self.text[self.at.clone()], self.span(&self.at));
+        let written = &self.text[self.at.clone()];
+        let span = self.span(&self.at);
         let Some(found) = self.found else {
             let end = self.span(&(self.last.end..self.last.end));
             return Diagnostic::new("the text ends too early").label(end, wanted);
@@ -204,7 +209,8 @@ impl<'a> Site<'a> {
         }
         let shown: String = written.lines().next().unwrap_or_default().chars().take(40).collect();
         let error = Diagnostic::new(format!("unexpected `{shown}`")).label(span, wanted);
-        let (starts, outside) = (self.first.is_none(), self.scopes.is_empty());
+        let starts = self.first.is_none();
+        let outside = self.scopes.is_empty();
         let follows_opcode =
             matches!(self.first, Some(Token::Word(_))) && self.last.start == self.start;
         let help = match found {

@@ -48,7 +48,8 @@ impl Cache {
     /// Makes room for the line if need be. `None` if the machine has no such cache.
     #[inline]
     pub fn line(&mut self, number: u32) -> Option<&mut Line> {
-        let (index, tag) = (self.index(number), number + 1);
+        let index = self.index(number);
+        let tag = number + 1;
         let Set(lines) = self.sets.get_mut(index)?;
         let way = lines.iter().position(|line| line.tag == tag);
         let line = way.map_or(Line { tag, ..Line::default() }, |way| lines[way]);

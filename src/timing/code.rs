@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 use warpstep_isa::{Action, Role, Space, Unit};
 
-use super::Machine;
-use crate::engine::{Kernel, Pc};
+use super::GpuDescription;
+use crate::engine::{Launch, Pc};
 
 /// Reordering takes time quadratic in a stretch's length.
 const LONGEST_STRETCH: u32 = 256;
@@ -38,9 +38,10 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn new(kernel: &Kernel, machine: &Machine) -> Self {
-        let (mut operations, mut registers) = (Vec::new(), 0);
-        for function in kernel.functions().map(|id| kernel.module.function(id)) {
+    pub fn new(launch: &Launch, machine: &GpuDescription) -> Self {
+        let mut operations = Vec::new();
+        let mut registers = 0;
+        for function in launch.functions().map(|id| launch.module.function(id)) {
             for instruction in &function.code {
                 // Parameters are in registers or the constant bank, whatever PTX says.
                 let is_parameter = instruction.form.roles.contains(&Role::Address(Space::Param));
@@ -71,11 +72,11 @@ impl Code {
     }
 
     /// The straight instructions from `start` on, in the order that they issue.
-    pub fn stretch(&mut self, start: Pc, kernel: &Kernel, machine: &Machine) -> &[Pc] {
+    pub fn stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> &[Pc] {
         self.orders[start as usize].get_or_insert_with(|| {
-            let written = start..kernel.straight_until(start).min(start + LONGEST_STRETCH);
+            let written = start..launch.straight_until(start).min(start + LONGEST_STRETCH);
             match machine.scheduler.reorder {
-                true => reorder(written.collect(), &self.operations, kernel, machine),
+                true => reorder(written.collect(), &self.operations, launch, machine),
                 false => written.collect(),
             }
         })
@@ -83,7 +84,7 @@ impl Code {
 }
 
 /// A unit's latency and interval.
-fn cost(unit: Unit, Machine { latency, interval, .. }: &Machine) -> (u64, u64) {
+fn cost(unit: Unit, GpuDescription { latency, interval, .. }: &GpuDescription) -> (u64, u64) {
     match unit {
         Unit::Move => (latency.r#move, 1),
         Unit::Integer => (latency.integer, interval.integer),
@@ -103,12 +104,12 @@ fn cost(unit: Unit, Machine { latency, interval, .. }: &Machine) -> (u64, u64) {
 fn reorder(
     pcs: Vec<Pc>,
     operations: &[Operation],
-    kernel: &Kernel,
-    machine: &Machine,
+    launch: &Launch,
+    machine: &GpuDescription,
 ) -> Box<[Pc]> {
     let operation = |at: usize| &operations[pcs[at] as usize];
     let access = |at: usize| {
-        let instruction = kernel.instruction(pcs[at]);
+        let instruction = launch.instruction(pcs[at]);
         let address = instruction.addresses.first().filter(|_| operation(at).unit == Unit::Memory);
         address.map(|address| (address.space, matches!(instruction.action(), Action::Load(_))))
     };
@@ -119,7 +120,8 @@ fn reorder(
     };
     // How many cycles `later` must issue after `earlier`, if it must follow at all.
     let distance = |earlier: usize, later: usize| {
-        let (a, b) = (operation(earlier), operation(later));
+        let a = operation(earlier);
+        let b = operation(later);
         let meet = |these: &[u32], those: &[u32]| these.iter().any(|id| those.contains(id));
         let may_alias = access(earlier).zip(access(later)).is_some_and(|(a, b)| {
             !(a.1 && b.1) && (a.0 == b.0 || a.0 == Space::Generic || b.0 == Space::Generic)
@@ -134,7 +136,8 @@ fn reorder(
     let followers: Vec<Vec<_>> = (0..count)
         .map(|at| (at + 1..count).filter_map(|later| Some((later, distance(at, later)?))).collect())
         .collect();
-    let (mut chain, mut waits_for) = (vec![0; count], vec![0; count]);
+    let mut chain = vec![0; count];
+    let mut waits_for = vec![0; count];
     for at in (0..count).rev() {
         let result = if operation(at).writes.is_empty() { 1 } else { latency(at) };
         let through = followers[at].iter().map(|&(later, cycles)| cycles + chain[later]);
@@ -142,7 +145,9 @@ fn reorder(
         followers[at].iter().for_each(|&(later, _)| waits_for[later] += 1);
     }
     let mut free: Vec<_> = (0..count).filter(|&at| waits_for[at] == 0).collect();
-    let (mut soonest, mut cycle, mut order) = (vec![0; count], 0, Vec::new());
+    let mut soonest = vec![0; count];
+    let mut cycle = 0;
+    let mut order = Vec::new();
     while let Some(&at) =
         free.iter().min_by_key(|&&at| (soonest[at].max(cycle), u64::MAX - chain[at], at))
     {

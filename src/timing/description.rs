@@ -92,14 +92,14 @@ impl Field for Policy {
     }
 }
 
-/// Declares [`Machine`], its sections and the table of their keys, so that a key is written once.
+/// Declares [`GpuDescription`], its sections and the table of their keys, so that a key is written once.
 macro_rules! machine {
     (
         $($top:ident: $top_ty:ty = $top_bounds:expr, $top_doc:literal;)*
         $([$section:ident: $name:ident] $($field:ident: $ty:ty = $bounds:expr, $doc:literal;)*)*
     ) => {
         #[derive(Clone, Debug, Default, PartialEq)]
-        pub struct Machine {
+        pub struct GpuDescription {
             /// A built-in name, or the file's.
             pub name: String,
             $(pub $top: $top_ty,)*
@@ -111,7 +111,7 @@ macro_rules! machine {
             $(pub $field: $ty,)*
         })*
 
-        impl Machine {
+        impl GpuDescription {
             /// Each key, with its value and its meaning.
             pub fn entries(&self) -> Vec<(String, Value, &'static str)> {
                 vec![
@@ -204,7 +204,7 @@ machine! {
     atomic_cycles: u64 = 0..=1_000_000, "How long an atomic holds a line, for each sector";
 }
 
-impl Machine {
+impl GpuDescription {
     pub fn built_in(name: &str) -> Option<Self> {
         let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name)?;
         let mut machine = Self { name: name.into(), ..Self::default() };
@@ -277,7 +277,8 @@ impl Machine {
 
     /// A whole machine file, with each key's meaning beside it.
     pub fn to_toml(&self) -> String {
-        let (mut text, mut current) = (String::new(), String::new());
+        let mut text = String::new();
+        let mut current = String::new();
         for (key, value, meaning) in self.entries() {
             let (section, name) = key.split_once('.').unwrap_or(("", &key));
             if section != current {
@@ -308,7 +309,7 @@ mod tests {
     #[test]
     fn built_in_machines_give_every_key_and_print_as_they_read() {
         for (name, text) in BUILT_IN {
-            let machine = Machine::built_in(name).unwrap();
+            let machine = GpuDescription::built_in(name).unwrap();
             assert_eq!(machine.to_toml().parse::<Table>(), text.parse(), "{name}");
         }
     }

@@ -7,8 +7,8 @@ use warpstep_isa::lanes::{Mask, each};
 
 use crate::base::counters::{LINE_BYTES, SECTOR_BYTES};
 use crate::engine::{
-    Access, AccessKind, Block, Change, Context, Finding, Kernel, Memory, Observer, Overlay, Pause,
-    Pc, Slice, Step, Tally, Target, Writes, coalesce,
+    Access, AccessKind, Block, Change, Context, Finding, Launch, Memory, Observer, Pause, Pc,
+    RawCounters, Slice, Step, StoreBuffer, StoreForwarding, Target, coalesce,
 };
 
 /// The sectors of one 128-byte line that an instruction touches.
@@ -95,29 +95,29 @@ impl Record {
 }
 
 pub struct Feed<'a> {
-    kernel: &'a Kernel,
+    launch: &'a Launch,
     memory: Memory,
     /// By buffer.
     first_lines: Vec<u32>,
-    writes: Writes,
-    overlay: Overlay,
-    tally: Tally,
+    writes: StoreBuffer,
+    forwarding: StoreForwarding,
+    counters: RawCounters,
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(kernel: &'a Kernel, memory: Memory) -> Self {
-        let (writes, overlay) = Default::default();
+    pub fn new(launch: &'a Launch, memory: Memory) -> Self {
+        let (writes, forwarding) = Default::default();
         let lines =
             memory.buffers.iter().map(|buffer| buffer.bytes.len().div_ceil(LINE_BYTES as usize));
         let first_lines =
             lines.scan(0, |next, count| Some(std::mem::replace(next, *next + count as u32)));
         Self {
-            kernel,
+            launch,
             first_lines: first_lines.collect(),
             memory,
             writes,
-            overlay,
-            tally: Tally::new(kernel),
+            forwarding,
+            counters: RawCounters::new(launch),
         }
     }
 
@@ -131,9 +131,10 @@ impl<'a> Feed<'a> {
     ) -> Result<(), Box<Finding>> {
         record.executed.clear();
         record.transactions.clear();
-        let Self { kernel, memory, first_lines, writes, overlay, tally } = self;
+        let Self { launch, memory, first_lines, writes, forwarding, counters } = self;
         let mut recorder = Recorder { record, first_lines };
-        let mut context = Context::new(kernel, memory, writes, overlay, tally, Some(&mut recorder));
+        let mut context =
+            Context::new(launch, memory, writes, forwarding, counters, Some(&mut recorder));
         match block.advance(warp, count as u32, &mut context) {
             Err(Pause::Fault(fault)) => return Err(fault),
             slice => record.is_spinning |= matches!(slice, Ok(Slice::Spinning)),
@@ -141,7 +142,7 @@ impl<'a> Feed<'a> {
         if writes.weight() > 0 {
             writes.commit(memory);
             writes.clear();
-            overlay.clear();
+            forwarding.clear();
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use warpstep_isa::Unit;
 use super::Occupancy;
 use super::code::UNITS;
 use crate::base::diagnostic::Span;
-use crate::engine::{Kernel, Pc};
+use crate::engine::{Launch, Pc};
 
 /// Why a resident warp did not issue in a cycle.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,15 +130,16 @@ impl Totals {
         all
     }
 
-    pub fn lines(&self, kernel: &Kernel) -> Vec<LineStalls> {
+    pub fn lines(&self, launch: &Launch) -> Vec<LineStalls> {
         let mut lines = BTreeMap::new();
         for (pc, stalls) in (0..).zip(&self.stalls).filter(|(_, stalls)| stalls.total() > 0) {
-            let (instruction, line) = (kernel.instruction(pc), kernel.line(pc));
+            let instruction = launch.instruction(pc);
+            let line = launch.line(pc);
             let span = instruction.span;
             let new = || LineStalls {
-                file: kernel.module.sources.file(span).name.clone(),
+                file: launch.module.sources.file(span).name.clone(),
                 line,
-                origin: kernel.module.origin(instruction),
+                origin: launch.module.origin(instruction),
                 stalls: Stalls::default(),
                 span,
             };
@@ -190,7 +191,8 @@ pub struct Timing {
 impl Timing {
     /// One with every figure present, against which the paths of `.expect` lines are checked.
     pub fn sample() -> Self {
-        let (rate, estimate) = (Some(0.0), Some(Estimate::default()));
+        let rate = Some(0.0);
+        let estimate = Some(Estimate::default());
         Self { l1_hit_rate: rate, l2_hit_rate: rate, estimate, ..Self::default() }
     }
 }

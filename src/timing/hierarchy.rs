@@ -1,6 +1,6 @@
 //! Caches and the links between them: when a transaction's data arrives.
 
-use super::Machine;
+use super::GpuDescription;
 use super::cache::{Cache, Line};
 use super::feed::Transaction;
 use crate::base::counters::SECTOR_BYTES;
@@ -50,7 +50,7 @@ pub struct Level1 {
 
 /// What all SMs share.
 pub struct Hierarchy<'a> {
-    machine: &'a Machine,
+    machine: &'a GpuDescription,
     pub l2: Cache,
     pub l2_link: Link,
     pub dram: Link,
@@ -59,7 +59,7 @@ pub struct Hierarchy<'a> {
 }
 
 impl<'a> Hierarchy<'a> {
-    pub fn new(machine: &'a Machine) -> Self {
+    pub fn new(machine: &'a GpuDescription) -> Self {
         Self {
             machine,
             l2: Cache::new(machine.memory.l2_bytes),
@@ -89,7 +89,8 @@ impl<'a> Hierarchy<'a> {
     /// When a transaction that leaves the SM's port at `now` is done.
     pub fn serve(&mut self, transaction: Transaction, own: &mut Level1, now: u64) -> u64 {
         let Transaction { line, sectors, kind } = transaction;
-        let (latency, since) = (&self.machine.latency, self.turn_start);
+        let latency = &self.machine.latency;
+        let since = self.turn_start;
         if kind == AccessKind::Load {
             return own.cache.load(line, sectors, now + latency.l1_hit, |missing| {
                 let delay = own.inward.delay(missing, now, now);
@@ -118,7 +119,8 @@ impl<'a> Hierarchy<'a> {
     }
 
     fn load_from_l2(&mut self, line: u32, sectors: u8, now: u64, delay: u64) -> u64 {
-        let (latency, since) = (&self.machine.latency, self.turn_start);
+        let latency = &self.machine.latency;
+        let since = self.turn_start;
         let delay = delay.max(self.l2_link.delay(sectors, now, since));
         self.l2.load(line, sectors, now + latency.l2_hit + delay, |missing| {
             now + latency.global_load + delay.max(self.dram.delay(missing, now, since))

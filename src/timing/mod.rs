@@ -22,10 +22,10 @@ use std::ops::Range;
 
 use crate::base::diagnostic::{Diagnostic, Fallible, plural};
 use crate::base::limits;
-use crate::engine::{Finding, FindingKind, Kernel, Memory, OnProgress, Progress, whereabouts};
+use crate::engine::{Finding, FindingKind, Launch, Memory, OnProgress, Progress, whereabouts};
 use sm::Sm;
 
-pub use description::{BUILT_IN, Machine};
+pub use description::{BUILT_IN, GpuDescription};
 pub use figures::{Estimate, LineStalls, Reason, Timing};
 pub use occupancy::{Demand, Occupancy};
 pub use watch::{Moment, State, WarpState, Watcher};
@@ -40,7 +40,7 @@ const STEADY_WAVES: u64 = 8;
 /// A machine, and how launches are put on it.
 #[derive(Clone)]
 pub struct Timer {
-    pub machine: Machine,
+    pub machine: GpuDescription,
     /// For each thread, in place of the estimate.
     pub registers: Option<u64>,
     /// Whether a grid's blocks are repeated to make several full waves.
@@ -49,8 +49,8 @@ pub struct Timer {
 
 /// What all SMs share.
 struct Simulation<'a> {
-    kernel: &'a Kernel,
-    machine: &'a Machine,
+    launch: &'a Launch,
+    machine: &'a GpuDescription,
     code: code::Code,
     feed: feed::Feed<'a>,
     hierarchy: hierarchy::Hierarchy<'a>,
@@ -65,13 +65,13 @@ struct Simulation<'a> {
 }
 
 impl Timer {
-    pub fn new(machine: Machine) -> Self {
+    pub fn new(machine: GpuDescription) -> Self {
         Self { machine, registers: None, fills_waves: false }
     }
 
-    pub fn occupancy(&self, kernel: &Kernel) -> Occupancy {
-        let demand = Demand::of(kernel, &self.machine, self.registers);
-        let occupancy = Occupancy::new(&self.machine, demand, Some(kernel.blocks()));
+    pub fn occupancy(&self, launch: &Launch) -> Occupancy {
+        let demand = Demand::of(launch, &self.machine, self.registers);
+        let occupancy = Occupancy::new(&self.machine, demand, Some(launch.blocks()));
         match occupancy.grid.as_ref().filter(|_| self.fills_waves) {
             Some(grid) => Occupancy::new(
                 &self.machine,
@@ -83,12 +83,13 @@ impl Timer {
     }
 
     /// Refuses a launch whose blocks do not fit on the machine, or the machine in the host.
-    pub fn admit(&self, kernel: &Kernel) -> Fallible<()> {
-        let occupancy = self.occupancy(kernel);
+    pub fn admit(&self, launch: &Launch) -> Fallible<()> {
+        let occupancy = self.occupancy(launch);
         occupancy.require_room(&self.machine)?;
         let resident = occupancy.grid.map_or(0, |grid| grid.blocks.min(grid.blocks_at_once));
-        if resident * kernel.block_footprint(true) as u64 > limits::TIMED_BYTES {
-            let (blocks, limit) = (plural(resident, "resident block"), limits::TIMED_BYTES >> 30);
+        if resident * launch.block_footprint(true) as u64 > limits::TIMED_BYTES {
+            let blocks = plural(resident, "resident block");
+            let limit = limits::TIMED_BYTES >> 30;
             return Err(Diagnostic::new(format!(
                 "timing {blocks} would take more than {limit} GiB"
             ))
@@ -100,31 +101,32 @@ impl Timer {
     /// Times an admitted launch that is known to finish in `instructions` warp instructions.
     pub fn time(
         &self,
-        kernel: &Kernel,
+        launch: &Launch,
         ran: (Memory, u64),
         mut watcher: Option<&mut (dyn Watcher + '_)>,
         progress: &mut OnProgress<'_>,
     ) -> Result<Timing, Box<Finding>> {
-        let timing = self.simulate(kernel, ran, watcher.as_deref_mut(), progress);
-        watcher.into_iter().for_each(|watcher| watcher.end_launch(kernel));
+        let timing = self.simulate(launch, ran, watcher.as_deref_mut(), progress);
+        watcher.into_iter().for_each(|watcher| watcher.end_launch(launch));
         timing
     }
 
     fn simulate(
         &self,
-        kernel: &Kernel,
+        launch: &Launch,
         (memory, instructions): (Memory, u64),
         mut watcher: Option<&mut (dyn Watcher + '_)>,
         progress: &mut OnProgress<'_>,
     ) -> Result<Timing, Box<Finding>> {
-        let (machine, limits) = (&self.machine, self.occupancy(kernel));
+        let machine = &self.machine;
+        let limits = self.occupancy(launch);
         let blocks = limits.grid.as_ref().map_or(0, |grid| grid.blocks);
-        let stalls = vec![Default::default(); kernel.code_len()];
+        let stalls = vec![Default::default(); launch.code_len()];
         let mut sim = Simulation {
-            kernel,
+            launch,
             machine,
-            code: code::Code::new(kernel, machine),
-            feed: feed::Feed::new(kernel, memory),
+            code: code::Code::new(launch, machine),
+            feed: feed::Feed::new(launch, memory),
             hierarchy: hierarchy::Hierarchy::new(machine),
             totals: figures::Totals { stalls, ..Default::default() },
             unplaced: 0..blocks,
@@ -143,19 +145,19 @@ impl Timer {
         for _ in 0..limits.blocks_per_sm {
             sms.iter_mut().try_for_each(|sm| sm.place(None, 0, &mut sim)).map_err(in_this_order)?;
         }
-        let patience = 2 * instructions * blocks.div_ceil(kernel.blocks())
-            + kernel.launch.max_steps.unwrap_or(limits::STALLED_WORK) / ISSUE_STEPS;
+        let patience = 2 * instructions * blocks.div_ceil(launch.blocks())
+            + launch.config.max_steps.unwrap_or(limits::STALLED_WORK) / ISSUE_STEPS;
         let mut start = 0;
         while sim.finished < blocks {
             sim.turn(start, &mut sms, watcher.as_deref_mut()).map_err(in_this_order)?;
             progress(&Progress {
-                kernel,
-                finished_blocks: sim.finished.min(kernel.blocks()),
-                whereabouts: &|| whereabouts(kernel, sms.iter().filter_map(Sm::any_block)),
+                launch,
+                finished_blocks: sim.finished.min(launch.blocks()),
+                whereabouts: &|| whereabouts(launch, sms.iter().filter_map(Sm::any_block)),
             });
             let mut stuck = sms.iter().filter(|sm| sm.next_issue() == scheduler::NEVER);
             if let Some(block) = stuck.find_map(Sm::any_block) {
-                return Err(in_this_order(block.deadlock(kernel)));
+                return Err(in_this_order(block.deadlock(launch)));
             } else if sim.worked.max(sim.polled) > patience {
                 return Err(never_ends(&sim));
             }
@@ -176,7 +178,8 @@ impl Simulation<'_> {
     ) -> Result<(), Box<Finding>> {
         self.hierarchy.turn_start = start;
         // Whoever goes first in a turn finds the shortest queues, so that changes.
-        let (count, first) = (sms.len(), (start / TURN) as usize);
+        let count = sms.len();
+        let first = (start / TURN) as usize;
         let mut waiting: BinaryHeap<_> = (0..count).map(|place| Reverse((start, place))).collect();
         while let Some(Reverse((now, place))) = waiting.pop() {
             let sm = &mut sms[(first + place) % count];
@@ -199,6 +202,6 @@ fn never_ends(sim: &Simulation<'_>) -> Box<Finding> {
             )
         }
     };
-    let diagnostic = Diagnostic::at(sim.kernel.function().span, message).note(note);
-    Box::new(Finding::new(kind, diagnostic, &sim.kernel.module.sources))
+    let diagnostic = Diagnostic::at(sim.launch.function().span, message).note(note);
+    Box::new(Finding::new(kind, diagnostic, &sim.launch.module.sources))
 }

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use warpstep_isa::lanes::WARP;
 
-use super::Machine;
+use super::GpuDescription;
 use crate::base::diagnostic::{Diagnostic, Fallible, plural};
-use crate::engine::Kernel;
+use crate::engine::Launch;
 use crate::ir::flow::register_pressure;
 
 const LANES: u64 = WARP as u64;
@@ -23,22 +23,23 @@ pub struct Demand {
 
 impl Demand {
     /// Unless `registers` is given, it is estimated. A compiler would spill to make a block fit.
-    pub fn of(kernel: &Kernel, machine: &Machine, registers: Option<u64>) -> Self {
-        Self::of_block(kernel, kernel.threads_per_block(), machine, registers)
+    pub fn of(launch: &Launch, machine: &GpuDescription, registers: Option<u64>) -> Self {
+        Self::of_block(launch, launch.threads_per_block(), machine, registers)
     }
 
     /// The same for another size of block than the launch's.
     pub fn of_block(
-        kernel: &Kernel,
+        launch: &Launch,
         threads: u32,
-        machine: &Machine,
+        machine: &GpuDescription,
         registers: Option<u64>,
     ) -> Self {
-        let (threads, shared_bytes) = (threads.into(), kernel.shared_bytes());
+        let threads = threads.into();
+        let shared_bytes = launch.shared_bytes();
         let demand = |registers| Self { threads, registers, shared_bytes: shared_bytes.into() };
         let estimate = || {
-            let each = kernel.functions().map(|id| register_pressure(kernel.module.function(id)));
-            let most = kernel.function().max_registers.map_or(u64::MAX, u64::from);
+            let each = launch.functions().map(|id| register_pressure(launch.module.function(id)));
+            let most = launch.function().max_registers.map_or(u64::MAX, u64::from);
             let wanted = (u64::from(each.max().unwrap_or(0)) + SPARE_REGISTERS).min(most);
             let fits = |&count: &u64| demand(count).blocks_by_registers(machine) != Some(0);
             (1..=wanted).rfind(fits).unwrap_or(wanted)
@@ -50,18 +51,19 @@ impl Demand {
         self.threads.div_ceil(LANES)
     }
 
-    fn registers_per_warp(&self, machine: &Machine) -> u64 {
+    fn registers_per_warp(&self, machine: &GpuDescription) -> u64 {
         (self.registers * LANES).next_multiple_of(machine.sm.register_granule)
     }
 
-    fn blocks_by_registers(&self, machine: &Machine) -> Option<u64> {
-        let (sm, partitions) = (&machine.sm, machine.sm.register_partitions);
+    fn blocks_by_registers(&self, machine: &GpuDescription) -> Option<u64> {
+        let sm = &machine.sm;
+        let partitions = machine.sm.register_partitions;
         let warps = (sm.registers / partitions).checked_div(self.registers_per_warp(machine))?;
         let is_allowed = self.registers <= sm.registers_per_thread;
         Some(if is_allowed { warps * partitions / self.warps() } else { 0 })
     }
 
-    pub fn shared_per_block(&self, machine: &Machine) -> u64 {
+    pub fn shared_per_block(&self, machine: &GpuDescription) -> u64 {
         (self.shared_bytes + machine.sm.shared_reserved).next_multiple_of(machine.sm.shared_granule)
     }
 }
@@ -105,8 +107,9 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
-    pub fn new(machine: &Machine, demand: Demand, blocks: Option<u64>) -> Self {
-        let (sm, warps) = (&machine.sm, demand.warps());
+    pub fn new(machine: &GpuDescription, demand: Demand, blocks: Option<u64>) -> Self {
+        let sm = &machine.sm;
+        let warps = demand.warps();
         let limit = |resource, per_sm: u64, per_block| Limit {
             resource,
             per_sm,
@@ -159,7 +162,7 @@ impl Occupancy {
         }
     }
 
-    pub fn require_room(&self, machine: &Machine) -> Fallible<()> {
+    pub fn require_room(&self, machine: &GpuDescription) -> Fallible<()> {
         let Some(limit) = self.limits.iter().find(|limit| limit.blocks == Some(0)) else {
             return Ok(());
         };
@@ -170,7 +173,8 @@ impl Occupancy {
             }
             _ => format!("it needs {}, and an SM has {}", limit.per_block, limit.per_sm),
         };
-        let (name, resource) = (&machine.name, limit.name());
+        let name = &machine.name;
+        let resource = limit.name();
         Err(Diagnostic::new(format!("a block does not fit on an SM of `{name}`"))
             .note(format!("{resource}: {why}")))
     }

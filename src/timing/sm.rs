@@ -75,15 +75,16 @@ impl Sm {
         sim: &mut Simulation<'_>,
     ) -> Faulting<()> {
         let Some(number) = sim.unplaced.next() else { return Ok(()) };
-        let (index, count) = (number % sim.kernel.blocks(), sim.kernel.warps_per_block());
+        let index = number % sim.launch.blocks();
+        let count = sim.launch.warps_per_block();
         let place = place.unwrap_or(self.blocks.len());
         match self.blocks.get_mut(place) {
             Some((block, old)) => {
-                block.restart(sim.kernel, index);
+                block.restart(sim.launch, index);
                 *old = number;
             }
             None => {
-                self.blocks.push((Block::start(sim.kernel, index, true, None), number));
+                self.blocks.push((Block::start(sim.launch, index, true, None), number));
                 self.warps.extend((0..count).map(|index| Warp::new((place, index))));
             }
         }
@@ -132,7 +133,7 @@ impl Sm {
             }
             if let Some((watcher, states)) = watcher.as_mut().zip(states) {
                 let warps: Vec<_> = states.into_iter().map(|(_, state)| state).collect();
-                watcher.cycle(sim.kernel, &Moment { sm: self.index, cycle: now, warps: &warps });
+                watcher.cycle(sim.launch, &Moment { sm: self.index, cycle: now, warps: &warps });
             }
             if !self.finished.is_empty() {
                 return Ok(Some(now + 1));
@@ -152,7 +153,8 @@ impl Sm {
     fn retire(&mut self, now: u64, sim: &mut Simulation<'_>) -> Faulting<()> {
         while let Some(place) = self.finished.pop() {
             self.resident -= 1;
-            (sim.worked, sim.polled) = (0, 0);
+            sim.worked = 0;
+            sim.polled = 0;
             sim.finished += 1;
             self.place(Some(place), now, sim)?;
         }
@@ -163,15 +165,16 @@ impl Sm {
     /// no correct kernel can tell; anything that other warps could notice waits for its cycle.
     fn fetch(&mut self, id: usize, now: u64, sim: &mut Simulation<'_>) -> Faulting<()> {
         let (place, index) = self.warps[id].home;
-        let (warp, (block, _)) = (&mut self.warps[id], &mut self.blocks[place]);
+        let warp = &mut self.warps[id];
+        let (block, _) = &mut self.blocks[place];
         let mut next = warp.queue.last().copied();
         while next.is_none()
             && let Some(pc) = block.warps[index].running().map(|path| path.pc)
         {
-            let order = sim.code.stretch(pc, sim.kernel, sim.machine);
+            let order = sim.code.stretch(pc, sim.launch, sim.machine);
             warp.queue.extend(order.iter().rev());
             // A closing brace takes no cycle.
-            let is_free = sim.kernel.instruction(pc).is_end();
+            let is_free = sim.launch.instruction(pc).is_end();
             let ahead = order.len() + usize::from(is_free);
             if ahead > 0 {
                 sim.feed.execute(block, index, ahead, &mut warp.record)?;
@@ -179,15 +182,20 @@ impl Sm {
             next = order.first().copied().or((!is_free).then_some(pc));
         }
         let scheduler = &mut self.schedulers[warp.scheduler];
-        let (state, at) = (&block.warps[index], scheduler.position(id));
+        let state = &block.warps[index];
+        let at = scheduler.position(id);
         let seat = &mut scheduler.seats[at];
         warp.pc = next.or_else(|| state.paths().last().map(|path| path.pc));
-        (seat.ready, seat.away_until, seat.throttled) = (NEVER, NEVER, 0);
+        seat.ready = NEVER;
+        seat.away_until = NEVER;
+        seat.throttled = 0;
         if let Some(pc) = next {
             let operation = &sim.code.operations[pc as usize];
-            (seat.ready, seat.unit) = (warp.await_operands(operation), operation.unit);
+            seat.ready = warp.await_operands(operation);
+            seat.unit = operation.unit;
             let slow = [warp.hold, warp.operands].into_iter().filter(|wait| wait.reason.is_slow());
-            (seat.away_until, seat.throttled_until) = (slow.fold(0, |a, b| a.max(b.until)), 0);
+            seat.away_until = slow.fold(0, |a, b| a.max(b.until));
+            seat.throttled_until = 0;
             scheduler.wake = scheduler.wake.min(seat.ready);
         } else if state.live == 0 {
             scheduler.dismiss(id);
@@ -232,9 +240,12 @@ impl Sm {
     ) -> Faulting<State> {
         let machine = sim.machine;
         let seat = &self.schedulers[at].seats[seat];
-        let (id, ready, throttled) = (seat.warp, seat.ready, seat.throttled);
+        let id = seat.warp;
+        let ready = seat.ready;
+        let throttled = seat.throttled;
         let (place, index) = self.warps[id].home;
-        let (warp, (block, _)) = (&mut self.warps[id], &mut self.blocks[place]);
+        let warp = &mut self.warps[id];
+        let (block, _) = &mut self.blocks[place];
         let is_straight = !warp.queue.is_empty();
         let executed = match warp.queue.pop() {
             Some(pc) => warp.record.executed[(pc - warp.record.executed[0].pc) as usize].clone(),
@@ -247,7 +258,8 @@ impl Sm {
         let goes_on_at =
             if is_straight { None } else { block.warps[index].running() }.map(|path| path.pc);
         let operation = &sim.code.operations[pc as usize];
-        let (unit, interval) = (operation.unit, operation.interval);
+        let unit = operation.unit;
+        let interval = operation.interval;
 
         let held = warp.hold.until.max(warp.since);
         let throttled = throttled.min(now - ready);
@@ -256,7 +268,7 @@ impl Sm {
         sim.totals.stall(pc, Reason::of_busy(unit), throttled);
         sim.totals.stall(pc, Reason::NotSelected, now - ready - throttled);
         sim.totals.issued += 1;
-        if !is_straight && sim.kernel.polls(pc) {
+        if !is_straight && sim.launch.polls(pc) {
             warp.polling_for = POLLING_LOOP;
         }
         if warp.polling_for > 0 {
@@ -281,7 +293,7 @@ impl Sm {
             warp.hold.extend(result);
         }
         if let Some(next) = goes_on_at {
-            warp.hold.extend(match sim.kernel.instruction(pc).action() {
+            warp.hold.extend(match sim.launch.instruction(pc).action() {
                 Action::Barrier(kind) if kind.waits => {
                     Wait { until: now + machine.latency.barrier, reason: Reason::Barrier }
                 }
@@ -302,7 +314,8 @@ impl Sm {
 
     /// Sends an access through the port, and returns when the last part of it is done.
     fn access(&mut self, id: usize, access: &Executed, now: u64, sim: &mut Simulation<'_>) -> Wait {
-        let (latency, start) = (&sim.machine.latency, self.port_free.max(now));
+        let latency = &sim.machine.latency;
+        let start = self.port_free.max(now);
         let mut result = Wait { until: now + 1, reason: Reason::Dependency };
         self.port_free = start;
         for (passes, latency, reason) in [
@@ -341,7 +354,8 @@ impl Sm {
                     _ if now < unit_free.max(seat.throttled_until) => Reason::of_busy(seat.unit),
                     _ => Reason::NotSelected,
                 };
-                let (block, index) = (self.blocks[warp.home.0].1, warp.home.1);
+                let block = self.blocks[warp.home.0].1;
+                let index = warp.home.1;
                 let state = State::Waits(reason);
                 Some((seat.warp, WarpState { block, warp: index, pc: warp.pc?, state }))
             })

@@ -35,8 +35,10 @@ pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
     let Simulation { machine, totals, hierarchy, .. } = sim;
     let ends = sms.iter().map(|sm| sm.end.max(sm.level1.outward.drained()));
     let running = ends.fold(hierarchy.drained(), u64::max);
-    let (cycles, count) = (machine.launch_cycles + running, sms.len() as u64);
-    let (schedulers, latency) = (machine.scheduler.count, machine.latency.global_load);
+    let cycles = machine.launch_cycles + running;
+    let count = sms.len() as u64;
+    let schedulers = machine.scheduler.count;
+    let latency = machine.latency.global_load;
     let estimate = (totals.load_batches > 0).then(|| Estimate {
         schedulers,
         latency,
@@ -60,7 +62,7 @@ pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
         l2_hit_rate: hit_rate([&hierarchy.l2].into_iter()),
         dram_bytes: hierarchy.dram.bytes,
         stalls: totals.all_stalls(),
-        lines: totals.lines(sim.kernel),
+        lines: totals.lines(sim.launch),
         limits,
         estimate,
         bound: String::new(),
@@ -78,9 +80,11 @@ pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
 /// The busiest resource, if it is busy enough to be the bound.
 fn saturation(sim: &Simulation<'_>, sms: &[Sm], running: u64) -> Option<String> {
     let Simulation { machine, totals, hierarchy, .. } = sim;
-    let (count, slots) = (sms.len() as u64, sms.len() as u64 * machine.scheduler.count);
+    let count = sms.len() as u64;
+    let slots = sms.len() as u64 * machine.scheduler.count;
     let inward = sms.iter().map(|sm| sm.level1.inward.busy_cycles()).sum::<u64>() / count;
-    let (less_traffic, less_work) = ("move fewer bytes", "only fewer instructions will help");
+    let less_traffic = "move fewer bytes";
+    let less_work = "only fewer instructions will help";
     let units = UNIT_NAMES.map(|(unit, name)| {
         (totals.unit_cycles[unit as usize] / slots, name, "give it less to do")
     });

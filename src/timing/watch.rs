@@ -3,16 +3,16 @@
 use warpstep_isa::lanes::Mask;
 
 use super::Reason;
-use crate::engine::{Kernel, Pc};
+use crate::engine::{Launch, Pc};
 
 pub trait Watcher {
     /// Whether to hear of an SM while this block is on it. Any other skips its idle cycles.
     fn watches(&self, sm: u64, block: u64, cycle: u64) -> bool;
 
     /// One SM's cycles come in order.
-    fn cycle(&mut self, kernel: &Kernel, moment: &Moment<'_>);
+    fn cycle(&mut self, launch: &Launch, moment: &Moment<'_>);
 
-    fn end_launch(&mut self, _kernel: &Kernel) {}
+    fn end_launch(&mut self, _launch: &Launch) {}
 }
 
 /// One cycle of one SM.

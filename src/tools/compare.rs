@@ -97,7 +97,7 @@ impl Observer for Recording {
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
         if step.is_issued() {
             let issue = Issue {
-                line: step.kernel.line(step.pc),
+                line: step.launch.line(step.pc),
                 active: step.active,
                 span: step.instruction().span,
             };

@@ -33,13 +33,12 @@ pub fn summary(launch: &LaunchReport) -> String {
         text += &format!("  {label:15}{}  {detail}\n", gauge(share))
     };
 
-    let (warp, thread) = (
-        counted(counters.warp_instructions, "warp instruction"),
-        grouped(counters.thread_instructions),
-    );
+    let warp = counted(counters.warp_instructions, "warp instruction");
+    let thread = grouped(counters.thread_instructions);
     row("active lanes", counters.lane_efficiency(), format!("{warp}, {thread} by thread"));
     if counters.branches > 0 {
-        let (all, divergent) = (counters.branches, counters.divergent_branches);
+        let all = counters.branches;
+        let divergent = counters.divergent_branches;
         let detail = format!(
             "{} of {} divergent, stack depth {}",
             grouped(divergent),
@@ -110,7 +109,8 @@ pub fn table(launch: &LaunchReport, sources: &Sources) -> String {
     let rows = align(&[vec![headings], launch.lines.iter().map(cells).collect()].concat());
 
     let mut text = format!("{HEADING}{}  instruction{HEADING:#}\n", rows[0]);
-    let (mut file, mut origin) = (0, &None);
+    let mut file = 0;
+    let mut origin = &None;
     for (line, row) in launch.lines.iter().zip(&rows[1..]) {
         if line.span.file != file {
             text += &format!("  {FAINT}in {}{FAINT:#}\n", line.file);
@@ -120,7 +120,8 @@ pub fn table(launch: &LaunchReport, sources: &Sources) -> String {
             text += &format!("  {FAINT}// {from}{FAINT:#}");
         }
         text.push('\n');
-        (file, origin) = (line.span.file, &line.origin);
+        file = line.span.file;
+        origin = &line.origin;
     }
     text
 }

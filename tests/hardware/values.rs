@@ -17,7 +17,8 @@ pub fn elements(bytes: &[u8], size: usize) -> Vec<u64> {
 }
 
 fn half(bits: u64) -> f64 {
-    let (exponent, fraction) = ((bits >> 10 & 31) as i32, (bits & 1023) as f64);
+    let exponent = (bits >> 10 & 31) as i32;
+    let fraction = (bits & 1023) as f64;
     let magnitude = match exponent {
         0 => fraction * 2f64.powi(-24),
         31 if fraction == 0.0 => f64::INFINITY,
@@ -41,7 +42,8 @@ pub fn agree(ty: &str, got: u64, wanted: u64, tolerance: Tolerance) -> bool {
         "f64" => f64::from_bits,
         _ => return got == wanted,
     };
-    let (a, b) = (float(got), float(wanted));
+    let a = float(got);
+    let b = float(wanted);
     let is_close = b.is_finite() && (a - b).abs() <= tolerance.atol + tolerance.rtol * b.abs();
     got == wanted || (a.is_nan() && b.is_nan()) || (tolerance != Tolerance::default() && is_close)
 }

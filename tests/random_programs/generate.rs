@@ -78,7 +78,8 @@ fn integer() -> impl Strategy<Value = String> + Clone {
 fn arithmetic() -> impl Strategy<Value = String> {
     let operator =
         || one_of("add.u32 sub.u32 mul.lo.u32 mul.hi.u32 and.b32 or.b32 xor.b32 min.s32 max.u32");
-    let (wide, float) = (|| one_of("%w0 %w1"), || one_of("%f0 %f1"));
+    let wide = || one_of("%w0 %w1");
+    let float = || one_of("%f0 %f1");
     let wide_value = || one_of("%w0 %w1 %w0 %w1 3 4294967296 18446744073709551615");
     let float_value = || one_of("%f0 %f1 %f0 %f1 0.5 -3.25 1000.0");
     prop_oneof![

@@ -72,7 +72,9 @@ impl<'a> Registers<'a> {
 }
 
 fn compute(mnemonic: &str, [a, b, c]: [u64; 3]) -> u64 {
-    let (x, y, z) = (a as u32, b as u32, c as u32);
+    let x = a as u32;
+    let y = b as u32;
+    let z = c as u32;
     let [p, q, r] = [x, y, z].map(f32::from_bits);
     let narrow = match mnemonic {
         "mov.u64" | "cvt.u64.u32" => return a,
@@ -283,7 +285,8 @@ fn exchange(lanes: &mut [&mut Call]) {
     let offers: FxHashMap<_, _> = lanes.iter().map(offer).collect();
     let ayes = offers.values().filter(|&&vote| vote != 0).count();
     for Call { registers, .. } in lanes.iter_mut().map(|thread| &mut **thread) {
-        let (own, by) = (registers.value("%laneid"), registers.value(operands[2]));
+        let own = registers.value("%laneid");
+        let by = registers.value(operands[2]);
         // A generated program drops what comes from a lane that is not there.
         let from = |lane: u64| offers.get(&lane).copied().unwrap_or(0);
         let result = match mnemonic.split('.').nth(2).unwrap() {

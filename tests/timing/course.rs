@@ -73,8 +73,8 @@ fn accesses_that_are_waited_for_in_turn() {
     let flags = "--set scheduler.blocking=true --set latency.global_load=300
         --set latency.global_store=300 --set latency.shared_load=5";
     let run = |body: &str| cycles(&kernel(body, "1, 32"), flags);
-    let (global, shared) =
-        ("ld.global.u32 %a, [x + %tid.x*4];", "ld.shared.u32 %a, [s + %tid.x*4];");
+    let global = "ld.global.u32 %a, [x + %tid.x*4];";
+    let shared = "ld.shared.u32 %a, [s + %tid.x*4];";
     let add = "ld.global.u32 %b, [x]; add.u32 %a, %a, %b; st.global.u32 [x + %tid.x*4], %a;";
     assert_eq!(run(&format!("{global}{add}")), 901);
     assert_eq!(run(&global.repeat(8)), 2400);

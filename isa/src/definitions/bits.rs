@@ -262,7 +262,8 @@ fn brev(s: &mut Spelling<'_>) -> Decoded {
 }
 
 fn bfind(s: &mut Spelling<'_>) -> Decoded {
-    let (from_top, ty) = (s.flag("shiftamt"), s.ty(&[U32, S32, U64, S64])?);
+    let from_top = s.flag("shiftamt");
+    let ty = s.ty(&[U32, S32, U64, S64])?;
     lanewise(Unit::Special, U32, [ty], move |[a]| {
         let bits = if ty.integer(a) < 0 { !a } else { a };
         let position = |top| if from_top { ty.bits() - 1 - top } else { top };
@@ -327,7 +328,8 @@ fn bmsk(s: &mut Spelling<'_>) -> Decoded {
 }
 
 fn szext(s: &mut Spelling<'_>) -> Decoded {
-    let (limit, ty) = (s.one_from(LIMITS)?, s.ty(&[U32, S32])?);
+    let limit = s.one_from(LIMITS)?;
+    let ty = s.ty(&[U32, S32])?;
     lanewise(Unit::Integer, ty, [ty, U32], move |[a, length]| match limit(length) {
         0 => 0,
         length => field(a, length, ty == S32) as u64,

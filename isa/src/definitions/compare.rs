@@ -228,7 +228,8 @@ fn selp(s: &mut Spelling<'_>) -> Decoded {
 }
 
 fn slct(s: &mut Spelling<'_>) -> Decoded {
-    let (result, ty) = (s.ty(SELECTED)?, s.ty(&[S32, F32])?);
+    let result = s.ty(SELECTED)?;
+    let ty = s.ty(&[S32, F32])?;
     let comparison = Comparison { ty, outcomes: GE, mode: flushing(s, ty), combine: None };
     lanewise(
         Unit::Integer,

@@ -100,7 +100,8 @@ fn cvt(s: &mut Spelling<'_>) -> Decoded {
     if s.flag("pack") {
         return pack_integers(s);
     }
-    let (to, from) = (s.ty(TYPES)?, s.ty(TYPES)?);
+    let to = s.ty(TYPES)?;
+    let from = s.ty(TYPES)?;
     let plain = |ty| !matches!(ty, Tf32 | F16x2 | Bf16x2 | E4m3x2 | E5m2x2);
     if !plain(to) || !plain(from) {
         return compact_float(s, to, from);
@@ -149,7 +150,8 @@ fn to_integer(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Refu
 }
 
 fn from_integer(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Refusal> {
-    let (rounding, sat) = (s.one_from(Rounding::TO_FLOAT)?, s.flag("sat"));
+    let rounding = s.one_from(Rounding::TO_FLOAT)?;
+    let sat = s.flag("sat");
     if to == F32 {
         s.flag("ftz");
     }
@@ -176,7 +178,8 @@ fn between_floats(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, 
     // On the way to `f16` the GPU accepts `.ftz` but flushes nothing.
     let ftz = (to == F32 || from == F32) && s.flag("ftz") && to != F16;
     let to_half = from == F32 && to.bits() == 16;
-    let (sat, relu) = (s.flag("sat"), to_half && s.flag("relu"));
+    let sat = s.flag("sat");
+    let relu = to_half && s.flag("relu");
     let finite = to_half && s.flag("satfinite");
     let mode = Mode { rounding, ftz, sat, relu };
     Ok(match (to, from, mode, integral) {
@@ -223,8 +226,8 @@ fn compact_float(s: &mut Spelling<'_>, to: Type, from: Type) -> Decoded {
         E4m3x2 | E5m2x2 => s.one_from(&[("satfinite", true)])?,
         _ => from == F32 && s.flag("satfinite"),
     };
-    let (source, target) =
-        (Format::of(from), if to == Tf32 { Format::TF32 } else { Format::of(to) });
+    let source = Format::of(from);
+    let target = if to == Tf32 { Format::TF32 } else { Format::of(to) };
     let convert = move |bits| narrow(target, mode, finite, source.value(bits));
     let pair = move |high, low| convert(high) << target.bits() | convert(low);
     match (to, from) {

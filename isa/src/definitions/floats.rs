@@ -83,8 +83,10 @@ fn any_sum(ty: Type, mode: Mode, sign: f64) -> Decoded {
 /// [`Mode::FTZ`] for a vector loop. `function` gets the factors, and the scale of any addend.
 #[inline(always)]
 fn flushed_product(a: f32, b: f32, function: impl Fn(f32, f32, f32) -> f32) -> f32 {
-    let (a, b) = (a.flushed(), b.flushed());
-    let (result, doubled) = (function(a, b, 1.0), function(2.0 * a, b, 2.0));
+    let a = a.flushed();
+    let b = b.flushed();
+    let result = function(a, b, 1.0);
+    let doubled = function(2.0 * a, b, 2.0);
     if doubled.abs() < 2.0 * f32::MIN_POSITIVE { 0f32.copysign(result) } else { result.canonical() }
 }
 

@@ -272,12 +272,14 @@ fn product24(ty: Type, high: bool, a: i128, b: i128) -> i128 {
 }
 
 fn mul24(s: &mut Spelling<'_>) -> Decoded {
-    let (high, ty) = (s.one_of(&["lo", "hi"])? == "hi", s.ty(&[U32, S32])?);
+    let high = s.one_of(&["lo", "hi"])? == "hi";
+    let ty = s.ty(&[U32, S32])?;
     exact(Unit::Float, ty, move |[a, b]| product24(ty, high, a, b))
 }
 
 fn mad24(s: &mut Spelling<'_>) -> Decoded {
-    let (high, ty) = (s.one_of(&["lo", "hi"])? == "hi", s.ty(&[U32, S32])?);
+    let high = s.one_of(&["lo", "hi"])? == "hi";
+    let ty = s.ty(&[U32, S32])?;
     let saturates = high && ty == S32 && s.flag("sat");
     exact(Unit::Float, ty, move |[a, b, c]| {
         let sum = product24(ty, high, a, b) + c;
@@ -287,7 +289,8 @@ fn mad24(s: &mut Spelling<'_>) -> Decoded {
 
 /// Multiplies the `width`-bit fields of `a` by the bytes of `b` from bit `start` on.
 fn dot_product(s: &mut Spelling<'_>, width: u32, start: u32) -> Decoded {
-    let (left, right) = (s.ty(&[U32, S32])?, s.ty(&[U32, S32])?);
+    let left = s.ty(&[U32, S32])?;
+    let right = s.ty(&[U32, S32])?;
     let result = if left == right { left } else { S32 };
     lanewise(Unit::Float, result, [left, right, result], move |[a, b, c]| {
         let term = |i| {
@@ -354,6 +357,7 @@ fn carried_sum(
 }
 
 fn carried_product(s: &mut Spelling<'_>, carry: fn(&mut Spelling<'_>) -> Carry) -> Decoded {
-    let (high, ty) = (s.one_of_or_first(&["lo", "hi"])? == "hi", s.ty(CARRYING)?);
+    let high = s.one_of_or_first(&["lo", "hi"])? == "hi";
+    let ty = s.ty(CARRYING)?;
     carry(s).form::<3, 4>(ty, 0, move |x| [half_product(ty, high, x[0], x[1]), x[2]])
 }

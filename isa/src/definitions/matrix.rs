@@ -172,7 +172,10 @@ fn product(product: Product) -> Decoded {
 fn mma(s: &mut Spelling<'_>) -> Decoded {
     use Matrix::{A, B, C};
     converged(s)?;
-    let (d, a, b, c) = (element(s)?, element(s)?, element(s)?, element(s)?);
+    let d = element(s)?;
+    let a = element(s)?;
+    let b = element(s)?;
+    let c = element(s)?;
     let dot = dot(s, [a, b, c, d])?;
     let dimensions = dimensions(
         s,
@@ -188,7 +191,8 @@ fn mma(s: &mut Spelling<'_>) -> Decoded {
             _ => &[],
         },
     )?;
-    let (a_by_line, b_by_line) = (by_rows(s)?, !by_rows(s)?);
+    let a_by_line = by_rows(s)?;
+    let b_by_line = !by_rows(s)?;
     if let (Dot::Fused { c: from, d: to, .. }, 8) = (dot, dimensions.m) {
         let layouts = [(A, a, a_by_line), (B, b, b_by_line), (C, c, true), (C, d, true)]
             .map(|(matrix, element, by_line)| Layout::quad_pairs(matrix, element, by_line));
@@ -235,7 +239,8 @@ fn fragment(matrix: Matrix, dimensions: Dimensions, element: Element) -> Layout 
 }
 
 fn transfer(s: &mut Spelling<'_>, matrix: Matrix, loads: bool) -> Decoded {
-    let (element, by_rows) = (element(s)?, by_rows(s)?);
+    let element = element(s)?;
+    let by_rows = by_rows(s)?;
     let dimensions @ Dimensions { m, n, k } = dimensions(s, fragment_shapes(matrix, element))?;
     let layout = fragment(matrix, dimensions, element);
     let address = Role::Address(s.space(&[Generic, Global, Shared])?);
@@ -268,12 +273,14 @@ fn fragment_product(s: &mut Spelling<'_>) -> Decoded {
     use Matrix::{A, B, C};
     by_rows(s)?;
     by_rows(s)?;
-    let (d, second) = (element(s)?, element(s)?);
+    let d = element(s)?;
+    let second = element(s)?;
     let (a, b, c) = match s.any_from(Element::NAMES) {
         Some(b) => (second, b, element(s)?),
         None => (Element::F16, Element::F16, second),
     };
-    let (dot, dimensions) = (dot(s, [a, b, c, d])?, dimensions(s, fragment_shapes(A, a))?);
+    let dot = dot(s, [a, b, c, d])?;
+    let dimensions = dimensions(s, fragment_shapes(A, a))?;
     let layouts = [(A, a), (B, b), (C, c), (C, d)]
         .map(|(matrix, element)| fragment(matrix, dimensions, element));
     product(Product { layouts, dimensions, dot })

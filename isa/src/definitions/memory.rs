@@ -139,15 +139,16 @@ fn order(s: &mut Spelling<'_>, strongest: &'static str) -> Result<Order, Refusal
         Some("volatile") => Order { strong: true, volatile: true, ..Order::default() },
         Some(word) => {
             s.flag("mmio");
-            let (acquire, release) = (word == "acquire", word == "release");
+            let acquire = word == "acquire";
+            let release = word == "release";
             Order { strong: true, volatile: false, acquire, release, scope: s.one_from(SCOPES)? }
         }
     })
 }
 
 fn ld(s: &mut Spelling<'_>) -> Decoded {
-    let (order, space) =
-        (order(s, "acquire")?, s.space(&[Generic, Global, Shared, Local, Const, Param])?);
+    let order = order(s, "acquire")?;
+    let space = s.space(&[Generic, Global, Shared, Local, Const, Param])?;
     if space == Global {
         s.flag("nc");
     }
@@ -161,13 +162,15 @@ fn ld(s: &mut Spelling<'_>) -> Decoded {
 }
 
 fn ldu(s: &mut Spelling<'_>) -> Decoded {
-    let (space, (ty, count)) = (s.space(&[Generic, Global])?, elements(s, TYPES)?);
+    let space = s.space(&[Generic, Global])?;
+    let (ty, count) = elements(s, TYPES)?;
     let roles = [Role::write(ty).times(count).loose(), Role::Address(space)];
     Ok(Semantics::new(Unit::Memory, roles, Action::Load(Order::default())))
 }
 
 fn st(s: &mut Spelling<'_>) -> Decoded {
-    let (order, space) = (order(s, "release")?, s.space(&[Generic, Global, Shared, Local, Param])?);
+    let order = order(s, "release")?;
+    let space = s.space(&[Generic, Global, Shared, Local, Param])?;
     for hints in [&["wb", "cg", "cs", "wt"], L1_PRIORITIES, L2_PRIORITIES] {
         s.any_of(hints);
     }
@@ -178,7 +181,8 @@ fn st(s: &mut Spelling<'_>) -> Decoded {
 }
 
 fn cvta(s: &mut Spelling<'_>) -> Decoded {
-    let (to_space, space) = (s.flag("to"), s.space(SPACES)?);
+    let to_space = s.flag("to");
+    let space = s.space(SPACES)?;
     s.ty(&[U64])?;
     if space == Global {
         return Ok(Semantics::new(Unit::Move, [Role::write(U64), Role::read(U64)], Action::Copy));
@@ -202,7 +206,8 @@ fn cp(s: &mut Spelling<'_>) -> Decoded {
         "wait_all" => return Ok(Semantics::new(Unit::Control, [], Action::AsyncWait)),
         _ => s.any_of(PREFETCH_SIZES),
     };
-    let (to, from) = (s.space(&[Shared])?, s.space(&[Global])?);
+    let to = s.space(&[Shared])?;
+    let from = s.space(&[Global])?;
     let mut roles = vec![Role::Address(to), Role::Address(from), Role::read(U32)];
     let policy = cache_policy(s);
     if s.shapes.len() > 3 + usize::from(policy.is_some()) {

@@ -210,12 +210,14 @@ fn word(s: &mut Spelling<'_>) -> Result<Type, Refusal> {
 }
 
 fn whole(s: &mut Spelling<'_>, operation: Operation) -> Decoded {
-    let (types, sat) = ([word(s)?, word(s)?, word(s)?], s.flag("sat"));
+    let types = [word(s)?, word(s)?, word(s)?];
+    let sat = s.flag("sat");
     on_words(s, types, sat, operation)
 }
 
 fn shift(s: &mut Spelling<'_>, left: bool) -> Decoded {
-    let (types, sat) = ([word(s)?, word(s)?, s.ty(&[U32])?], s.flag("sat"));
+    let types = [word(s)?, word(s)?, s.ty(&[U32])?];
+    let sat = s.flag("sat");
     let limit = s.one_from(LIMITS)?;
     on_words(
         s,
@@ -226,7 +228,8 @@ fn shift(s: &mut Spelling<'_>, left: bool) -> Decoded {
 }
 
 fn vset(s: &mut Spelling<'_>) -> Decoded {
-    let (types, outcomes) = ([U32, word(s)?, word(s)?], s.one_from(ORDERED)?);
+    let types = [U32, word(s)?, word(s)?];
+    let outcomes = s.one_from(ORDERED)?;
     on_words(s, types, false, move |a, b| holds(outcomes, a, b).into())
 }
 
@@ -249,8 +252,11 @@ fn on_words(
 }
 
 fn vmad(s: &mut Spelling<'_>) -> Decoded {
-    let (result, left, right) = (word(s)?, word(s)?, word(s)?);
-    let (plus_one, sat) = (s.flag("po"), s.flag("sat"));
+    let result = word(s)?;
+    let left = word(s)?;
+    let right = word(s)?;
+    let plus_one = s.flag("po");
+    let sat = s.flag("sat");
     let shift = s.any_from(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0);
     let sum = if left == right { left } else { S32 };
     lanewise(Unit::Float, result, [left, right, result], move |[a, b, c]| {
@@ -261,7 +267,8 @@ fn vmad(s: &mut Spelling<'_>) -> Decoded {
 }
 
 fn packed(s: &mut Spelling<'_>, width: u32, operation: Operation) -> Decoded {
-    let (types, sat) = ([word(s)?, word(s)?, word(s)?], s.flag("sat"));
+    let types = [word(s)?, word(s)?, word(s)?];
+    let sat = s.flag("sat");
     let accumulates = !sat && s.flag("add");
     on_fields(types, width, accumulates, move |a, b| match operation(a, b) {
         value if sat => saturate(value, width, types[0] == S32),
@@ -270,7 +277,8 @@ fn packed(s: &mut Spelling<'_>, width: u32, operation: Operation) -> Decoded {
 }
 
 fn packed_set(s: &mut Spelling<'_>, width: u32) -> Decoded {
-    let (types, outcomes) = ([U32, word(s)?, word(s)?], s.one_from(ORDERED)?);
+    let types = [U32, word(s)?, word(s)?];
+    let outcomes = s.one_from(ORDERED)?;
     on_fields(types, width, s.flag("add"), move |a, b| holds(outcomes, a, b).into())
 }
 

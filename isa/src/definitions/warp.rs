@@ -87,7 +87,9 @@ const INDEX: u8 = 3;
 /// The lane that `lane` reads, and whether the one that it asked for is in range.
 #[inline(always)]
 fn source<const MODE: u8>(lane: usize, b: u64, c: u64) -> (usize, bool) {
-    let (own, b, segment) = (lane as i32, b as i32 & 31, c as i32 >> 8 & 31);
+    let own = lane as i32;
+    let b = b as i32 & 31;
+    let segment = c as i32 >> 8 & 31;
     let limit = own & segment | c as i32 & 31 & !segment;
     let wanted = match MODE {
         UP => own - b,
@@ -107,7 +109,9 @@ impl<const MODE: u8> simd::Work for Shuffle<'_, MODE> {
     #[inline(always)]
     fn run(self) {
         let Self(reads, writes) = self;
-        let (a, b, c) = (&reads[0], &reads[1], &reads[2]);
+        let a = &reads[0];
+        let b = &reads[1];
+        let c = &reads[2];
         let sources = per_lane(|lane| source::<MODE>(lane, b[lane], c[lane]).0);
         writes[0] = per_lane(|lane| a[sources[lane] % WARP]);
         if let Some(in_range) = writes.get_mut(1) {
@@ -182,7 +186,8 @@ fn redux(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(types)?;
     let exchange: Exchange = Arc::new(move |reads, members, writes| {
         // Neighbours mostly have the same members, so their result is computed once.
-        let (mut group, mut result) = (0, 0);
+        let mut group = 0;
+        let mut result = 0;
         for (write, &members) in writes[0].iter_mut().zip(members) {
             if members != group {
                 group = members;

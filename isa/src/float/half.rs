@@ -9,7 +9,8 @@ const SUBNORMAL_GRID: f32 = 0.5;
 
 #[inline(always)]
 pub fn widen(half: u16) -> f32 {
-    let (sign, magnitude) = (u32::from(half) & 0x8000, u32::from(half) & 0x7fff);
+    let sign = u32::from(half) & 0x8000;
+    let magnitude = u32::from(half) & 0x7fff;
     let bits = if magnitude < 0x400 {
         (f32::from_bits(SUBNORMAL_GRID.to_bits() + magnitude) - SUBNORMAL_GRID).to_bits()
     } else {

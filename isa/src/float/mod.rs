@@ -177,7 +177,8 @@ impl Format {
         let dropped = binade - self.fraction as i32 - exponent;
         // Fixed point with 64 bits after the last kept one. Below 2^-1 only "not zero" matters.
         let fixed = if dropped > 64 { 1 } else { u128::from(significand) << (64 - dropped) };
-        let (kept, rest) = ((fixed >> 64) as u64, fixed as u64);
+        let kept = (fixed >> 64) as u64;
+        let rest = fixed as u64;
         let half = 1 << 63;
         let up = match rounding {
             Rounding::Nearest => rest > half || (rest == half && kept & 1 == 1),

@@ -62,8 +62,9 @@ impl Layout {
             Matrix::C => (m, n, 2, m > 8),
         };
         let tiled = move |lane: usize, index: usize, length: usize, paired: bool| {
-            let (tile, stacked, across) =
-                (index / run, 1 + usize::from(paired), length / (4 * run));
+            let tile = index / run;
+            let stacked = 1 + usize::from(paired);
+            let across = length / (4 * run);
             let line = 8 * (tile % stacked + tile / (stacked * across) * stacked) + lane / 4;
             (line, (tile / stacked % across * 4 + lane % 4) * run + index % run)
         };
@@ -100,7 +101,8 @@ impl Layout {
 
     /// For each element of a lane: its register, its first bit there, and its place in each lane.
     fn fields(&self) -> impl Iterator<Item = (usize, usize, &[usize])> {
-        let (count, bits) = (self.element.per_register(), self.element.bits());
+        let count = self.element.per_register();
+        let bits = self.element.bits();
         self.places
             .chunks(WARP)
             .enumerate()

@@ -79,8 +79,10 @@ impl Product {
         let columns = self.dot.prepare(b.element, &b.gather(b_registers));
         let mut sums = c.gather(c_registers);
         for (at, sum) in sums.iter_mut().enumerate() {
-            let (row, column) = (at / n, at / (m * n) * n + at % n);
-            let (row, column) = (&rows[row * k..][..k], &columns[column * k..][..k]);
+            let row = at / n;
+            let column = at / (m * n) * n + at % n;
+            let row = &rows[row * k..][..k];
+            let column = &columns[column * k..][..k];
             *sum = self.dot.sum(row, column, *sum);
         }
         writes.fill([0; WARP]);

@@ -14,7 +14,7 @@ use super::terminal::Terminal;
 use super::{Status, signals};
 use crate::base::diagnostic::plural;
 use crate::base::{files, text};
-use crate::engine::{BufferId, Jobs, Kernel, Memory, OnProgress, Outcome};
+use crate::engine::{BufferId, Jobs, Launch, Memory, OnProgress, Outcome};
 use crate::runner::{Execution, Executor, Plain};
 use crate::tools::check::Checker;
 use crate::tools::debug::{Debugger, Reply, Settings, screen};
@@ -128,23 +128,24 @@ impl Executor for Session<'_> {
 
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
         let abandoned = || Outcome { abandoned: true, ..Outcome::default() };
-        let is_chosen = |name: &String| crate::runner::kernel::is_named(kernel.function(), name);
+        let is_chosen = |name: &String| crate::runner::kernel::is_named(launch.function(), name);
         match &mut self.checker {
             _ if self.has_quit => return Execution { outcome: abandoned(), findings: Vec::new() },
             _ if self.arguments.kernel.as_ref().is_none_or(is_chosen) => self.has_stopped = true,
-            Some(checker) => return checker.execute(kernel, memory, jobs, progress),
-            None => return Plain.execute(kernel, memory, jobs, progress),
+            Some(checker) => return checker.execute(launch, memory, jobs, progress),
+            None => return Plain.execute(launch, memory, jobs, progress),
         }
         let mut settings = self.settings.take().unwrap_or_else(|| {
-            Settings::new(origin_texts(&kernel.module), self.arguments.target.is_cuda())
+            Settings::new(origin_texts(&launch.module), self.arguments.target.is_cuda())
         });
-        let (inspectable, mut checker) = (kernel.inspectable(), self.checker.take());
+        let inspectable = launch.inspectable();
+        let mut checker = self.checker.take();
         let mut debugger =
             Debugger::new(&inspectable, memory, jobs, checker.as_mut(), &mut settings);
         self.has_quit = match self.script.take() {
@@ -161,7 +162,8 @@ impl Executor for Session<'_> {
         let fault = debugger.fault();
         let end = debugger.end();
         let (findings, kept_up) = debugger.finish();
-        (self.checker, self.settings) = (checker.filter(|_| kept_up), Some(settings));
+        self.checker = checker.filter(|_| kept_up);
+        self.settings = Some(settings);
         let outcome = match end {
             Some((outcome, after)) => {
                 *memory = after;

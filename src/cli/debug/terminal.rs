@@ -81,7 +81,8 @@ fn follow_keys(debugger: &mut Debugger<'_>, screen: &mut DefaultTerminal) -> io:
             None => continue,
         };
         let Some(command) = input.press(key, debugger) else { continue };
-        let (start, mut has_spoken) = (Instant::now(), false);
+        let start = Instant::now();
+        let mut has_spoken = false;
         let mut patience = |round: usize| {
             if start.elapsed() > TICK {
                 has_spoken = true;

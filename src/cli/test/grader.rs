@@ -11,7 +11,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::files;
 use crate::cli::console::{Console, Refusal, within_memory};
 use crate::cli::unused;
-use crate::engine::{Jobs, Kernel, Memory, OnProgress};
+use crate::engine::{Jobs, Launch, Memory, OnProgress};
 use crate::ir::script::{Argument, Script};
 use crate::ir::{Module, Variable};
 use crate::runner::{Execution, Executor, Plain};
@@ -34,7 +34,8 @@ impl<'a> Grader<'a> {
         console: &mut Console,
     ) -> Result<Self, Refusal> {
         let (module, script) = arguments.flags.assemble(path)?;
-        let (module, prefix) = (Arc::new(module), arguments.prefix.as_str());
+        let module = Arc::new(module);
+        let prefix = arguments.prefix.as_str();
         let main = &module.sources.files[0];
         let includes = syntax::includes(&main.text, 0);
         let places = (0..includes.len()).filter(|&place| includes[place].1 == Some(prefix));
@@ -62,7 +63,8 @@ impl<'a> Grader<'a> {
 
     fn run(&self, submission: &Path, console: &mut Console) -> Result<Tested, Refusal> {
         let (module, script) = self.assemble(submission)?;
-        let (module, prefix) = (Arc::new(module), self.arguments.prefix.as_str());
+        let module = Arc::new(module);
+        let prefix = self.arguments.prefix.as_str();
         let hidden = hidden_buffers(&module, &script, prefix);
         let mut confined = Confined { inner: self.arguments.executor(), prefix, hidden };
         let report = self.arguments.execute(&module, &script, &mut confined, console)?;
@@ -72,7 +74,8 @@ impl<'a> Grader<'a> {
     }
 
     fn assemble(&self, submission: &Path) -> Result<(Module, Script), Refusal> {
-        let (name, text) = (submission.display().to_string(), files::source(submission)?);
+        let name = submission.display().to_string();
+        let text = files::source(submission)?;
         if !syntax::includes(&text, 0).is_empty() {
             // It could otherwise include the reference, and pass for it.
             return Err(
@@ -137,13 +140,13 @@ struct Confined<'a> {
 impl Executor for Confined<'_> {
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        kernel: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
         let is_submitted =
-            is_under(self.prefix, &kernel.module.function(kernel.launch.kernel).name);
+            is_under(self.prefix, &kernel.module.function(kernel.config.kernel).name);
         let mut taken = Vec::new();
         for name in self.hidden.iter().filter(|_| is_submitted) {
             if let Some(id) = memory.find(name) {

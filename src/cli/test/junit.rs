@@ -18,7 +18,8 @@ pub fn write(results: &[Tested], out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "<testsuites {totals}>")?;
     writeln!(out, r#"  <testsuite name="warpstep" {totals} skipped="{skipped}">"#)?;
     for tested in results {
-        let (name, class) = (escape(&tested.file), tested.grader.as_deref().unwrap_or("warpstep"));
+        let name = escape(&tested.file);
+        let class = tested.grader.as_deref().unwrap_or("warpstep");
         let time = tested.time.as_secs_f64();
         write!(
             out,
@@ -45,6 +46,7 @@ fn outcome(tested: &Tested) -> Option<String> {
         (None, Some(error)) => ("input", error["message"].as_str().unwrap_or_default()),
         (None, None) => ("trace", "the trace differs from its snapshot"),
     };
-    let (message, text) = (escape(message), escape(&strip_str(&tested.explanation).to_string()));
+    let message = escape(message);
+    let text = escape(&strip_str(&tested.explanation).to_string());
     Some(format!(r#"<{element} type="{kind}" message="{message}">{text}</{element}>"#))
 }

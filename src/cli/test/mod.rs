@@ -148,7 +148,8 @@ fn test(
     console: &mut Console,
 ) -> Result<Tested, Refusal> {
     let (module, script) = arguments.flags.assemble_launches(path)?;
-    let (module, stored) = (Arc::new(module), path.with_extension("trace"));
+    let module = Arc::new(module);
+    let stored = path.with_extension("trace");
     let is_traced = stored.exists() || arguments.update && is_named;
     if script.steps.is_empty() && !is_traced {
         return Ok(Tested::nothing());

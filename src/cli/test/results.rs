@@ -74,7 +74,8 @@ impl Tested {
     }
 
     pub fn refused(refusal: &Refusal, verdict: Verdict) -> Self {
-        let (errors, explanation) = (refusal.to_json(), refusal.render(true));
+        let errors = refusal.to_json();
+        let explanation = refusal.render(true);
         Self { verdict, errors, explanation, ..Self::default() }
     }
 

@@ -36,7 +36,8 @@ pub fn judge(tested: &mut Tested, trace: &str, stored: &Path, update: bool) -> R
         Some(diff) => {
             tested.remark.clear();
             tested.explanation += &paint(&diff);
-            (tested.verdict, tested.trace_diff) = (Verdict::Failed, Some(diff));
+            tested.verdict = Verdict::Failed;
+            tested.trace_diff = Some(diff);
         }
     }
     Ok(())
@@ -49,7 +50,8 @@ fn diff(old: &str, new: &str, path: &Path) -> Option<String> {
         let text = visible(text);
         text.trim_end().lines().flat_map(|line| [line.trim_end(), "\n"]).collect::<String>()
     };
-    let (old, new) = (tidy(old), tidy(new));
+    let old = tidy(old);
+    let new = tidy(new);
     (old != new).then(|| {
         let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&old, &new);
         let text = diff

@@ -148,8 +148,8 @@ impl Runtime<'_> {
 
     /// Takes note of a new buffer, and gives the program its copy if it is to have one.
     pub(super) fn adopt(&mut self, id: BufferId, kind: Kind, made: Option<Frames>) -> Answer {
-        let (address, bytes) =
-            (self.session.memory.address(id), self.session.memory.buffer(id).bytes.len());
+        let address = self.session.memory.address(id);
+        let bytes = self.session.memory.buffer(id).bytes.len();
         if kind != Kind::Device {
             self.link.map(address, bytes).then_some(()).ok_or(Error::OUT_OF_MEMORY)?;
             self.allocations.mapped.push(id);
@@ -166,7 +166,8 @@ impl Runtime<'_> {
     }
 
     fn free(&mut self, call: &Call) -> Answer {
-        let (address, name) = (call.words[0], &call.name);
+        let address = call.words[0];
+        let name = &call.name;
         let (message, earlier) = match self.allocation_at(address) {
             _ if address == 0 => return Ok(()),
             Some((id, it, offset)) if let Some(made) = it.made => {
@@ -233,7 +234,8 @@ impl Runtime<'_> {
         let mut by_call = indexmap::IndexMap::<_, (BufferId, u64, u64)>::new();
         for (id, made, bytes) in self.live() {
             let (_, count, all) = by_call.entry(made).or_insert((id, 0, 0));
-            (*count, *all) = (*count + 1, *all + bytes);
+            *count = *count + 1;
+            *all = *all + bytes;
         }
         for (made, (id, count, bytes)) in by_call.into_iter().take(LEAKS_SHOWN) {
             let mut leak = Diagnostic::new(format!("`{}` is never freed", self.name_of(id)));
@@ -261,7 +263,8 @@ impl Runtime<'_> {
 
     /// Fetches the host's copy of all that a launch can reach. Returns those, as they now are.
     pub(super) fn fetch_mapped(&mut self) -> Vec<(BufferId, Bytes)> {
-        let (mut fetched, mut rest) = (Vec::new(), self.allocations.mapped.clone());
+        let mut fetched = Vec::new();
+        let mut rest = self.allocations.mapped.clone();
         loop {
             let known: Vec<_> =
                 rest.extract_if(.., |id| self.allocations.all[id].is_known_to_device).collect();
@@ -282,8 +285,8 @@ impl Runtime<'_> {
     /// Writes back only the bytes that the launch changed, as other host threads may change others.
     pub(super) fn return_mapped(&mut self, fetched: Vec<(BufferId, Bytes)>) {
         for (id, old) in fetched {
-            let (address, new) =
-                (self.session.memory.address(id), &self.session.memory.buffer(id).bytes);
+            let address = self.session.memory.address(id);
+            let new = &self.session.memory.buffer(id).bytes;
             let differs = |(old, new): (&u8, &u8)| old != new;
             let pairs = old.iter().zip(new.iter()).take(if old.as_ptr() == new.as_ptr() {
                 0

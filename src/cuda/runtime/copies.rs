@@ -124,8 +124,8 @@ impl Runtime<'_> {
             return Ok(Place::Host(rows.address, None));
         };
         let extent = (rows.height - 1).saturating_mul(rows.pitch).saturating_add(rows.width);
-        let (name, fits) =
-            (self.name_of(id), offset >= 0 && extent.saturating_add(offset as u64) <= it.bytes);
+        let name = self.name_of(id);
+        let fits = offset >= 0 && extent.saturating_add(offset as u64) <= it.bytes;
         let (kind, message, earlier) = match it.freed {
             None if fits && it.kind == Kind::Device => {
                 return Ok(Place::Device(id, offset as usize));
@@ -138,7 +138,8 @@ impl Runtime<'_> {
             ),
             None => {
                 let from = if offset == 0 { String::new() } else { format!(" from byte {offset}") };
-                let (size, has) = (counted(extent, "byte"), grouped(it.bytes));
+                let size = counted(extent, "byte");
+                let has = grouped(it.bytes);
                 (
                     FindingKind::InvalidCopy,
                     format!(
@@ -168,8 +169,8 @@ impl Runtime<'_> {
                 Place::Host(_, kind) => claimed[at] && kind.is_none(),
             };
             if let Some(at) = (0..2).find(|&at| is_wrong(at)) {
-                let (role, side) =
-                    (["destination", "source"][at], if claimed[at] { "host" } else { "device" });
+                let role = ["destination", "source"][at];
+                let side = if claimed[at] { "host" } else { "device" };
                 let wrong = Diagnostic::new(format!(
                     "{} is told {direction}, but its {role} is on the {side}",
                     call.name
@@ -194,7 +195,8 @@ impl Runtime<'_> {
             if is_flat { (to.width.saturating_mul(to.height), 1) } else { (to.width, to.height) };
         crate::base::host_memory::require(width as usize);
         for row in 0..height {
-            let (source, target) = (row.wrapping_mul(from.pitch), row.wrapping_mul(to.pitch));
+            let source = row.wrapping_mul(from.pitch);
+            let target = row.wrapping_mul(to.pitch);
             let bytes = match places[1] {
                 Place::Device(id, start) => Some(
                     self.session.memory.buffer(id).bytes[start + source as usize..]
@@ -232,7 +234,8 @@ impl Runtime<'_> {
             Place::Host(address, _) if self.link.write(address.wrapping_add(offset), bytes) => {}
             Place::Host(..) => return Err(self.no_such_memory(call, "destination")),
             Place::Device(id, start) => {
-                let (start, buffer) = (start + offset as usize, self.session.memory.buffer_mut(id));
+                let start = start + offset as usize;
+                let buffer = self.session.memory.buffer_mut(id);
                 buffer.bytes[start..][..bytes.len()].copy_from_slice(bytes);
                 buffer.initialized |= bytes.len() == buffer.bytes.len();
                 self.executor.host_wrote(&self.session.memory, id, start..start + bytes.len());

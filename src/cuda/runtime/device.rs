@@ -86,9 +86,11 @@ impl Runtime<'_> {
 
     /// By the number of its `cudaDeviceAttr`.
     fn attribute(&self, number: u32) -> Option<u64> {
-        let (machine, target) =
-            (&self.session.timer.machine, self.modules.target().unwrap_or(DEFAULT_TARGET));
-        let (sm, memory, clock) = (&machine.sm, &machine.memory, machine.clock_mhz * 1000);
+        let machine = &self.session.timer.machine;
+        let target = self.modules.target().unwrap_or(DEFAULT_TARGET);
+        let sm = &machine.sm;
+        let memory = &machine.memory;
+        let clock = machine.clock_mhz * 1000;
         Some(match number {
             1 => limits::BLOCK_THREADS.into(),
             2..=4 => limits::BLOCK_SHAPE[number as usize - 2].into(),

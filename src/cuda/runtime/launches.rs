@@ -6,7 +6,7 @@ use super::device::SHARED_WITHOUT_ASKING;
 use super::{Answer, Call, Error, Frames, Runtime};
 use crate::base::diagnostic::{Diagnostic, plural};
 use crate::base::limits;
-use crate::engine::{Buffer, BufferId, Finding, FindingKind, Kernel, Launch, check_shape};
+use crate::engine::{Buffer, BufferId, Finding, FindingKind, Launch, LaunchConfig, check_shape};
 use crate::ir::{FunctionId, Parameter};
 use crate::runner::{Execution, Report};
 use crate::timing::{Demand, Occupancy};
@@ -82,10 +82,11 @@ impl Runtime<'_> {
         kernel: FunctionId,
         [grid, block]: [[u32; 3]; 2],
         shared_bytes: u32,
-    ) -> Launch {
+    ) -> LaunchConfig {
         let options = &self.session.options;
-        let (reconvergence, max_steps) = (options.reconvergence, options.max_steps);
-        Launch {
+        let reconvergence = options.reconvergence;
+        let max_steps = options.max_steps;
+        LaunchConfig {
             kernel,
             grid,
             block,
@@ -101,12 +102,13 @@ impl Runtime<'_> {
     fn demand(&mut self, call: &Call, address: u64, threads: u32) -> Answer<(FunctionId, Demand)> {
         let id = self.kernel(call, address)?;
         let block = self.session.module.function(id).required_block.unwrap_or([1; 3]);
-        let kernel = Kernel::new(
+        let kernel = Launch::new(
             &self.session.module,
             &self.session.memory,
             self.describe(id, [[1; 3], block], 0),
         );
-        let (kernel, timer) = (kernel.or_else(|why| self.refuse(call, why))?, &self.session.timer);
+        let kernel = kernel.or_else(|why| self.refuse(call, why))?;
+        let timer = &self.session.timer;
         Ok((id, Demand::of_block(&kernel, threads, &timer.machine, timer.registers)))
     }
 
@@ -121,8 +123,8 @@ impl Runtime<'_> {
     fn attributes(&mut self, call: &Call) -> Answer {
         let (id, demand) = self.demand(call, call.words[1], limits::BLOCK_THREADS)?;
         let function = self.session.module.function(id);
-        let (threads, target) =
-            (function.max_threads.unwrap_or(limits::BLOCK_THREADS), function.target.unwrap_or(0));
+        let threads = function.max_threads.unwrap_or(limits::BLOCK_THREADS);
+        let target = function.target.unwrap_or(0);
         let sizes = [demand.shared_bytes, 0, function.frame_bytes.into()];
         let counts = [
             threads,
@@ -149,12 +151,13 @@ impl Runtime<'_> {
     fn launch(&mut self, call: &Call) -> Answer {
         let [address, arguments, shared, stream, shape @ ..] = call.words;
         let shape = [0, 3].map(|first| std::array::from_fn(|axis| shape[first + axis] as u32));
-        let (id, module) = (self.kernel(call, address)?, self.session.module.clone());
+        let id = self.kernel(call, address)?;
+        let module = self.session.module.clone();
         let mut launch = self.describe(id, shape, 0);
         for (at, parameter) in (0..).zip(&module.function(id).parameters) {
             let Parameter::Memory(parameter) = *parameter else { continue };
-            let (parameter, value) =
-                (module.variable(parameter), self.link.read_word(arguments + 8 * at));
+            let parameter = module.variable(parameter);
+            let value = self.link.read_word(arguments + 8 * at);
             let bytes = value
                 .and_then(|value| self.link.read_vec(value, parameter.bytes.unwrap_or(0) as usize));
             launch.parameters.resize(parameter.offset as usize, 0);
@@ -185,11 +188,12 @@ impl Runtime<'_> {
     fn admit(
         &mut self,
         call: &Call,
-        launch: Launch,
+        launch: LaunchConfig,
         shared: u64,
         stream: u64,
-    ) -> Result<Kernel, Refused> {
-        let (id, module) = (launch.kernel, self.session.module.clone());
+    ) -> Result<Launch, Refused> {
+        let id = launch.kernel;
+        let module = self.session.module.clone();
         self.stream(stream).map_err(|error| (error, Some("its stream does not exist".into())))?;
         if let Err(why) = check_shape(module.function(id), &launch) {
             let is_kernels_own = check_shape(&Default::default(), &launch).is_ok();
@@ -199,16 +203,17 @@ impl Runtime<'_> {
                 Some(why.message),
             ));
         }
-        let mut launch = Launch { shared_bytes: shared.min(self.most_shared()) as u32, ..launch };
+        let mut launch =
+            LaunchConfig { shared_bytes: shared.min(self.most_shared()) as u32, ..launch };
         if call.name == COOPERATIVE {
             launch.workspace = self.workspace_for(call, &launch)?;
         }
         let prepare = |this: &mut Self, launch| {
-            Kernel::new(&module, &this.session.memory, launch)
+            Launch::new(&module, &this.session.memory, launch)
                 .or_else(|why| this.refuse(call, why))
                 .map_err(|error| (error, None))
         };
-        let mut kernel = prepare(self, Launch { shared_bytes: 0, ..launch.clone() })?;
+        let mut kernel = prepare(self, LaunchConfig { shared_bytes: 0, ..launch.clone() })?;
         let allowed = self.allowance(id, kernel.shared_bytes().into());
         if shared > allowed {
             let why = format!(
@@ -228,8 +233,9 @@ impl Runtime<'_> {
     }
 
     /// A cooperative grid must be on the machine all at once.
-    fn workspace_for(&mut self, call: &Call, launch: &Launch) -> Result<u64, Refused> {
-        let (threads, shared) = (launch.block.iter().product(), launch.shared_bytes.into());
+    fn workspace_for(&mut self, call: &Call, launch: &LaunchConfig) -> Result<u64, Refused> {
+        let threads = launch.block.iter().product();
+        let shared = launch.shared_bytes.into();
         let each =
             self.occupancy(call, call.words[0], threads, shared).map_err(|error| (error, None))?;
         let most = each * self.session.timer.machine.sms;
@@ -254,23 +260,24 @@ impl Runtime<'_> {
         self.executor.times() || self.times_launches
     }
 
-    fn run(&mut self, call: &Call, kernel: Kernel) -> Answer {
-        self.note_addresses(&kernel.launch.parameters);
-        let (fetched, name, is_timed) =
-            (self.fetch_mapped(), kernel.function().display_name(), self.is_timed());
-        let start = self.audience.now();
+    fn run(&mut self, call: &Call, kernel: Launch) -> Answer {
+        self.note_addresses(&kernel.config.parameters);
+        let fetched = self.fetch_mapped();
+        let name = kernel.function().display_name();
+        let is_timed = self.is_timed();
+        let start = self.sink.now();
         let (mut report, Execution { outcome, findings }) =
-            self.session.execute((&name, &kernel), is_timed, self.executor, self.audience);
-        report.seconds = self.audience.now() - start;
+            self.session.execute((&name, &kernel), is_timed, self.executor, self.sink);
+        report.seconds = self.sink.now() - start;
         self.return_mapped(fetched);
         self.streams.pass(&report, &self.session.timer.machine);
         self.launches.unprinted.extend(outcome.output);
 
-        let count = self.launches.counts.entry(kernel.launch.kernel).or_default();
+        let count = self.launches.counts.entry(kernel.config.kernel).or_default();
         *count += 1;
         let shown = (*count <= SHOWN_OF_EACH).then(|| self.lines.fold(&report));
-        self.audience.end_progress();
-        shown.iter().for_each(|shown| self.audience.launched(&self.lines.sources, shown, b""));
+        self.sink.end_progress();
+        shown.iter().for_each(|shown| self.sink.launched(&self.lines.sources, shown, b""));
         if !self.keeps_lines {
             report.lines = Vec::new();
         }
@@ -296,25 +303,23 @@ impl Runtime<'_> {
         self.lines.restate(&mut finding, &self.session.module);
         let mut diagnostic = finding.diagnostic.clone();
         if let Some((id, freed)) = freed {
-            (finding.kind, finding.message) = (
-                FindingKind::UseAfterFree,
-                format!("{what} in `{}`, which has been freed", self.name_of(id)),
-            );
+            finding.kind = FindingKind::UseAfterFree;
+            finding.message = format!("{what} in `{}`, which has been freed", self.name_of(id));
             diagnostic = self
                 .at_call(&freed, "freed here", diagnostic)
                 .help("free it after the last launch that uses it");
         } else if finding.buffer.is_none()
             && address.is_some_and(|address| self.link.read(address, &mut [0]))
         {
-            (finding.kind, finding.message) =
-                (FindingKind::HostPointer, format!("{what} through a host pointer"));
+            finding.kind = FindingKind::HostPointer;
+            finding.message = format!("{what} through a host pointer");
             finding.address = None;
             diagnostic = self
                 .at_call(&call.frames, "launched here", diagnostic)
                 .help("give the kernel memory from cudaMalloc or cudaMallocManaged");
         }
-        (diagnostic.message, diagnostic.code) =
-            (finding.message.clone(), Some(finding.kind.name()));
+        diagnostic.message = finding.message.clone();
+        diagnostic.code = Some(finding.kind.name());
         let places = |it: &Finding| {
             (
                 it.kind,
@@ -353,7 +358,7 @@ impl Runtime<'_> {
             notes.push(lost.help("call `cudaDeviceSynchronize()` after the launch"));
         }
         notes.into_iter().for_each(|note| {
-            self.audience.tell(&Diagnostic { is_warning: true, ..*note }, &self.lines.sources)
+            self.sink.tell(&Diagnostic { is_warning: true, ..*note }, &self.lines.sources)
         });
     }
 

@@ -20,7 +20,7 @@ use crate::runner::{Executor, Listener, Report, Session};
 use errors::{Answer, Error, Errors};
 
 /// Whoever runs the program, and tells the user how it goes.
-pub trait Audience: Listener {
+pub trait ProgressSink: Listener {
     fn tell(&mut self, diagnostic: &Diagnostic, sources: &Sources);
 
     /// Takes away the progress bar.
@@ -32,7 +32,7 @@ pub struct Runtime<'a> {
     pub lines: Lines,
     pub session: Session,
     executor: &'a mut dyn Executor,
-    audience: &'a mut dyn Audience,
+    sink: &'a mut dyn ProgressSink,
     pub report: Report,
     /// Whether each launch keeps its counts by line.
     pub keeps_lines: bool,
@@ -59,7 +59,7 @@ impl<'a> Runtime<'a> {
         lines: Lines,
         session: Session,
         executor: &'a mut dyn Executor,
-        audience: &'a mut dyn Audience,
+        sink: &'a mut dyn ProgressSink,
     ) -> Self {
         let (report, refusals, errors, modules, allocations, streams, launches, told) =
             Default::default();
@@ -68,7 +68,7 @@ impl<'a> Runtime<'a> {
             lines,
             session,
             executor,
-            audience,
+            sink,
             report,
             keeps_lines: false,
             times_launches: false,
@@ -181,7 +181,7 @@ impl<'a> Runtime<'a> {
         if self.refusals.iter().all(|told| told.message != why.message) {
             let note = "the program is given cudaErrorNotSupported";
             let why = self.at_call(&call.frames, "", why).note(note);
-            self.audience.tell(&why, &self.lines.sources);
+            self.sink.tell(&why, &self.lines.sources);
             self.refusals.push(*why);
         }
         Err(Error::NOT_SUPPORTED)
@@ -205,7 +205,7 @@ impl<'a> Runtime<'a> {
     }
 
     fn add(&mut self, finding: Finding) {
-        self.audience.tell(&finding.diagnostic, &self.lines.sources);
+        self.sink.tell(&finding.diagnostic, &self.lines.sources);
         if finding.diagnostic.is_warning {
             &mut self.report.warnings
         } else {

@@ -102,8 +102,9 @@ impl Runtime<'_> {
         if self.modules.loaded.is_some() {
             return Ok(());
         }
-        let (mut text, mut texts, mut files) =
-            (String::new(), Vec::<(String, String)>::new(), Vec::new());
+        let mut text = String::new();
+        let mut texts = Vec::<(String, String)>::new();
+        let mut files = Vec::new();
         for (unit, (_, own)) in self.modules.units.iter().enumerate() {
             let first = 1 + texts.len() as u32;
             // A file of host code alone has PTX with nothing in it.
@@ -133,7 +134,7 @@ impl Runtime<'_> {
                 rejection
                     .diagnostics
                     .iter()
-                    .for_each(|error| self.audience.tell(error, &rejection.sources));
+                    .for_each(|error| self.sink.tell(error, &rejection.sources));
                 self.modules.loaded = Some(Default::default());
                 return self.refuse(call, Diagnostic::new("the program's PTX cannot be assembled"));
             }
@@ -163,8 +164,8 @@ impl Runtime<'_> {
         }
         for variable in (0..module.variables.len() as u32).map(VariableId) {
             let Some(id) = self.session.memory.variable_buffer(variable) else { continue };
-            let (address, bytes) =
-                (self.session.memory.address(id), self.session.memory.buffer(id).bytes.clone());
+            let address = self.session.memory.address(id);
+            let bytes = self.session.memory.buffer(id).bytes.clone();
             let pointer = managed.get(&variable);
             self.adopt(id, if pointer.is_some() { Kind::Managed } else { Kind::Device }, None)?;
             if let Some(&pointer) = pointer.filter(|_| self.link.write(address, &bytes)) {
@@ -222,8 +223,8 @@ impl Runtime<'_> {
     }
 
     pub(super) fn kernel(&mut self, call: &Call, address: u64) -> Answer<FunctionId> {
-        let (symbol, module) =
-            (self.registered(call, address)?.ok_or(Error::INVALID_HANDLE)?, &self.session.module);
+        let symbol = self.registered(call, address)?.ok_or(Error::INVALID_HANDLE)?;
+        let module = &self.session.module;
         let mut kernels = module.kernels();
         kernels
             .find(|&id| self.is_at(&symbol, &module.function(id).name, module.function(id).span))

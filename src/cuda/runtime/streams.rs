@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Answer, Call, Error, Runtime};
 use crate::runner::LaunchReport;
-use crate::timing::Machine;
+use crate::timing::GpuDescription;
 
 /// The default stream, and its legacy and per-thread names.
 const LAST_BUILT_IN: u64 = 2;
@@ -23,7 +23,7 @@ pub struct Streams {
 
 impl Streams {
     /// Without the timing model, a launch takes a microsecond and an issue slot an instruction.
-    pub fn pass(&mut self, launch: &LaunchReport, machine: &Machine) {
+    pub fn pass(&mut self, launch: &LaunchReport, machine: &GpuDescription) {
         let slots = machine.sms * machine.scheduler.count * machine.clock_mhz;
         let rough = 1.0 + launch.counters.warp_instructions as f64 / slots as f64;
         self.microseconds += launch.timing.as_ref().map_or(rough, |timing| timing.microseconds);

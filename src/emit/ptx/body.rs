@@ -33,7 +33,8 @@ impl<'a, 'b> Body<'a, 'b> {
         let mut names = Names::default();
         let labels = labels(function).into_iter().map(|name| Some(names.label(name?))).collect();
         let (registers, declared, parameters, code) = Default::default();
-        let (printf_bytes, depth) = (0, 1);
+        let printf_bytes = 0;
+        let depth = 1;
         let mut body = Self {
             file,
             function,
@@ -182,7 +183,8 @@ impl<'a, 'b> Body<'a, 'b> {
             mnemonic = mnemonic.split('.').map(local).collect::<Vec<_>>().join(".");
         }
         let opcode = instruction.form.opcode;
-        let (mut reads, mut writes) = (instruction.reads.iter(), instruction.writes.iter());
+        let mut reads = instruction.reads.iter();
+        let mut writes = instruction.writes.iter();
         let mut addresses = instruction.addresses.iter();
         let mut hints = match &instruction.detail {
             Detail::Hints(hints) => hints.iter(),

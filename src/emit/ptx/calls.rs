@@ -34,7 +34,8 @@ impl BuiltIn {
     }
 
     fn slots(self) -> (Vec<Slot>, Vec<Slot>) {
-        let (int, pointer) = (Slot::of(Type::B32), Slot::of(Type::B64));
+        let int = Slot::of(Type::B32);
+        let pointer = Slot::of(Type::B64);
         match self {
             Self::Vprintf => (vec![int], vec![pointer; 2]),
             Self::AssertFail => (Vec::new(), vec![pointer, pointer, int, pointer, pointer]),
@@ -106,7 +107,8 @@ struct Packed {
 
 impl Packed {
     fn new(results: &[Slot]) -> Option<Self> {
-        let (mut whole, mut offsets) = (*results.first()?, vec![0]);
+        let mut whole = *results.first()?;
+        let mut offsets = vec![0];
         for slot in &results[1..] {
             let offset = whole.bytes.next_multiple_of(slot.align);
             whole = Slot {
@@ -179,8 +181,8 @@ impl Body<'_, '_> {
         let variable = self.file.module.variable(id);
         let bytes = variable.bytes.unwrap_or(0) as u32;
         let step = 1 << (slot.align | variable.align | bytes | 8).trailing_zeros();
-        let (bits, register) =
-            (step * 8, self.temporary(if step == 8 { Type::B64 } else { Type::B32 }));
+        let bits = step * 8;
+        let register = self.temporary(if step == 8 { Type::B64 } else { Type::B32 });
         for offset in (0..bytes).step_by(step) {
             let slot = ("param", displaced(name, (start + offset).into()));
             let frame = ("local", displaced(&self.file.variables[id.index()], offset.into()));
@@ -222,7 +224,9 @@ impl Body<'_, '_> {
     }
 
     pub fn call(&mut self, instruction: &Instruction, call: &Call) {
-        let (module, reads, writes) = (self.file.module, &instruction.reads, &instruction.writes);
+        let module = self.file.module;
+        let reads = &instruction.reads;
+        let writes = &instruction.writes;
         let source = |passed: &Passed| match *passed {
             Passed::Operand(at) => Source::Operand(self.in_register(reads[at]), reads[at].ty),
             Passed::Memory(id) => Source::Memory(id),
@@ -353,7 +357,8 @@ impl Body<'_, '_> {
     }
 
     pub fn assert(&mut self, instruction: &Instruction) {
-        let (sources, span) = (&self.file.module.sources, instruction.span);
+        let sources = &self.file.module.sources;
+        let span = instruction.span;
         let holds = self.in_register(instruction.reads[0]);
         self.unless(&holds, |body| {
             let arguments = [

@@ -61,9 +61,11 @@ impl File<'_> {
                 None => variables += &format!("{};\n", self.variable(id)),
             }
         }
-        let (mut prototypes, mut bodies) = (String::new(), String::new());
+        let mut prototypes = String::new();
+        let mut bodies = String::new();
         for (id, declarations) in module.function_ids().zip(owned) {
-            let (function, signature) = (module.function(id), self.signature(id));
+            let function = module.function(id);
+            let signature = self.signature(id);
             if function.has_body {
                 let body = Body::new(&mut self, function).text(declarations)?;
                 bodies += &format!("\n{signature}\n{{\n{body}}}\n");
@@ -75,7 +77,8 @@ impl File<'_> {
         prototypes.extend(self.built_ins.iter().map(|built_in| built_in.prototype()));
         for (number, text) in self.strings.iter().enumerate() {
             let bytes = commas(text.bytes().chain([0]).map(|byte| byte.to_string()));
-            let (name, length) = (names::string(number), text.len() + 1);
+            let name = names::string(number);
+            let length = text.len() + 1;
             variables += &format!("// {}\n", text.as_bytes().escape_ascii());
             variables += &format!(".global .b8 {name}[{length}] = {{{bytes}}};\n");
         }
@@ -85,10 +88,12 @@ impl File<'_> {
     }
 
     fn signature(&self, id: FunctionId) -> String {
-        let (function, name) = (self.module.function(id), &self.functions[id.index()]);
+        let function = self.module.function(id);
+        let name = &self.functions[id.index()];
         if !function.is_kernel {
             let slots = |list| Slot::all(self.module, function, list);
-            let (results, parameters) = (slots(&function.results), slots(&function.parameters));
+            let results = slots(&function.results);
+            let parameters = slots(&function.parameters);
             let linkage = if function.has_body { "" } else { ".extern " };
             return format!("{linkage}.func {}", calls::signature(&results, name, &parameters));
         }
@@ -106,8 +111,11 @@ impl File<'_> {
 
     /// A declaration, without its semicolon.
     fn variable(&self, id: VariableId) -> String {
-        let (variable, name) = (self.module.variable(id), &self.variables[id.index()]);
-        let (space, align, size) = (variable.space, variable.align, variable.element.bytes());
+        let variable = self.module.variable(id);
+        let name = &self.variables[id.index()];
+        let space = variable.space;
+        let align = variable.align;
+        let size = variable.element.bytes();
         let element = match variable.element {
             Type::F16 if space == Space::Param => Type::F16,
             other if has_literals(other) => other,

@@ -46,7 +46,8 @@ impl Body<'_, '_> {
                 self.compute(ty, "mov.u64", &self.file.functions[id.index()].clone())
             }
             Value::Variable { id, offset, generic } => {
-                let (name, bits) = (self.file.variables[id.index()].clone(), ty.bits());
+                let name = self.file.variables[id.index()].clone();
+                let bits = ty.bits();
                 let mut address = self.compute(ty, &format!("mov.u{bits}"), &name);
                 if generic {
                     let space = self.file.module.variable(id).space;
@@ -91,7 +92,8 @@ impl Body<'_, '_> {
 
     fn add_term(&mut self, sum: Option<String>, read: Read, scale: i64) -> String {
         let mut term = self.in_register(read);
-        let (sign, bits) = (if read.ty.kind() == Kind::Signed { 's' } else { 'u' }, read.ty.bits());
+        let sign = if read.ty.kind() == Kind::Signed { 's' } else { 'u' };
+        let bits = read.ty.bits();
         let widens = bits == 32 && (0..=i32::MAX.into()).contains(&scale);
         if bits < 64 && !widens {
             term = self.compute(Type::U64, &format!("cvt.{sign}64.{sign}{bits}"), &term);

@@ -35,7 +35,7 @@ impl Reconvergence {
 }
 
 #[derive(Clone, Debug)]
-pub struct Launch {
+pub struct LaunchConfig {
     pub kernel: FunctionId,
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -52,10 +52,10 @@ pub struct Launch {
 }
 
 /// Whether a GPU would take a grid and a block of these sizes.
-pub fn check_shape(function: &Function, launch: &Launch) -> Fallible<()> {
+pub fn check_shape(function: &Function, config: &LaunchConfig) -> Fallible<()> {
     let fail = |message: String| Err(Diagnostic::new(message));
     for (what, sizes, most) in
-        [("grid", launch.grid, limits::GRID_SHAPE), ("block", launch.block, limits::BLOCK_SHAPE)]
+        [("grid", config.grid, limits::GRID_SHAPE), ("block", config.block, limits::BLOCK_SHAPE)]
     {
         for ((size, most), axis) in sizes.into_iter().zip(most).zip(["x", "y", "z"]) {
             if !(1..=most).contains(&size) {
@@ -65,8 +65,8 @@ pub fn check_shape(function: &Function, launch: &Launch) -> Fallible<()> {
             }
         }
     }
-    let threads: u32 = launch.block.iter().product();
-    let all = launch.grid.iter().fold(u128::from(threads), |all, &size| all * u128::from(size));
+    let threads: u32 = config.block.iter().product();
+    let all = config.grid.iter().fold(u128::from(threads), |all, &size| all * u128::from(size));
     match (function.max_threads, function.required_block) {
         _ if threads > limits::BLOCK_THREADS => {
             fail(format!("a block has {threads} threads; the limit is {}", limits::BLOCK_THREADS))
@@ -77,7 +77,7 @@ pub fn check_shape(function: &Function, launch: &Launch) -> Fallible<()> {
         (Some(most), _) if threads > most => fail(format!(
             "a block has {threads} threads, but the kernel's launch bounds allow {most}"
         )),
-        (_, Some([x, y, z])) if [x, y, z] != launch.block => {
+        (_, Some([x, y, z])) if [x, y, z] != config.block => {
             fail(format!("the kernel's `.reqntid` requires blocks of ({x},{y},{z})"))
         }
         _ => Ok(()),

@@ -1,4 +1,4 @@
-//! The code that a kernel can reach, numbered in one sequence and cut into straight runs.
+//! The code that a kernel can reach, numbered in one sequence and cut into basic blocks.
 
 use indexmap::IndexMap;
 use petgraph::algo::kosaraju_scc;
@@ -49,7 +49,7 @@ pub struct Site {
 /// How an instruction bears on the order in which things run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Not at all: it can be in the middle of a straight run.
+    /// Not at all: it can be in the middle of a basic block.
     Straight,
     /// It may be waiting for another thread's write. If that could be another block's, it parks.
     Poll { parks: bool },
@@ -88,7 +88,8 @@ impl Image {
     }
 
     fn append(&mut self, id: FunctionId, function: &Function) {
-        let (entry, flow) = (self.sites.len() as Pc, function.flow());
+        let entry = self.sites.len() as Pc;
+        let flow = function.flow();
         let mut is_read = vec![false; function.registers.len()];
         function
             .code

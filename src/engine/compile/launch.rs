@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use warpstep_isa::lanes::WARP;
 
-use super::config::Launch;
+use super::config::LaunchConfig;
 use super::linked::Linked;
 use super::lower::lower;
 use super::plan::Plan;
@@ -14,14 +14,14 @@ use crate::engine::results::place::Pc;
 use crate::ir::Module;
 
 #[derive(Clone)]
-pub struct Kernel {
+pub struct Launch {
     linked: Linked,
     pub(in crate::engine) is_inspectable: bool,
     optimized: OnceLock<Arc<Plan>>,
     plain: OnceLock<Arc<Plan>>,
 }
 
-impl std::ops::Deref for Kernel {
+impl std::ops::Deref for Launch {
     type Target = Linked;
 
     #[inline(always)]
@@ -30,10 +30,10 @@ impl std::ops::Deref for Kernel {
     }
 }
 
-impl Kernel {
+impl Launch {
     /// Refuses a launch that is past a limit, or that could reach an unsupported instruction.
     /// An error about the launch itself has no span.
-    pub fn new(module: &Arc<Module>, memory: &Memory, config: Launch) -> Fallible<Self> {
+    pub fn new(module: &Arc<Module>, memory: &Memory, config: LaunchConfig) -> Fallible<Self> {
         Ok(Self {
             linked: Linked::new(module, memory, config)?,
             is_inspectable: false,
@@ -55,7 +55,7 @@ impl Kernel {
 
     /// The end of the instructions from `pc` on that no other warp could notice the timing of.
     pub fn straight_until(&self, pc: Pc) -> Pc {
-        self.plan(true).runs[pc as usize].stop
+        self.plan(true).basic_blocks[pc as usize].stop
     }
 
     /// About how much host memory one resident block takes.

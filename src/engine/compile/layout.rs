@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use warpstep_isa::Space;
 
-use super::config::Launch;
+use super::config::LaunchConfig;
 use super::image::Image;
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::limits;
@@ -30,7 +30,12 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(module: &Module, memory: &Memory, image: &Image, launch: &Launch) -> Fallible<Self> {
+    pub fn new(
+        module: &Module,
+        memory: &Memory,
+        image: &Image,
+        config: &LaunchConfig,
+    ) -> Fallible<Self> {
         let code = image.functions.keys().flat_map(|&id| &module.function(id).code);
         let used: BTreeSet<_> = code
             .flat_map(Instruction::values)
@@ -68,7 +73,7 @@ impl Layout {
         // Every array without a length is the launch's dynamic shared memory.
         let align = dynamic.iter().map(|&id| module.variable(id).align.max(16)).max();
         let start = end.next_multiple_of(align.unwrap_or(1).into());
-        let range = start..start + u64::from(launch.shared_bytes);
+        let range = start..start + u64::from(config.shared_bytes);
         check_shared(range.end)?;
         layout.shared_bytes = range.end as u32;
         if let Some(&first) = dynamic.first() {

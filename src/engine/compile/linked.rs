@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warpstep_isa::lanes::WARP;
 
-use super::config::{Launch, Reconvergence, check_shape};
+use super::config::{LaunchConfig, Reconvergence, check_shape};
 use super::image::{Image, Kind};
 use super::layout::Layout;
 use crate::base::diagnostic::{Diagnostic, Fallible};
@@ -17,7 +17,7 @@ use crate::ir::{Function, FunctionId, Instruction, Module};
 #[derive(Clone)]
 pub struct Linked {
     pub module: Arc<Module>,
-    pub launch: Launch,
+    pub config: LaunchConfig,
     pub model: Reconvergence,
     pub(in crate::engine) image: Image,
     pub(in crate::engine) layout: Layout,
@@ -27,30 +27,30 @@ impl Linked {
     pub(in crate::engine) fn new(
         module: &Arc<Module>,
         memory: &Memory,
-        launch: Launch,
+        config: LaunchConfig,
     ) -> Fallible<Self> {
-        let function = module.function(launch.kernel);
+        let function = module.function(config.kernel);
         function.refusal.clone().map_or(Ok(()), Err)?;
-        check_shape(function, &launch)?;
-        let image = Image::new(module, launch.kernel)?;
-        let layout = Layout::new(module, memory, &image, &launch)?;
+        check_shape(function, &config)?;
+        let image = Image::new(module, config.kernel)?;
+        let layout = Layout::new(module, memory, &image, &config)?;
         let independent = function.target.is_some_and(|target| target >= 70);
         let default = if independent { Reconvergence::Independent } else { Reconvergence::Stack };
-        let model = launch.reconvergence.unwrap_or(default);
-        let kernel = Self { module: module.clone(), launch, model, image, layout };
+        let model = config.reconvergence.unwrap_or(default);
+        let linked = Self { module: module.clone(), config, model, image, layout };
         let rows: usize =
-            kernel.functions().map(|id| 2 * module.function(id).registers.len()).sum();
-        if rows * 4 * WARP * kernel.warps_per_block() > limits::REGISTER_BYTES {
+            linked.functions().map(|id| 2 * module.function(id).registers.len()).sum();
+        if rows * 4 * WARP * linked.warps_per_block() > limits::REGISTER_BYTES {
             let limit = limits::REGISTER_BYTES >> 20;
             return Err(Diagnostic::new(format!(
                 "a block's registers would take more than {limit} MiB"
             )));
         }
-        Ok(kernel)
+        Ok(linked)
     }
 
     pub fn function(&self) -> &Function {
-        self.module.function(self.launch.kernel)
+        self.module.function(self.config.kernel)
     }
 
     /// The kernel, then the functions that it can call.
@@ -89,11 +89,11 @@ impl Linked {
     }
 
     pub fn blocks(&self) -> u64 {
-        self.launch.grid.iter().map(|&size| u64::from(size)).product()
+        self.config.grid.iter().map(|&size| u64::from(size)).product()
     }
 
     pub fn threads_per_block(&self) -> u32 {
-        self.launch.block.iter().product()
+        self.config.block.iter().product()
     }
 
     pub fn warps_per_block(&self) -> usize {
@@ -118,16 +118,17 @@ impl Linked {
     }
 
     pub fn block_index(&self, linear: u64) -> [u32; 3] {
-        unflatten(linear, self.launch.grid)
+        unflatten(linear, self.config.grid)
     }
 
     pub fn thread_index(&self, warp: usize, lane: usize) -> [u32; 3] {
-        unflatten((warp * WARP + lane) as u64, self.launch.block)
+        unflatten((warp * WARP + lane) as u64, self.config.block)
     }
 }
 
 fn unflatten(linear: u64, [width, height, _]: [u32; 3]) -> [u32; 3] {
-    let (width, height) = (u64::from(width), u64::from(height));
+    let width = u64::from(width);
+    let height = u64::from(height);
     if linear < width {
         return [linear as u32, 0, 0];
     }
@@ -136,7 +137,7 @@ fn unflatten(linear: u64, [width, height, _]: [u32; 3]) -> [u32; 3] {
 
 impl Linked {
     pub fn block_name(&self, block: u64) -> String {
-        format!("block {}", show_axes(self.block_index(block), self.launch.grid))
+        format!("block {}", show_axes(self.block_index(block), self.config.grid))
     }
 
     /// `block 3, thread 232`.
@@ -144,7 +145,7 @@ impl Linked {
         format!(
             "{}, thread {}",
             self.block_name(block),
-            show_axes(self.thread_index(warp, lane), self.launch.block)
+            show_axes(self.thread_index(warp, lane), self.config.block)
         )
     }
 

@@ -10,7 +10,7 @@ use crate::engine::results::event::AccessKind::{self, Load, Store};
 use crate::ir::Instruction;
 
 /// A decoded load, store or atomic.
-pub struct Transfer {
+pub struct MemoryOperation {
     pub kind: AccessKind,
     pub space: Space,
     pub order: Order,
@@ -33,7 +33,7 @@ pub struct Transfer {
     pub indexes: Option<u64>,
 }
 
-impl Transfer {
+impl MemoryOperation {
     pub fn new(
         kind: AccessKind,
         instruction: &Instruction,
@@ -50,7 +50,8 @@ impl Transfer {
             Action::Load(order) | Action::Store(order) => (order, None),
             _ => Default::default(),
         };
-        let (space, bytes) = (instruction.addresses[0].space, ty.bytes() * count as u32);
+        let space = instruction.addresses[0].space;
+        let bytes = ty.bytes() * count as u32;
         let is_word = bytes == 4 && count == 1;
         Self {
             kind,

@@ -11,7 +11,7 @@ use warpstep_isa::lanes::{Bound, Row, Rows, Values, per_lane};
 use warpstep_isa::{Special, Type};
 
 use super::image::Edge;
-use super::memory_operation::Transfer;
+use super::memory_operation::MemoryOperation;
 use crate::engine::memory::address::Pointer;
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
@@ -26,15 +26,15 @@ pub struct Plan {
     pub ops: Vec<Op>,
     /// By [`Pc`].
     pub decoded: Vec<Decoded>,
-    /// By [`Pc`]: the straight run that starts there.
-    pub runs: Vec<Run>,
+    /// By [`Pc`]: the basic block that starts there.
+    pub basic_blocks: Vec<BasicBlock>,
     /// How many rows a warp has.
     pub rows: usize,
     /// Each warp's rows, with all that no block changes filled in. Each has its own copy even of
     /// the constants, so that an operand's row is found with one addition.
     pub warps: Vec<Vec<Row>>,
     /// The accesses that do not count themselves, since each issue is one wavefront.
-    pub settled: Vec<(Pc, AccessKind)>,
+    pub proven: Vec<(Pc, AccessKind)>,
     pub specials: Vec<(Special, u32)>,
     /// The rows that each block starts with zeros in.
     pub zeroed: Vec<u32>,
@@ -82,7 +82,7 @@ pub enum Work {
     /// In the optimised plan, a chain of several instructions.
     Lanes(Bound),
     Guarded(Guard, Bound),
-    Transfer(Guard, Box<Transfer>),
+    Memory(Guard, Box<MemoryOperation>),
 }
 
 #[derive(Default)]
@@ -114,7 +114,8 @@ impl Operand {
 
     #[inline(always)]
     pub fn read(&self, rows: &Rows<'_>) -> Values {
-        let (flip, plus) = (u64::from(self.negated), self.plus);
+        let flip = u64::from(self.negated);
+        let plus = self.plus;
         if self.is_wide {
             let row = rows.wide(self.slot);
             return per_lane(|lane| self.ty.extend(row[lane]));
@@ -135,38 +136,38 @@ impl Operand {
 
 /// Instructions that run one after another with no chance for another warp in between.
 #[derive(Clone, Default)]
-pub struct Run {
+pub struct BasicBlock {
     /// The operations of the instructions before `stop`.
     pub ops: Range<u32>,
-    /// Theirs, and that of the closer, unless it is [`Closer::Other`].
+    /// Theirs, and that of the closer, unless it is [`Terminator::Other`].
     pub cost: u32,
     /// Where a tally counts it: the two plans' runs are kept apart.
     pub counter: u32,
     pub stop: Pc,
     /// The instructions before this one have no guard, and change nothing but registers.
     pub computes_until: Pc,
-    pub closer: Closer,
+    pub terminator: Terminator,
     /// Picks the lanes that take the second way.
     pub guard: Guard,
     /// Where lanes go on to, without and with a jump. For any closer that has more to do than
     /// that, both are [`Edge::NOWHERE`].
-    pub ways: [Edge; 2],
+    pub successors: [Edge; 2],
 }
 
-impl Run {
+impl BasicBlock {
     /// The end of the instructions that count as issued with it.
     pub fn issued_until(&self) -> Pc {
-        let has_closer = matches!(
-            self.closer,
-            Closer::Branch | Closer::Barrier { .. } | Closer::Exit { issued: true }
+        let has_terminator = matches!(
+            self.terminator,
+            Terminator::Branch | Terminator::Barrier { .. } | Terminator::Exit { issued: true }
         );
-        self.stop + u32::from(has_closer)
+        self.stop + u32::from(has_terminator)
     }
 }
 
 /// What ends a run, at its `stop`. The commonest have what they need at hand.
 #[derive(Clone, Copy, Default)]
-pub enum Closer {
+pub enum Terminator {
     /// No instruction: other paths lead to the next one too.
     Fall,
     Branch,

@@ -15,7 +15,7 @@ use crate::engine::results::event::AccessKind;
 
 /// The work of a load or store at `offset` from these rows of addresses, one for each warp, if it
 /// is such an access. Its operands are the word and the address.
-pub fn settle<'a>(
+pub fn prove<'a>(
     kind: AccessKind,
     mut warps: impl Iterator<Item = &'a [u32; WARP]> + Clone,
     offset: u32,

@@ -8,40 +8,40 @@ use crate::base::limits;
 
 /// What a value depends on. The first two stay the same when a register file serves a new block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Variation {
+pub enum Uniformity {
     Launch,
     Thread,
     Block,
     Time,
 }
 
-pub fn variation(special: Special) -> Variation {
+pub fn uniformity(special: Special) -> Uniformity {
     match special {
         NtidX | NtidY | NtidZ | NctaidX | NctaidY | NctaidZ | WarpCount | SmCount
-        | DynamicShared | TotalShared | WorkspaceHigh | WorkspaceLow => Variation::Launch,
-        CtaidX | CtaidY | CtaidZ | SmId => Variation::Block,
-        Clock | Clock64 | GlobalTimer => Variation::Time,
-        _ => Variation::Thread,
+        | DynamicShared | TotalShared | WorkspaceHigh | WorkspaceLow => Uniformity::Launch,
+        CtaidX | CtaidY | CtaidZ | SmId => Uniformity::Block,
+        Clock | Clock64 | GlobalTimer => Uniformity::Time,
+        _ => Uniformity::Thread,
     }
 }
 
 /// The value of one that varies by block.
-pub fn of_block(special: Special, kernel: &Linked, block: u64) -> Option<u32> {
+pub fn of_block(special: Special, launch: &Linked, block: u64) -> Option<u32> {
     match special {
         CtaidX | CtaidY | CtaidZ => {
-            Some(kernel.block_index(block)[special as usize - CtaidX as usize])
+            Some(launch.block_index(block)[special as usize - CtaidX as usize])
         }
         SmId => Some((block % limits::SMS as u64) as u32),
         _ => None,
     }
 }
 
-pub fn values(special: Special, kernel: &Linked, block: u64, warp: usize, clock: u64) -> Values {
-    let launch = &kernel.launch;
+pub fn values(special: Special, launch: &Linked, block: u64, warp: usize, clock: u64) -> Values {
+    let config = &launch.config;
     let axis = |first: Special| special as usize - first as usize;
     let lanes = |value: &dyn Fn(usize) -> u32| per_lane(|lane| value(lane).into());
     let uniform: u32 = match special {
-        TidX | TidY | TidZ => return lanes(&|lane| kernel.thread_index(warp, lane)[axis(TidX)]),
+        TidX | TidY | TidZ => return lanes(&|lane| launch.thread_index(warp, lane)[axis(TidX)]),
         LaneId => return lanes(&|lane| lane as u32),
         LanemaskEq => return lanes(&|lane| 1 << lane),
         LanemaskLt => return lanes(&|lane| !(u32::MAX << lane)),
@@ -49,16 +49,16 @@ pub fn values(special: Special, kernel: &Linked, block: u64, warp: usize, clock:
         LanemaskGt => return lanes(&|lane| u32::MAX << lane << 1),
         LanemaskGe => return lanes(&|lane| u32::MAX << lane),
         Clock | Clock64 | GlobalTimer => return per_lane(|_| clock),
-        NtidX | NtidY | NtidZ => launch.block[axis(NtidX)],
-        CtaidX | CtaidY | CtaidZ | SmId => of_block(special, kernel, block).unwrap_or_default(),
-        NctaidX | NctaidY | NctaidZ => launch.grid[axis(NctaidX)],
+        NtidX | NtidY | NtidZ => config.block[axis(NtidX)],
+        CtaidX | CtaidY | CtaidZ | SmId => of_block(special, launch, block).unwrap_or_default(),
+        NctaidX | NctaidY | NctaidZ => config.grid[axis(NctaidX)],
         WarpId => warp as u32,
         WarpCount => 64,
         SmCount => limits::SMS as u32,
-        DynamicShared => launch.shared_bytes,
-        WorkspaceHigh => (launch.workspace >> 32) as u32,
-        WorkspaceLow => launch.workspace as u32,
-        TotalShared => kernel.shared_bytes(),
+        DynamicShared => config.shared_bytes,
+        WorkspaceHigh => (config.workspace >> 32) as u32,
+        WorkspaceLow => config.workspace as u32,
+        TotalShared => launch.shared_bytes(),
     };
     per_lane(|_| uniform.into())
 }

@@ -7,11 +7,11 @@ use super::addressing::{Group, Map, Request};
 use super::context::{Context, Faulting};
 use super::storage::{Storage, WIDEST, count, extent, with_size};
 use crate::base::number;
-use crate::engine::compile::memory_operation::Transfer;
+use crate::engine::compile::memory_operation::MemoryOperation;
 use crate::engine::results::event::{AccessKind, BufferId, Target};
 use crate::engine::results::place::Pc;
 
-impl Transfer {
+impl MemoryOperation {
     #[inline(always)]
     pub fn run(
         &self,
@@ -24,7 +24,7 @@ impl Transfer {
     ) -> Faulting<()> {
         /// The slower ways are functions of their own, since each needs all the host's registers.
         struct Way<'a, 'r, 's, 'c, 'o, const IS_GENERAL: bool>(
-            &'a Transfer,
+            &'a MemoryOperation,
             Pc,
             &'a mut Rows<'r>,
             Mask,
@@ -36,13 +36,13 @@ impl Transfer {
 
             #[inline(always)]
             fn run(self) -> Self::Output {
-                let Self(transfer, pc, rows, lanes, storage, context) = self;
+                let Self(operation, pc, rows, lanes, storage, context) = self;
                 if IS_GENERAL {
-                    transfer.run_general(pc, rows, lanes, storage, context)
-                } else if transfer.run_words(rows, lanes, storage, context).is_some() {
+                    operation.run_general(pc, rows, lanes, storage, context)
+                } else if operation.run_words(rows, lanes, storage, context).is_some() {
                     Ok(())
                 } else {
-                    simd::vectorized(Way::<true>(transfer, pc, rows, lanes, storage, context))
+                    simd::vectorized(Way::<true>(operation, pc, rows, lanes, storage, context))
                 }
             }
         }
@@ -67,7 +67,7 @@ impl Transfer {
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
         let request = Request { pc, kind: self.kind, space: self.space, bytes: self.bytes };
-        let map = Map { kernel: context.kernel, memory: context.memory, calls: storage.calls() };
+        let map = Map { launch: context.launch, memory: context.memory, calls: storage.calls() };
         match request.group(self.address.addresses(rows), lanes, map) {
             Some(group) if group.lanes == lanes => {
                 count(&request, self.memory_site, &group, context);
@@ -133,8 +133,9 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) {
-        let (mut data, bytes, size) =
-            ([0; WIDEST * WARP], self.bytes as usize, self.ty.bytes() as usize);
+        let mut data = [0; WIDEST * WARP];
+        let bytes = self.bytes as usize;
+        let size = self.ty.bytes() as usize;
         let data = &mut data[..bytes * WARP];
         if self.kind == AccessKind::Load {
             storage.load(group, data, self.order, context);
@@ -179,10 +180,11 @@ impl Transfer {
             }
             return pay_for_updates(group.lanes, weight, context);
         }
-        let (size, bytes) = (self.ty.bytes(), self.bytes as usize);
+        let size = self.ty.bytes();
+        let bytes = self.bytes as usize;
         let elements = (self.bytes / size) as usize;
-        let (mut left, mut changed) =
-            (vec![0; if context.log.is_on { bytes * WARP } else { 0 }], 0);
+        let mut left = vec![0; if context.log.is_on { bytes * WARP } else { 0 }];
+        let mut changed = 0;
         for element in 0..elements {
             let b = rows.values(self.reads[element], self.ty);
             let c = self
@@ -190,7 +192,8 @@ impl Transfer {
                 .get(elements + element)
                 .map_or([0; WARP], |&slot| rows.values(slot, self.ty));
             let offsets = per_lane(|lane| group.offsets[lane] + element as u32 * size);
-            let (mut old, mut new) = ([0; WARP], [0; WARP]);
+            let mut old = [0; WARP];
+            let mut new = [0; WARP];
             if let Target::Buffer(id) = group.target {
                 let weight = context.writes.weight();
                 context.writes.touch(id, extent(group, bytes));
@@ -233,10 +236,11 @@ impl Transfer {
         context: &mut Context<'_, '_>,
     ) -> (u64, u64) {
         let size = self.ty.bytes() as usize;
-        let (mut old, mut new) = (0, 0);
+        let mut old = 0;
+        let mut new = 0;
         if self.result_is_used || context.log.is_on {
-            context.overlay.catch_up(context.writes, context.memory);
-            old = number::from_bytes(&context.overlay.bytes(context.memory, id, offset)[..size]);
+            context.forwarding.catch_up(context.writes, context.memory);
+            old = number::from_bytes(&context.forwarding.bytes(context.memory, id, offset)[..size]);
             new = (atomic.global)(old, b, c);
         }
         if !self.result_is_used || self.ty.truncate(old ^ new) != 0 {

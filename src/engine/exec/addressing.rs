@@ -5,7 +5,7 @@ use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of, per_lane};
 
 use super::context::{Context, Faulting};
 use crate::base::diagnostic::plural;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::memory::address::{Addresses, Region};
 use crate::engine::memory::global::{Memory, SHORT_SLOTS, short_slot};
 use crate::engine::results::event::{AccessKind, Target};
@@ -39,7 +39,7 @@ pub struct Request {
 /// All that an address's meaning depends on.
 #[derive(Clone, Copy)]
 pub struct Map<'a> {
-    pub kernel: &'a Kernel,
+    pub launch: &'a Launch,
     pub memory: &'a Memory,
     pub calls: &'a [Frame],
 }
@@ -56,7 +56,7 @@ impl Map<'_> {
             Space::Generic | Space::Global => buffer(self.memory.locate(address)?),
             Space::Const => buffer(self.memory.locate_constant(address as u32)?),
             Space::Shared => {
-                let (id, range) = self.kernel.layout.shared.get(slot)?;
+                let (id, range) = self.launch.layout.shared.get(slot)?;
                 (
                     Target::Shared(*id),
                     range.start,
@@ -65,7 +65,7 @@ impl Map<'_> {
                 )
             }
             Space::Param if slot == 0 => {
-                (Target::Parameters, 0, self.kernel.launch.parameters.len() as u32, offset.into())
+                (Target::Parameters, 0, self.launch.config.parameters.len() as u32, offset.into())
             }
             Space::Param => return None,
             Space::Local => return self.local_region(slot, offset.into()),
@@ -75,7 +75,8 @@ impl Map<'_> {
 
     /// The variable may belong to any call in progress, even to several.
     fn local_region(&self, slot: usize, offset: i64) -> Option<Region> {
-        let (module, slots) = (&self.kernel.module, &self.kernel.layout.local);
+        let module = &self.launch.module;
+        let slots = &self.launch.layout.local;
         let region = |start: u32, length, variable| Region {
             space: Space::Local,
             target: Target::Local,
@@ -85,7 +86,7 @@ impl Map<'_> {
             variable,
         };
         let calls = self.calls.iter().rev().map(|frame| (frame.callee, frame.start));
-        let mut frames = calls.chain([(self.kernel.launch.kernel, 0)]);
+        let mut frames = calls.chain([(self.launch.config.kernel, 0)]);
         let Some(&id) = slots.get(slot) else {
             let (function, start) = frames.next().filter(|_| slot == SHORT_SLOTS - 1)?;
             return Some(region(0, start + module.function(function).frame_bytes, None));
@@ -129,7 +130,8 @@ impl Request {
                 per_lane(|lane| address(lane).wrapping_sub(base).min(u32::MAX.into()) as u32)
             }
         };
-        let (own, misaligned) = (distances[first].wrapping_add(start), self.bytes - 1);
+        let own = distances[first].wrapping_add(start);
+        let misaligned = self.bytes - 1;
         let offsets = per_lane(|lane| distances[lane].wrapping_add(start));
         let lanes =
             lanes & mask_of(|lane| (distances[lane] <= last) & (offsets[lane] & misaligned == 0));
@@ -155,8 +157,9 @@ impl Request {
         thread: Thread,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Vec<Group>> {
-        let map = Map { kernel: context.kernel, memory: context.memory, calls };
-        let (mut groups, tolerated) = (Vec::new(), context.log.tolerated.len());
+        let map = Map { launch: context.launch, memory: context.memory, calls };
+        let mut groups = Vec::new();
+        let tolerated = context.log.tolerated.len();
         while let Some(lane) = each(lanes).next() {
             let group = self.group(addresses, lanes, map);
             lanes &= !group.map_or(1 << lane, |group| group.lanes);
@@ -177,11 +180,13 @@ impl Request {
 
     #[cold]
     pub fn explain(&self, address: u64, thread: Thread, map: Map<'_>) -> Box<Finding> {
-        let (kernel, verb) = (map.kernel, self.kind.name());
+        let launch = map.launch;
+        let verb = self.kind.name();
         let what = format!("{}-byte {verb}", self.bytes);
         let Some(region) = map.region(self.space, address) else {
-            let (space, owner) = (self.space, Space::of(address));
-            let mut fault = kernel.finding(
+            let space = self.space;
+            let owner = Space::of(address);
+            let mut fault = launch.finding(
                 FindingKind::OutOfBounds,
                 self.pc,
                 thread,
@@ -211,12 +216,13 @@ impl Request {
                 (map.memory.buffer(id).name.clone(), map.memory.buffer(id).element)
             }
             (Target::Shared(id), _) | (_, Some(id)) => {
-                (variable_name(kernel, id), kernel.module.variable(id).element)
+                (variable_name(launch, id), launch.module.variable(id).element)
             }
             _ => (format!("{} memory", region.space), warpstep_isa::Type::B8),
         };
         let size = element_bytes(element, self.bytes);
-        let (place, count) = (show_index(&name, region.distance, size), region.length / size);
+        let place = show_index(&name, region.distance, size);
+        let count = region.length / size;
         let inside =
             region.distance >= 0 && region.distance + i64::from(self.bytes) <= region.length.into();
         let (kind, message, help) = if self.kind != AccessKind::Load
@@ -235,7 +241,7 @@ impl Request {
             (FindingKind::Misaligned, format!("misaligned {what} at {place}"), help)
         } else {
             let help = match region.target {
-                Target::Shared(id) if kernel.module.variable(id).bytes.is_none() => {
+                Target::Shared(id) if launch.module.variable(id).bytes.is_none() => {
                     "dynamic shared memory gets its size from the launch: `<<<GRID, BLOCK, BYTES>>>`"
                 }
                 _ => "check the index, and guard the threads that have no element",
@@ -246,9 +252,11 @@ impl Request {
             );
             (FindingKind::OutOfBounds, message, help.to_owned())
         };
-        let mut fault = kernel.finding(kind, self.pc, thread, message);
-        (fault.buffer, fault.index) = (Some(name), Some(region.distance.div_euclid(size.into())));
-        (fault.diagnostic.help, fault.address) = (Some(help), Some(address));
+        let mut fault = launch.finding(kind, self.pc, thread, message);
+        fault.buffer = Some(name);
+        fault.index = Some(region.distance.div_euclid(size.into()));
+        fault.diagnostic.help = Some(help);
+        fault.address = Some(address);
         fault
     }
 }
@@ -259,8 +267,8 @@ pub fn element_bytes(element: warpstep_isa::Type, accessed: u32) -> u32 {
 }
 
 /// A variable's name in its source: `tile`, where the compiler wrote `_ZZ6matmulE4tile`.
-pub fn variable_name(kernel: &Kernel, id: VariableId) -> String {
-    let name = demangle(&kernel.module.variable(id).name);
+pub fn variable_name(launch: &Launch, id: VariableId) -> String {
+    let name = demangle(&launch.module.variable(id).name);
     name.rsplit("::").next().unwrap_or(&name).to_owned()
 }
 

@@ -22,9 +22,10 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
         let At { warp, pc, lanes, next } = at;
-        let (first, thread) = (lanes.trailing_zeros() as usize, self.thread(warp, lanes));
+        let first = lanes.trailing_zeros() as usize;
+        let thread = self.thread(warp, lanes);
         let refuse =
-            |message| Err(context.kernel.finding(FindingKind::InvalidOperand, pc, thread, message));
+            |message| Err(context.launch.finding(FindingKind::InvalidOperand, pc, thread, message));
         let barrier = self.read(warp, pc, 0)[first] as usize;
         if barrier >= limits::BARRIERS {
             return refuse(format!(
@@ -108,7 +109,7 @@ impl Block {
             if let Some(trues) = gate.trues {
                 for &(warp, pc, lanes) in &gate.arrivals {
                     if let Action::Barrier(Barrier { reduction: Some(reduction), .. }) =
-                        context.kernel.instruction(pc).action()
+                        context.launch.instruction(pc).action()
                     {
                         self.write(
                             warp,
@@ -120,9 +121,9 @@ impl Block {
                     }
                 }
             }
-            let mut unheard = Log::default();
+            let mut discarded = Log::default();
             for &(warp, ..) in &gate.arrivals {
-                let log = if warp == current { &mut context.log } else { &mut unheard };
+                let log = if warp == current { &mut context.log } else { &mut discarded };
                 self.warps[warp].paths.release(Wait::Barrier(barrier), ALL, log);
             }
             gate.clear();

@@ -8,7 +8,7 @@ use warpstep_isa::lanes::{Mask, WARP, each, per_lane};
 
 use super::context::{At, Context, Faulting, Slice, group_by};
 use crate::base::{host_memory, limits, number};
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::Operand;
 use crate::engine::memory::global::function_at;
 use crate::engine::results::event::Change;
@@ -37,8 +37,8 @@ impl Place {
         }
     }
 
-    fn in_frame(kernel: &Kernel, id: crate::ir::VariableId, frame: u32) -> Self {
-        let variable = kernel.module.variable(id);
+    fn in_frame(launch: &Launch, id: crate::ir::VariableId, frame: u32) -> Self {
+        let variable = launch.module.variable(id);
         Self::Stack {
             start: (frame + variable.offset) as usize,
             bytes: variable.bytes.unwrap_or(0) as usize,
@@ -58,8 +58,8 @@ impl Parcel {
     }
 }
 
-fn call_at(kernel: &Kernel, pc: Pc) -> &Call {
-    match &kernel.instruction(pc).detail {
+fn call_at(launch: &Launch, pc: Pc) -> &Call {
+    match &launch.instruction(pc).detail {
         Detail::Call(call) => call,
         _ => unreachable!("the assembler gives every `call` its details"),
     }
@@ -72,25 +72,26 @@ impl Block {
     }
 
     /// The arguments or the results of the call at `pc`, whose function's frame starts at `frame`.
-    fn caller_places(&self, kernel: &Kernel, pc: Pc, frame: u32, results: bool) -> Vec<Place> {
-        let (call, decoded) = (call_at(kernel, pc), &self.plan.decoded[pc as usize]);
+    fn caller_places(&self, launch: &Launch, pc: Pc, frame: u32, results: bool) -> Vec<Place> {
+        let call = call_at(launch, pc);
+        let decoded = &self.plan.decoded[pc as usize];
         let place = |passed: &Passed| match *passed {
             Passed::Operand(index) if results => Place::Row(decoded.writes[index]),
             Passed::Operand(index) => Place::Row(Some(decoded.reads[index])),
-            Passed::Memory(id) => Place::in_frame(kernel, id, frame),
+            Passed::Memory(id) => Place::in_frame(launch, id, frame),
         };
         if results { &call.results } else { &call.arguments }.iter().map(place).collect()
     }
 
-    fn callee_places(&self, kernel: &Kernel, frame: &Frame, results: bool) -> Vec<Place> {
-        let function = kernel.module.function(frame.callee);
-        let placement = &self.plan.functions[kernel.image.index_of(frame.callee)];
+    fn callee_places(&self, launch: &Launch, frame: &Frame, results: bool) -> Vec<Place> {
+        let function = launch.module.function(frame.callee);
+        let placement = &self.plan.functions[launch.image.index_of(frame.callee)];
         let place = |parameter: &Parameter| match *parameter {
             Parameter::Register(id) => Place::Row(
                 placement.slots[id.index()]
                     .map(|slot| Operand::new(slot, function.register(id).ty)),
             ),
-            Parameter::Memory(id) => Place::in_frame(kernel, id, frame.start),
+            Parameter::Memory(id) => Place::in_frame(launch, id, frame.start),
         };
         if results { &function.results } else { &function.parameters }.iter().map(place).collect()
     }
@@ -135,22 +136,23 @@ impl Block {
     }
 
     pub(super) fn call(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<Slice> {
-        let (kernel, At { warp, pc, lanes, next }) = (context.kernel, at);
+        let launch = context.launch;
+        let At { warp, pc, lanes, next } = at;
         let here = self.frames(warp).last().map_or(0, |frame| frame.start);
-        let places = self.caller_places(kernel, pc, here, false);
+        let places = self.caller_places(launch, pc, here, false);
         let arguments: Vec<_> =
             places.into_iter().map(|place| self.fetch(warp, lanes, place)).collect();
-        let callees: Vec<_> = match call_at(kernel, pc).callee {
+        let callees: Vec<_> = match call_at(launch, pc).callee {
             Callee::Direct(id) => vec![(Some(id), lanes)],
             Callee::Indirect => {
-                let pointers = self.read(warp, pc, kernel.instruction(pc).reads.len() - 1);
+                let pointers = self.read(warp, pc, launch.instruction(pc).reads.len() - 1);
                 group_by(lanes, |lane| function_at(pointers[lane])).collect()
             }
             Callee::AssertFail => return Err(self.assertion_failed(at, &arguments, context)),
             Callee::Vprintf => {
                 let counts = self.vprintf(at, &arguments, context)?;
                 for place in self
-                    .caller_places(kernel, pc, here, true)
+                    .caller_places(launch, pc, here, true)
                     .into_iter()
                     .filter(|place| place.bytes() <= Some(8))
                 {
@@ -161,13 +163,13 @@ impl Block {
         };
         let mut entered = Vec::new();
         for (callee, lanes) in callees {
-            let frame = self.new_frame(At { lanes, ..at }, callee, here, kernel)?;
+            let frame = self.new_frame(At { lanes, ..at }, callee, here, launch)?;
             self.enter(warp, lanes, &frame, &arguments, context);
-            entered.extend(kernel.image.entry(frame.callee).map(|entry| (entry, lanes, frame)));
+            entered.extend(launch.image.entry(frame.callee).map(|entry| (entry, lanes, frame)));
         }
         let paths = &mut self.warps[warp].paths;
         paths.call(&entered, next, &mut context.log);
-        context.tally.split(pc, false, paths.list().len());
+        context.counters.split(pc, false, paths.list().len());
         paths.settle(&mut context.log);
         Ok(Slice::Ran)
     }
@@ -177,37 +179,35 @@ impl Block {
         at: At,
         callee: Option<FunctionId>,
         here: u32,
-        kernel: &Kernel,
+        launch: &Launch,
     ) -> Faulting<Frame> {
         let fail = |kind, message: String| {
-            kernel.finding(kind, at.pc, self.thread(at.warp, at.lanes), message)
+            launch.finding(kind, at.pc, self.thread(at.warp, at.lanes), message)
         };
         let callee = callee
-            .filter(|id| kernel.image.functions.contains_key(id) && *id != kernel.launch.kernel)
+            .filter(|id| launch.image.functions.contains_key(id) && *id != launch.config.kernel)
             .ok_or_else(|| {
                 fail(FindingKind::InvalidOperand, "this pointer is not a function's address".into())
             })?;
-        let site = &kernel.image.sites[at.pc as usize];
-        let end = here + kernel.module.function(site.function).frame_bytes;
+        let site = &launch.image.sites[at.pc as usize];
+        let end = here + launch.module.function(site.function).frame_bytes;
         let frame = Frame {
             call: at.pc,
             callee,
-            start: end.next_multiple_of(kernel.layout.local_align),
+            start: end.next_multiple_of(launch.layout.local_align),
             rank: site.rank,
         };
-        let function = kernel.module.function(callee);
+        let function = launch.module.function(callee);
         let fits = |results| {
-            let (given, wanted) = (
-                self.caller_places(kernel, at.pc, here, results),
-                self.callee_places(kernel, &frame, results),
-            );
+            let given = self.caller_places(launch, at.pc, here, results);
+            let wanted = self.callee_places(launch, &frame, results);
             given.len() == wanted.len()
                 && given
                     .iter()
                     .zip(wanted)
                     .all(|(a, b)| a.bytes().is_none() || a.bytes() == b.bytes())
         };
-        if call_at(kernel, at.pc).callee == Callee::Indirect && !(fits(false) && fits(true)) {
+        if call_at(launch, at.pc).callee == Callee::Indirect && !(fits(false) && fits(true)) {
             let message =
                 format!("this call does not match the signature of `{}`", function.display_name());
             Err(fail(FindingKind::InvalidOperand, message))
@@ -234,13 +234,13 @@ impl Block {
         arguments: &[Parcel],
         context: &mut Context<'_, '_>,
     ) {
-        let kernel = context.kernel;
+        let launch = context.launch;
         context.log.change(|| Change::Called { function: frame.callee, lanes, frame: frame.start });
-        let placement = &self.plan.functions[kernel.image.index_of(frame.callee)];
-        let (stacks, mut rows) =
-            (&mut self.warps[warp].stacks, rows(&mut self.file, &self.plan, warp));
-        let function = kernel.module.function(frame.callee);
-        if kernel.image.functions[&frame.callee].is_recursive {
+        let placement = &self.plan.functions[launch.image.index_of(frame.callee)];
+        let stacks = &mut self.warps[warp].stacks;
+        let mut rows = rows(&mut self.file, &self.plan, warp);
+        let function = launch.module.function(frame.callee);
+        if launch.image.functions[&frame.callee].is_recursive {
             context.fuel -= 16 * function.registers.len() as i64;
             for lane in each(lanes) {
                 let length = stacks[lane].saved.len() + placement.saved.len();
@@ -258,24 +258,25 @@ impl Block {
             stacks[lane].bytes.resize(depth, 0);
         }
         rows.set_values(placement.frame, Type::U32, &[frame.start.into(); WARP], lanes);
-        for (place, argument) in self.callee_places(kernel, frame, false).into_iter().zip(arguments)
+        for (place, argument) in self.callee_places(launch, frame, false).into_iter().zip(arguments)
         {
             self.deliver(warp, lanes, place, argument);
         }
     }
 
     pub(super) fn ret(&mut self, at: At, context: &mut Context<'_, '_>) {
-        let (kernel, At { warp, lanes, next, .. }) = (context.kernel, at);
+        let launch = context.launch;
+        let At { warp, lanes, next, .. } = at;
         let (frame, below) = self.frames(warp).split_last().expect("a function runs in a frame");
         let (frame, below) = (*frame, below.last().map_or(0, |frame| frame.start));
-        let places = self.callee_places(kernel, &frame, true);
+        let places = self.callee_places(launch, &frame, true);
         let results: Vec<_> =
             places.into_iter().map(|place| self.fetch(warp, lanes, place)).collect();
 
-        let placement = &self.plan.functions[kernel.image.index_of(frame.callee)];
-        let (stacks, mut rows) =
-            (&mut self.warps[warp].stacks, rows(&mut self.file, &self.plan, warp));
-        if kernel.image.functions[&frame.callee].is_recursive {
+        let placement = &self.plan.functions[launch.image.index_of(frame.callee)];
+        let stacks = &mut self.warps[warp].stacks;
+        let mut rows = rows(&mut self.file, &self.plan, warp);
+        if launch.image.functions[&frame.callee].is_recursive {
             for register in placement.saved.iter().rev() {
                 let mut values = [0; WARP];
                 each(lanes).for_each(|lane| values[lane] = stacks[lane].saved.pop().unwrap_or(0));
@@ -284,7 +285,7 @@ impl Block {
         }
         each(lanes).for_each(|lane| stacks[lane].bytes.truncate(frame.start as usize));
         for (place, result) in
-            self.caller_places(kernel, frame.call, below, true).into_iter().zip(&results)
+            self.caller_places(launch, frame.call, below, true).into_iter().zip(&results)
         {
             self.deliver(warp, lanes, place, result);
         }
@@ -296,7 +297,7 @@ impl Block {
         });
         self.warps[warp].paths.ret(
             lanes,
-            kernel.image.edge(frame.call, frame.call + 1),
+            launch.image.edge(frame.call, frame.call + 1),
             next,
             &mut context.log,
         );

@@ -6,36 +6,36 @@ use warpstep_isa::{Action, Collective, Members};
 
 use super::context::{At, Context, Faulting, Slice};
 use crate::engine::compile::config::Reconvergence;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::results::event::Change;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::Block;
 use crate::engine::warp::reconvergence::Wait;
 
-fn members(kernel: &Kernel, pc: Pc) -> Members {
-    match kernel.instruction(pc).action() {
+fn members(launch: &Launch, pc: Pc) -> Members {
+    match launch.instruction(pc).action() {
         Action::Collective(collective) => collective.members,
         _ => Members::Warp,
     }
 }
 
 /// Whether lanes at these two instructions can complete each other's collective.
-fn pairs_up(kernel: &Kernel, one: Pc, other: Pc) -> bool {
+fn pairs_up(launch: &Launch, one: Pc, other: Pc) -> bool {
     let identity = |pc| {
-        let form = &kernel.instruction(pc).form;
+        let form = &launch.instruction(pc).form;
         (form.opcode, &form.modifiers)
     };
     one == other
-        || (kernel.model != Reconvergence::Stack
-            && members(kernel, one) == Members::Named
+        || (launch.model != Reconvergence::Stack
+            && members(launch, one) == Members::Named
             && identity(one) == identity(other))
 }
 
 impl Block {
     /// For each of `lanes`, the lanes that it names.
-    fn named(&mut self, kernel: &Kernel, warp: usize, pc: Pc, lanes: Mask) -> [Mask; WARP] {
-        let masks = match members(kernel, pc) {
-            Members::Named => self.read(warp, pc, kernel.instruction(pc).reads.len() - 1),
+    fn named(&mut self, launch: &Launch, warp: usize, pc: Pc, lanes: Mask) -> [Mask; WARP] {
+        let masks = match members(launch, pc) {
+            Members::Named => self.read(warp, pc, launch.instruction(pc).reads.len() - 1),
             Members::Warp => [ALL.into(); WARP],
             Members::Active => [lanes.into(); WARP],
         };
@@ -43,8 +43,8 @@ impl Block {
     }
 
     /// The lanes that must arrive before `lanes` can go on. Exited lanes never need to.
-    pub(super) fn awaited(&mut self, kernel: &Kernel, warp: usize, pc: Pc, lanes: Mask) -> Mask {
-        self.named(kernel, warp, pc, lanes).into_iter().fold(0, |all, mask| all | mask)
+    pub(super) fn awaited(&mut self, launch: &Launch, warp: usize, pc: Pc, lanes: Mask) -> Mask {
+        self.named(launch, warp, pc, lanes).into_iter().fold(0, |all, mask| all | mask)
             & self.warps[warp].live
     }
 
@@ -52,7 +52,7 @@ impl Block {
         let At { warp, pc, lanes, next } = at;
         let everyone = lanes == self.warps[warp].live;
         let missing =
-            if everyone { 0 } else { self.awaited(context.kernel, warp, pc, lanes) & !lanes };
+            if everyone { 0 } else { self.awaited(context.launch, warp, pc, lanes) & !lanes };
         if missing == 0 {
             self.exchange(warp, &[(pc, lanes)], context)?;
             return Ok(self.follow(warp, next, context));
@@ -72,7 +72,7 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Faulting<bool> {
         let mut any = false;
-        while let Some(parties) = self.complete_group(context.kernel, warp) {
+        while let Some(parties) = self.complete_group(context.launch, warp) {
             self.exchange(warp, &parties, context)?;
             let lanes = parties.iter().fold(0, |all, (_, lanes)| all | lanes);
             self.warps[warp].paths.release(Wait::Sync, lanes, &mut context.log);
@@ -81,12 +81,12 @@ impl Block {
         Ok(any)
     }
 
-    fn complete_group(&mut self, kernel: &Kernel, warp: usize) -> Option<Vec<(Pc, Mask)>> {
+    fn complete_group(&mut self, launch: &Launch, warp: usize) -> Option<Vec<(Pc, Mask)>> {
         let waiting = self.warps[warp].paths().iter().filter(|path| path.wait == Wait::Sync);
         let waiting: Vec<_> = waiting.map(|path| (path.pc, path.lanes)).collect();
         let waiting: Vec<_> = waiting
             .into_iter()
-            .map(|(pc, lanes)| (pc, lanes, self.awaited(kernel, warp, pc, lanes)))
+            .map(|(pc, lanes)| (pc, lanes, self.awaited(launch, warp, pc, lanes)))
             .collect();
         waiting.iter().find_map(|&(first, mut present, mut awaited)| {
             let mut parties: Vec<(Pc, Mask)> = vec![(first, present)];
@@ -94,9 +94,10 @@ impl Block {
             while let Some(&(pc, lanes, also)) = waiting.iter().find(|&&(pc, lanes, also)| {
                 lanes & awaited & !present != 0
                     && also & present != 0
-                    && pairs_up(kernel, first, pc)
+                    && pairs_up(launch, first, pc)
             }) {
-                (present, awaited) = (present | lanes, awaited | also);
+                present = present | lanes;
+                awaited = awaited | also;
                 match parties.iter_mut().find(|(there, _)| *there == pc) {
                     Some((_, there)) => *there |= lanes,
                     None => parties.push((pc, lanes)),
@@ -112,11 +113,11 @@ impl Block {
         parties: &[(Pc, Mask)],
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let kernel = context.kernel;
+        let launch = context.launch;
         // Only some may ask for a second result.
         let fullest = parties
             .iter()
-            .map(|&(pc, _)| kernel.instruction(pc))
+            .map(|&(pc, _)| launch.instruction(pc))
             .max_by_key(|one| one.writes.len());
         let instruction = fullest.expect("a collective has a party");
         let Action::Collective(Collective { exchange, source, .. }) = instruction.action() else {
@@ -131,7 +132,7 @@ impl Block {
             for (index, read) in reads.iter_mut().enumerate() {
                 warpstep_isa::lanes::blend(read, self.read(warp, pc, index), lanes);
             }
-            let named = self.named(kernel, warp, pc, lanes);
+            let named = self.named(launch, warp, pc, lanes);
             each(lanes).for_each(|lane| members[lane] = named[lane] & present);
         }
         let mut writes: SmallVec<[Values; 2]> =

@@ -4,24 +4,24 @@ use std::hash::Hasher;
 
 use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
 
-use super::counting::Tally;
+use super::counting::RawCounters;
 use super::observer::Observer;
 use crate::base::counters::SECTOR_BYTES;
 use crate::engine::compile::image::Edge;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::memory::global::Memory;
-use crate::engine::memory::store_buffer::{Overlay, Writes};
+use crate::engine::memory::store_buffer::{StoreBuffer, StoreForwarding};
 use crate::engine::results::event::{BufferId, Log};
 use crate::engine::results::finding::Finding;
 use crate::engine::results::place::Pc;
 
 /// What a block runs in.
 pub struct Context<'a, 'o> {
-    pub kernel: &'a Kernel,
+    pub launch: &'a Launch,
     pub memory: &'a Memory,
-    pub writes: &'a mut Writes,
-    pub overlay: &'a mut Overlay,
-    pub tally: &'a mut Tally,
+    pub writes: &'a mut StoreBuffer,
+    pub forwarding: &'a mut StoreForwarding,
+    pub counters: &'a mut RawCounters,
     pub observer: Option<&'a mut (dyn Observer + 'o)>,
     /// The steps left in this turn.
     pub fuel: i64,
@@ -46,20 +46,20 @@ pub struct Sector {
 
 impl<'a, 'o> Context<'a, 'o> {
     pub fn new(
-        kernel: &'a Kernel,
+        launch: &'a Launch,
         memory: &'a Memory,
-        writes: &'a mut Writes,
-        overlay: &'a mut Overlay,
-        tally: &'a mut Tally,
+        writes: &'a mut StoreBuffer,
+        forwarding: &'a mut StoreForwarding,
+        counters: &'a mut RawCounters,
         observer: Option<&'a mut (dyn Observer + 'o)>,
     ) -> Self {
         let (output, log) = Default::default();
         Self {
-            kernel,
+            launch,
             memory,
             writes,
-            overlay,
-            tally,
+            forwarding,
+            counters,
             observer,
             fuel: 0,
             serial: true,

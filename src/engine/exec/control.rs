@@ -1,4 +1,4 @@
-//! The instructions that end a straight run and have no fast path.
+//! The instructions that end a basic block and have no fast path.
 
 use std::hash::{Hash, Hasher};
 
@@ -21,7 +21,7 @@ impl simd::Work for Operations<'_, '_, '_> {
     #[inline(always)]
     fn run(self) -> Self::Output {
         let Self(block, warp, pc, active, context) = self;
-        let plan = context.kernel.plan(block.plan.is_plain);
+        let plan = context.launch.plan(block.plan.is_plain);
         block.operate(plan, pc, warp, active, context)
     }
 }
@@ -63,27 +63,29 @@ impl Block {
         active: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
-        let kernel = context.kernel;
-        let (site, instruction) = (&kernel.image.sites[pc as usize], kernel.instruction(pc));
+        let launch = context.launch;
+        let site = &launch.image.sites[pc as usize];
+        let instruction = launch.instruction(pc);
         if site.kind == (Kind::Poll { parks: true }) && !context.serial {
             return Ok(Slice::Parked);
         }
-        context.tally.issued(pc, pc + u32::from(!instruction.is_end()), active);
+        context.counters.issued(pc, pc + u32::from(!instruction.is_end()), active);
         self.charge(warp, site.cost + 4, context);
         let guard = self.plan.decoded[pc as usize].guard;
         let lanes = guard.filter(&rows(&mut self.file, &self.plan, warp), active);
-        let at = At { warp, pc, lanes, next: kernel.image.edge(pc, pc + 1) };
+        let at = At { warp, pc, lanes, next: launch.image.edge(pc, pc + 1) };
         let fail = |kind, lanes: Mask, message: &str| {
-            Err(kernel.finding(kind, pc, self.thread(warp, lanes), message.to_owned()))
+            Err(launch.finding(kind, pc, self.thread(warp, lanes), message.to_owned()))
         };
         match instruction.action() {
             _ if lanes == 0 => {}
             Action::Trap => return fail(FindingKind::Trap, lanes, "the kernel trapped"),
             Action::Assert => {
-                let (thread, holds) = (self.thread(warp, lanes), self.read(warp, pc, 0));
+                let thread = self.thread(warp, lanes);
+                let holds = self.read(warp, pc, 0);
                 if let Some(lane) = each(lanes).find(|&lane| holds[lane] == 0) {
                     let thread = Thread { lane, ..thread };
-                    return Err(kernel.finding(
+                    return Err(launch.finding(
                         FindingKind::Assertion,
                         pc,
                         thread,
@@ -93,7 +95,7 @@ impl Block {
             }
             Action::Switch => return self.switch(at, active, context),
             Action::Call => return self.call(at, context),
-            Action::Return if site.function != kernel.launch.kernel => {
+            Action::Return if site.function != launch.config.kernel => {
                 self.ret(at, context);
                 return Ok(Slice::Ran);
             }
@@ -121,10 +123,10 @@ impl Block {
     ) -> Faulting<Slice> {
         let At { warp, pc, lanes, next } = at;
         if kind == Kind::Timed {
-            self.read_clocks(context.kernel, warp);
+            self.read_clocks(context.launch, warp);
         }
-        let (logged, wrote_shared) =
-            (context.writes.weight(), std::mem::take(&mut self.shared.was_written));
+        let logged = context.writes.weight();
+        let wrote_shared = std::mem::take(&mut self.shared.was_written);
         self.run_operations(warp, pc, lanes, context)?;
         let wrote = self.shared.was_written || context.writes.weight() != logged;
         self.shared.was_written |= wrote_shared;
@@ -136,9 +138,10 @@ impl Block {
                 let values = result.read(&rows(&mut self.file, &self.plan, warp));
                 each(lanes).for_each(|lane| values[lane].hash(&mut hasher));
             }
-            let swaps = matches!(context.kernel.instruction(pc).action(), Action::Atomic(atomic) if atomic.operation.swaps());
+            let swaps = matches!(context.launch.instruction(pc).action(), Action::Atomic(atomic) if atomic.operation.swaps());
             let spin = &mut self.warps[warp].spin;
-            (spin.seen, spin.has_polled) = (Some(hasher.finish()), true);
+            spin.seen = Some(hasher.finish());
+            spin.has_polled = true;
             spin.has_failed_swap |= swaps && !wrote;
             context.has_polled = true;
         }
@@ -150,27 +153,29 @@ impl Block {
     }
 
     fn switch(&mut self, at: At, active: Mask, context: &mut Context<'_, '_>) -> Faulting<Slice> {
-        let (kernel, At { warp, pc, lanes, next }) = (context.kernel, at);
-        let (labels, indices) = (flow::targets(kernel.instruction(pc)), self.read(warp, pc, 0));
+        let launch = context.launch;
+        let At { warp, pc, lanes, next } = at;
+        let labels = flow::targets(launch.instruction(pc));
+        let indices = self.read(warp, pc, 0);
         if let Some(lane) = each(lanes).find(|&lane| indices[lane] >= labels.len() as u64) {
             let message = format!(
                 "`brx.idx` has {} labels, but the index is {}",
                 labels.len(),
                 indices[lane]
             );
-            return Err(kernel.finding(
+            return Err(launch.finding(
                 FindingKind::InvalidOperand,
                 pc,
                 self.thread(warp, 1 << lane),
                 message,
             ));
         }
-        let entry = pc - kernel.site(pc).1;
+        let entry = pc - launch.site(pc).1;
         let target = |lane: usize| {
             if lanes >> lane & 1 == 1 { entry + labels[indices[lane] as usize] } else { next.pc }
         };
         let mut groups: Vec<_> = group_by(active, target)
-            .map(|(to, lanes)| (kernel.image.edge(pc, to), lanes))
+            .map(|(to, lanes)| (launch.image.edge(pc, to), lanes))
             .collect();
         Ok(match groups[..] {
             [(only, _)] => self.follow(warp, only, context),

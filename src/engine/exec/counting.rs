@@ -7,22 +7,22 @@ use warpstep_isa::Action;
 use warpstep_isa::lanes::Mask;
 
 use crate::base::counters::{Counters, GlobalCounters, SharedCounters};
-use crate::engine::compile::launch::Kernel;
-use crate::engine::compile::plan::{Plan, Run};
-use crate::engine::memory::inline_cache::Pattern;
+use crate::engine::compile::launch::Launch;
+use crate::engine::compile::plan::{BasicBlock, Plan};
+use crate::engine::memory::inline_cache::InlineCache;
 use crate::engine::memory::prefetch::Prefetcher;
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
 
 /// One host thread's counts. They only ever add up, so it does not matter who ran what.
 #[derive(Clone)]
-pub struct Tally {
+pub struct RawCounters {
     /// Warp and thread instructions, as the difference from the instruction before: a straight
     /// run of any length is counted with two additions.
     issues: Vec<[i64; 2]>,
     /// The same for whole runs, by where they start: those of the optimised plan, then the plain.
     /// Warps are the low half and threads the high, since a vector addition here stalls the host.
-    runs: Vec<u128>,
+    basic_blocks: Vec<u128>,
     /// Divergent branches, and the deepest stack.
     splits: Vec<[u64; 2]>,
     /// For each memory instruction, in each plan likewise.
@@ -34,16 +34,16 @@ pub struct Tally {
 pub(super) struct Traffic {
     pub global: [GlobalCounters; 3],
     pub shared: [SharedCounters; 3],
-    pub pattern: Pattern,
+    pub cache: InlineCache,
 }
 
-impl Tally {
-    pub fn new(kernel: &Kernel) -> Self {
+impl RawCounters {
+    pub fn new(launch: &Launch) -> Self {
         Self {
-            issues: vec![[0; 2]; kernel.code_len() + 1],
-            runs: vec![0; 2 * kernel.code_len()],
-            splits: vec![[0; 2]; kernel.code_len()],
-            traffic: vec![Traffic::default(); 2 * kernel.image.memory_sites.len()],
+            issues: vec![[0; 2]; launch.code_len() + 1],
+            basic_blocks: vec![0; 2 * launch.code_len()],
+            splits: vec![[0; 2]; launch.code_len()],
+            traffic: vec![Traffic::default(); 2 * launch.image.memory_sites.len()],
             prefetcher: Prefetcher::default(),
         }
     }
@@ -52,47 +52,50 @@ impl Tally {
     pub(super) fn issued(&mut self, from: Pc, to: Pc, lanes: Mask) {
         let lanes = i64::from(lanes.count_ones());
         let [warps, threads] = &mut self.issues[from as usize];
-        (*warps, *threads) = (*warps + 1, *threads + lanes);
+        *warps = *warps + 1;
+        *threads = *threads + lanes;
         let [warps, threads] = &mut self.issues[to as usize];
-        (*warps, *threads) = (*warps - 1, *threads - lanes);
+        *warps = *warps - 1;
+        *threads = *threads - lanes;
     }
 
     #[inline(always)]
-    pub(super) fn ran(&mut self, run: &Run, lanes: u32) {
-        self.runs[run.counter as usize] += 1 | u128::from(lanes) << 64;
+    pub(super) fn ran(&mut self, run: &BasicBlock, lanes: u32) {
+        self.basic_blocks[run.counter as usize] += 1 | u128::from(lanes) << 64;
     }
 
     /// Counts a run up to the instruction that faulted.
     #[cold]
     pub(super) fn cut_short(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         plan: &Plan,
         run: RangeInclusive<Pc>,
         lanes: Mask,
     ) {
         self.issued(*run.start(), run.end() + 1, lanes);
-        for &(pc, kind) in plan.settled.iter().filter(|(pc, _)| run.contains(pc)) {
-            self.add_settled(kernel, pc, kind, 1);
+        for &(pc, kind) in plan.proven.iter().filter(|(pc, _)| run.contains(pc)) {
+            self.add_proven(launch, pc, kind, 1);
         }
     }
 
-    fn add_settled(&mut self, kernel: &Kernel, pc: Pc, kind: AccessKind, requests: u64) {
-        self.traffic(kernel.image.sites[pc as usize].memory_site).shared[kind as usize]
+    fn add_proven(&mut self, launch: &Launch, pc: Pc, kind: AccessKind, requests: u64) {
+        self.traffic(launch.image.sites[pc as usize].memory_site).shared[kind as usize]
             .add(&SharedCounters { requests, wavefronts: requests, bank_conflicts: 0 });
     }
 
     /// The surcharges of all that was issued. `sums` has those before each [`Pc`].
-    pub fn weigh(&self, kernel: &Kernel, sums: &[Surcharge]) -> u64 {
+    pub fn weigh(&self, launch: &Launch, sums: &[Surcharge]) -> u64 {
         let charge = |warps: i128, lanes: i128, sum: Surcharge| {
             warps * i128::from(sum.per_warp) + lanes * i128::from(sum.per_lane)
         };
-        let plan = kernel.plan(false);
-        let whole_runs = self.runs.iter().enumerate().filter(|(_, both)| **both > 0);
+        let plan = launch.plan(false);
+        let whole_runs = self.basic_blocks.iter().enumerate().filter(|(_, both)| **both > 0);
         let whole_runs = whole_runs.map(|(counter, &both)| {
-            let start = counter % kernel.code_len();
-            let end = plan.runs[start].issued_until() as usize;
-            let (warps, lanes) = (i128::from(both as u64), (both >> 64) as i128);
+            let start = counter % launch.code_len();
+            let end = plan.basic_blocks[start].issued_until() as usize;
+            let warps = i128::from(both as u64);
+            let lanes = (both >> 64) as i128;
             charge(warps, lanes, sums[end]) - charge(warps, lanes, sums[start])
         });
         // Counts are added where a stretch starts and taken away where it ends.
@@ -108,17 +111,19 @@ impl Tally {
     }
 
     /// The same counts, with the runs taken apart into their instructions.
-    fn itemized(&self, kernel: &Kernel) -> Self {
-        let (mut tally, plan) = (self.clone(), kernel.plan(false));
+    fn itemized(&self, launch: &Launch) -> Self {
+        let mut counters = self.clone();
+        let plan = launch.plan(false);
         // How often the optimised plan has run each instruction, as a difference again.
-        let mut optimized = vec![0; kernel.code_len() + 1];
-        for (counter, &both) in self.runs.iter().enumerate().filter(|(_, both)| **both > 0) {
+        let mut optimized = vec![0; launch.code_len() + 1];
+        for (counter, &both) in self.basic_blocks.iter().enumerate().filter(|(_, both)| **both > 0)
+        {
             let counts = [both as i64, (both >> 64) as i64];
-            let start = counter % kernel.code_len();
-            let end = plan.runs[start].issued_until() as usize;
+            let start = counter % launch.code_len();
+            let end = plan.basic_blocks[start].issued_until() as usize;
             for (kind, count) in counts.iter().enumerate() {
-                tally.issues[start][kind] += count;
-                tally.issues[end][kind] -= count;
+                counters.issues[start][kind] += count;
+                counters.issues[end][kind] -= count;
             }
             if counter == start {
                 optimized[start] += counts[0];
@@ -126,10 +131,10 @@ impl Tally {
             }
         }
         (1..optimized.len()).for_each(|pc| optimized[pc] += optimized[pc - 1]);
-        for &(pc, kind) in &plan.settled {
-            tally.add_settled(kernel, pc, kind, optimized[pc as usize] as u64);
+        for &(pc, kind) in &plan.proven {
+            counters.add_proven(launch, pc, kind, optimized[pc as usize] as u64);
         }
-        tally
+        counters
     }
 
     #[inline(always)]
@@ -153,25 +158,28 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new<'a>(kernel: &Kernel, tallies: impl IntoIterator<Item = &'a Tally>) -> Self {
-        let mut instructions = vec![Counters::default(); kernel.code_len()];
-        for tally in tallies {
-            let (mut warps, mut threads, tally) = (0, 0, tally.itemized(kernel));
+    pub fn new<'a>(launch: &Launch, by_thread: impl IntoIterator<Item = &'a RawCounters>) -> Self {
+        let mut instructions = vec![Counters::default(); launch.code_len()];
+        for raw in by_thread {
+            let mut warps = 0;
+            let mut threads = 0;
+            let raw = raw.itemized(launch);
             for (pc, counters) in instructions.iter_mut().enumerate() {
-                (warps, threads) = (warps + tally.issues[pc][0], threads + tally.issues[pc][1]);
+                warps = warps + raw.issues[pc][0];
+                threads = threads + raw.issues[pc][1];
                 counters.warp_instructions += warps as u64;
                 counters.thread_instructions += threads as u64;
-                if matches!(kernel.instruction(pc as Pc).action(), Action::Branch | Action::Switch)
+                if matches!(launch.instruction(pc as Pc).action(), Action::Branch | Action::Switch)
                 {
                     counters.branches += warps as u64;
                 }
-                let [divergent, deepest] = tally.splits[pc];
+                let [divergent, deepest] = raw.splits[pc];
                 counters.divergent_branches += divergent;
                 counters.max_stack_depth =
                     counters.max_stack_depth.max(deepest).max(warps.min(1) as u64);
             }
             for (&pc, Traffic { global, shared, .. }) in
-                kernel.image.memory_sites.iter().cycle().zip(&tally.traffic)
+                launch.image.memory_sites.iter().cycle().zip(&raw.traffic)
             {
                 let counters = &mut instructions[pc as usize];
                 counters.global_load.add(&global[AccessKind::Load as usize]);
@@ -192,11 +200,11 @@ impl Profile {
     }
 
     /// The source lines that ran, in order, each with its first instruction that ran.
-    pub fn lines(&self, kernel: &Kernel) -> Vec<(Pc, Counters)> {
+    pub fn lines(&self, launch: &Launch) -> Vec<(Pc, Counters)> {
         let mut lines = IndexMap::new();
         for (pc, counters) in (0..).zip(&self.instructions).filter(|(_, c)| c.warp_instructions > 0)
         {
-            let line = (kernel.instruction(pc).span.file, kernel.line(pc));
+            let line = (launch.instruction(pc).span.file, launch.line(pc));
             lines.entry(line).or_insert((pc, Counters::default())).1.add(counters);
         }
         lines.sort_keys();

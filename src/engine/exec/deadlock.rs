@@ -5,7 +5,7 @@ use warpstep_isa::lanes::Mask;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::engine::compile::config::Reconvergence;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::results::finding::{Finding, FindingKind};
 use crate::engine::results::place::{Pc, lane_list, numbered};
 use crate::engine::warp::block::Block;
@@ -27,7 +27,7 @@ fn occupied(paths: &[Path]) -> impl Iterator<Item = (&Path, Mask)> {
 
 /// The lanes at each instruction, with the warps that are in the same state folded together.
 fn describe(
-    kernel: &Kernel,
+    launch: &Launch,
     block: &Block,
     running: &str,
     mut report: Box<Diagnostic>,
@@ -45,7 +45,7 @@ fn describe(
                 Wait::Sync => {
                     format!(
                         "waiting for {}",
-                        lane_list(scratch.awaited(kernel, index, path.pc, lanes) & !lanes)
+                        lane_list(scratch.awaited(launch, index, path.pc, lanes) & !lanes)
                     )
                 }
                 _ if lanes == busy || path.wait == Wait::Yielded => running.to_owned(),
@@ -63,11 +63,11 @@ fn describe(
     for ((pc, lanes, doing), warps) in states.into_iter().take(MOST_LABELS) {
         let warps = numbered("warp", warps);
         let who = if lanes == 0 { warps } else { format!("{} of {warps}", lane_list(lanes)) };
-        let label = format!("{who}: {doing}{}", kernel.origin_suffix(pc));
-        let origin = kernel.module.origin(kernel.instruction(pc));
-        let place = origin.unwrap_or_else(|| format!("line {}", kernel.line(pc)));
+        let label = format!("{who}: {doing}{}", launch.origin_suffix(pc));
+        let origin = launch.module.origin(launch.instruction(pc));
+        let place = origin.unwrap_or_else(|| format!("line {}", launch.line(pc)));
         report.message += &format!("; {who} at {place}: {doing}");
-        report = report.label(kernel.instruction(pc).span, label);
+        report = report.label(launch.instruction(pc).span, label);
     }
     report
 }
@@ -75,15 +75,15 @@ fn describe(
 /// The title stays short on the terminal, where the labels say the rest; the JSON message has all.
 pub fn stuck_finding(
     kind: FindingKind,
-    kernel: &Kernel,
+    launch: &Launch,
     block: &Block,
     title: String,
     running: &str,
 ) -> Finding {
     let mut finding = Finding::new(
         kind,
-        describe(kernel, block, running, Diagnostic::new(&title)),
-        &kernel.module.sources,
+        describe(launch, block, running, Diagnostic::new(&title)),
+        &launch.module.sources,
     );
     finding.diagnostic.message = title;
     let runs =
@@ -92,17 +92,17 @@ pub fn stuck_finding(
         block.warps.iter().enumerate().find_map(|(index, warp)| Some((index, warp.paths().last()?)))
     };
     if let Some((warp, path)) = runs.or_else(waits) {
-        finding.place = kernel.place(path.pc, block.thread(warp, path.lanes));
+        finding.place = launch.place(path.pc, block.thread(warp, path.lanes));
     }
     finding
 }
 
-pub fn explain_deadlock(kernel: &Kernel, block: &Block) -> Box<Finding> {
-    let title = format!("every thread of {} is waiting", kernel.block_name(block.index()));
-    let mut finding = stuck_finding(FindingKind::Deadlock, kernel, block, title, "");
+pub fn explain_deadlock(launch: &Launch, block: &Block) -> Box<Finding> {
+    let title = format!("every thread of {} is waiting", launch.block_name(block.index()));
+    let mut finding = stuck_finding(FindingKind::Deadlock, launch, block, title, "");
     let at_sync = |warp: &Warp| warp.paths().iter().filter(|path| path.wait == Wait::Sync).count();
     finding.diagnostic.help = Some(match block.warps.iter().map(at_sync).max() {
-        Some(2..) if kernel.model == Reconvergence::Stack => TRY_INDEPENDENT,
+        Some(2..) if launch.model == Reconvergence::Stack => TRY_INDEPENDENT,
         Some(1..) => "every lane that a `.sync` mask names must reach the same kind of instruction with the same mask",
         _ => "all threads that a barrier waits for must reach that same barrier",
     }.into());
@@ -111,12 +111,12 @@ pub fn explain_deadlock(kernel: &Kernel, block: &Block) -> Box<Finding> {
 
 /// Where the warps of the oldest of these blocks are, for someone who has interrupted the launch.
 pub fn whereabouts<'a>(
-    kernel: &Kernel,
+    launch: &Launch,
     blocks: impl Iterator<Item = &'a Block>,
 ) -> Box<Diagnostic> {
     let Some(block) = blocks.min_by_key(|block| block.index()) else {
         return Diagnostic::new("no block was half done");
     };
-    let title = format!("this is where {} was", kernel.block_name(block.index()));
-    Box::new(Diagnostic { message: title, ..*describe(kernel, block, "running", Box::default()) })
+    let title = format!("this is where {} was", launch.block_name(block.index()));
+    Box::new(Diagnostic { message: title, ..*describe(launch, block, "running", Box::default()) })
 }

@@ -1,11 +1,11 @@
-//! The inner loop: a warp's straight runs, and what closes them.
+//! The inner loop: a warp's basic blocks, and what closes them.
 
 use warpstep_isa::lanes::{Mask, Rows, mask_of};
 
 use super::context::{Context, Faulting, Slice};
 use super::storage::Storage;
 use crate::engine::compile::image::Edge;
-use crate::engine::compile::plan::{Closer, Guard, Op, Plan, Run, UNGUARDED, Work};
+use crate::engine::compile::plan::{BasicBlock, Guard, Op, Plan, Terminator, UNGUARDED, Work};
 use crate::engine::results::finding::Finding;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
@@ -53,10 +53,10 @@ fn operate(
                 let lanes = guard.filter(rows, active);
                 work(rows.0, lanes, storage.shared);
             }
-            Work::Transfer(guard, transfer) => {
+            Work::Memory(guard, operation) => {
                 let lanes = guard.filter(rows, active);
                 if lanes != 0 {
-                    transfer
+                    operation
                         .run(op.pc, rows, lanes, is_logged, storage, context)
                         .map_err(|fault| (op.pc, fault))?;
                 }
@@ -75,33 +75,36 @@ fn run_together<'p>(
     storage: &mut Storage<'_>,
     end: i64,
     context: &mut Context<'_, '_>,
-) -> Faulting<(&'p Run, Mask)> {
+) -> Faulting<(&'p BasicBlock, Mask)> {
     let Warp { paths, spin, .. } = &*storage.warp;
     let bounds = if spin.seen.is_some() { Bounds::TIGHT } else { paths.bounds() };
     let (mut at, lanes) = paths.position();
-    let (runs, ops) = (plan.runs.as_slice(), plan.ops.as_slice());
-    let (mut cost, mut jumping) = (0, 0);
+    let basic_blocks = plan.basic_blocks.as_slice();
+    let ops = plan.ops.as_slice();
+    let mut cost = 0;
+    let mut jumping = 0;
     let last = loop {
-        let run = &runs[at.pc as usize];
+        let run = &basic_blocks[at.pc as usize];
         if !run.ops.is_empty() {
             let ops = &ops[run.ops.start as usize..run.ops.end as usize];
             if let Err((pc, fault)) = operate(ops, rows, lanes, false, storage, context) {
-                context.tally.cut_short(context.kernel, plan, at.pc..=pc, lanes);
+                context.counters.cut_short(context.launch, plan, at.pc..=pc, lanes);
                 break Err(fault);
             }
         }
-        context.tally.ran(run, lanes.count_ones());
+        context.counters.ran(run, lanes.count_ones());
         cost += i64::from(run.cost);
         jumping = run.guard.filter(rows, lanes);
         let edge = match jumping {
-            0 => &run.ways[0],
-            _ if jumping == lanes => &run.ways[1],
+            0 => &run.successors[0],
+            _ if jumping == lanes => &run.successors[1],
             _ => break Ok(run),
         };
         if !bounds.are_clear_of(edge) || context.fuel - cost <= end {
             break Ok(run);
         }
-        (at.pc, at.rank) = (edge.pc, edge.rank);
+        at.pc = edge.pc;
+        at.rank = edge.rank;
     };
     storage.warp.paths.pass(&at);
     storage.warp.charge(cost, context);
@@ -118,25 +121,27 @@ impl Block {
     ) -> Faulting<Slice> {
         let end = context.fuel - SLICE;
         loop {
-            let (block, state) = (self.index(), &mut self.warps[warp]);
+            let block = self.index();
+            let state = &mut self.warps[warp];
             let Some(path) = state.running().filter(|_| context.fuel > end) else {
                 return Ok(Slice::Ran);
             };
-            let (lanes, mut rows) = (path.lanes, rows(&mut self.file, plan, warp));
+            let lanes = path.lanes;
+            let mut rows = rows(&mut self.file, plan, warp);
             let mut storage = Storage { block, index: warp, warp: state, shared: &mut self.shared };
             let (run, jumping) = run_together(plan, &mut rows, &mut storage, end, context)?;
 
             // Mostly a whole warp stops, and that sets no other going.
             let state = storage.warp;
-            match run.closer {
+            match run.terminator {
                 _ if state.paths().len() > 1 => {}
-                Closer::Barrier { barrier, next }
+                Terminator::Barrier { barrier, next }
                     if self.barriers.arrive_early(barrier, (warp, run.stop, lanes), self.live) =>
                 {
                     state.paths.block_all(run.stop, Wait::Barrier(barrier), next);
                     return Ok(Slice::Ran);
                 }
-                Closer::Exit { .. } if !self.barriers.any_in_use() => {
+                Terminator::Exit { .. } if !self.barriers.any_in_use() => {
                     state.paths.exit(lanes, Edge::default(), &mut context.log);
                     (state.live, self.live) = (0, self.live - lanes.count_ones());
                     return Ok(Slice::Ran);
@@ -160,7 +165,8 @@ impl Block {
         active: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let (block, mut rows) = (self.index(), rows(&mut self.file, plan, warp));
+        let block = self.index();
+        let mut rows = rows(&mut self.file, plan, warp);
         let mut storage =
             Storage { block, index: warp, warp: &mut self.warps[warp], shared: &mut self.shared };
         operate(
@@ -183,32 +189,32 @@ impl Block {
     #[inline(always)]
     pub(super) fn close(
         &mut self,
-        run: &Run,
+        run: &BasicBlock,
         jumping: Mask,
         warp: usize,
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
-        let [next, taken] = &run.ways;
-        match run.closer {
-            Closer::Branch if jumping != 0 && jumping != lanes => Ok(self.branch(
+        let [next, taken] = &run.successors;
+        match run.terminator {
+            Terminator::Branch if jumping != 0 && jumping != lanes => Ok(self.branch(
                 warp,
                 run.stop,
                 &mut [(*next, lanes & !jumping), (*taken, jumping)],
                 context,
             )),
-            Closer::Branch | Closer::Fall => {
+            Terminator::Branch | Terminator::Fall => {
                 Ok(self.follow(warp, if jumping == 0 { *next } else { *taken }, context))
             }
-            Closer::Barrier { barrier, next } => {
+            Terminator::Barrier { barrier, next } => {
                 self.warps[warp].paths.set_pc(run.stop);
                 self.wait_at_barrier(warp, run.stop, barrier, lanes, next, context);
                 Ok(Slice::Ran)
             }
-            Closer::Exit { .. } => {
+            Terminator::Exit { .. } => {
                 self.exit(warp, lanes, Edge::default(), context).map(|()| Slice::Ran)
             }
-            Closer::Other => {
+            Terminator::Other => {
                 self.warps[warp].paths.set_pc(run.stop);
                 self.execute_other(warp, run.stop, lanes, context)
             }
@@ -248,8 +254,8 @@ impl Block {
         }
         let paths = &mut self.warps[warp].paths;
         let depth =
-            paths.diverge(groups, &context.kernel.image.sites[pc as usize], &mut context.log);
-        context.tally.split(pc, true, depth);
+            paths.diverge(groups, &context.launch.image.sites[pc as usize], &mut context.log);
+        context.counters.split(pc, true, depth);
         context.fuel -= 8;
         Slice::Ran
     }

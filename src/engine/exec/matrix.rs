@@ -33,7 +33,8 @@ impl Block {
         data: &mut [u8],
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let (block, shared) = (self.index(), &mut self.shared);
+        let block = self.index();
+        let shared = &mut self.shared;
         let mut storage = Storage { block, index: warp, warp: &mut self.warps[warp], shared };
         for group in storage.resolve(&request, Addresses::Long(at, 0), lanes, context)? {
             match request.kind {
@@ -52,7 +53,7 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
         self.run_operations(warp, pc, lanes, context)?;
-        let instruction = context.kernel.instruction(pc);
+        let instruction = context.launch.instruction(pc);
         let kind = if instruction.writes.is_empty() { AccessKind::Store } else { AccessKind::Load };
         let request =
             Request { pc, kind, space: instruction.addresses[0].space, bytes: ROW_BYTES as u32 };
@@ -77,9 +78,10 @@ impl Block {
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let (pc, instruction) = (request.pc, context.kernel.instruction(request.pc));
-        let (matrices, addresses) =
-            (instruction.writes.len().max(instruction.reads.len()), self.addresses(warp, pc, 0));
+        let pc = request.pc;
+        let instruction = context.launch.instruction(request.pc);
+        let matrices = instruction.writes.len().max(instruction.reads.len());
+        let addresses = self.addresses(warp, pc, 0);
         let place = |matrix: usize, lane, half| {
             let (row, column) = (layout.position)(lane, half);
             (8 * matrix + row) * ROW_BYTES + 2 * column
@@ -121,8 +123,10 @@ impl Block {
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let (pc, instruction) = (request.pc, context.kernel.instruction(request.pc));
-        let (base, size) = (self.addresses(warp, pc, 0), layout.element_bytes as usize);
+        let pc = request.pc;
+        let instruction = context.launch.instruction(request.pc);
+        let base = self.addresses(warp, pc, 0);
+        let size = layout.element_bytes as usize;
         let stored = instruction.reads.len() - usize::from(layout.default_stride.is_none());
         let strides = layout
             .default_stride
@@ -156,9 +160,10 @@ impl Block {
 
     /// The copy is done at once, which is one of the timings that PTX allows.
     pub(super) fn async_copy(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<()> {
-        let (kernel, At { warp, pc, lanes, .. }) = (context.kernel, at);
+        let launch = context.launch;
+        let At { warp, pc, lanes, .. } = at;
         self.run_operations(warp, pc, lanes, context)?;
-        let instruction = kernel.instruction(pc);
+        let instruction = launch.instruction(pc);
         let size = self.read(warp, pc, 0)[lanes.trailing_zeros() as usize];
         let copied = match instruction.reads.get(1).map(|read| read.ty) {
             None => [size; WARP],
@@ -174,14 +179,15 @@ impl Block {
                 "`cp.async` copies 4, 8 or 16 bytes and reads no more; this reads {} for {size}",
                 copied[lane]
             );
-            return Err(kernel.finding(
+            return Err(launch.finding(
                 FindingKind::InvalidOperand,
                 pc,
                 self.thread(warp, 1 << lane),
                 message,
             ));
         }
-        let (to, from) = (self.addresses(warp, pc, 0), self.addresses(warp, pc, 1));
+        let to = self.addresses(warp, pc, 0);
+        let from = self.addresses(warp, pc, 1);
         let request = |kind, index: usize, bytes| Request {
             pc,
             kind,
@@ -204,8 +210,8 @@ impl Block {
             // A part is read in ever smaller pieces, so that it is checked to the byte.
             let mut done = 0;
             for piece in [8, 4, 2, 1].into_iter().filter(|piece| count as usize & piece != 0) {
-                let (mut part, from) =
-                    (vec![0; piece * WARP], from.map(|address| address.wrapping_add(done as u64)));
+                let mut part = vec![0; piece * WARP];
+                let from = from.map(|address| address.wrapping_add(done as u64));
                 self.access(
                     warp,
                     request(AccessKind::Load, 1, piece as u32),

@@ -4,9 +4,9 @@ use std::ops::{ControlFlow, Range};
 
 use warpstep_isa::lanes::{Mask, Values};
 
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::memory::global::Memory;
-use crate::engine::memory::store_buffer::Writes;
+use crate::engine::memory::store_buffer::StoreBuffer;
 use crate::engine::results::event::{Access, Change};
 use crate::engine::results::finding::Finding;
 use crate::engine::results::place::Pc;
@@ -49,10 +49,10 @@ pub trait Observer {
 /// What a warp has around it between two instructions.
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
-    pub kernel: &'a Kernel,
+    pub launch: &'a Launch,
     /// Without `writes`, which its SM has not yet committed.
     pub memory: &'a Memory,
-    pub writes: &'a Writes,
+    pub writes: &'a StoreBuffer,
     /// What the SM has printed in this turn.
     pub output: &'a [u8],
     pub block: &'a Block,
@@ -61,7 +61,7 @@ pub struct Scene<'a> {
 
 /// One instruction of one warp, just executed.
 pub struct Step<'a> {
-    pub kernel: &'a Kernel,
+    pub launch: &'a Launch,
     /// Without the writes that are not yet committed.
     pub memory: &'a Memory,
     pub block: &'a Block,
@@ -81,7 +81,7 @@ pub struct Step<'a> {
     pub tolerated: &'a [Finding],
     /// What it printed.
     pub printed: &'a [u8],
-    pub(super) writes: &'a Writes,
+    pub(super) writes: &'a StoreBuffer,
     pub(super) output: &'a [u8],
 }
 
@@ -91,8 +91,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn scene(&self) -> Scene<'a> {
-        let Self { kernel, memory, writes, output, block, warp, .. } = *self;
-        Scene { kernel, memory, writes, output, block, warp }
+        let Self { launch, memory, writes, output, block, warp, .. } = *self;
+        Scene { launch, memory, writes, output, block, warp }
     }
 
     /// False for a closing brace, which returns or exits without being an instruction.
@@ -103,6 +103,6 @@ impl<'a> Step<'a> {
     /// What its write number `index` now holds; `None` for `_`.
     pub fn written(&self, index: usize) -> Option<Values> {
         let register = self.instruction().writes[index].register?;
-        Some(self.block.register(self.kernel, self.warp, self.kernel.site(self.pc).0, register))
+        Some(self.block.register(self.launch, self.warp, self.launch.site(self.pc).0, register))
     }
 }

@@ -36,9 +36,10 @@ impl Block {
             bytes: bytes as u32,
         };
         let (lanes, thread): (Mask, _) = (1 << lane, self.thread(at.warp, 1 << lane));
-        let (block, shared) = (self.index(), &mut self.shared);
+        let block = self.index();
+        let shared = &mut self.shared;
         let storage = Storage { block, index: at.warp, warp: &mut self.warps[at.warp], shared };
-        let map = Map { kernel: context.kernel, memory: context.memory, calls: storage.calls() };
+        let map = Map { launch: context.launch, memory: context.memory, calls: storage.calls() };
         let group = request.group(Addresses::Long(&[address; WARP], 0), lanes, map);
         let group = group.ok_or_else(|| request.explain(address, thread, map))?;
         let mut data = [0; 8 * WARP];
@@ -79,7 +80,7 @@ impl Block {
         why: String,
         context: &Context<'_, '_>,
     ) -> Box<Finding> {
-        context.kernel.finding(
+        context.launch.finding(
             FindingKind::InvalidOperand,
             at.pc,
             self.thread(at.warp, 1 << lane),
@@ -109,7 +110,7 @@ impl Block {
     }
 
     pub(super) fn printf(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<()> {
-        let instruction = context.kernel.instruction(at.pc);
+        let instruction = context.launch.instruction(at.pc);
         let Detail::Format(text) = &instruction.detail else { return Ok(()) };
         let format = Format::parse(text.as_bytes());
         let columns: Vec<_> =
@@ -139,7 +140,8 @@ impl Block {
             let address = arguments[0].number(lane);
             let text = self.string(at, lane, (address, usize::MAX), context)?;
             let format = Format::parse(&text);
-            let (mut values, mut offset) = (Vec::new(), 0_usize);
+            let mut values = Vec::new();
+            let mut offset = 0_usize;
             for argument in format.arguments() {
                 let bytes = if argument == Argument::Int32 { 4 } else { 8 };
                 offset = offset.next_multiple_of(bytes);
@@ -169,10 +171,12 @@ impl Block {
             let bytes = self.string(at, lane, (arguments[index].number(lane), usize::MAX), context);
             String::from_utf8_lossy(bytes.as_deref().unwrap_or(b"?")).into_owned()
         };
-        let (claim, file, function, line) =
-            (text(0), text(1), text(3), arguments[2].number(lane) as u32);
+        let claim = text(0);
+        let file = text(1);
+        let function = text(3);
+        let line = arguments[2].number(lane) as u32;
         let message = format!("assertion `{claim}` failed at {file}:{line}, in `{function}`");
-        context.kernel.finding(
+        context.launch.finding(
             FindingKind::Assertion,
             at.pc,
             self.thread(at.warp, at.lanes),

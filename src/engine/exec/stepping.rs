@@ -6,7 +6,7 @@ use super::context::{Context, Faulting, Pause, Slice};
 use super::inner_loop::SLICE;
 use super::observer::{Observer, Scene, Step};
 use crate::engine::compile::image::Kind;
-use crate::engine::compile::plan::{Closer, Work};
+use crate::engine::compile::plan::{Terminator, Work};
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
 use crate::engine::warp::reconvergence::Path;
@@ -24,10 +24,11 @@ impl Block {
         warp: usize,
         context: &mut Context<'_, '_>,
     ) -> Result<Slice, Pause> {
-        let (end, plan) = (context.fuel - SLICE, context.kernel.plan(true));
+        let end = context.fuel - SLICE;
+        let plan = context.launch.plan(true);
         while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
-            let run = &plan.runs[path.pc as usize];
-            let count = run.stop - path.pc + u32::from(!matches!(run.closer, Closer::Fall));
+            let run = &plan.basic_blocks[path.pc as usize];
+            let count = run.stop - path.pc + u32::from(!matches!(run.terminator, Terminator::Fall));
             let slice = self.advance(warp, count, context)?;
             if slice != Slice::Ran {
                 return Ok(slice);
@@ -36,17 +37,19 @@ impl Block {
         Ok(Slice::Ran)
     }
 
-    /// Runs `count` instructions of an observed block's warp, all within one straight run.
+    /// Runs `count` instructions of an observed block's warp, all within one basic block.
     pub fn advance(
         &mut self,
         warp: usize,
         mut count: u32,
         context: &mut Context<'_, '_>,
     ) -> Result<Slice, Pause> {
-        let (plan, mut slice) = (context.kernel.plan(true), Slice::Ran);
+        let plan = context.launch.plan(true);
+        let mut slice = Slice::Ran;
         while let Some(path) = self.warps[warp].running().filter(|_| count > 0) {
-            let (pc, active) = (path.pc, path.lanes);
-            let offered = pc..plan.runs[pc as usize].computes_until.min(pc + count);
+            let pc = path.pc;
+            let active = path.lanes;
+            let offered = pc..plan.basic_blocks[pc as usize].computes_until.min(pc + count);
             let absorbed = match &mut context.observer {
                 Some(observer) if !offered.is_empty() => {
                     observer.absorb(self, warp, offered, active)
@@ -54,17 +57,19 @@ impl Block {
                 _ => 0,
             };
             if absorbed == 0 {
-                (slice, count) = (self.step(warp, context)?, count - 1);
+                slice = self.step(warp, context)?;
+                count = count - 1;
                 continue;
             }
-            let (first, rest) = (&plan.runs[pc as usize], &plan.runs[(pc + absorbed) as usize]);
+            let first = &plan.basic_blocks[pc as usize];
+            let rest = &plan.basic_blocks[(pc + absorbed) as usize];
             let Rows(rows) = rows(&mut self.file, plan, warp);
             for op in plan.ops(&(first.ops.start..rest.ops.start)) {
                 if let Work::Lanes(work) = &op.work {
                     work(rows, active, &mut self.shared);
                 }
             }
-            context.tally.issued(pc, pc + absorbed, active);
+            context.counters.issued(pc, pc + absorbed, active);
             context.watching += ABSORBING * u64::from(absorbed);
             self.charge(warp, first.cost - rest.cost, context);
             self.warps[warp].paths.set_pc(pc + absorbed);
@@ -78,21 +83,24 @@ impl Block {
         let Some(&Path { pc, lanes: active, .. }) = self.warps[warp].running() else {
             return Ok(Slice::Ran);
         };
-        let kernel = context.kernel;
-        let (plan, site) = (kernel.plan(true), &kernel.image.sites[pc as usize]);
+        let launch = context.launch;
+        let plan = launch.plan(true);
+        let site = &launch.image.sites[pc as usize];
         if site.kind == (Kind::Poll { parks: true }) && !context.serial {
             return Ok(Slice::Parked);
         }
         if let Context { observer: Some(observer), memory, writes, output, .. } = context
             && observer
-                .before(&Scene { kernel, memory, writes, output, block: self, warp })
+                .before(&Scene { launch, memory, writes, output, block: self, warp })
                 .is_break()
         {
             return Err(Pause::Abandoned);
         }
         let observer = context.observer.as_deref();
-        let (decoded, printed) = (&plan.decoded[pc as usize], context.output.len());
-        let (view, instruction) = (rows(&mut self.file, plan, warp), kernel.instruction(pc));
+        let decoded = &plan.decoded[pc as usize];
+        let printed = context.output.len();
+        let view = rows(&mut self.file, plan, warp);
+        let instruction = launch.instruction(pc);
         let executed = decoded.guard.filter(&view, active);
         let mut reads = Vec::new();
         if let warpstep_isa::Action::Collective(_) = instruction.action() {
@@ -105,13 +113,19 @@ impl Block {
             warpstep_isa::simd::vectorized(Single { block: self, warp, pc, active, context });
 
         let Context { observer, log, memory, writes, output, .. } = context;
-        (log.is_on, log.tolerates) = (false, false);
+        log.is_on = false;
+        log.tolerates = false;
         if let Some(observer) = observer {
-            let (accesses, changes, tolerated) = (&log.accesses, &log.changes, &log.tolerated);
-            let (fault, printed) = (result.as_ref().err().map(Box::as_ref), &output[printed..]);
-            let (memory, block, reads) = (*memory, &*self, reads.as_slice());
+            let accesses = &log.accesses;
+            let changes = &log.changes;
+            let tolerated = &log.tolerated;
+            let fault = result.as_ref().err().map(Box::as_ref);
+            let printed = &output[printed..];
+            let memory = *memory;
+            let block = &*self;
+            let reads = reads.as_slice();
             let step = Step {
-                kernel,
+                launch,
                 memory,
                 block,
                 warp,
@@ -157,20 +171,20 @@ impl warpstep_isa::simd::Work for Single<'_, '_, '_> {
     #[inline(always)]
     fn run(self) -> Self::Output {
         let Self { block, warp, pc, active, context } = self;
-        let plan = context.kernel.plan(true);
-        let run = &plan.runs[pc as usize];
+        let plan = context.launch.plan(true);
+        let run = &plan.basic_blocks[pc as usize];
         if run.stop == pc {
-            context.tally.ran(run, active.count_ones());
+            context.counters.ran(run, active.count_ones());
             block.charge(warp, run.cost, context);
             let jumping = run.guard.filter(&rows(&mut block.file, plan, warp), active);
             return block.close(run, jumping, warp, active, context);
         }
-        context.tally.issued(pc, pc + 1, active);
+        context.counters.issued(pc, pc + 1, active);
         block.operate(plan, pc, warp, active, context)?;
-        block.charge(warp, context.kernel.image.sites[pc as usize].cost, context);
-        match run.closer {
-            Closer::Fall if run.stop == pc + 1 => {
-                return Ok(block.follow(warp, run.ways[0], context));
+        block.charge(warp, context.launch.image.sites[pc as usize].cost, context);
+        match run.terminator {
+            Terminator::Fall if run.stop == pc + 1 => {
+                return Ok(block.follow(warp, run.successors[0], context));
             }
             _ => block.warps[warp].paths.set_pc(pc + 1),
         }

@@ -59,12 +59,12 @@ pub fn extent(group: &Group, bytes: usize) -> std::ops::Range<usize> {
 
 #[inline(always)]
 pub fn count(request: &Request, memory_site: u32, group: &Group, context: &mut Context<'_, '_>) {
-    let (Request { kind, bytes, .. }, Group { offsets, lanes, is_contiguous, .. }) =
-        (*request, group);
+    let Request { kind, bytes, .. } = *request;
+    let Group { offsets, lanes, is_contiguous, .. } = group;
     if let (Space::Global, Target::Buffer(id)) = (group.space, group.target) {
         reach(&mut context.sectors, id, *lanes, |lane| offsets[lane]);
     }
-    let traffic = context.tally.traffic(memory_site);
+    let traffic = context.counters.traffic(memory_site);
     match group.space {
         Space::Global if *is_contiguous => traffic.global[kind as usize]
             .add(&coalesce::global_span(offsets[0], bytes * WARP as u32)),
@@ -94,14 +94,14 @@ impl Storage<'_> {
     ) -> Faulting<Vec<Group>> {
         let thread = Thread { block: self.block, warp: self.index, lane: 0 };
         let groups = request.groups(addresses, lanes, self.calls(), thread, context)?;
-        let site = context.kernel.image.sites[request.pc as usize].memory_site;
+        let site = context.launch.image.sites[request.pc as usize].memory_site;
         // Buffers share no line, so their counts add up; shared arrays share the banks.
         let mut shared: Option<Group> = None;
         for (earlier, group) in
             groups.iter().filter(|group| group.space == Space::Global).enumerate()
         {
             count(request, site, group, context);
-            context.tally.traffic(site).global[request.kind as usize].requests -=
+            context.counters.traffic(site).global[request.kind as usize].requests -=
                 u64::from(earlier > 0);
         }
         for group in groups.iter().filter(|group| group.space == Space::Shared) {
@@ -124,7 +124,7 @@ impl Storage<'_> {
     ) -> Option<&'a [u8]> {
         match group.target {
             Target::Shared(_) => Some(&self.shared.bytes),
-            Target::Parameters => Some(&context.kernel.launch.parameters),
+            Target::Parameters => Some(&context.launch.config.parameters),
             Target::Local => None,
             Target::Buffer(id) => (!context.writes.may_cover(id, || extent(group, bytes)))
                 .then_some(&context.memory.buffer(id).bytes),
@@ -142,13 +142,13 @@ impl Storage<'_> {
         let bytes = data.len() / WARP;
         let plain = self.plain_bytes(group, bytes, context);
         if let (None, Target::Buffer(_)) = (plain, group.target) {
-            context.overlay.catch_up(context.writes, context.memory);
+            context.forwarding.catch_up(context.writes, context.memory);
         }
         with_size!(bytes, N => for lane in each(group.lanes) {
             let offset = group.offsets[lane];
             let source = match (plain, group.target) {
                 (Some(source), _) => &source[offset as usize..],
-                (None, Target::Buffer(id)) => context.overlay.bytes(context.memory, id, offset),
+                (None, Target::Buffer(id)) => context.forwarding.bytes(context.memory, id, offset),
                 (None, _) => &self.warp.stacks[lane].bytes[offset as usize..],
             };
             data[lane * N..][..N].copy_from_slice(&source[..N]);
@@ -175,7 +175,8 @@ impl Storage<'_> {
         order: Order,
         context: &mut Context<'_, '_>,
     ) {
-        let (data, first) = (&data[..N * WARP], group.offsets[0]);
+        let data = &data[..N * WARP];
+        let first = group.offsets[0];
         let cells =
             each(group.lanes).map(|lane| (lane, group.offsets[lane], &data[lane * N..][..N]));
         match group.target {

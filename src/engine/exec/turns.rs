@@ -4,7 +4,7 @@ use warpstep_isa::simd;
 
 use super::context::{Context, Pause, Slice};
 use super::deadlock::explain_deadlock;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::results::finding::Finding;
 use crate::engine::warp::block::Block;
 
@@ -47,14 +47,15 @@ impl Block {
 
     #[inline(always)]
     fn take_turns(&mut self, context: &mut Context<'_, '_>) -> Result<(), Pause> {
-        let plan = context.kernel.plan(self.plan.is_plain);
+        let plan = context.launch.plan(self.plan.is_plain);
         let is_watched = plan.is_plain && context.watches(self.index);
         let mut stuck = Stuck::default();
         while !self.is_finished() {
             if stuck.warps == self.warps.len() || context.fuel <= 0 {
-                return Err(self.pause(stuck, context.kernel));
+                return Err(self.pause(stuck, context.launch));
             }
-            let (warp, fuel) = (self.next_warp, context.fuel);
+            let warp = self.next_warp;
+            let fuel = context.fuel;
             self.next_warp = if warp + 1 == self.warps.len() { 0 } else { warp + 1 };
             let slice = if is_watched {
                 self.observed_slice(warp, context)?
@@ -62,7 +63,8 @@ impl Block {
                 self.slice(plan, warp, context)?
             };
             if slice == Slice::Ran && context.fuel != fuel {
-                (stuck.warps, stuck.any_spinning) = (0, false);
+                stuck.warps = 0;
+                stuck.any_spinning = false;
             } else {
                 stuck.note(slice, context.fuel != fuel);
             }
@@ -70,11 +72,11 @@ impl Block {
         Ok(())
     }
 
-    fn pause(&self, stuck: Stuck, kernel: &Kernel) -> Pause {
+    fn pause(&self, stuck: Stuck, launch: &Launch) -> Pause {
         match stuck {
             Stuck { any_parked: true, .. } => Pause::Parked,
             Stuck { any_spinning: false, warps, .. } if warps == self.warps.len() => {
-                self.deadlock(kernel).into()
+                self.deadlock(launch).into()
             }
             _ => Pause::Later,
         }
@@ -82,7 +84,7 @@ impl Block {
 
     /// The fault of a block in which every warp waits.
     #[cold]
-    pub fn deadlock(&self, kernel: &Kernel) -> Box<Finding> {
-        explain_deadlock(kernel, self)
+    pub fn deadlock(&self, launch: &Launch) -> Box<Finding> {
+        explain_deadlock(launch, self)
     }
 }

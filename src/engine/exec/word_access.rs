@@ -7,13 +7,13 @@ use warpstep_isa::{Space, simd};
 use super::addressing::Map;
 use super::context::{Context, reach};
 use super::storage::Storage;
-use crate::engine::compile::memory_operation::{Transfer, Words};
+use crate::engine::compile::memory_operation::{MemoryOperation, Words};
 use crate::engine::memory::address::{Addresses, Unit};
 use crate::engine::memory::coalesce::List;
 use crate::engine::memory::global::short_slot;
 use crate::engine::memory::shape::{HALF, Shape};
 use crate::engine::memory::{coalesce, prefetch};
-use crate::engine::results::event::AccessKind::{self, Load, Store};
+use crate::engine::results::event::AccessKind::{Load, Store};
 
 type Operands<'a> = warpstep_isa::operands::Operands<'a, 2>;
 /// The operands.
@@ -23,11 +23,12 @@ const ADDRESS: usize = 1;
 /// How far past a warp's words to prefetch: about where the next few warps or blocks will read.
 const AHEAD: usize = 512;
 
-impl Transfer {
+impl MemoryOperation {
     /// The same as the pointer's own, but with no choice left to make once `words` is known.
     #[inline(always)]
     fn addresses<'a>(&self, words: Words, operands: &'a Operands<'_>) -> Addresses<'a> {
-        let (row, offset) = (operands.narrow(ADDRESS), self.address.offset);
+        let row = operands.narrow(ADDRESS);
+        let offset = self.address.offset;
         let flip = if let Unit::Index { flip } = self.address.unit { flip } else { 0 };
         match words {
             Words::GlobalLoad | Words::GlobalStore => {
@@ -70,12 +71,12 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
-        let pattern = &mut context.tally.traffic(self.memory_site).pattern;
-        if matches!(words, Words::GlobalLoad | Words::IndexedLoad) && pattern.sits_out() {
+        let cache = &mut context.counters.traffic(self.memory_site).cache;
+        if matches!(words, Words::GlobalLoad | Words::IndexedLoad) && cache.sits_out() {
             return self.gather(words, operands, lanes, context);
         }
-        let start = pattern.recall(self.addresses(words, operands), lanes)?;
-        self.follow_pattern(words, start, operands, lanes, storage, context)
+        let start = cache.recall(self.addresses(words, operands), lanes)?;
+        self.follow_cache(words, start, operands, lanes, storage, context)
     }
 
     /// For an access that is not that.
@@ -87,15 +88,15 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
-        let pattern = &mut context.tally.traffic(self.memory_site).pattern;
-        if self.words != Words::Other && !pattern.sits_out() {
+        let cache = &mut context.counters.traffic(self.memory_site).cache;
+        if self.words != Words::Other && !cache.sits_out() {
             let addresses = self.address.addresses(rows);
-            let map = Map { kernel: context.kernel, memory: context.memory, calls: &[] };
+            let map = Map { launch: context.launch, memory: context.memory, calls: &[] };
             if let Some(start) =
-                pattern.learn(addresses, lanes, map.region(self.space, addresses.of(0)))
+                cache.learn(addresses, lanes, map.region(self.space, addresses.of(0)))
             {
                 let operands = &mut self.places.within(rows.0)?;
-                return self.follow_pattern(self.words, start, operands, lanes, storage, context);
+                return self.follow_cache(self.words, start, operands, lanes, storage, context);
             }
         }
         match self.words {
@@ -108,7 +109,7 @@ impl Transfer {
     }
 
     #[inline(always)]
-    fn follow_pattern(
+    fn follow_cache(
         &self,
         words: Words,
         start: u32,
@@ -117,31 +118,34 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
-        let traffic = context.tally.traffic(self.memory_site);
-        let (pattern, buffer) = (&traffic.pattern, traffic.pattern.buffer);
-        let (shape, offset) = (pattern.shape, |lane| pattern.offset(start, lane));
+        let traffic = context.counters.traffic(self.memory_site);
+        let cache = &traffic.cache;
+        let buffer = traffic.cache.buffer;
+        let shape = cache.shape;
+        let offset = |lane| cache.offset(start, lane);
         match words {
             Words::SharedLoad => {
                 blend(operands.narrow_mut(WORD), shape.read(&storage.shared.bytes, offset), lanes);
-                traffic.shared[Load as usize].add(&pattern.shared);
+                traffic.shared[Load as usize].add(&cache.shared);
             }
             Words::SharedStore => {
                 shape.write(storage.shared, offset, operands.narrow(WORD), lanes);
-                traffic.shared[Store as usize].add(&pattern.shared);
+                traffic.shared[Store as usize].add(&cache.shared);
             }
             Words::GlobalLoad | Words::IndexedLoad => {
-                (!context.writes.may_cover(buffer, || pattern.extent(start))).then_some(())?;
+                (!context.writes.may_cover(buffer, || cache.extent(start))).then_some(())?;
                 let bytes: &[u8] = &context.memory.buffer(buffer).bytes;
                 simd::prefetch(bytes, start as usize + AHEAD);
                 simd::prefetch(bytes, offset(HALF) as usize + AHEAD);
                 blend(operands.narrow_mut(WORD), shape.read(bytes, offset), lanes);
-                traffic.global[Load as usize].add(&pattern.global);
+                traffic.global[Load as usize].add(&cache.global);
                 reach(&mut context.sectors, buffer, lanes, offset);
             }
             Words::GlobalStore | Words::IndexedStore => {
-                let (values, writes) = (operands.narrow(WORD), &mut *context.writes);
+                let values = operands.narrow(WORD);
+                let writes = &mut *context.writes;
                 let weight = writes.weight();
-                writes.touch(buffer, pattern.extent(start));
+                writes.touch(buffer, cache.extent(start));
                 if shape == Shape::Run && lanes == ALL {
                     writes.store(buffer, start, bytemuck::cast_slice(values));
                 } else if shape == Shape::HalfRuns && lanes == ALL {
@@ -153,7 +157,7 @@ impl Transfer {
                     }
                 }
                 context.fuel -= writes.weight() - weight;
-                traffic.global[Store as usize].add(&pattern.global);
+                traffic.global[Store as usize].add(&cache.global);
                 reach(&mut context.sectors, buffer, lanes, offset);
             }
             Words::Other => return None,
@@ -174,8 +178,11 @@ impl Transfer {
         let (id, distance) = context.memory.locate(first.wrapping_add(self.address.offset))?;
         let bytes: &[u8] = &context.memory.buffer(id).bytes;
         (!context.writes.may_cover(id, || 0..bytes.len())).then_some(())?;
-        let ((words, _), base) = (bytes.as_chunks::<4>(), first.wrapping_sub(distance as u64));
-        let (mut list, mut length, mut last) = (List::new(), 0, 0);
+        let (words, _) = bytes.as_chunks::<4>();
+        let base = first.wrapping_sub(distance as u64);
+        let mut list = List::new();
+        let mut length = 0;
+        let mut last = 0;
         for lane in each(lanes) {
             last = self.addresses(kind, operands).row(lane).wrapping_sub(base);
             // The low bits of a misaligned offset become high ones, and put it out of bounds.
@@ -186,9 +193,9 @@ impl Transfer {
         }
         let span = distance as usize..last as usize;
         if length > WARP / 2 && (1..prefetch::CLOSE).contains(&span.len()) {
-            context.tally.prefetcher.follow(context.memory, id, span, self.indexes);
+            context.counters.prefetcher.follow(context.memory, id, span, self.indexes);
         }
-        context.tally.traffic(self.memory_site).global[Load as usize].add(&list.cost(length, 4));
+        context.counters.traffic(self.memory_site).global[Load as usize].add(&list.cost(length, 4));
         reach(&mut context.sectors, id, lanes, |_| distance as u32);
         Some(())
     }
@@ -202,18 +209,20 @@ impl Transfer {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
-        let (row, first) = (rows.narrow(self.address.slot), lanes.trailing_zeros() as usize % WARP);
+        let row = rows.narrow(self.address.slot);
+        let first = lanes.trailing_zeros() as usize % WARP;
         let (array, start) = short_slot(row[first].wrapping_add(self.address.offset as u32));
-        let (_, range) = context.kernel.layout.shared.get(array)?;
-        let (base, last) =
-            (row[first].wrapping_sub(start as u32), (range.end - range.start).checked_sub(4)?);
+        let (_, range) = context.launch.layout.shared.get(array)?;
+        let base = row[first].wrapping_sub(start as u32);
+        let last = (range.end - range.start).checked_sub(4)?;
         let offsets = per_lane(|lane| row[lane].wrapping_sub(base));
         let fit = mask_of(|lane| {
             (offsets[lane].wrapping_sub(range.start) <= last) & (offsets[lane] & 3 == 0)
         });
         (fit & lanes == lanes).then_some(())?;
 
-        let ((words, _), mut values) = (storage.shared.bytes.as_chunks_mut::<4>(), [0; WARP]);
+        let (words, _) = storage.shared.bytes.as_chunks_mut::<4>();
+        let mut values = [0; WARP];
         match (self.atomic, self.kind) {
             (Some(atomic), _) => {
                 let operands = [0, self.reads.len() - 1].map(|at| rows.narrow(self.reads[at]));
@@ -235,7 +244,7 @@ impl Transfer {
             rows.set_narrow(slot, values, lanes);
         }
         let cost = coalesce::shared(&offsets, lanes, 4, self.kind);
-        context.tally.traffic(self.memory_site).shared[self.kind as usize].add(&cost);
+        context.counters.traffic(self.memory_site).shared[self.kind as usize].add(&cost);
         Some(())
     }
 }

@@ -28,7 +28,8 @@ static UP_TO: [[u32; WARP]; WARP] = {
 fn novelty(offsets: &[u32; WARP], lanes: Mask) -> [u32; WARP] {
     let mut least = [u32::MAX; WARP];
     for earlier in each(lanes) {
-        let (offset, skipped) = (offsets[earlier], &UP_TO[earlier]);
+        let offset = offsets[earlier];
+        let skipped = &UP_TO[earlier];
         least = per_lane(|lane| least[lane].min((offsets[lane] ^ offset) | skipped[lane]));
     }
     least
@@ -62,7 +63,8 @@ impl List {
             repeats = Repeats::default();
             let mut start = CHUNK;
             while start < ends {
-                let (own, mut least) = (self.window(start), u32x4::MAX);
+                let own = self.window(start);
+                let mut least = u32x4::MAX;
                 let mut earlier = 0;
                 while earlier < start {
                     let near = |shift: usize| own ^ self.window(earlier + shift);
@@ -80,9 +82,11 @@ impl List {
     /// If they ascend, the nearest earlier offset is the one just before.
     #[inline(always)]
     fn add_ascending(&self, ends: usize, repeats: &mut Repeats) -> bool {
-        let (mut start, mut descents) = (CHUNK, u32x4::ZERO);
+        let mut start = CHUNK;
+        let mut descents = u32x4::ZERO;
         while start < ends {
-            let (own, before) = (self.window(start), self.window(start - 1));
+            let own = self.window(start);
+            let before = self.window(start - 1);
             descents |= own.simd_lt(before) & before.simd_lt(u32x4::MAX);
             repeats.add((own ^ before) & own.simd_lt(u32x4::MAX));
             start += CHUNK;
@@ -124,7 +128,8 @@ impl Repeats {
 
 #[inline(always)]
 pub fn global(offsets: &[u32; WARP], lanes: Mask, bytes: u32) -> GlobalCounters {
-    let (mut list, mut length) = (List::new(), 0);
+    let mut list = List::new();
+    let mut length = 0;
     for lane in each(lanes) {
         list.set(length, offsets[lane]);
         length += 1;
@@ -159,14 +164,16 @@ pub fn shared(offsets: &[u32; WARP], lanes: Mask, bytes: u32, kind: AccessKind) 
     {
         group *= 2;
     }
-    let (mut wavefronts, mut groups) = (0, 0);
+    let mut wavefronts = 0;
+    let mut groups = 0;
     for first in (0..WARP as u32).step_by(group as usize) {
         let served = lanes & (ALL >> (WARP as u32 - group) << first);
         if served != 0 {
             // Loads and stores of one word are served together; atomics take their turns.
             let wanted =
                 if kind == AccessKind::Atomic { served } else { distinct_words(offsets, served) };
-            (wavefronts, groups) = (wavefronts + busiest_bank(offsets, wanted), groups + 1);
+            wavefronts = wavefronts + busiest_bank(offsets, wanted);
+            groups = groups + 1;
         }
     }
     SharedCounters { requests: 1, wavefronts, bank_conflicts: wavefronts - groups }

@@ -125,7 +125,8 @@ impl Memory {
             let fail = |why: String| Diagnostic::at(variable.span, why);
             let mut bytes = self.zeroed(size).map_err(fail)?;
             bytes[..variable.initial.len()].copy_from_slice(&variable.initial);
-            let (name, element) = (demangle(&variable.name), variable.element);
+            let name = demangle(&variable.name);
+            let element = variable.element;
             let shape = vec![size / u64::from(element.bytes())];
             let id = self
                 .allocate(Buffer { name, element, shape, bytes: bytes.into(), initialized: true })

@@ -17,7 +17,7 @@ const LONGEST_PAUSE: u32 = 256;
 
 #[derive(Clone, Default)]
 #[repr(C, align(64))]
-pub struct Pattern {
+pub struct InlineCache {
     /// In bytes, and all multiples of 4.
     steps: [i32; WARP],
     /// The values of lane 0's address row that keep all lanes in bounds: so many from the first.
@@ -44,28 +44,31 @@ fn key(lanes: Mask, distance: u64) -> u64 {
     u64::from(lanes) << 32 | distance & 0xff
 }
 
-impl Pattern {
+impl InlineCache {
     #[inline(always)]
     fn has_steps_of(&self, addresses: Addresses<'_>) -> bool {
         // If the compiler knows that lane 0 matches, it compares 31 lanes, in odd pieces.
         use std::hint::black_box;
         match addresses {
             Addresses::Short(row, _) => {
-                let (first, mut differing) = (black_box(row[0]), 0);
+                let first = black_box(row[0]);
+                let mut differing = 0;
                 for (address, step) in row.iter().zip(&self.steps) {
                     differing |= address ^ first.wrapping_add_signed(*step);
                 }
                 differing == 0
             }
             Addresses::Index(row, ..) => {
-                let (first, mut differing) = (black_box(row[0]), 0);
+                let first = black_box(row[0]);
+                let mut differing = 0;
                 for (index, step) in row.iter().zip(&self.steps) {
                     differing |= index ^ first.wrapping_add_signed(*step >> 2);
                 }
                 differing == 0
             }
             Addresses::Long(row, _) => {
-                let (first, mut differing) = (black_box(row[0]), 0);
+                let first = black_box(row[0]);
+                let mut differing = 0;
                 for (address, step) in row.iter().zip(&self.steps) {
                     differing |= address.wrapping_sub(first).wrapping_sub(i64::from(*step) as u64);
                 }
@@ -109,19 +112,23 @@ impl Pattern {
             self.learn_steps(addresses)?;
         }
         let Region { target, start, length, distance, .. } = region?;
-        let (mut lowest, mut highest) = (0, i64::from(length) - 4);
+        let mut lowest = 0;
+        let mut highest = i64::from(length) - 4;
         if let Addresses::Index(..) = addresses {
             // An index that wraps round lands far away, though its step is small.
             let origin = distance - addresses.row(0) as i64;
-            (lowest, highest) = (origin.max(0), highest.min(origin + 4 * i64::from(u32::MAX)));
+            lowest = origin.max(0);
+            highest = highest.min(origin + 4 * i64::from(u32::MAX));
         }
-        let (lowest, highest) = (lowest - i64::from(self.least), highest - i64::from(self.most));
+        let lowest = lowest - i64::from(self.least);
+        let highest = highest - i64::from(self.most);
         if distance < lowest || distance > highest || (distance + i64::from(start)) % 4 != 0 {
             return None;
         }
-        let (moved, offset) = ((distance - lowest) as u64, start + distance as u32);
-        (self.first, self.count) =
-            (addresses.row(0).wrapping_sub(moved), (highest - lowest + 1) as u64);
+        let moved = (distance - lowest) as u64;
+        let offset = start + distance as u32;
+        self.first = addresses.row(0).wrapping_sub(moved);
+        self.count = (highest - lowest + 1) as u64;
         self.origin = start + lowest as u32;
 
         let offsets = per_lane(|lane| self.offset(offset, lane));

@@ -44,7 +44,8 @@ impl Shape {
         } else if self == Self::HalfWords {
             cast([[read::<u32>(bytes(0, 4)); HALF], [read(bytes(HALF, 4)); HALF]])
         } else {
-            let ((words, _), mut values) = (source.as_chunks::<4>(), [0; WARP]);
+            let (words, _) = source.as_chunks::<4>();
+            let mut values = [0; WARP];
             for (lane, value) in values.iter_mut().enumerate() {
                 *value = u32::from_le_bytes(words[offset(lane) as usize / 4]);
             }

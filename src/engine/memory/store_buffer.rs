@@ -33,8 +33,8 @@ impl Record {
     #[inline(always)]
     fn apply(&self, data: &[u8], start: usize, bytes: &mut [u8]) {
         let offset = self.offset as usize;
-        let (from, to) =
-            (offset.max(start), (offset + self.length as usize).min(start + bytes.len()));
+        let from = offset.max(start);
+        let to = (offset + self.length as usize).min(start + bytes.len());
         if from >= to {
             return;
         }
@@ -51,20 +51,21 @@ impl Record {
 
 #[inline(always)]
 fn apply_update(update: Update, operands: &[u8], target: &mut [u8]) {
-    let (b, c) = (number::from_bytes(&operands[..8]), number::from_bytes(&operands[8..16]));
+    let b = number::from_bytes(&operands[..8]);
+    let c = number::from_bytes(&operands[8..16]);
     let new = update(number::from_bytes(target), b, c).to_le_bytes();
     target.copy_from_slice(&new[..target.len()]);
 }
 
 #[derive(Clone, Default)]
-pub struct Writes {
+pub struct StoreBuffer {
     records: Vec<Record>,
     data: Vec<u8>,
     /// For each buffer written: a range that covers all of its writes.
     dirty: Vec<(BufferId, Range<usize>)>,
 }
 
-impl Writes {
+impl StoreBuffer {
     /// About how many bytes it takes.
     #[inline(always)]
     pub fn weight(&self) -> i64 {
@@ -150,7 +151,7 @@ impl Writes {
 }
 
 /// Applies a log to `bytes`, the part of `buffer` that starts at `start`.
-pub fn commit_range(log: &Writes, buffer: BufferId, start: usize, bytes: &mut [u8]) {
+pub fn commit_range(log: &StoreBuffer, buffer: BufferId, start: usize, bytes: &mut [u8]) {
     if log.may_cover(buffer, || start..start + bytes.len()) {
         let mut data = log.data.as_slice();
         for (index, record) in log.records.iter().enumerate() {
@@ -170,14 +171,14 @@ pub fn commit_range(log: &Writes, buffer: BufferId, start: usize, bytes: &mut [u
 /// The lines that a log has changed, for an SM that reads its own writes. It is only brought up to
 /// date when such a read comes, so a kernel that streams never pays for it.
 #[derive(Clone, Default)]
-pub struct Overlay {
+pub struct StoreForwarding {
     index: FxHashMap<(BufferId, u32), usize>,
     lines: Vec<[u8; LINE]>,
     /// How many of the log's records it has seen, how much of the last one, and how much data.
     applied: (usize, u32, usize),
 }
 
-impl Overlay {
+impl StoreForwarding {
     /// Needed whenever the log is cleared, or swapped for another.
     pub fn clear(&mut self) {
         if self.applied.0 > 0 {
@@ -191,7 +192,7 @@ impl Overlay {
         self.lines.len()
     }
 
-    pub(in crate::engine) fn catch_up(&mut self, log: &Writes, memory: &Memory) {
+    pub(in crate::engine) fn catch_up(&mut self, log: &StoreBuffer, memory: &Memory) {
         let (seen, length, mut data) = self.applied;
         // The last record that it saw may have grown since.
         let grown = log.records[..seen].last().filter(|last| last.length > length);
@@ -201,12 +202,12 @@ impl Overlay {
             ..*last
         });
         for record in tail.iter().chain(&log.records[seen..]) {
-            let (first, last) =
-                (record.offset as usize, (record.offset + record.length - 1) as usize);
+            let first = record.offset as usize;
+            let last = (record.offset + record.length - 1) as usize;
             for line in first / LINE..=last / LINE {
                 let index = *self.index.entry((record.buffer, line as u32)).or_insert_with(|| {
-                    let (mut copy, rest) =
-                        ([0; LINE], &memory.buffer(record.buffer).bytes[line * LINE..]);
+                    let mut copy = [0; LINE];
+                    let rest = &memory.buffer(record.buffer).bytes[line * LINE..];
                     copy[..rest.len().min(LINE)].copy_from_slice(&rest[..rest.len().min(LINE)]);
                     self.lines.push(copy);
                     self.lines.len() - 1

@@ -29,7 +29,8 @@ pub fn lane_list(lanes: Mask) -> String {
 
 /// A noun and the numbers of the set bits, with runs shortened.
 pub fn numbered(noun: &str, members: u32) -> String {
-    let (mut runs, mut rest) = (Vec::new(), u64::from(members));
+    let mut runs = Vec::new();
+    let mut rest = u64::from(members);
     while rest != 0 {
         let first = rest.trailing_zeros();
         let last = first + (rest >> first).trailing_ones() - 1;

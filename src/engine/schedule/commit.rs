@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::pool::{Jobs, WORTH_SHARING};
 use crate::engine::memory::global::Memory;
-use crate::engine::memory::store_buffer::{Writes, commit_range};
+use crate::engine::memory::store_buffer::{StoreBuffer, commit_range};
 use crate::engine::results::event::BufferId;
 
 /// Applies logs in order, and says whether there was anything in them. Threads take a range of
 /// addresses each, so the result is that of one thread.
 pub fn commit<'a>(
-    logs: impl IntoIterator<Item = &'a mut Writes>,
+    logs: impl IntoIterator<Item = &'a mut StoreBuffer>,
     memory: &mut Memory,
     jobs: &Jobs,
     written: &mut BTreeSet<BufferId>,
@@ -24,7 +24,8 @@ pub fn commit<'a>(
     }
     written.extend(dirty.keys());
     let mut parts = Vec::new();
-    let (mut buffers, mut next) = (memory.buffers.iter_mut(), 0);
+    let mut buffers = memory.buffers.iter_mut();
+    let mut next = 0;
     for (id, range) in dirty {
         let buffer = buffers.nth((id.0 - next) as usize).expect("a logged buffer exists");
         next = id.0 + 1;

@@ -10,18 +10,18 @@ use super::commit::commit;
 use super::outcome::{OnProgress, Outcome, Progress};
 use super::pool::{Jobs, WARPS_WORTH_SHARING, WORTH_SHARING};
 use super::sm::{PARALLEL_FUEL, Phase, Sm, Worker};
-use super::spinning::{ROUND_COST, Stall, explain_stall};
+use super::spinning::{ROUND_COST, SpinWatchdog, explain_stall};
 use super::watchdog::Watchdog;
 use super::work::Surcharges;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{host_memory, limits};
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::exec::context::Pause;
 use crate::engine::exec::counting::Profile;
 use crate::engine::exec::deadlock::whereabouts;
 use crate::engine::exec::observer::Observer;
 use crate::engine::memory::global::Memory;
-use crate::engine::memory::store_buffer::Writes;
+use crate::engine::memory::store_buffer::StoreBuffer;
 use crate::engine::results::event::BufferId;
 use crate::engine::results::finding::{Finding, FindingKind};
 use crate::engine::warp::block::Block;
@@ -63,7 +63,7 @@ pub struct Grid {
     pub(super) cost_since_finish: u64,
     /// Whether any block has polled in the latest round.
     has_polled: bool,
-    stall: Stall,
+    spinning: SpinWatchdog,
     watchdog: Watchdog,
     surcharges: Option<Surcharges>,
     /// The surcharges that the watchdog has been told of.
@@ -80,23 +80,23 @@ impl Grid {
     /// Runs one round, and says whether there is more to do.
     pub fn round(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         mut observer: Option<&mut (dyn Observer + '_)>,
     ) -> bool {
-        self.place(kernel);
+        self.place(launch);
         let finished_before = self.finished;
         let steps_before = self.steps;
         let watching_before = self.watching;
         self.has_polled = false;
         self.round_work = 0;
-        self.parallel_phase(kernel, memory, jobs, observer.as_deref_mut());
+        self.parallel_phase(launch, memory, jobs, observer.as_deref_mut());
         let mut wrote =
             commit(self.sms.iter_mut().map(|sm| &mut sm.writes), memory, jobs, &mut self.written);
         let parked = self.sms.iter().map(|sm| matches!(sm.turn.pause, Some(Pause::Parked)));
         let parked: Vec<_> = parked.collect();
-        let steps = self.collect_turns(kernel);
+        let steps = self.collect_turns(launch);
         self.last_round_steps = Some(steps);
 
         // A batch should fill most of a turn. Parked blocks may be waiting for their neighbours,
@@ -105,7 +105,7 @@ impl Grid {
             (self.finished - finished_before) * PARALLEL_FUEL as u64 * 3 / 4 / steps.max(1);
         self.batch = if parked.contains(&true) { 1 } else { fitting };
         if parked.contains(&true) && self.is_running() {
-            wrote |= self.serial_phase(kernel, memory, jobs, observer, &parked);
+            wrote |= self.serial_phase(launch, memory, jobs, observer, &parked);
         }
         self.steps += ROUND_COST * self.running().count() as u64;
         let cost = self.steps - steps_before + self.watching - watching_before;
@@ -113,29 +113,29 @@ impl Grid {
         // Logs, output and an observer's notes grow by about a byte a step.
         host_memory::note_use(cost as usize);
         if self.finished > finished_before {
-            self.stall = Stall::default();
+            self.spinning = SpinWatchdog::default();
             self.cost_since_finish = 0;
         } else if self.is_running() {
-            self.watch_for_stall(kernel, wrote);
+            self.watch_for_stall(launch, wrote);
         }
-        if kernel.launch.max_steps.is_none() && self.is_running() {
-            self.watch_progress(kernel, steps_before);
+        if launch.config.max_steps.is_none() && self.is_running() {
+            self.watch_progress(launch, steps_before);
         }
-        self.is_running() && self.finished < kernel.blocks()
+        self.is_running() && self.finished < launch.blocks()
     }
 
     /// Tells a listener how far it has got.
-    pub fn tell(&self, kernel: &Kernel, progress: &mut OnProgress<'_>) {
-        let whereabouts = &|| whereabouts(kernel, self.resident());
-        progress(&Progress { kernel, finished_blocks: self.finished, whereabouts });
+    pub fn tell(&self, launch: &Launch, progress: &mut OnProgress<'_>) {
+        let whereabouts = &|| whereabouts(launch, self.resident());
+        progress(&Progress { launch, finished_blocks: self.finished, whereabouts });
     }
 
     pub(super) fn is_running(&self) -> bool {
         self.fault.is_none() && !self.abandoned
     }
 
-    pub fn outcome(self, kernel: &Kernel) -> Outcome {
-        let profile = Profile::new(kernel, self.workers.iter().map(|worker| &worker.tally));
+    pub fn outcome(self, launch: &Launch) -> Outcome {
+        let profile = Profile::new(launch, self.workers.iter().map(|worker| &worker.counters));
         Outcome { profile, output: self.output, fault: self.fault, abandoned: self.abandoned }
     }
 
@@ -176,8 +176,8 @@ impl Grid {
     }
 
     /// About how much host memory a copy of it and of its memory takes, with observed blocks.
-    pub fn footprint(&self, kernel: &Kernel, memory: &Memory) -> usize {
-        let blocks = (self.resident().count() + self.workers.len()) * kernel.block_footprint(true);
+    pub fn footprint(&self, launch: &Launch, memory: &Memory) -> usize {
+        let blocks = (self.resident().count() + self.workers.len()) * launch.block_footprint(true);
         let buffers: usize = self.written.iter().map(|&id| memory.buffer(id).bytes.len()).sum();
         blocks + buffers + self.output.len()
     }
@@ -186,7 +186,7 @@ impl Grid {
     /// Says whether the block then goes on in the serial phase.
     pub fn preview(
         &self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &Memory,
         block: u64,
         observer: &mut dyn Observer,
@@ -196,9 +196,10 @@ impl Grid {
             .iter()
             .find(|sm| sm.resident.as_ref().is_some_and(is_it) || sm.queue.contains(&block));
         own.cloned().is_some_and(|mut sm| {
-            let (mut worker, mut writes) = (Worker::new(kernel), Writes::default());
+            let mut worker = Worker::new(launch);
+            let mut writes = StoreBuffer::default();
             sm.take_turn(
-                kernel,
+                launch,
                 memory,
                 &mut worker,
                 &mut writes,
@@ -211,13 +212,13 @@ impl Grid {
 
     /// Gives each idle SM a run of consecutive blocks. A round starts with this, and a second call
     /// changes nothing.
-    pub fn place(&mut self, kernel: &Kernel) {
+    pub fn place(&mut self, launch: &Launch) {
         if self.sms.is_empty() {
-            let count = (RESIDENT_BYTES / kernel.block_footprint(false)).clamp(2, limits::SMS);
-            self.sms.resize_with(count.min(kernel.blocks() as usize), Sm::default);
-            self.unplaced.push_back(0..kernel.blocks());
+            let count = (RESIDENT_BYTES / launch.block_footprint(false)).clamp(2, limits::SMS);
+            self.sms.resize_with(count.min(launch.blocks() as usize), Sm::default);
+            self.unplaced.push_back(0..launch.blocks());
         }
-        let even_share = (kernel.blocks() - self.finished).div_ceil(self.sms.len() as u64);
+        let even_share = (launch.blocks() - self.finished).div_ceil(self.sms.len() as u64);
         let batch = self.batch.clamp(1, even_share.max(1));
         for sm in self.sms.iter_mut().filter(|sm| sm.queue.is_empty()) {
             let Some(blocks) =
@@ -235,7 +236,7 @@ impl Grid {
 
     fn parallel_phase(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &Memory,
         jobs: &Jobs,
         mut observer: Option<&mut (dyn Observer + '_)>,
@@ -245,10 +246,10 @@ impl Grid {
         let pool = || workers.lock().expect("no worker panicked");
         let take_turn = |sm: &mut Sm, observer: Option<&mut (dyn Observer + '_)>| {
             let spare = pool().pop();
-            let mut worker = spare.unwrap_or_else(|| Worker::new(kernel));
+            let mut worker = spare.unwrap_or_else(|| Worker::new(launch));
             let mut writes = std::mem::take(&mut sm.writes);
-            worker.overlay.clear();
-            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer, phase);
+            worker.forwarding.clear();
+            sm.take_turn(launch, memory, &mut worker, &mut writes, observer, phase);
             sm.writes = writes;
             pool().push(worker);
         };
@@ -272,7 +273,7 @@ impl Grid {
                 break;
             }
         }
-        let warps = kernel.blocks() * kernel.warps_per_block() as u64;
+        let warps = launch.blocks() * launch.warps_per_block() as u64;
         let share = self
             .last_round_steps
             .map_or(warps >= WARPS_WORTH_SHARING, |steps| steps > WORTH_SHARING);
@@ -283,32 +284,33 @@ impl Grid {
     /// The parked blocks run one after another on one log, so each sees all that came before.
     fn serial_phase(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         mut observer: Option<&mut (dyn Observer + '_)>,
         parked: &[bool],
     ) -> bool {
-        let mut worker = self.workers.pop().unwrap_or_else(|| Worker::new(kernel));
+        let mut worker = self.workers.pop().unwrap_or_else(|| Worker::new(launch));
         let phase = Phase { is_serial: true, lists_sectors: self.watchdog.wants_sectors() };
-        let (mut writes, mut wrote) = (Writes::default(), false);
-        worker.overlay.clear();
+        let mut writes = StoreBuffer::default();
+        let mut wrote = false;
+        worker.forwarding.clear();
         for (sm, _) in self.sms.iter_mut().zip(parked).filter(|(_, parked)| **parked) {
-            sm.take_turn(kernel, memory, &mut worker, &mut writes, observer.as_deref_mut(), phase);
+            sm.take_turn(launch, memory, &mut worker, &mut writes, observer.as_deref_mut(), phase);
             if matches!(sm.turn.pause, Some(Pause::Fault(_) | Pause::Abandoned)) {
                 break;
             } else if writes.weight() > PARALLEL_FUEL {
                 wrote |= commit([&mut writes], memory, jobs, &mut self.written);
-                worker.overlay.clear();
+                worker.forwarding.clear();
             }
         }
         self.workers.push(worker);
-        self.collect_turns(kernel);
+        self.collect_turns(launch);
         wrote | commit([&mut writes], memory, jobs, &mut self.written)
     }
 
     /// Takes in what the SMs did, in their order, and returns the steps that they took.
-    fn collect_turns(&mut self, kernel: &Kernel) -> u64 {
+    fn collect_turns(&mut self, launch: &Launch) -> u64 {
         let mut steps = 0;
         for (at, sm) in self.sms.iter_mut().enumerate() {
             let turn = std::mem::take(&mut sm.turn);
@@ -330,68 +332,68 @@ impl Grid {
                 _ if self.output.len() > limits::OUTPUT_BYTES => {
                     let message =
                         format!("printf wrote more than {} MiB", limits::OUTPUT_BYTES >> 20);
-                    let at = Diagnostic::at(kernel.function().span, message);
+                    let at = Diagnostic::at(launch.function().span, message);
                     self.fault =
-                        Some(Finding::new(FindingKind::OutputLimit, at, &kernel.module.sources));
+                        Some(Finding::new(FindingKind::OutputLimit, at, &launch.module.sources));
                 }
                 _ => {}
             }
         }
         self.steps += steps;
-        self.stall.add_steps(steps);
+        self.spinning.add_steps(steps);
         steps
     }
 
     /// No block finished. Blocks that only poll may be waiting for others to start, as they would
     /// have on a GPU with more room; failing that, the launch is stuck once it uses up its steps.
-    fn watch_for_stall(&mut self, kernel: &Kernel, wrote: bool) {
+    fn watch_for_stall(&mut self, launch: &Launch, wrote: bool) {
         let sms = self.sms.len();
         let mut resident: Vec<_> =
             self.sms.iter_mut().filter_map(|sm| sm.resident.as_mut()).collect();
-        let is_polling = self.stall.observe(&mut resident, wrote);
-        let room = (MOST_RESIDENT_BYTES / kernel.block_footprint(false)).min(MOST_RESIDENT_BLOCKS);
-        let waiting = (kernel.blocks() - self.finished) as usize - resident.len();
+        let is_polling = self.spinning.observe(&mut resident, wrote);
+        let room = (MOST_RESIDENT_BYTES / launch.block_footprint(false)).min(MOST_RESIDENT_BLOCKS);
+        let waiting = (launch.blocks() - self.finished) as usize - resident.len();
         if is_polling && waiting > 0 && sms < room {
             let queued = self.sms.iter_mut().map(|sm| std::mem::take(&mut sm.queue));
             self.unplaced.extend(queued.filter(|queue| !queue.is_empty()));
             self.unplaced.make_contiguous().sort_by_key(|blocks| blocks.start);
             self.sms.resize_with(room.min(sms + waiting.min(sms)), Sm::default);
-        } else if self.stall.is_hopeless(kernel) {
-            self.give_up(kernel);
+        } else if self.spinning.is_hopeless(launch) {
+            self.give_up(launch);
         }
     }
 
     /// Without `--max-steps`, a launch runs for as long as the watchdog sees progress.
-    fn watch_progress(&mut self, kernel: &Kernel, steps_before: u64) {
+    fn watch_progress(&mut self, launch: &Launch, steps_before: u64) {
         let mut work = self.round_work + ROUND_COST * self.running().count() as u64;
         if self.steps / SURCHARGE_INTERVAL > steps_before / SURCHARGE_INTERVAL {
-            let surcharges = self.surcharges.get_or_insert_with(|| Surcharges::new(kernel));
-            let total = self.workers.iter().map(|it| surcharges.total(kernel, &it.tally)).sum();
+            let surcharges = self.surcharges.get_or_insert_with(|| Surcharges::new(launch));
+            let total = self.workers.iter().map(|it| surcharges.total(launch, &it.counters)).sum();
             work += total - std::mem::replace(&mut self.surcharged, total);
         }
-        self.watchdog.end_round(kernel, &self.sms, work);
+        self.watchdog.end_round(launch, &self.sms, work);
         if self.watchdog.is_hopeless() {
-            self.give_up(kernel);
+            self.give_up(launch);
         }
     }
 
-    fn give_up(&mut self, kernel: &Kernel) {
+    fn give_up(&mut self, launch: &Launch) {
         let blocks: Vec<_> = self.running().collect();
-        self.fault = Some(explain_stall(kernel, &blocks, &self.stall, self.has_polled));
+        self.fault = Some(explain_stall(launch, &blocks, &self.spinning, self.has_polled));
         self.has_stalled = true;
     }
 }
 
 /// Runs a launch to its end.
 pub fn run(
-    kernel: &Kernel,
+    launch: &Launch,
     memory: &mut Memory,
     jobs: &Jobs,
     progress: &mut OnProgress<'_>,
 ) -> Outcome {
     let mut grid = Grid::default();
-    while grid.round(kernel, memory, jobs, None) {
-        grid.tell(kernel, progress);
+    while grid.round(launch, memory, jobs, None) {
+        grid.tell(launch, progress);
     }
-    grid.outcome(kernel)
+    grid.outcome(launch)
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::base::diagnostic::Diagnostic;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::exec::counting::Profile;
 use crate::engine::results::finding::{Finding, FindingKind};
 
@@ -27,7 +27,7 @@ impl Outcome {
 
 /// How far a launch has got.
 pub struct Progress<'a> {
-    pub kernel: &'a Kernel,
+    pub launch: &'a Launch,
     pub finished_blocks: u64,
     /// Says where the warps are.
     pub whereabouts: &'a dyn Fn() -> Box<Diagnostic>,

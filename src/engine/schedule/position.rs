@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use crate::base::number;
-use crate::engine::compile::launch::Kernel;
-use crate::engine::compile::special::{Variation, variation};
+use crate::engine::compile::launch::Launch;
+use crate::engine::compile::special::{Uniformity, uniformity};
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::Block;
 use crate::ir::flow::loops::{Counter, Invariant};
@@ -43,18 +43,18 @@ impl Position {
 
 impl Block {
     /// `None` if the thread has exited.
-    pub fn position(&self, kernel: &Kernel, warp: usize, lane: usize) -> Option<Position> {
+    pub fn position(&self, launch: &Launch, warp: usize, lane: usize) -> Option<Position> {
         let path = self.warps[warp].paths().iter().rfind(|path| path.lanes >> lane & 1 == 1)?;
         let mut levels = SmallVec::new();
         for (depth, pc) in path.calls.iter().map(|frame| frame.call).chain([path.pc]).enumerate() {
-            let (id, index) = kernel.site(pc);
+            let (id, index) = launch.site(pc);
             // Its registers hold the values of its innermost call alone.
-            if kernel.image.functions[&id].is_recursive {
+            if launch.image.functions[&id].is_recursive {
                 break;
             }
-            let function = kernel.module.function(id);
+            let function = launch.module.function(id);
             let rank = function.flow().ranks[index as usize];
-            let thread = Reader { block: self, kernel, function: id, warp, lane };
+            let thread = Reader { block: self, launch, function: id, warp, lane };
             let loops = function.loops().iter().enumerate();
             for (index, around) in loops.filter(|(_, it)| it.ranks.contains(&rank)) {
                 let turns_left = around.counters.iter().filter_map(|it| thread.turns(it)).min();
@@ -72,7 +72,7 @@ impl Block {
 /// Reads one thread's values in one function.
 struct Reader<'a> {
     block: &'a Block,
-    kernel: &'a Kernel,
+    launch: &'a Launch,
     function: FunctionId,
     warp: usize,
     lane: usize,
@@ -85,25 +85,27 @@ impl Reader<'_> {
     }
 
     fn read(&self, what: Invariant) -> Option<u64> {
-        let Self { block, kernel, function, warp, lane } = *self;
+        let Self { block, launch, function, warp, lane } = *self;
         match what {
             Invariant::Value(Value::Immediate(bits)) => Some(bits),
             // It is live all through the loop, so both plans keep it in a row of its own.
             Invariant::Value(Value::Register(id)) => {
-                Some(block.row_of_register(kernel, warp, function, id)[lane])
+                Some(block.row_of_register(launch, warp, function, id)[lane])
             }
-            Invariant::Value(Value::Special(special)) if variation(special) != Variation::Time => {
-                Some(block.special(kernel, warp, special)[lane])
+            Invariant::Value(Value::Special(special))
+                if uniformity(special) != Uniformity::Time =>
+            {
+                Some(block.special(launch, warp, special)[lane])
             }
             Invariant::Value(Value::Parameter(parameter)) => {
-                let ty = kernel.module.variable(parameter).element;
+                let ty = launch.module.variable(parameter).element;
                 self.read(Invariant::Loaded { parameter, offset: 0, ty })
             }
             Invariant::Value(_) => None,
             Invariant::Loaded { parameter, offset, ty } => {
                 let start =
-                    i64::from(kernel.module.variable(parameter).offset).checked_add(offset)?;
-                let bytes = kernel.launch.parameters.get(usize::try_from(start).ok()?..)?;
+                    i64::from(launch.module.variable(parameter).offset).checked_add(offset)?;
+                let bytes = launch.config.parameters.get(usize::try_from(start).ok()?..)?;
                 Some(ty.extend(number::from_bytes(bytes.get(..ty.bytes() as usize)?)))
             }
         }

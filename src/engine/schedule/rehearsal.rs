@@ -8,7 +8,7 @@ use super::grid::Grid;
 use super::outcome::{OnProgress, Outcome};
 use super::pool::Jobs;
 use crate::base::limits;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::exec::observer::Observer;
 use crate::engine::memory::global::Memory;
 use crate::engine::results::finding::Finding;
@@ -42,14 +42,14 @@ impl Rehearsal {
     /// Follows a watched round that left more to do. Says whether that is still so.
     pub fn after_round(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         grid: &mut Grid,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> bool {
         let cost = grid.steps + grid.watching;
-        if cost <= patience(kernel) {
+        if cost <= patience(launch) {
             return true;
         }
         if let Self::NotStarted = self {
@@ -58,17 +58,17 @@ impl Rehearsal {
         while let Self::Running(copy) = self
             && copy.0.steps < LEAD.saturating_mul(cost)
         {
-            if !copy.0.round(kernel, &mut copy.1, jobs, None) {
+            if !copy.0.round(launch, &mut copy.1, jobs, None) {
                 let (grid, memory) = std::mem::take(&mut **copy);
                 *self = Self::of_ended(grid, memory);
             }
-            grid.tell(kernel, progress);
+            grid.tell(launch, progress);
         }
         match self {
             Self::Stalls(end) => (*grid, *memory) = std::mem::take(&mut **end),
             // The launch has failed, and nothing says that what follows the fault will ever end.
             Self::Faults(fault, steps)
-                if grid.steps > *steps && grid.cost_since_finish > patience(kernel) =>
+                if grid.steps > *steps && grid.cost_since_finish > patience(launch) =>
             {
                 grid.fault = Some((**fault).clone());
             }
@@ -79,30 +79,30 @@ impl Rehearsal {
 }
 
 /// What watching a launch may cost before it matters whether the launch ends.
-fn patience(kernel: &Kernel) -> u64 {
-    kernel.launch.max_steps.unwrap_or(limits::STALLED_WORK / 2)
+fn patience(launch: &Launch) -> u64 {
+    launch.config.max_steps.unwrap_or(limits::STALLED_WORK / 2)
 }
 
 /// Shows an observer a launch that has been run before, or only its start if it `stalls`.
 pub fn replay(
-    kernel: &Kernel,
+    launch: &Launch,
     mut memory: Memory,
     jobs: &Jobs,
     observer: &mut dyn Observer,
     stalls: bool,
     progress: &mut OnProgress<'_>,
 ) {
-    let most = if stalls { patience(kernel) / 4 } else { u64::MAX };
+    let most = if stalls { patience(launch) / 4 } else { u64::MAX };
     let mut grid = Grid::default();
-    while grid.round(kernel, &mut memory, jobs, Some(observer)) && grid.steps + grid.watching < most
+    while grid.round(launch, &mut memory, jobs, Some(observer)) && grid.steps + grid.watching < most
     {
-        grid.tell(kernel, progress);
+        grid.tell(launch, progress);
     }
 }
 
 /// The same with an observer. It sees only the start of a launch that never ends.
 pub fn observe(
-    kernel: &Kernel,
+    launch: &Launch,
     memory: &mut Memory,
     jobs: &Jobs,
     observer: &mut dyn Observer,
@@ -110,10 +110,10 @@ pub fn observe(
     progress: &mut OnProgress<'_>,
 ) -> Outcome {
     let mut grid = Grid::default();
-    while grid.round(kernel, memory, jobs, Some(observer))
-        && rehearsal.after_round(kernel, &mut grid, memory, jobs, progress)
+    while grid.round(launch, memory, jobs, Some(observer))
+        && rehearsal.after_round(launch, &mut grid, memory, jobs, progress)
     {
-        grid.tell(kernel, progress);
+        grid.tell(launch, progress);
     }
-    grid.outcome(kernel)
+    grid.outcome(launch)
 }

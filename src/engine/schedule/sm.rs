@@ -5,12 +5,12 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::work::Logged;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::exec::context::{Context, Pause, Sector};
-use crate::engine::exec::counting::Tally;
+use crate::engine::exec::counting::RawCounters;
 use crate::engine::exec::observer::Observer;
 use crate::engine::memory::global::Memory;
-use crate::engine::memory::store_buffer::{Overlay, Writes};
+use crate::engine::memory::store_buffer::{StoreBuffer, StoreForwarding};
 use crate::engine::warp::block::Block;
 
 /// The steps that one SM takes in the parallel phase of a round.
@@ -24,7 +24,7 @@ pub struct Sm {
     pub resident: Option<Block>,
     /// The blocks that it runs next.
     pub queue: Range<u64>,
-    pub writes: Writes,
+    pub writes: StoreBuffer,
     pub turn: Turn,
 }
 
@@ -54,41 +54,47 @@ pub struct Turn {
 /// What a host thread reuses from turn to turn. None of it affects a result.
 #[derive(Clone)]
 pub struct Worker {
-    pub tally: Tally,
-    pub overlay: Overlay,
+    pub counters: RawCounters,
+    pub forwarding: StoreForwarding,
     pub spare: Option<Block>,
 }
 
 impl Worker {
-    pub fn new(kernel: &Kernel) -> Self {
-        Self { tally: Tally::new(kernel), overlay: Overlay::default(), spare: None }
+    pub fn new(launch: &Launch) -> Self {
+        Self {
+            counters: RawCounters::new(launch),
+            forwarding: StoreForwarding::default(),
+            spare: None,
+        }
     }
 }
 
 impl Sm {
     pub fn take_turn(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &Memory,
         worker: &mut Worker,
-        writes: &mut Writes,
+        writes: &mut StoreBuffer,
         observer: Option<&mut (dyn Observer + '_)>,
         Phase { is_serial: serial, lists_sectors }: Phase,
     ) {
-        let Worker { tally, overlay, spare } = worker;
+        let Worker { counters, forwarding, spare } = worker;
         let fuel = if serial { SERIAL_FUEL } else { PARALLEL_FUEL };
-        let logged_before = Logged::new(writes, overlay);
-        let mut context = Context::new(kernel, memory, writes, overlay, tally, observer);
-        (context.fuel, context.serial) = (fuel, serial);
+        let logged_before = Logged::new(writes, forwarding);
+        let mut context = Context::new(launch, memory, writes, forwarding, counters, observer);
+        context.fuel = fuel;
+        context.serial = serial;
         context.sectors = lists_sectors.then(Vec::new);
-        let (mut finished, mut pause) = (0, None);
+        let mut finished = 0;
+        let mut pause = None;
         while pause.is_none() && context.fuel > 0 {
             let mut block = match self.resident.take() {
                 Some(block) => block,
                 None if serial => break,
                 None => match self.queue.next() {
                     Some(index) => {
-                        Block::start(kernel, index, context.watches(index), spare.take())
+                        Block::start(launch, index, context.watches(index), spare.take())
                     }
                     None => break,
                 },
@@ -105,7 +111,7 @@ impl Sm {
         self.turn = Turn {
             output: context.output,
             steps,
-            work: Logged::new(context.writes, context.overlay).work_since(logged_before, steps),
+            work: Logged::new(context.writes, context.forwarding).work_since(logged_before, steps),
             watching: context.watching,
             finished,
             has_polled: context.has_polled,

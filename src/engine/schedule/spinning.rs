@@ -3,7 +3,7 @@
 use crate::base::diagnostic::plural;
 use crate::base::limits;
 use crate::engine::compile::config::Reconvergence;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::exec::deadlock::{TRY_INDEPENDENT, stuck_finding};
 use crate::engine::results::finding::{Finding, FindingKind};
 use crate::engine::warp::block::Block;
@@ -17,7 +17,7 @@ const POLLING_STEPS: u64 = 1 << 16;
 
 /// What has happened since a block last finished.
 #[derive(Clone, Default)]
-pub struct Stall {
+pub struct SpinWatchdog {
     steps: u64,
     /// Since memory last changed.
     quiet_steps: u64,
@@ -27,7 +27,7 @@ pub struct Stall {
     all_want_locks: bool,
 }
 
-impl Stall {
+impl SpinWatchdog {
     pub fn add_steps(&mut self, steps: u64) {
         self.steps += steps;
         self.quiet_steps += steps;
@@ -37,7 +37,8 @@ impl Stall {
     pub fn observe(&mut self, blocks: &mut [&mut Block], mut wrote: bool) -> bool {
         self.add_steps(ROUND_COST * blocks.len() as u64);
         blocks.iter_mut().for_each(|block| wrote |= std::mem::take(&mut block.shared.was_written));
-        (self.all_poll, self.all_want_locks) = (true, true);
+        self.all_poll = true;
+        self.all_want_locks = true;
         for warp in blocks
             .iter_mut()
             .flat_map(|block| &mut block.warps)
@@ -55,51 +56,51 @@ impl Stall {
     }
 
     /// Whether the launch is past its `--max-steps`, or only tries locks that nothing frees.
-    pub fn is_hopeless(&self, kernel: &Kernel) -> bool {
-        kernel.launch.max_steps.is_some_and(|limit| self.steps > limit)
-            || (self.all_want_locks && self.quiet_steps > lock_steps(kernel).max(POLLING_STEPS))
+    pub fn is_hopeless(&self, launch: &Launch) -> bool {
+        launch.config.max_steps.is_some_and(|limit| self.steps > limit)
+            || (self.all_want_locks && self.quiet_steps > lock_steps(launch).max(POLLING_STEPS))
     }
 }
 
-fn lock_steps(kernel: &Kernel) -> u64 {
-    kernel.launch.max_steps.unwrap_or(limits::STALLED_WORK) / LOCK_SHARE
+fn lock_steps(launch: &Launch) -> u64 {
+    launch.config.max_steps.unwrap_or(limits::STALLED_WORK) / LOCK_SHARE
 }
 
 /// The fault of a launch that is given up, with the blocks that were running: at least one.
 /// `has_polled` is whether any of them polled in the latest round.
 pub fn explain_stall(
-    kernel: &Kernel,
+    launch: &Launch,
     blocks: &[&Block],
-    stall: &Stall,
+    spinning: &SpinWatchdog,
     has_polled: bool,
 ) -> Finding {
     let is_split = |block: &Block| {
         block.warps.iter().any(|warp| warp.running().is_some() && warp.paths().len() > 1)
     };
     let block = blocks.iter().find(|block| is_split(block)).unwrap_or(&blocks[0]);
-    let name = kernel.block_name(block.index());
-    let all_poll = stall.all_poll && has_polled;
-    let mut finding = match kernel.launch.max_steps {
-        _ if all_poll && stall.quiet_steps > lock_steps(kernel) => {
+    let name = launch.block_name(block.index());
+    let all_poll = spinning.all_poll && has_polled;
+    let mut finding = match launch.config.max_steps {
+        _ if all_poll && spinning.quiet_steps > lock_steps(launch) => {
             let title = format!("threads of {name} spin on memory that no running thread changes");
-            stuck_finding(FindingKind::Deadlock, kernel, block, title, "spinning")
+            stuck_finding(FindingKind::Deadlock, launch, block, title, "spinning")
         }
         Some(limit) => {
             let steps = plural(limit, "step");
             let title = format!("no block finished in {steps}, and {name} is still running");
-            stuck_finding(FindingKind::StepLimit, kernel, block, title, "looping")
+            stuck_finding(FindingKind::StepLimit, launch, block, title, "looping")
         }
         None => {
             let title = format!("{name} makes no progress, and seems to loop for ever");
             let mut finding =
-                stuck_finding(FindingKind::StepLimit, kernel, block, title, "looping");
+                stuck_finding(FindingKind::StepLimit, launch, block, title, "looping");
             let why = "it reaches no new memory, and no loop counter shows that it will end soon";
             finding.diagnostic.notes.push(why.into());
             finding
         }
     };
-    let help = match kernel.launch.max_steps {
-        _ if all_poll && kernel.model == Reconvergence::Stack && is_split(block) => TRY_INDEPENDENT,
+    let help = match launch.config.max_steps {
+        _ if all_poll && launch.model == Reconvergence::Stack && is_split(block) => TRY_INDEPENDENT,
         Some(_) => "if the kernel is only slow, raise `--max-steps`",
         None => "if the kernel is only slow, give it more time, as with `--max-steps 1e12`",
     };

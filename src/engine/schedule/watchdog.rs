@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::position::Position;
 use super::sm::{Sm, Turn};
 use crate::base::limits;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::exec::context::Sector;
 use crate::engine::results::event::BufferId;
 use crate::engine::warp::block::Block;
@@ -110,7 +110,7 @@ impl Watchdog {
     }
 
     /// Takes note of a round's work, and chooses who runs in the next.
-    pub fn end_round(&mut self, kernel: &Kernel, sms: &[Sm], work: u64) {
+    pub fn end_round(&mut self, launch: &Launch, sms: &[Sm], work: u64) {
         self.stalled += work;
         self.doubt.iter_mut().for_each(|doubt| doubt.stalled += work);
         self.since_look += work;
@@ -125,7 +125,7 @@ impl Watchdog {
                 self.blocks[at].stalled += work;
             }
             let has_run = self.alone.is_none_or(|alone| alone == at);
-            if looks && has_run && self.blocks[at].look(kernel, block) {
+            if looks && has_run && self.blocks[at].look(launch, block) {
                 self.note_progress(at);
             }
             if self.blocks[at].stalled > BEFORE_DOUBT {
@@ -142,10 +142,10 @@ impl Watchdog {
 
 impl Watched {
     /// Says whether any thread that was sampled at the last look has got further.
-    fn look(&mut self, kernel: &Kernel, block: &Block) -> bool {
+    fn look(&mut self, launch: &Launch, block: &Block) -> bool {
         let mut has_advanced = false;
         for (warp, sample) in self.samples.iter().enumerate() {
-            let position = block.position(kernel, warp, sample.lane);
+            let position = block.position(launch, warp, sample.lane);
             has_advanced |= position != sample.position;
             let turns = position.zip(sample.position.as_ref()).map(|(it, old)| it.turns_since(old));
             if let Some((done, left)) = turns.flatten() {
@@ -155,7 +155,7 @@ impl Watched {
         }
         let sample = |(warp, state): (usize, &Warp)| {
             let lane = block.thread(warp, state.paths().last().map_or(0, |path| path.lanes)).lane;
-            Sample { lane, position: block.position(kernel, warp, lane), clock: state.clock }
+            Sample { lane, position: block.position(launch, warp, lane), clock: state.clock }
         };
         self.samples = block.warps.iter().enumerate().map(sample).collect();
         has_advanced && !self.is_too_long

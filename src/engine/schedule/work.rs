@@ -7,9 +7,9 @@
 use warpstep_isa::{Action, Kind, Space, Type};
 
 use crate::engine::compile::image;
-use crate::engine::compile::launch::Kernel;
-use crate::engine::exec::counting::{Surcharge, Tally};
-use crate::engine::memory::store_buffer::{Overlay, Writes};
+use crate::engine::compile::launch::Launch;
+use crate::engine::exec::counting::{RawCounters, Surcharge};
+use crate::engine::memory::store_buffer::{StoreBuffer, StoreForwarding};
 use crate::engine::results::place::Pc;
 use crate::ir::Instruction;
 
@@ -25,22 +25,22 @@ const PER_COPIED_LINE: u64 = 40;
 pub struct Surcharges(Vec<Surcharge>);
 
 impl Surcharges {
-    pub fn new(kernel: &Kernel) -> Self {
+    pub fn new(launch: &Launch) -> Self {
         let mut sum = Surcharge::default();
         let mut sums = vec![sum];
-        for (pc, site) in kernel.image.sites.iter().enumerate() {
+        for (pc, site) in launch.image.sites.iter().enumerate() {
             if matches!(site.kind, image::Kind::Poll { .. }) {
                 sum.per_warp += PER_POLL;
             }
-            sum.per_lane += per_lane(kernel.instruction(pc as Pc));
+            sum.per_lane += per_lane(launch.instruction(pc as Pc));
             sums.push(sum);
         }
         Self(sums)
     }
 
     /// For all that a tally has counted.
-    pub fn total(&self, kernel: &Kernel, tally: &Tally) -> u64 {
-        tally.weigh(kernel, &self.0) + PER_TRANSACTION * tally.transactions()
+    pub fn total(&self, launch: &Launch, counters: &RawCounters) -> u64 {
+        counters.weigh(launch, &self.0) + PER_TRANSACTION * counters.transactions()
     }
 }
 
@@ -52,8 +52,8 @@ pub struct Logged {
 }
 
 impl Logged {
-    pub fn new(writes: &Writes, overlay: &Overlay) -> Self {
-        Self { bulk_bytes: writes.bulk_bytes(), copied_lines: overlay.copied_lines() }
+    pub fn new(writes: &StoreBuffer, forwarding: &StoreForwarding) -> Self {
+        Self { bulk_bytes: writes.bulk_bytes(), copied_lines: forwarding.copied_lines() }
     }
 
     /// The work of a turn that took `steps`, without the instructions' surcharges.

@@ -28,7 +28,9 @@ pub struct Gate {
 impl Gate {
     pub fn clear(&mut self) {
         self.arrivals.clear();
-        (self.waiting, self.expected, self.trues) = (0, None, None);
+        self.waiting = 0;
+        self.expected = None;
+        self.trues = None;
     }
 }
 

@@ -9,10 +9,10 @@ use super::barriers::Barriers;
 use super::reconvergence::Paths;
 use super::state::{Spin, Stack, Warp};
 use crate::base::host_memory;
-use crate::engine::compile::launch::Kernel;
+use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::Plan;
 use crate::engine::compile::special;
-use crate::engine::compile::special::Variation;
+use crate::engine::compile::special::Uniformity;
 use crate::engine::results::place::Thread;
 use crate::ir::{FunctionId, RegisterId};
 
@@ -51,29 +51,33 @@ pub(in crate::engine) fn rows<'a>(file: &'a mut [Row], plan: &Plan, warp: usize)
 impl Block {
     /// Starts the block with this linear index, in the storage of a finished one if there is one.
     /// Only an `observed` block can be stepped, or have its registers read.
-    pub fn start(kernel: &Kernel, index: u64, observed: bool, finished: Option<Self>) -> Self {
-        let observed = observed || kernel.is_inspectable;
+    pub fn start(launch: &Launch, index: u64, observed: bool, finished: Option<Self>) -> Self {
+        let observed = observed || launch.is_inspectable;
         let reused = finished.filter(|block| block.plan.is_plain == observed);
-        let mut block = reused.unwrap_or_else(|| Self::allocate(kernel, kernel.plan(observed)));
-        block.restart(kernel, index);
+        let mut block = reused.unwrap_or_else(|| Self::allocate(launch, launch.plan(observed)));
+        block.restart(launch, index);
         block
     }
 
     /// Turns a finished block into the one with this index.
-    pub fn restart(&mut self, kernel: &Kernel, index: u64) {
-        (self.index, self.live, self.next_warp) = (index, kernel.threads_per_block(), 0);
+    pub fn restart(&mut self, launch: &Launch, index: u64) {
+        self.index = index;
+        self.live = launch.threads_per_block();
+        self.next_warp = 0;
         self.shared.was_written = false;
         self.shared.bytes.fill(0);
         self.barriers.reset();
-        let (plan, frame_bytes) = (&*self.plan, kernel.function().frame_bytes as usize);
+        let plan = &*self.plan;
+        let frame_bytes = launch.function().frame_bytes as usize;
         let mut fill = |slot: u32, value: u32| {
             let mut at = slot as usize;
             while let Some(row) = self.file.get_mut(at) {
-                (*row, at) = (Row([value; WARP]), at + plan.rows);
+                *row = Row([value; WARP]);
+                at = at + plan.rows;
             }
         };
         for &(special, slot) in &plan.specials {
-            if let Some(value) = special::of_block(special, kernel, index) {
+            if let Some(value) = special::of_block(special, launch, index) {
                 fill(slot, value);
             }
         }
@@ -82,7 +86,9 @@ impl Block {
         for warp in &mut self.warps {
             let missing = (WARP as u32).saturating_sub(left);
             left = left.saturating_sub(WARP as u32);
-            (warp.live, warp.clock, warp.spin) = (ALL >> missing, 0, Spin::default());
+            warp.live = ALL >> missing;
+            warp.clock = 0;
+            warp.spin = Spin::default();
             warp.paths.start(warp.live);
             for Stack { bytes, saved } in &mut warp.stacks {
                 saved.clear();
@@ -92,12 +98,12 @@ impl Block {
         }
     }
 
-    fn allocate(kernel: &Kernel, plan: &Arc<Plan>) -> Self {
-        host_memory::require(kernel.block_footprint(plan.is_plain));
-        let count = kernel.warps_per_block();
-        let has_frames = kernel.function().frame_bytes > 0 || kernel.functions().count() > 1;
+    fn allocate(launch: &Launch, plan: &Arc<Plan>) -> Self {
+        host_memory::require(launch.block_footprint(plan.is_plain));
+        let count = launch.warps_per_block();
+        let has_frames = launch.function().frame_bytes > 0 || launch.functions().count() > 1;
         let warp = Warp {
-            paths: Paths::new(kernel.model),
+            paths: Paths::new(launch.model),
             live: 0,
             clock: 0,
             spin: Spin::default(),
@@ -109,7 +115,7 @@ impl Block {
             file: plan.warps.concat(),
             warps: vec![warp; count],
             shared: SharedMemory {
-                bytes: vec![0; kernel.shared_bytes() as usize],
+                bytes: vec![0; launch.shared_bytes() as usize],
                 was_written: false,
             },
             barriers: Barriers::default(),
@@ -118,12 +124,12 @@ impl Block {
         }
     }
 
-    pub(in crate::engine) fn read_clocks(&mut self, kernel: &Kernel, warp: usize) {
+    pub(in crate::engine) fn read_clocks(&mut self, launch: &Launch, warp: usize) {
         let mut rows = rows(&mut self.file, &self.plan, warp);
         for &(special, slot) in &self.plan.specials {
-            if special::variation(special) == Variation::Time {
+            if special::uniformity(special) == Uniformity::Time {
                 let values =
-                    special::values(special, kernel, self.index, warp, self.warps[warp].clock);
+                    special::values(special, launch, self.index, warp, self.warps[warp].clock);
                 rows.set_values(slot, special.ty(), &values, ALL);
             }
         }
@@ -153,13 +159,13 @@ impl Block {
     /// What a register of an observed block holds, cut to its type.
     pub fn register(
         &self,
-        kernel: &Kernel,
+        launch: &Launch,
         warp: usize,
         function: FunctionId,
         id: RegisterId,
     ) -> Values {
         if self.plan.is_plain {
-            self.row_of_register(kernel, warp, function, id)
+            self.row_of_register(launch, warp, function, id)
         } else {
             [0; WARP]
         }
@@ -168,17 +174,17 @@ impl Block {
     /// The same for any block. The optimised plan gives a dead register's row to another.
     pub(in crate::engine) fn row_of_register(
         &self,
-        kernel: &Kernel,
+        launch: &Launch,
         warp: usize,
         function: FunctionId,
         id: RegisterId,
     ) -> Values {
-        let placed = kernel.image.functions.get_index_of(&function);
+        let placed = launch.image.functions.get_index_of(&function);
         let Some(slot) = placed.and_then(|index| self.plan.functions[index].slots[id.index()])
         else {
             return [0; WARP];
         };
-        let ty = kernel.module.function(function).register(id).ty;
+        let ty = launch.module.function(function).register(id).ty;
         let first = warp * self.plan.rows + slot as usize;
         let mut copy = [self.file[first], self.file[first + usize::from(ty.is_wide())]];
         Rows(&mut copy)
@@ -186,7 +192,7 @@ impl Block {
             .map(|value| ty.truncate(value))
     }
 
-    pub fn special(&self, kernel: &Kernel, warp: usize, special: Special) -> Values {
-        special::values(special, kernel, self.index, warp, self.warps[warp].clock)
+    pub fn special(&self, launch: &Launch, warp: usize, special: Special) -> Values {
+        special::values(special, launch, self.index, warp, self.warps[warp].clock)
     }
 }

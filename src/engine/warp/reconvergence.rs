@@ -151,7 +151,8 @@ impl Paths {
     #[inline(always)]
     pub fn pass(&mut self, edge: &Edge) {
         let top = self.top();
-        (top.pc, top.rank) = (edge.pc, edge.rank);
+        top.pc = edge.pc;
+        top.rank = edge.rank;
     }
 
     #[inline(always)]
@@ -191,9 +192,13 @@ impl Paths {
         }
         if let Some(there) = others.iter_mut().find(|other| other.pc == far.pc) {
             there.lanes |= leaving;
-            (top.pc, top.rank, top.lanes) = (near.pc, near.rank, lanes);
+            top.pc = near.pc;
+            top.rank = near.rank;
+            top.lanes = lanes;
         } else {
-            (top.pc, top.rank, top.lanes) = (far.pc, far.rank, leaving);
+            top.pc = far.pc;
+            top.rank = far.rank;
+            top.lanes = leaving;
             let path = Path { pc: near.pc, rank: near.rank, lanes, calls: Vec::new(), ..*top };
             self.list.push(path);
             self.horizon = self.horizon.min(far.rank);
@@ -284,7 +289,8 @@ impl Paths {
     /// Takes lanes out of every path that is at least `depth` calls deep.
     fn leave(&mut self, lanes: Mask, depth: usize, next: Edge, log: &mut Log) {
         let top = self.top();
-        (top.pc, top.rank) = (next.pc, next.rank);
+        top.pc = next.pc;
+        top.rank = next.rank;
         if top.lanes == lanes && self.model == Reconvergence::Stack {
             log.change(|| Change::Popped { lanes });
         }
@@ -311,7 +317,9 @@ impl Paths {
     #[inline(always)]
     pub fn block_all(&mut self, pc: Pc, wait: Wait, next: Edge) {
         let top = self.top();
-        (top.pc, top.wait, top.rank) = (pc, wait, next.rank);
+        top.pc = pc;
+        top.wait = wait;
+        top.rank = next.rank;
     }
 
     #[cold]
@@ -399,7 +407,8 @@ impl Paths {
 
     fn settle_stack(&mut self, log: &mut Log) {
         while let Some(top) = self.list.last() {
-            let (pc, lanes) = (top.pc, top.lanes);
+            let pc = top.pc;
+            let lanes = top.lanes;
             if top.is_blocked() {
                 if !self.raise_free_lanes(log) {
                     break;

@@ -83,7 +83,8 @@ pub fn reversed(successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
 
 /// The nodes in preorder, each node's number, and each number's parent.
 fn depth_first(successors: &[Vec<usize>], root: usize) -> (Vec<usize>, Vec<usize>, Vec<usize>) {
-    let (mut nodes, mut parents) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut parents = Vec::new();
     let mut numbers = vec![NONE; successors.len()];
     let mut stack = vec![(root, 0)];
     while let Some((node, parent)) = stack.pop() {

@@ -40,8 +40,10 @@ pub fn register_pressure(function: &Function) -> u32 {
 
 /// For each block, the registers that are live at its end. Each is followed up from its reads.
 fn live_out(function: &Function) -> Vec<Vec<RegisterId>> {
-    let (flow, registers) = (function.flow(), function.registers.len());
-    let (mut readers, mut writers) = (vec![Vec::new(); registers], vec![Vec::new(); registers]);
+    let flow = function.flow();
+    let registers = function.registers.len();
+    let mut readers = vec![Vec::new(); registers];
+    let mut writers = vec![Vec::new(); registers];
     for (block, range) in flow.blocks.iter().enumerate() {
         for instruction in &function.code[range.start as usize..range.end as usize] {
             for id in instruction.read_registers() {

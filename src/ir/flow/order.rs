@@ -53,7 +53,8 @@ fn place(
     let mut unplaced_edges = vec![0; components.len()];
     let mut entered = vec![false; blocks.len()];
     for edge in graph.raw_edges() {
-        let (from, to) = (edge.source().index(), edge.target().index());
+        let from = edge.source().index();
+        let to = edge.target().index();
         if component_of[from] != component_of[to] {
             unplaced_edges[component_of[to]] += 1;
             entered[to] = true;

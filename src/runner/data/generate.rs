@@ -67,7 +67,8 @@ fn random_floats(
     range: Option<(Number, Number)>,
 ) -> Result<Array, String> {
     const ATTEMPTS: usize = 1000;
-    let (mut random, element) = (Random(seed), layout.element);
+    let mut random = Random(seed);
+    let element = layout.element;
     let (low, high) = range.map_or((0.0, 1.0), |(low, high)| (low.to_f64(), high.to_f64()));
     Array::tabulate(layout, |_| {
         let draws = (0..ATTEMPTS).map(|_| {

@@ -21,7 +21,8 @@ pub fn decode(mut bytes: Vec<u8>) -> Result<Array, String> {
         format!("its dtype is {dtype}, and the element types are {ELEMENT_TYPES}")
     })?;
     let layout = Layout { element, shape };
-    let (needed, held) = (layout.bytes()?, bytes.len() - header_bytes);
+    let needed = layout.bytes()?;
+    let held = bytes.len() - header_bytes;
     if needed != held {
         return Err(format!("{layout} takes {needed} bytes, but {held} follow the header"));
     }

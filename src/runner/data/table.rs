@@ -52,7 +52,8 @@ pub fn decode(
     let indent = rows.iter().map(Row::indent).min().unwrap_or(0);
     let mut width = first.width();
     if let Some(row) = rows.iter().find(|row| row.width() != width) {
-        let (held, usual) = (plural(row.width() - indent, "value"), width - indent);
+        let held = plural(row.width() - indent, "value");
+        let usual = width - indent;
         let uneven = format!("line {} has {held}, but line {} has {usual}", row.line, first.line);
         // A list may wrap anywhere, but a table with a short row has lost a value.
         match separator {
@@ -104,7 +105,8 @@ pub fn decode(
     if element.is_none() {
         notes.push(format!("read as {layout}; to choose, put a type before the file's name"));
     }
-    let (element, mut cells) = (layout.element, cells());
+    let element = layout.element;
+    let mut cells = cells();
     Array::tabulate(layout, |_| match cells.next().unwrap_or_default() {
         (line, "") => Err(format!("line {line} has an empty cell")),
         (line, cell) => mark.parse(cell, element).map_err(|why| format!("line {line}: {why}")),

@@ -59,9 +59,13 @@ impl Accesses {
         }
         let head =
             &mut self.pages[word / PAGE_WORDS].get_or_insert_with(new_page)[word % PAGE_WORDS];
-        let (mut race, mut seen, mut agrees, mut merged) =
-            (None::<Past>, None::<Past>, false, false);
-        let (mut previous, mut link, mut peers) = (0, *head, 0);
+        let mut race = None::<Past>;
+        let mut seen = None::<Past>;
+        let mut agrees = false;
+        let mut merged = false;
+        let mut previous = 0;
+        let mut link = *head;
+        let mut peers = 0;
         while link != 0 {
             let (past, next) = &mut self.nodes[link as usize - 1];
             let next = *next;
@@ -99,8 +103,8 @@ impl Accesses {
                     merged = true;
                 }
             }
-            let (is_spent, is_alike) =
-                (past.stamp.lanes == 0, past.role == new.role && past.bytes == new.bytes);
+            let is_spent = past.stamp.lanes == 0;
+            let is_alike = past.role == new.role && past.bytes == new.bytes;
             peers += usize::from(is_alike && !is_spent);
             if is_spent
                 || (is_alike && peers >= KEPT - 1 && !merged && has_peer(&self.nodes, next, &new))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::engine::{
-    Finding, FindingKind, Kernel, Memory, Pc, Target, Thread, element_bytes, show_index,
+    Finding, FindingKind, Launch, Memory, Pc, Target, Thread, element_bytes, show_index,
     variable_name,
 };
 
@@ -24,28 +24,28 @@ impl Findings {
     /// Counts `count` more of a finding about two instructions; `first` describes a new one.
     pub fn add(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         kind: FindingKind,
         pcs: [Pc; 2],
         count: u64,
         first: impl FnOnce() -> Box<Finding>,
     ) {
-        self.add_ranked(kernel, kind, pcs, (count, 0), first);
+        self.add_ranked(launch, kind, pcs, (count, 0), first);
     }
 
     /// The same, but the one that is described is the first of the highest rank.
     pub fn add_ranked(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         kind: FindingKind,
         pcs: [Pc; 2],
         (count, rank): (u64, u8),
         first: impl FnOnce() -> Box<Finding>,
     ) {
         let index = *self.by_instructions.entry((pcs, kind)).or_insert_with(|| {
-            let mut lines = pcs.map(|pc| match kernel.instruction(pc).origin {
+            let mut lines = pcs.map(|pc| match launch.instruction(pc).origin {
                 Some(origin) => (true, origin.file, origin.line),
-                None => (false, kernel.instruction(pc).span.file, kernel.line(pc)),
+                None => (false, launch.instruction(pc).span.file, launch.line(pc)),
             });
             lines.sort_unstable();
             *self.by_lines.entry((lines, kind)).or_insert(self.found.len())
@@ -83,14 +83,14 @@ impl Finding {
     /// Adds the second party.
     pub(super) fn with_other(
         mut self: Box<Self>,
-        kernel: &Kernel,
+        launch: &Launch,
         pc: Pc,
         thread: Thread,
         did: &str,
     ) -> Box<Self> {
-        let label = format!("{} {did}{}", kernel.thread_name(thread), kernel.origin_suffix(pc));
-        self.diagnostic.labels.push((kernel.instruction(pc).span, label));
-        self.other = Some(kernel.place(pc, thread));
+        let label = format!("{} {did}{}", launch.thread_name(thread), launch.origin_suffix(pc));
+        self.diagnostic.labels.push((launch.instruction(pc).span, label));
+        self.other = Some(launch.place(pc, thread));
         self
     }
 
@@ -100,7 +100,8 @@ impl Finding {
     }
 
     pub(super) fn about(mut self: Box<Self>, element: &Element) -> Box<Self> {
-        (self.buffer, self.index) = (Some(element.array.clone()), Some(element.index));
+        self.buffer = Some(element.array.clone());
+        self.index = Some(element.index);
         self
     }
 }
@@ -113,19 +114,20 @@ pub struct Element {
 }
 
 impl Element {
-    pub fn new(kernel: &Kernel, memory: &Memory, target: Target, offset: u32, bytes: u32) -> Self {
+    pub fn new(launch: &Launch, memory: &Memory, target: Target, offset: u32, bytes: u32) -> Self {
         let (array, ty, start) = match target {
             Target::Buffer(id) => (memory.buffer(id).name.clone(), memory.buffer(id).element, 0),
             Target::Shared(id) => (
-                variable_name(kernel, id),
-                kernel.module.variable(id).element,
-                kernel.shared_start(id),
+                variable_name(launch, id),
+                launch.module.variable(id).element,
+                launch.shared_start(id),
             ),
             Target::Local | Target::Parameters => {
                 ("local memory".into(), warpstep_isa::Type::U8, 0)
             }
         };
-        let (offset, size) = (i64::from(offset - start), element_bytes(ty, bytes));
+        let offset = i64::from(offset - start);
+        let size = element_bytes(ty, bytes);
         let shown = match target {
             Target::Local => format!("byte {offset} of local memory"),
             _ => show_index(&array, offset, size),

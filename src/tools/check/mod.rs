@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use crate::engine::{
-    self, Block, BufferId, Finding, Grid, Jobs, Kernel, Memory, Observer, OnProgress, Pc,
+    self, Block, BufferId, Finding, Grid, Jobs, Launch, Memory, Observer, OnProgress, Pc,
     Rehearsal, Step,
 };
 use crate::runner::{Execution, Executor};
@@ -40,14 +40,14 @@ impl Executor for Checker {
 
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        let (read_only, rehearsal) = rehearse(kernel, memory, jobs, usize::MAX, progress);
-        let mut watch = Watch::new(kernel, &mut self.written, read_only);
-        let mut outcome = engine::observe(kernel, memory, jobs, &mut watch, rehearsal, progress);
+        let (read_only, rehearsal) = rehearse(launch, memory, jobs, usize::MAX, progress);
+        let mut watch = Watch::new(launch, &mut self.written, read_only);
+        let mut outcome = engine::observe(launch, memory, jobs, &mut watch, rehearsal, progress);
         let mut findings = watch.finish();
         // A launch that goes on and on after a bad access ends with that access as its fault.
         if let Some(fault) = &mut outcome.fault
@@ -64,7 +64,7 @@ impl Executor for Checker {
 /// Runs a copy of the launch at full speed, for at most so many rounds. Returns how it ends, and by
 /// buffer whether it only reads it, so that the buffer needs no history.
 pub fn rehearse(
-    kernel: &Kernel,
+    launch: &Launch,
     memory: &Memory,
     jobs: &Jobs,
     most_rounds: usize,
@@ -73,8 +73,8 @@ pub fn rehearse(
     let mut scratch = memory.clone();
     let mut grid = Grid::default();
     let ends = (0..most_rounds).any(|_| {
-        grid.tell(kernel, progress);
-        !grid.round(kernel, &mut scratch, jobs, None)
+        grid.tell(launch, progress);
+        !grid.round(launch, &mut scratch, jobs, None)
     });
     let is_read_only =
         |id| ends && grid.fault().is_none() && !grid.written().contains(&BufferId(id));
@@ -98,10 +98,10 @@ struct BlockState {
 }
 
 impl<'a> Watch<'a> {
-    pub fn new(kernel: &Kernel, written: &'a mut shadow::Written, read_only: Vec<bool>) -> Self {
+    pub fn new(launch: &Launch, written: &'a mut shadow::Written, read_only: Vec<bool>) -> Self {
         Self {
-            races: races::Races::new(kernel, read_only),
-            undefined: undefined::Undefined::new(kernel, written),
+            races: races::Races::new(launch, read_only),
+            undefined: undefined::Undefined::new(launch, written),
             findings: Findings::default(),
             blocks: FxHashMap::default(),
         }
@@ -135,11 +135,11 @@ impl Observer for Watch<'_> {
         let Self { races, undefined, findings, blocks } = self;
         let block = blocks.entry(step.block.index()).or_insert_with(|| BlockState {
             races: races.start_block(step),
-            shadow: undefined.start_block(step.kernel),
-            sync: sync::BlockSync::new(step.kernel),
+            shadow: undefined.start_block(step.launch),
+            sync: sync::BlockSync::new(step.launch),
         });
         for fault in step.tolerated {
-            findings.add(step.kernel, fault.kind, [step.pc; 2], fault.count, || {
+            findings.add(step.launch, fault.kind, [step.pc; 2], fault.count, || {
                 Box::new(fault.clone())
             });
         }

@@ -123,10 +123,8 @@ impl Channels {
                 break;
             }
             for &source in &channel.sources {
-                let (version, seen) = (
-                    channel.known(Subject::Channel(source), version),
-                    visited.entry(source).or_insert(0),
-                );
+                let version = channel.known(Subject::Channel(source), version);
+                let seen = visited.entry(source).or_insert(0);
                 if version > *seen {
                     *seen = version;
                     queue.push_back((source, version));
@@ -243,7 +241,9 @@ impl BlockOrder {
 
     /// A barrier of some warps, each given with whether it waited.
     pub fn counted_barrier(&mut self, barrier: usize, warps: &[(usize, bool)]) {
-        let (now, mut known, mut ties) = (self.tick(), [0; WARP], Ties::default());
+        let now = self.tick();
+        let mut known = [0; WARP];
+        let mut ties = Ties::default();
         for &(warp, _) in warps {
             known
                 .iter_mut()
@@ -260,7 +260,8 @@ impl BlockOrder {
 
     /// `whole` says that these are all the lanes that the warp has left.
     pub fn warp_sync(&mut self, warp: usize, lanes: Mask, whole: bool) {
-        let (now, mut ties) = (self.tick(), Ties::default());
+        let now = self.tick();
+        let mut ties = Ties::default();
         if whole {
             self.warps[warp].warps[warp] = now;
         } else {
@@ -295,7 +296,8 @@ impl BlockOrder {
 
     /// All that a thread knows to have happened, its own accesses included.
     fn knowledge(&mut self, warp: usize, lane: usize) -> Facts {
-        let (now, mut facts) = (self.tick(), Facts::default());
+        let now = self.tick();
+        let mut facts = Facts::default();
         facts.learn(Subject::Block(self.id), self.floor);
         let own = &self.warps[warp];
         let is_news = |(_, time): &(u8, u32)| *time > self.floor;

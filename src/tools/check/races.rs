@@ -11,7 +11,7 @@ use super::findings::{Element, Findings};
 use super::order::{BlockOrder, Channels, Stamp};
 use super::roles::{Role, Usage, usages};
 use crate::engine::{
-    Access, AccessKind, BufferId, Change, Finding, FindingKind, Kernel, Pc, Step, Target, Thread,
+    Access, AccessKind, BufferId, Change, Finding, FindingKind, Launch, Pc, Step, Target, Thread,
 };
 use crate::ir::Value;
 
@@ -33,9 +33,9 @@ pub struct BlockRaces {
 }
 
 impl Races {
-    pub fn new(kernel: &Kernel, read_only: Vec<bool>) -> Self {
+    pub fn new(launch: &Launch, read_only: Vec<bool>) -> Self {
         Self {
-            usages: usages(kernel),
+            usages: usages(launch),
             read_only,
             global: FxHashMap::default(),
             channels: Channels::default(),
@@ -44,14 +44,15 @@ impl Races {
     }
 
     pub fn start_block(&mut self, step: &Step<'_>) -> BlockRaces {
-        let warps = step.kernel.warps_per_block();
+        let warps = step.launch.warps_per_block();
         self.started.push(step.block.index());
         let order = BlockOrder::new(self.started.len() as u32 - 1, warps);
         BlockRaces { order, shared: Accesses::default(), copies: vec![VecDeque::new(); warps] }
     }
 
     pub fn step(&mut self, block: &mut BlockRaces, step: &Step<'_>, findings: &mut Findings) {
-        let (instruction, warp) = (step.instruction(), step.warp);
+        let instruction = step.instruction();
+        let warp = step.warp;
         for access in step
             .accesses
             .iter()
@@ -119,7 +120,9 @@ impl Races {
             Some(id) => self.global.entry(id).or_default(),
             None => &mut block.shared,
         };
-        let (order, warp, size) = (&mut block.order, step.warp, access.bytes as usize);
+        let order = &mut block.order;
+        let warp = step.warp;
+        let size = access.bytes as usize;
         for lane in each(access.lanes) {
             let offset = access.offsets[lane];
             if access.order.strong && access.kind != AccessKind::Store {
@@ -127,7 +130,8 @@ impl Races {
             }
             let stamp =
                 Stamp { block: order.id, warp: warp as u8, lanes: 1 << lane, time: order.time };
-            let (skipped, length) = (offset as usize % 4, size.min(4));
+            let skipped = offset as usize % 4;
+            let length = size.min(4);
             let mut race = None;
             for word in 0..size.div_ceil(4) {
                 let data = access
@@ -153,7 +157,7 @@ impl Races {
                 let reach =
                     if past.stamp.block == order.id { u8::from(earlier.warp != warp) } else { 2 };
                 findings.add_ranked(
-                    step.kernel,
+                    step.launch,
                     FindingKind::Race,
                     [pc, past.pc],
                     (1, reach),
@@ -169,7 +173,7 @@ impl Races {
 }
 
 fn synchronize(order: &mut BlockOrder, step: &Step<'_>, change: &Change) {
-    let barrier_at = |pc| match step.kernel.instruction(pc).action() {
+    let barrier_at = |pc| match step.launch.instruction(pc).action() {
         Action::Barrier(barrier) => Some(*barrier),
         _ => None,
     };
@@ -188,7 +192,7 @@ fn synchronize(order: &mut BlockOrder, step: &Step<'_>, change: &Change) {
             order.counted_barrier(*barrier, &arrivals.iter().map(waited).collect::<Vec<_>>());
         }
         Change::Released { .. } => order.block_barrier(),
-        Change::Exchanged { parties, members, .. } if matches!(step.kernel.instruction(parties[0].0).action(), Action::Collective(sync) if sync.orders_memory) =>
+        Change::Exchanged { parties, members, .. } if matches!(step.launch.instruction(parties[0].0).action(), Action::Collective(sync) if sync.orders_memory) =>
         {
             let mut rest = ALL;
             while let Some(group) = each(rest).map(|lane| members[lane]).find(|&group| group != 0) {
@@ -206,9 +210,11 @@ fn describe(
     later: (Pc, Role, Thread),
     earlier: (Pc, Role, Thread),
 ) -> Box<Finding> {
-    let (kernel, (pc, role, thread), (other_pc, other_role, other)) = (step.kernel, later, earlier);
+    let launch = step.launch;
+    let (pc, role, thread) = later;
+    let (other_pc, other_role, other) = earlier;
     let element =
-        Element::new(kernel, step.memory, access.target, access.offsets[thread.lane], access.bytes);
+        Element::new(launch, step.memory, access.target, access.offsets[thread.lane], access.bytes);
     let (between, fix) = match () {
         _ if other_role == Role::InFlight => (
             "a thread and a copy in flight",
@@ -244,16 +250,16 @@ fn describe(
     } else {
         fix
     };
-    let mut finding = kernel.finding(
+    let mut finding = launch.finding(
         FindingKind::Race,
         pc,
         thread,
         format!("race on {} between {between}", element.shown),
     );
     finding.diagnostic.labels[0].1 =
-        format!("{} {} it{}", kernel.thread_name(thread), role.verb(), kernel.origin_suffix(pc));
+        format!("{} {} it{}", launch.thread_name(thread), role.verb(), launch.origin_suffix(pc));
     finding
-        .with_other(kernel, other_pc, other, &format!("{} it", other_role.verb()))
+        .with_other(launch, other_pc, other, &format!("{} it", other_role.verb()))
         .about(&element)
         .with_help(fix)
 }

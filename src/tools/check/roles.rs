@@ -2,7 +2,7 @@
 
 use warpstep_isa::{Action, Scope, Space};
 
-use crate::engine::{Access, AccessKind, Kernel};
+use crate::engine::{Access, AccessKind, Launch};
 use crate::ir::{Function, Instruction};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +69,8 @@ pub struct Usage {
 
 impl Usage {
     pub fn role(self, access: &Access, instruction: &Instruction) -> Role {
-        let (order, scope) = (access.order, access.order.scope);
+        let order = access.order;
+        let scope = access.order.scope;
         // Volatile is also how lockstep code passes data, which is the very race to be found.
         let is_data =
             order.volatile && !(self.steers && (self.in_loop || access.space == Space::Global));
@@ -89,10 +90,11 @@ impl Usage {
 }
 
 /// By program counter.
-pub fn usages(kernel: &Kernel) -> Vec<Usage> {
-    let mut usages = Vec::with_capacity(kernel.code_len());
-    for function in kernel.functions().map(|id| kernel.module.function(id)) {
-        let (steering, flow) = (steering_registers(function), function.flow());
+pub fn usages(launch: &Launch) -> Vec<Usage> {
+    let mut usages = Vec::with_capacity(launch.code_len());
+    for function in launch.functions().map(|id| launch.module.function(id)) {
+        let steering = steering_registers(function);
+        let flow = function.flow();
         // How many loops each rank is inside of, as differences.
         let mut depths = vec![0_i32; 2 * function.code.len() + 1];
         for (block, end) in flow.blocks.iter().zip(&flow.loop_ends) {

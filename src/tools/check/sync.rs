@@ -5,7 +5,7 @@ use warpstep_isa::{Action, Members, Space};
 
 use super::findings::Findings;
 use crate::engine::FindingKind::BarrierDivergence;
-use crate::engine::{AccessKind, Change, Kernel, Pc, Step, lane_list};
+use crate::engine::{AccessKind, Change, Launch, Pc, Step, lane_list};
 
 pub struct BlockSync {
     /// For each warp.
@@ -23,8 +23,8 @@ struct Waiters {
 }
 
 impl BlockSync {
-    pub fn new(kernel: &Kernel) -> Self {
-        Self { waits: vec![Vec::new(); kernel.warps_per_block()] }
+    pub fn new(launch: &Launch) -> Self {
+        Self { waits: vec![Vec::new(); launch.warps_per_block()] }
     }
 
     pub fn step(&mut self, step: &Step<'_>, findings: &mut Findings) {
@@ -37,7 +37,7 @@ impl BlockSync {
                 .accesses
                 .iter()
                 .any(|access| access.kind != AccessKind::Load && access.space != Space::Local);
-            if writes && leads_to(step.kernel, wait.pc, step.pc) {
+            if writes && leads_to(step.launch, wait.pc, step.pc) {
                 wait.passed = Some((step.pc, wait.missing & step.executed));
             }
         }
@@ -70,12 +70,13 @@ fn check_absent(step: &Step<'_>, wait: &Waiters, exited: Mask, findings: &mut Fi
     let Some((passed_at, absent)) = wait.passed.filter(|(_, absent)| absent & exited != 0) else {
         return;
     };
-    let (kernel, thread) = (step.kernel, |lanes| step.block.thread(step.warp, lanes));
-    findings.add(kernel, BarrierDivergence, [wait.pc; 2], 1, || {
+    let launch = step.launch;
+    let thread = |lanes| step.block.thread(step.warp, lanes);
+    findings.add(launch, BarrierDivergence, [wait.pc; 2], 1, || {
         let message = format!("the mask names {}, which never arrive", lane_list(absent));
-        let finding = kernel.finding(BarrierDivergence, wait.pc, thread(wait.lanes), message);
+        let finding = launch.finding(BarrierDivergence, wait.pc, thread(wait.lanes), message);
         finding
-            .with_other(kernel, passed_at, thread(absent), "goes on without it")
+            .with_other(launch, passed_at, thread(absent), "goes on without it")
             .with_help("name only the lanes that take this branch (`vote.sync.ballot` before it), or move the instruction out of the branch")
     });
 }
@@ -84,12 +85,12 @@ fn check_own_mask(step: &Step<'_>, findings: &mut Findings) {
     let named = matches!(step.instruction().action(), Action::Collective(collective) if collective.members == Members::Named);
     let Some(masks) = step.reads.last().filter(|_| named) else { return };
     if let Some(lane) = each(step.executed).find(|&lane| masks[lane] >> lane & 1 == 0) {
-        findings.add(step.kernel, BarrierDivergence, [step.pc; 2], 1, || {
+        findings.add(step.launch, BarrierDivergence, [step.pc; 2], 1, || {
             let message = format!(
                 "lane {lane} executes this, but its mask {:#010x} leaves it out",
                 masks[lane] as u32
             );
-            let finding = step.kernel.finding(
+            let finding = step.launch.finding(
                 BarrierDivergence,
                 step.pc,
                 step.block.thread(step.warp, 1 << lane),
@@ -101,37 +102,40 @@ fn check_own_mask(step: &Step<'_>, findings: &mut Findings) {
 }
 
 fn check_same_barrier(step: &Step<'_>, arrivals: &[(usize, Pc, Mask)], findings: &mut Findings) {
-    let (kernel, (warp, pc, lanes)) = (step.kernel, arrivals[0]);
+    let launch = step.launch;
+    let (warp, pc, lanes) = arrivals[0];
     let mut arrived = [0; 32];
     for &(warp, pc, lanes) in arrivals {
         if arrived[warp] & lanes != 0 {
-            findings.add(kernel, BarrierDivergence, [pc; 2], 1, || {
+            findings.add(launch, BarrierDivergence, [pc; 2], 1, || {
                 let message = "a warp arrives at this barrier again before it has opened".into();
-                let finding = kernel.finding(BarrierDivergence, pc, step.block.thread(warp, lanes), message);
+                let finding = launch.finding(BarrierDivergence, pc, step.block.thread(warp, lanes), message);
                 finding.with_help("after `bar.arrive`, wait at another barrier for the other side before arriving again")
             });
         }
         arrived[warp] |= lanes;
     }
-    let must_agree = |pc| matches!(kernel.instruction(pc).action(), Action::Barrier(at) if at.aligned && !at.counted);
+    let must_agree = |pc| matches!(launch.instruction(pc).action(), Action::Barrier(at) if at.aligned && !at.counted);
     if let Some(&(other_warp, other_pc, other_lanes)) =
         arrivals.iter().find(|other| other.1 != pc && (must_agree(pc) || must_agree(other.1)))
     {
-        findings.add(kernel, BarrierDivergence, [pc, other_pc], 1, || {
+        findings.add(launch, BarrierDivergence, [pc, other_pc], 1, || {
             let message = "only part of the block reaches this barrier".into();
-            let finding = kernel.finding(BarrierDivergence, pc, step.block.thread(warp, lanes), message);
+            let finding = launch.finding(BarrierDivergence, pc, step.block.thread(warp, lanes), message);
             finding
-                .with_other(kernel, other_pc, step.block.thread(other_warp, other_lanes), "waits here instead")
+                .with_other(launch, other_pc, step.block.thread(other_warp, other_lanes), "waits here instead")
                 .with_help("move the barrier out of the branch, or make the condition the same for the whole block")
         });
     }
 }
 
 /// Whether control can get from one instruction to another within their function.
-fn leads_to(kernel: &Kernel, from: Pc, to: Pc) -> bool {
-    let ((function, from), (other, to)) = (kernel.site(from), kernel.site(to));
-    let flow = kernel.module.function(function).flow();
-    let (mut seen, mut stack) = (vec![false; flow.blocks.len()], vec![flow.block_of(from)]);
+fn leads_to(launch: &Launch, from: Pc, to: Pc) -> bool {
+    let (function, from) = launch.site(from);
+    let (other, to) = launch.site(to);
+    let flow = launch.module.function(function).flow();
+    let mut seen = vec![false; flow.blocks.len()];
+    let mut stack = vec![flow.block_of(from)];
     while let Some(block) = stack.pop() {
         if !std::mem::replace(&mut seen[block], true) {
             stack.extend(&flow.successors[block]);

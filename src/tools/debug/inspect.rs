@@ -1,13 +1,13 @@
-//! The commands that look, and set traps, without moving.
+//! The commands that look, and set breakpoints, without moving.
 
 use warpstep_isa::lanes::{WARP, each};
 use warpstep_isa::{Special, Type};
 
+use super::breakpoints::{Breakpoint, Catch};
 use super::command::{self, Command, Verb};
 use super::motion::Miss;
 use super::panes::{self, Pane};
 use super::replay::{Direction, Event};
-use super::traps::{Catch, Trap};
 use super::values::{self, Array, Register};
 use super::{Debugger, Patience, Reply};
 use crate::base::number::{element_type, show};
@@ -42,14 +42,19 @@ impl Debugger<'_> {
             Verb::Break => self.set_breakpoint(rest)?,
             Verb::Watch => {
                 let catches = self.watched(rest)?;
-                self.set_trap(catches, rest.into())
+                self.add_breakpoint(catches, rest.into())
             }
             Verb::Delete => {
-                let (traps, before) = (&mut self.settings.traps, rest.parse::<usize>());
-                if !rest.is_empty() && !traps.iter().any(|trap| Ok(trap.number) == before) {
+                let breakpoints = &mut self.settings.breakpoints;
+                let before = rest.parse::<usize>();
+                if !rest.is_empty()
+                    && !breakpoints.iter().any(|breakpoint| Ok(breakpoint.number) == before)
+                {
                     return Err(format!("there is no breakpoint or watchpoint `{rest}`"));
                 }
-                traps.retain(|trap| before.as_ref().is_ok_and(|&number| number != trap.number));
+                breakpoints.retain(|breakpoint| {
+                    before.as_ref().is_ok_and(|&number| number != breakpoint.number)
+                });
                 format!("deleted {}", if rest.is_empty() { "all" } else { rest })
             }
             Verb::Who => self.who(rest, patience)?,
@@ -74,7 +79,7 @@ impl Debugger<'_> {
             Verb::Info
                 if "breakpoints".starts_with(rest) && !rest.is_empty() || rest == "breaks" =>
             {
-                let lines: Vec<_> = self.settings.traps.iter().map(describe).collect();
+                let lines: Vec<_> = self.settings.breakpoints.iter().map(describe).collect();
                 if lines.is_empty() {
                     "there are no breakpoints or watchpoints".into()
                 } else {
@@ -102,7 +107,8 @@ impl Debugger<'_> {
                         "there is no CUDA source: it needs `nvcc -lineinfo`, and the file".into()
                     );
                 }
-                (self.settings.by_origin, self.cursor) = (by_origin, 0);
+                self.settings.by_origin = by_origin;
+                self.cursor = 0;
                 return Ok(Reply::Moved(String::new()));
             }
             Verb::Screen => return screen(rest),
@@ -117,17 +123,17 @@ impl Debugger<'_> {
 
     /// Memory that is declared as bytes has the chosen type, or else that of the kernel's accesses.
     pub(super) fn arrays(&self) -> Vec<Array> {
-        let kernel = self.kernel();
+        let launch = self.launch();
         let last =
-            self.state.trails[self.warp].access.as_ref().map(|(pc, _)| kernel.instruction(*pc));
-        let mut all = kernel.function().code.iter().filter(|instruction| {
+            self.state.trails[self.warp].access.as_ref().map(|(pc, _)| launch.instruction(*pc));
+        let mut all = launch.function().code.iter().filter(|instruction| {
             instruction.addresses.iter().any(|at| at.space == warpstep_isa::Space::Global)
         });
         let accessed = last.or(all.next()).and_then(|it| {
             it.writes.first().map(|write| write.ty).or(it.reads.first().map(|read| read.ty))
         });
         let ty = self.settings.ty.map(|ty| if ty == Type::B64 { Type::B32 } else { ty });
-        Array::all(kernel, &self.state.memory, ty.or(accessed).unwrap_or(Type::U32))
+        Array::all(launch, &self.state.memory, ty.or(accessed).unwrap_or(Type::U32))
     }
 
     fn block(&self) -> Result<&Block, String> {
@@ -139,20 +145,20 @@ impl Debugger<'_> {
 
     /// Of the function that the current warp is in.
     pub(super) fn register(&self, name: &str) -> Result<Register, String> {
-        let kernel = self.kernel();
+        let launch = self.launch();
         self.block()?;
         Register::find(
-            kernel,
-            self.path().map_or(kernel.launch.kernel, |path| kernel.site(path.pc).0),
+            launch,
+            self.path().map_or(launch.config.kernel, |path| launch.site(path.pc).0),
             name,
         )
     }
 
-    fn set_trap(&mut self, catches: Catch, text: String) -> String {
-        self.settings.traps_made += 1;
-        let trap = Trap { number: self.settings.traps_made, text, catches };
-        let told = describe(&trap);
-        self.settings.traps.push(trap);
+    fn add_breakpoint(&mut self, catches: Catch, text: String) -> String {
+        self.settings.breakpoints_made += 1;
+        let breakpoint = Breakpoint { number: self.settings.breakpoints_made, text, catches };
+        let told = describe(&breakpoint);
+        self.settings.breakpoints.push(breakpoint);
         told
     }
 
@@ -163,13 +169,13 @@ impl Debugger<'_> {
         let file = Some(listing.name.to_owned());
         let (catches, name) = Catch::breakpoint(
             if text.is_empty() { &at_cursor } else { text },
-            self.kernel(),
+            self.launch(),
             file.as_deref(),
         )?;
-        let is_same = |trap: &Trap| matches!((&trap.catches, &catches), (Catch::Instruction { sites: old, .. }, Catch::Instruction { sites, .. }) if old == sites);
-        match self.settings.traps.iter().position(is_same).filter(|_| text.is_empty()) {
-            Some(at) => Ok(format!("deleted {}", describe(&self.settings.traps.remove(at)))),
-            None => Ok(self.set_trap(catches, name)),
+        let is_same = |breakpoint: &Breakpoint| matches!((&breakpoint.catches, &catches), (Catch::Instruction { sites: old, .. }, Catch::Instruction { sites, .. }) if old == sites);
+        match self.settings.breakpoints.iter().position(is_same).filter(|_| text.is_empty()) {
+            Some(at) => Ok(format!("deleted {}", describe(&self.settings.breakpoints.remove(at)))),
+            None => Ok(self.add_breakpoint(catches, name)),
         }
     }
 
@@ -194,37 +200,40 @@ impl Debugger<'_> {
 
     /// What a watched place holds now.
     fn value_of(&self, catch: &Catch) -> Option<String> {
-        let (kernel, block) = (self.kernel(), self.state.block.as_ref());
+        let launch = self.launch();
+        let block = self.state.block.as_ref();
         match catch {
             Catch::Element { array, index, .. } => {
                 Some(show(array.read(*index, &self.state.memory, block)?, array.element))
             }
             Catch::Register { register, .. } => {
-                let ty = self.settings.ty.unwrap_or(register.natural_type(kernel));
-                Some(show(register.values(kernel, block?, self.warp)[self.lane], ty))
+                let ty = self.settings.ty.unwrap_or(register.natural_type(launch));
+                Some(show(register.values(launch, block?, self.warp)[self.lane], ty))
             }
             Catch::Instruction { .. } => None,
         }
     }
 
-    pub(super) fn describe_catch(&self, trap: &Trap) -> String {
-        let (kernel, Some(value)) = (self.kernel(), self.value_of(&trap.catches)) else {
-            return describe(trap);
+    pub(super) fn describe_catch(&self, breakpoint: &Breakpoint) -> String {
+        let (launch, Some(value)) = (self.launch(), self.value_of(&breakpoint.catches)) else {
+            return describe(breakpoint);
         };
         let thread = Thread { block: self.position.block, warp: self.warp, lane: self.lane };
         let line = self.state.trails[self.warp].step.map_or(String::new(), |(pc, _)| {
-            format!(" at line {}{}", kernel.line(pc), kernel.origin_suffix(pc))
+            format!(" at line {}{}", launch.line(pc), launch.origin_suffix(pc))
         });
         format!(
             "watchpoint {}: {} = {value}, by {}{line}",
-            trap.number,
-            trap.text,
-            kernel.thread_name(thread)
+            breakpoint.number,
+            breakpoint.text,
+            launch.thread_name(thread)
         )
     }
 
     fn who(&mut self, text: &str, patience: &mut Patience<'_>) -> Result<String, String> {
-        let (catch, kernel, own_lane) = (self.watched(text)?, self.kernel(), self.lane);
+        let catch = self.watched(text)?;
+        let launch = self.launch();
+        let own_lane = self.lane;
         let only = match catch {
             Catch::Element { block, .. } => block,
             _ => Some(self.block()?.index()),
@@ -236,7 +245,8 @@ impl Debugger<'_> {
             _ => catch.lane(event),
         };
         // A step that has just been taken counts too.
-        let (here, mut writer) = (self.position, None);
+        let here = self.position;
+        let mut writer = None;
         let mut test = |_, event: Event<'_>| {
             let (Some(lane), Event::After(step)) = (lane(event), event) else { return false };
             writer = Some((step.block.thread(step.warp, 1 << lane), step.pc));
@@ -263,10 +273,10 @@ impl Debugger<'_> {
         let is_pending = found.is_ok_and(|at| at.round == here.round && at.block != here.block);
         Ok(format!(
             "{text}{value}: last written by {} at line {}{}: {}{}",
-            kernel.thread_name(thread),
-            kernel.line(pc),
-            kernel.origin_suffix(pc),
-            kernel.module.sources.compact(kernel.instruction(pc).span),
+            launch.thread_name(thread),
+            launch.line(pc),
+            launch.origin_suffix(pc),
+            launch.module.sources.compact(launch.instruction(pc).span),
             if is_pending {
                 "\nthat block runs beside this one, which may not see the write yet"
             } else {
@@ -277,15 +287,15 @@ impl Debugger<'_> {
 
     /// The chosen type is only for untyped arrays, unless it `is_forced`.
     fn print(&self, text: &str, ty: Option<Type>, is_forced: bool) -> Result<String, String> {
-        let kernel = self.kernel();
+        let launch = self.launch();
         let (label, start, cells): (_, _, Vec<_>) = if text.starts_with('%') {
             let (values, natural) = match Special::parse(text) {
-                Some(special) => (self.block()?.special(kernel, self.warp, special), special.ty()),
+                Some(special) => (self.block()?.special(launch, self.warp, special), special.ty()),
                 None => self.register(text).and_then(|it| {
-                    Ok((it.values(kernel, self.block()?, self.warp), it.natural_type(kernel)))
+                    Ok((it.values(launch, self.block()?, self.warp), it.natural_type(launch)))
                 })?,
             };
-            let lanes = (kernel.threads_per_block() as usize - self.warp * WARP).min(WARP);
+            let lanes = (launch.threads_per_block() as usize - self.warp * WARP).min(WARP);
             (
                 "lane ",
                 0,
@@ -324,7 +334,7 @@ impl Debugger<'_> {
     }
 }
 
-fn describe(Trap { number, text, catches }: &Trap) -> String {
+fn describe(Breakpoint { number, text, catches }: &Breakpoint) -> String {
     match catches {
         Catch::Instruction { .. } => format!("breakpoint {number} at {text}"),
         _ => format!("watchpoint {number} on {text}"),
@@ -354,8 +364,8 @@ impl Debugger<'_> {
     pub fn neighbour_command(&self, what: &str, is_next: bool) -> String {
         let (here, count) = match what {
             "lane" => (self.lane as u64, WARP as u64),
-            "warp" => (self.warp as u64, self.kernel().warps_per_block() as u64),
-            _ => (self.state.block.as_ref().map_or(0, Block::index), self.kernel().blocks()),
+            "warp" => (self.warp as u64, self.launch().warps_per_block() as u64),
+            _ => (self.state.block.as_ref().map_or(0, Block::index), self.launch().blocks()),
         };
         format!("{what} {}", (here + if is_next { 1 } else { count - 1 }) % count)
     }
@@ -369,7 +379,7 @@ impl Debugger<'_> {
 
     /// The fault and findings of the next step, as `warpstep check` prints them.
     pub fn explanation(&self) -> String {
-        let sources = &self.kernel().module.sources;
+        let sources = &self.launch().module.sources;
         let texts: Vec<_> = self
             .findings()
             .iter()

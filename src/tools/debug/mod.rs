@@ -1,27 +1,27 @@
 //! The debugger, without a terminal: commands go in, and text and screens come out.
 
+mod breakpoints;
 mod command;
 mod inspect;
+mod look_ahead;
 mod motion;
 mod panes;
 mod replay;
-mod scout;
 pub mod screen;
 mod state;
-mod traps;
 mod values;
 
 use warpstep_isa::Type;
 use warpstep_isa::lanes::{WARP, each};
 
 use super::check::Checker;
-use crate::engine::{Finding, Jobs, Kernel, Memory, Outcome, Path};
+use crate::engine::{Finding, Jobs, Launch, Memory, Outcome, Path};
+use breakpoints::{Breakpoint, Catch};
 use command::{Command, Motion, Verb};
+use look_ahead::LookAhead;
 use motion::Miss;
 use replay::{Direction, Position, Replay};
-use scout::Scout;
 use state::State;
-use traps::{Catch, Trap};
 
 pub use command::motion_for;
 
@@ -34,8 +34,8 @@ pub type Patience<'a> = dyn FnMut(usize) -> bool + 'a;
 /// What lasts from one launch to the next.
 #[derive(Default)]
 pub struct Settings {
-    traps: Vec<Trap>,
-    traps_made: usize,
+    breakpoints: Vec<Breakpoint>,
+    breakpoints_made: usize,
     /// Of registers and untyped memory; `None` for each one's own.
     ty: Option<Type>,
     /// Whether the compiler's source is shown and stepped, rather than the instructions.
@@ -67,9 +67,9 @@ pub enum Reply {
 pub struct Debugger<'a> {
     replay: Replay<'a>,
     jobs: &'a Jobs,
-    /// Until the scout takes it.
+    /// Until the look-ahead takes it.
     checker: Option<&'a mut Checker>,
-    scout: Option<Scout<'a>>,
+    look_ahead: Option<LookAhead<'a>>,
     settings: &'a mut Settings,
     position: Position,
     state: State,
@@ -87,21 +87,24 @@ pub struct Debugger<'a> {
 impl<'a> Debugger<'a> {
     /// The kernel must be [inspectable](Kernel::inspectable).
     pub fn new(
-        kernel: &'a Kernel,
+        launch: &'a Launch,
         memory: &Memory,
         jobs: &'a Jobs,
         checker: Option<&'a mut Checker>,
         settings: &'a mut Settings,
     ) -> Self {
         // The others name a block or a warp of an earlier launch.
-        settings.traps.retain(|trap| {
-            matches!(trap.catches, Catch::Instruction { .. } | Catch::Element { block: None, .. })
+        settings.breakpoints.retain(|breakpoint| {
+            matches!(
+                breakpoint.catches,
+                Catch::Instruction { .. } | Catch::Element { block: None, .. }
+            )
         });
         let mut debugger = Self {
-            replay: Replay::new(kernel, memory.clone(), jobs),
+            replay: Replay::new(launch, memory.clone(), jobs),
             jobs,
             checker,
-            scout: None,
+            look_ahead: None,
             settings,
             position: Position::END,
             state: State::default(),
@@ -111,7 +114,7 @@ impl<'a> Debugger<'a> {
             examined: None,
             cursor: 0,
         };
-        if kernel.blocks() * kernel.warps_per_block() as u64 <= CHECKED_AT_ONCE {
+        if launch.blocks() * launch.warps_per_block() as u64 <= CHECKED_AT_ONCE {
             debugger.check_up_to(0);
         }
         let start = debugger.first_from(0);
@@ -122,25 +125,26 @@ impl<'a> Debugger<'a> {
     /// Has the checker go one round nearer to this one. Says whether it had any to go.
     fn check_up_to(&mut self, round: usize) -> bool {
         if let Some(checker) = self.checker.take() {
-            self.scout = Some(Scout::new(
-                self.kernel(),
+            self.look_ahead = Some(LookAhead::new(
+                self.launch(),
                 &self.replay.checkpoint(0).memory,
                 self.jobs,
                 checker,
             ));
         }
-        self.scout
+        self.look_ahead
             .as_mut()
-            .is_some_and(|scout| scout.approach(round, self.replay.kernel, self.jobs))
+            .is_some_and(|look_ahead| look_ahead.approach(round, self.replay.launch, self.jobs))
     }
 
-    fn kernel(&self) -> &'a Kernel {
-        self.replay.kernel
+    fn launch(&self) -> &'a Launch {
+        self.replay.launch
     }
 
     pub fn title(&self) -> String {
-        let (kernel, launch) = (self.kernel(), &self.kernel().launch);
-        crate::runner::kernel::title(&kernel.function().display_name(), launch.grid, launch.block)
+        let launch = self.launch();
+        let config = &self.launch().config;
+        crate::runner::kernel::title(&launch.function().display_name(), config.grid, config.block)
     }
 
     /// The one that it has stopped at.
@@ -155,15 +159,15 @@ impl<'a> Debugger<'a> {
     /// How the launch ended and the memory that it left, if it has been taken to its end.
     pub fn end(&mut self) -> Option<(Outcome, Memory)> {
         let end = self.is_at_end().then(|| self.replay.checkpoint(usize::MAX))?;
-        Some((end.grid.clone().outcome(self.kernel()), end.memory.clone()))
+        Some((end.grid.clone().outcome(self.launch()), end.memory.clone()))
     }
 
     /// What the checker has found so far, and whether it kept up.
     pub fn finish(mut self) -> (Vec<Finding>, bool) {
         while self.is_at_end() && self.check_up_to(usize::MAX) {}
-        let Some(scout) = self.scout else { return (Vec::new(), false) };
-        let kept_up = !scout.gave_up;
-        (scout.finish(), kept_up)
+        let Some(look_ahead) = self.look_ahead else { return (Vec::new(), false) };
+        let kept_up = !look_ahead.gave_up;
+        (look_ahead.finish(), kept_up)
     }
 
     /// The current warp's lanes that run next, or wait to.
@@ -180,7 +184,11 @@ impl<'a> Debugger<'a> {
 
     /// The fault and the findings of the step that comes next.
     pub fn findings(&self) -> Vec<&Finding> {
-        let found = self.scout.iter().flat_map(Scout::found).filter(|(at, _)| *at == self.position);
+        let found = self
+            .look_ahead
+            .iter()
+            .flat_map(LookAhead::found)
+            .filter(|(at, _)| *at == self.position);
         found.map(|(_, finding)| finding).chain(&self.state.fault).collect()
     }
 
@@ -188,7 +196,8 @@ impl<'a> Debugger<'a> {
     pub fn execute(&mut self, line: &str, patience: &mut Patience<'_>) -> Result<Reply, String> {
         let command = Command::parse(line.trim())?;
         let Command { verb, rest, .. } = command;
-        let (kernel, moved) = (self.kernel(), Ok(Reply::Moved(String::new())));
+        let launch = self.launch();
+        let moved = Ok(Reply::Moved(String::new()));
         match verb {
             Verb::Move(motion, direction) => {
                 let count = if rest.is_empty() { Ok(1) } else { rest.parse() };
@@ -201,7 +210,7 @@ impl<'a> Debugger<'a> {
                 self.go(start);
             }
             Verb::Block => match self
-                .find_block(index(rest, kernel.launch.grid, "block")?, patience)
+                .find_block(index(rest, launch.config.grid, "block")?, patience)
             {
                 Ok(position) => {
                     self.entry = None;
@@ -211,13 +220,15 @@ impl<'a> Debugger<'a> {
                 Err(Miss::Interrupted(_)) => return Err("interrupted".into()),
             },
             Verb::Warp => {
-                (self.warp, self.entry) =
-                    (index(rest, [kernel.warps_per_block() as u32, 1, 1], "warp")? as usize, None);
+                self.warp = index(rest, [launch.warps_per_block() as u32, 1, 1], "warp")? as usize;
+                self.entry = None;
             }
             Verb::Lane => self.lane = index(rest, [WARP as u32, 1, 1], "lane")? as usize,
             Verb::Thread => {
-                let thread = index(rest, kernel.launch.block, "thread")? as usize;
-                (self.warp, self.lane, self.entry) = (thread / WARP, thread % WARP, None);
+                let thread = index(rest, launch.config.block, "thread")? as usize;
+                self.warp = thread / WARP;
+                self.lane = thread % WARP;
+                self.entry = None;
             }
             Verb::Quit => return Ok(Reply::Quit),
             _ => return self.inspect(command, patience),
@@ -284,8 +295,8 @@ impl<'a> Debugger<'a> {
         };
         self.entry = None;
         self.go(position);
-        let gave_up =
-            self.scout.as_ref().is_some_and(|scout| scout.gave_up) && self.state.fault.is_none();
+        let gave_up = self.look_ahead.as_ref().is_some_and(|look_ahead| look_ahead.gave_up)
+            && self.state.fault.is_none();
         (
             false,
             if gave_up {
@@ -305,7 +316,8 @@ impl<'a> Debugger<'a> {
     }
 
     fn explain_miss(&self, motion: Motion, is_forward: bool) -> String {
-        let (warp, when) = (self.warp, if is_forward { "after" } else { "before" });
+        let warp = self.warp;
+        let when = if is_forward { "after" } else { "before" };
         match motion {
             _ if self.is_at_end() && is_forward => "the launch has ended".into(),
             Motion::Join => format!("warp {warp} does not reconverge {when} this"),
@@ -316,29 +328,33 @@ impl<'a> Debugger<'a> {
         }
     }
 
-    /// Names the trap that was just set off, and looks at the lane that did it or at an active one.
+    /// Names the breakpoint that was just set off, and looks at the lane that did it or at an active one.
     fn explain_stop(&mut self) -> String {
-        let (position, traps, mut caught) = (self.position, &self.settings.traps, None);
-        if !traps.is_empty() {
+        let position = self.position;
+        let breakpoints = &self.settings.breakpoints;
+        let mut caught = None;
+        if !breakpoints.is_empty() {
             self.replay.scan(position.round, Some(position.block), &mut |here, event| {
                 if here != position {
                     return std::ops::ControlFlow::Continue(());
                 }
-                caught =
-                    traps.iter().find_map(|trap| Some((trap.clone(), trap.catches.lane(event)?)));
+                caught = breakpoints.iter().find_map(|breakpoint| {
+                    Some((breakpoint.clone(), breakpoint.catches.lane(event)?))
+                });
                 std::ops::ControlFlow::Break(())
             });
         }
         let thread = self.findings().first().and_then(|finding| finding.place.thread);
         let culprit =
-            (0..WARP).find(|&lane| Some(self.kernel().thread_index(self.warp, lane)) == thread);
+            (0..WARP).find(|&lane| Some(self.launch().thread_index(self.warp, lane)) == thread);
         self.lane = culprit.unwrap_or(self.lane);
-        let Some((trap, lane)) = caught else { return String::new() };
+        let Some((breakpoint, lane)) = caught else { return String::new() };
         let active = self.path().map_or(0, |path| path.lanes);
-        let is_free = matches!(&trap.catches, Catch::Instruction { tests, .. } if tests.is_empty());
+        let is_free =
+            matches!(&breakpoint.catches, Catch::Instruction { tests, .. } if tests.is_empty());
         self.lane =
             if is_free && each(active).any(|lane| lane == self.lane) { self.lane } else { lane };
-        self.describe_catch(&trap)
+        self.describe_catch(&breakpoint)
     }
 }
 

@@ -20,10 +20,10 @@ pub type Found = Result<Position, Miss>;
 
 /// The path whose instruction is about to be issued. A closing brace is no instruction.
 fn issuing<'a>(event: Event<'a>, warp: usize) -> Option<&'a Path> {
-    let Event::Before(&Scene { kernel, block, warp: running, .. }) = event else { return None };
+    let Event::Before(&Scene { launch, block, warp: running, .. }) = event else { return None };
     block.warps[warp]
         .running()
-        .filter(|path| running == warp && !kernel.instruction(path.pc).is_end())
+        .filter(|path| running == warp && !launch.instruction(path.pc).is_end())
 }
 
 fn changes<'a>(event: Event<'a>, warp: usize) -> &'a [Change] {
@@ -64,29 +64,31 @@ impl Debugger<'_> {
         Err(Miss::NoMore)
     }
 
-    /// The same in the current block. A fault ends it too, and so does a trap that the current warp
-    /// sets off, if it `minds_traps`.
+    /// The same in the current block. A fault ends it too, and so does a breakpoint that the current warp
+    /// sets off, if it `minds_breakpoints`.
     fn find_here(
         &mut self,
         way: (Position, Direction),
-        minds_traps: bool,
+        minds_breakpoints: bool,
         patience: &mut Patience<'_>,
         test: &mut Test<'_>,
     ) -> Found {
-        let (traps, warp) =
-            (if minds_traps { self.settings.traps.clone() } else { Vec::new() }, self.warp);
-        let is_trapped = |event: Event<'_>| {
+        let breakpoints =
+            if minds_breakpoints { self.settings.breakpoints.clone() } else { Vec::new() };
+        let warp = self.warp;
+        let is_at_breakpoint = |event: Event<'_>| {
             event.scene().warp == warp
-                && traps.iter().any(|trap| trap.catches.lane(event).is_some())
+                && breakpoints.iter().any(|breakpoint| breakpoint.catches.lane(event).is_some())
         };
-        let (only, mut fault) = (self.state.block.as_ref().map(|block| block.index()), None);
+        let only = self.state.block.as_ref().map(|block| block.index());
+        let mut fault = None;
         // After the launch's end, whichever warp of this number ran last will do.
         let only = only
             .filter(|_| way.0 != Position::END)
             .or(Some(way.0.block).filter(|&block| block != u64::MAX));
         let found = self.find(way, only, patience, &mut |position, event| {
             fault = Some(position).filter(|_| is_fault(event) && way.1 == Forward);
-            test(position, event) || fault.is_some() || is_trapped(event)
+            test(position, event) || fault.is_some() || is_at_breakpoint(event)
         })?;
         Ok(fault.map_or(found, Position::before))
     }
@@ -98,7 +100,8 @@ impl Debugger<'_> {
         patience: &mut Patience<'_>,
         is_stop: &dyn Fn(&Path) -> bool,
     ) -> Found {
-        let (warp, mut has_moved) = (self.warp, from != self.position);
+        let warp = self.warp;
+        let mut has_moved = from != self.position;
         let mut first = (from.tick.is_multiple_of(2) && self.state.warp == warp).then_some(from);
         let found =
             self.find_here((from, Forward), false, patience, &mut |position, event| match event {
@@ -136,8 +139,9 @@ impl Debugger<'_> {
         depth: usize,
         patience: &mut Patience<'_>,
     ) -> Found {
-        let (kernel, from) = (self.kernel(), self.position);
-        let line = |path: &Path| kernel.instruction(path.pc).origin.filter(|_| by_line);
+        let launch = self.launch();
+        let from = self.position;
+        let line = |path: &Path| launch.instruction(path.pc).origin.filter(|_| by_line);
         let shown = self.settings.origins.iter().map(Option::is_some).collect::<Vec<_>>();
         let is_shown = |path: &Path| {
             line(path).is_none_or(|origin| shown[origin.file as usize] && origin.line > 0)
@@ -158,7 +162,8 @@ impl Debugger<'_> {
             return Ok(last);
         }
         // That is the end of the line before; its start is where a step forward would have stopped.
-        let (warp, mut previous) = (self.warp, None);
+        let warp = self.warp;
+        let mut previous = None;
         let after = Position { tick: last.tick + 1, ..last };
         self.find_here((after, Backward), false, patience, &mut |_, event| {
             let Some(path) =
@@ -178,7 +183,9 @@ impl Debugger<'_> {
         patience: &mut Patience<'_>,
         is_wanted: &dyn Fn(&Change) -> bool,
     ) -> Found {
-        let (warp, mut from, mut hits) = (self.warp, self.position, Vec::new());
+        let warp = self.warp;
+        let mut from = self.position;
+        let mut hits = Vec::new();
         if direction == Backward {
             // The change that led here has been seen.
             from = self.back(from, patience, &|_| true)?;
@@ -201,7 +208,9 @@ impl Debugger<'_> {
         direction: Direction,
         patience: &mut Patience<'_>,
     ) -> Found {
-        let (kernel, warp, by_line) = (self.kernel(), self.warp, self.settings.by_origin);
+        let launch = self.launch();
+        let warp = self.warp;
+        let by_line = self.settings.by_origin;
         let (depth, lanes) = self.path().map_or((0, 0), |path| (path.calls.len(), path.lanes));
         let is_whole =
             self.state.block.as_ref().is_none_or(|block| block.warps[warp].live == lanes);
@@ -224,7 +233,7 @@ impl Debugger<'_> {
             Motion::Barrier => {
                 self.find_here((self.position, direction), true, patience, &mut |_, event| {
                     issuing(event, warp).is_some_and(|path| {
-                        matches!(kernel.instruction(path.pc).action(), Action::Barrier(_))
+                        matches!(launch.instruction(path.pc).action(), Action::Barrier(_))
                     })
                 })
             }
@@ -236,7 +245,7 @@ impl Debugger<'_> {
             .map_or(found, |(_, from)| from))
     }
 
-    /// To the nearest trap, finding or fault in any block. A round with none runs at full speed.
+    /// To the nearest breakpoint, finding or fault in any block. A round with none runs at full speed.
     fn resume(&mut self, direction: Direction, patience: &mut Patience<'_>) -> Found {
         let from = self.position;
         for round in self.replay.rounds_from(from, direction) {
@@ -249,23 +258,29 @@ impl Debugger<'_> {
             } else if self.replay.checkpoint(round).is_over {
                 break;
             }
-            let found =
-                self.scout.iter().flat_map(|scout| scout.found()).map(|(position, _)| *position);
-            let (findings, traps): (Vec<_>, _) =
-                (found.filter(|at| at.round == round).collect(), &self.settings.traps);
+            let found = self
+                .look_ahead
+                .iter()
+                .flat_map(|look_ahead| look_ahead.found())
+                .map(|(position, _)| *position);
+            let (findings, breakpoints): (Vec<_>, _) =
+                (found.filter(|at| at.round == round).collect(), &self.settings.breakpoints);
             let has_fault = self.replay.checkpoint(round + 1).grid.fault().is_some();
-            if !has_fault && findings.is_empty() && traps.is_empty() {
+            if !has_fault && findings.is_empty() && breakpoints.is_empty() {
                 continue;
             }
             // Other SMs finish the round after a fault, but that is no part of the launch.
-            let (mut fault, mut has_faulted) = (None, false);
+            let mut fault = None;
+            let mut has_faulted = false;
             let hit = self.replay.search(round, (from, direction), None, &mut |position, event| {
                 let is_live = !std::mem::replace(&mut has_faulted, fault.is_some());
                 fault = fault.or(Some(position).filter(|_| is_fault(event)));
-                let is_trapped = || traps.iter().any(|trap| trap.catches.lane(event).is_some());
+                let is_at_breakpoint = || {
+                    breakpoints.iter().any(|breakpoint| breakpoint.catches.lane(event).is_some())
+                };
                 is_live
                     && fault.is_none_or(|fault| fault == position)
-                    && (is_fault(event) || findings.contains(&position) || is_trapped())
+                    && (is_fault(event) || findings.contains(&position) || is_at_breakpoint())
             });
             if let Some(hit) = hit {
                 return Ok(if fault == Some(hit) { hit.before() } else { hit });

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::engine::{Grid, Jobs, Kernel, Memory, Observer, Scene, Stage, Step};
+use crate::engine::{Grid, Jobs, Launch, Memory, Observer, Scene, Stage, Step};
 
 const CHECKPOINT_BYTES: usize = 256 << 20;
 
@@ -103,7 +103,7 @@ impl Observer for Probe<'_, '_> {
 }
 
 pub struct Replay<'a> {
-    pub kernel: &'a Kernel,
+    pub launch: &'a Launch,
     jobs: &'a Jobs,
     checkpoints: BTreeMap<usize, Rc<Checkpoint>>,
     /// How many rounds the launch has, once it has been run to its end.
@@ -112,11 +112,11 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     /// The kernel must be [inspectable](Kernel::inspectable).
-    pub fn new(kernel: &'a Kernel, memory: Memory, jobs: &'a Jobs) -> Self {
+    pub fn new(launch: &'a Launch, memory: Memory, jobs: &'a Jobs) -> Self {
         let mut grid = Grid::default();
-        grid.place(kernel);
+        grid.place(launch);
         let first = Rc::new(Checkpoint { grid, memory, is_over: false });
-        Self { kernel, jobs, checkpoints: BTreeMap::from([(0, first)]), rounds: None }
+        Self { launch, jobs, checkpoints: BTreeMap::from([(0, first)]), rounds: None }
     }
 
     /// The start of a round, or the launch's end if it has no such round.
@@ -128,11 +128,12 @@ impl<'a> Replay<'a> {
             if checkpoint.is_over {
                 break;
             }
-            let (mut grid, mut memory) = (checkpoint.grid.clone(), checkpoint.memory.clone());
-            let is_over = !grid.round(self.kernel, &mut memory, self.jobs, None);
+            let mut grid = checkpoint.grid.clone();
+            let mut memory = checkpoint.memory.clone();
+            let is_over = !grid.round(self.launch, &mut memory, self.jobs, None);
             match is_over {
                 true => self.rounds = Some(next),
-                false => grid.place(self.kernel),
+                false => grid.place(self.launch),
             }
             checkpoint = Rc::new(Checkpoint { grid, memory, is_over });
             self.checkpoints.insert(next, checkpoint.clone());
@@ -143,7 +144,7 @@ impl<'a> Replay<'a> {
 
     /// Keeps the checkpoints dense near `round`, and ever sparser away from it.
     fn thin_out(&mut self, round: usize, latest: &Checkpoint) {
-        let bytes = latest.grid.footprint(self.kernel, &latest.memory);
+        let bytes = latest.grid.footprint(self.launch, &latest.memory);
         while self.checkpoints.len() > (CHECKPOINT_BYTES / bytes.max(1)).clamp(5, 128) {
             let kept: Vec<_> = self.checkpoints.keys().copied().collect();
             let loss = |three: &&[usize]| ((three[2] - three[0]) << 16) / three[1].abs_diff(round);
@@ -159,12 +160,12 @@ impl<'a> Replay<'a> {
         let Checkpoint { grid, memory, is_over: false } = &*self.checkpoint(round) else { return };
         let mut probe = Probe { round, only, ticks: FxHashMap::default(), skipped: 0, visit };
         if let Some(block) = only {
-            if !grid.preview(self.kernel, memory, block, &mut probe) {
+            if !grid.preview(self.launch, memory, block, &mut probe) {
                 return;
             }
             probe.skipped = probe.ticks.remove(&block).unwrap_or(0);
         }
-        grid.clone().round(self.kernel, &mut memory.clone(), self.jobs, Some(&mut probe));
+        grid.clone().round(self.launch, &mut memory.clone(), self.jobs, Some(&mut probe));
     }
 
     /// In one round: the nearest event beyond `from` that passes the test. That is asked of all the
@@ -177,7 +178,8 @@ impl<'a> Replay<'a> {
         test: &mut Test<'_>,
     ) -> Option<Position> {
         let is_at_start = from == Position::start_of(round);
-        let (mut is_past, mut found) = (round > from.round || is_at_start, None);
+        let mut is_past = round > from.round || is_at_start;
+        let mut found = None;
         self.scan(round, only, &mut |position, event| {
             let is_wanted = is_past == (direction == Direction::Forward) && position != from;
             is_past |= position == from;

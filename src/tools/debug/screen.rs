@@ -75,8 +75,9 @@ pub fn draw(debugger: &Debugger<'_>, overlay: &Overlay, buffer: &mut Buffer) {
     let sides =
         Layout::horizontal([Fill(1), Length(LANES_WIDTH + area.width.saturating_sub(110) / 3)])
             .spacing(1);
-    let ([source, right], [memory, mut last]) = (sides.areas(top), sides.areas(bottom));
-    let warp_rows = (debugger.kernel().warps_per_block() as u16 + 1).min(right.height * 2 / 5);
+    let [source, right] = sides.areas(top);
+    let [memory, mut last] = sides.areas(bottom);
+    let warp_rows = (debugger.launch().warps_per_block() as u16 + 1).min(right.height * 2 / 5);
     let [stack, warps] = Layout::vertical([Fill(1), Length(warp_rows)]).areas(right);
 
     let mut pane = |pane, area: Rect| {
@@ -139,16 +140,18 @@ pub fn draw(debugger: &Debugger<'_>, overlay: &Overlay, buffer: &mut Buffer) {
 }
 
 fn heading(debugger: &Debugger<'_>) -> String {
-    let (kernel, launch) = (debugger.kernel(), &debugger.kernel().launch);
+    let launch = debugger.launch();
+    let config = &debugger.launch().config;
     let place = debugger.state.block.as_ref().map_or("the launch has ended".into(), |block| {
-        let (warp, lane) = (debugger.warp, debugger.lane);
+        let warp = debugger.warp;
+        let lane = debugger.lane;
         format!(
             "{}  (warp {warp}, lane {lane})",
-            kernel.thread_name(Thread { block: block.index(), warp, lane })
+            launch.thread_name(Thread { block: block.index(), warp, lane })
         )
     });
-    let name: String = kernel.function().display_name().chars().take(24).collect();
-    format!(" {}  {place}", printable(&title(&name, launch.grid, launch.block)))
+    let name: String = launch.function().display_name().chars().take(24).collect();
+    format!(" {}  {place}", printable(&title(&name, config.grid, config.block)))
 }
 
 fn draw_overlay(
@@ -158,7 +161,7 @@ fn draw_overlay(
     buffer: &mut Buffer,
 ) {
     let findings = debugger.findings();
-    let kernel = debugger.kernel();
+    let kernel = debugger.launch();
     let is_long =
         overlay.message.contains('\n') || overlay.message.chars().count() > row.width.into();
     let (text, tone) = match (&overlay.typed, findings.first(), debugger.path()) {
@@ -218,17 +221,20 @@ pub fn to_svg(buffer: &Buffer) -> String {
     const CELL: (usize, usize) = (9, 19);
     const MARGIN: usize = 10;
     const PAPER: &str = "#14181f";
-    let (columns, rows) = (usize::from(buffer.area.width.max(1)), usize::from(buffer.area.height));
-    let (width, height) = (columns * CELL.0 + 2 * MARGIN, rows * CELL.1 + 2 * MARGIN);
+    let columns = usize::from(buffer.area.width.max(1));
+    let rows = usize::from(buffer.area.height);
+    let width = columns * CELL.0 + 2 * MARGIN;
+    let height = rows * CELL.1 + 2 * MARGIN;
     let mut svg = format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" width=\"{width}\" font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\" font-size=\"15\">\n<rect width=\"{width}\" height=\"{height}\" rx=\"8\" fill=\"{PAPER}\"/>\n"
     );
     for (row, cells) in buffer.content.chunks(columns).enumerate() {
-        let (mut column, y) = (0, MARGIN + row * CELL.1);
+        let mut column = 0;
+        let y = MARGIN + row * CELL.1;
         let is_lane = |cell: &ratatui::buffer::Cell| cell.symbol() == "█";
         for run in cells.chunk_by(|a, b| a.style() == b.style() && is_lane(a) == is_lane(b)) {
-            let (first, xs) =
-                (&run[0], (column..column + run.len()).map(|column| MARGIN + column * CELL.0));
+            let first = &run[0];
+            let xs = (column..column + run.len()).map(|column| MARGIN + column * CELL.0);
             column += run.len();
             let mut ink = match first.fg {
                 Color::Green => "#6fdc8c",

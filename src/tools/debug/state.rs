@@ -44,15 +44,15 @@ pub struct State {
 
 impl State {
     pub fn at(position: Position, replay: &mut Replay<'_>) -> Self {
-        let trails = vec![Trail::default(); replay.kernel.warps_per_block()];
-        let (Position { round, block, tick }, checkpoint) =
-            (position, replay.checkpoint(position.round));
+        let trails = vec![Trail::default(); replay.launch.warps_per_block()];
+        let Position { round, block, tick } = position;
+        let checkpoint = replay.checkpoint(position.round);
         let mut state = Self { output: checkpoint.grid.output().into(), trails, ..Self::default() };
         if position == Position::END {
-            (state.memory, state.fault) =
-                (checkpoint.memory.clone(), checkpoint.grid.fault().cloned());
+            state.memory = checkpoint.memory.clone();
+            state.fault = checkpoint.grid.fault().cloned();
             let is_culprit = |block: &&Block| {
-                let index = replay.kernel.block_index(block.index());
+                let index = replay.launch.block_index(block.index());
                 state
                     .fault
                     .as_ref()
@@ -72,7 +72,8 @@ impl State {
             }
             if here.tick == tick {
                 let scene = event.scene();
-                (state.block, state.warp) = (Some(scene.block.clone()), scene.warp);
+                state.block = Some(scene.block.clone());
+                state.warp = scene.warp;
                 state.memory = scene.memory.clone();
                 scene.writes.commit(&mut state.memory);
                 state.output.extend(scene.output);

@@ -6,7 +6,7 @@ use warpstep_isa::lanes::{Mask, Values, each};
 use warpstep_isa::{Kind, Space, Type};
 
 use crate::base::diagnostic::{closest, plural};
-use crate::engine::{AccessKind, Block, BufferId, Kernel, Memory, Step, Target, variable_name};
+use crate::engine::{AccessKind, Block, BufferId, Launch, Memory, Step, Target, variable_name};
 use crate::ir::{FunctionId, RegisterId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,8 +16,8 @@ pub struct Register {
 }
 
 impl Register {
-    pub fn find(kernel: &Kernel, function: FunctionId, name: &str) -> Result<Self, String> {
-        let registers = &kernel.module.function(function).registers;
+    pub fn find(launch: &Launch, function: FunctionId, name: &str) -> Result<Self, String> {
+        let registers = &launch.module.function(function).registers;
         let at = registers.iter().position(|register| register.name == name);
         at.map(|at| Self { function, id: RegisterId(at as u32) }).ok_or_else(|| {
             let near = closest(name, registers.iter().map(|register| &register.name));
@@ -25,13 +25,13 @@ impl Register {
         })
     }
 
-    pub fn name(self, kernel: &Kernel) -> &str {
-        &kernel.module.function(self.function).register(self.id).name
+    pub fn name(self, launch: &Launch) -> &str {
+        &launch.module.function(self.function).register(self.id).name
     }
 
     /// Compilers declare most registers as bits, so the instructions that use one say more.
-    pub fn natural_type(self, kernel: &Kernel) -> Type {
-        let function = kernel.module.function(self.function);
+    pub fn natural_type(self, launch: &Launch) -> Type {
+        let function = launch.module.function(self.function);
         let declared = function.register(self.id).ty;
         let uses = function.code.iter().flat_map(|instruction| {
             let writes = instruction.writes.iter().map(|write| (write.register, write.ty));
@@ -47,14 +47,14 @@ impl Register {
         }
     }
 
-    pub fn values(self, kernel: &Kernel, block: &Block, warp: usize) -> Values {
-        block.register(kernel, warp, self.function, self.id)
+    pub fn values(self, launch: &Launch, block: &Block, warp: usize) -> Values {
+        block.register(launch, warp, self.function, self.id)
     }
 
     /// The lanes in which a step wrote it.
     pub fn written_by(self, step: &Step<'_>) -> Mask {
         let writes = step.instruction().written_registers().any(|id| id == self.id);
-        if writes && step.kernel.site(step.pc).0 == self.function { step.executed } else { 0 }
+        if writes && step.launch.site(step.pc).0 == self.function { step.executed } else { 0 }
     }
 }
 
@@ -74,7 +74,7 @@ pub struct Array {
 
 impl Array {
     /// `untyped` is the type for those that are declared as bytes.
-    pub fn all(kernel: &Kernel, memory: &Memory, untyped: Type) -> Vec<Self> {
+    pub fn all(launch: &Launch, memory: &Memory, untyped: Type) -> Vec<Self> {
         let array = |name, target, element, bytes| Self {
             name,
             target,
@@ -89,10 +89,10 @@ impl Array {
                 0..buffer.bytes.len(),
             )
         });
-        let shared = kernel.shared_arrays().map(|(id, range)| {
-            let (element, bytes) =
-                (kernel.module.variable(id).element, range.start as usize..range.end as usize);
-            array(variable_name(kernel, id), Target::Shared(id), element, bytes)
+        let shared = launch.shared_arrays().map(|(id, range)| {
+            let element = launch.module.variable(id).element;
+            let bytes = range.start as usize..range.end as usize;
+            array(variable_name(launch, id), Target::Shared(id), element, bytes)
         });
         global.chain(shared).filter(|array| array.len() > 0).collect()
     }
@@ -121,8 +121,8 @@ impl Array {
 
     /// The last of an access's lanes that touches an element. Where several write, that one wins.
     pub fn lane_at(&self, index: usize, access: &crate::engine::Access) -> Option<usize> {
-        let (cell, lanes) =
-            (self.cell(index), if access.target == self.target { access.lanes } else { 0 });
+        let cell = self.cell(index);
+        let lanes = if access.target == self.target { access.lanes } else { 0 };
         let start = |lane: usize| access.offsets[lane] as usize;
         each(lanes)
             .filter(|&lane| {

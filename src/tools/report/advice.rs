@@ -5,7 +5,7 @@ use warpstep_isa::lanes::WARP;
 
 use super::listing::Listing;
 use crate::base::counters::{Counters, LINE_BYTES};
-use crate::engine::{Kernel, Pc, Profile};
+use crate::engine::{Launch, Pc, Profile};
 use crate::tools::show::{counted, grouped, last_part, percent};
 
 const MOST_SHOWN: usize = 5;
@@ -26,19 +26,20 @@ pub struct Advice {
     waste: u64,
 }
 
-pub fn advise(kernel: &Kernel, profile: &Profile, listing: &Listing) -> Vec<Advice> {
-    let (total, mut all) = (profile.total(), Vec::new());
+pub fn advise(launch: &Launch, profile: &Profile, listing: &Listing) -> Vec<Advice> {
+    let total = profile.total();
+    let mut all = Vec::new();
     let mut add = |pc: Pc, (waste, problem, remedy)| {
-        let origin = kernel.module.origin(kernel.instruction(pc));
+        let origin = launch.module.origin(launch.instruction(pc));
         let place = origin
-            .map_or(format!("Line {}", kernel.line(pc)), |origin| last_part(&origin).to_owned());
+            .map_or(format!("Line {}", launch.line(pc)), |origin| last_part(&origin).to_owned());
         all.push(Advice { row: listing.row_of(pc), place: Some(place), problem, remedy, waste });
     };
     let mut branches: Vec<_> =
         (0..).zip(&profile.instructions).filter(|(_, it)| it.divergent_branches > 0).collect();
     branches.sort_by_key(|(_, counters)| std::cmp::Reverse(counters.divergent_branches));
     for &(pc, counters) in branches.iter().take(BRANCHES_WEIGHED) {
-        let idle = idle_lanes(kernel, profile, pc);
+        let idle = idle_lanes(launch, profile, pc);
         let problem = format!(
             "This branch splits its warp {} in {}. Lanes that wait for it to reconverge take {} of all lane slots.",
             counted(counters.divergent_branches, "time"),
@@ -57,8 +58,8 @@ pub fn advise(kernel: &Kernel, profile: &Profile, listing: &Listing) -> Vec<Advi
     for (pc, counters) in (0..).zip(&profile.instructions) {
         memory_waste(counters).into_iter().for_each(|found| add(pc, found));
     }
-    let (threads, lanes) =
-        (u64::from(kernel.threads_per_block()), (kernel.warps_per_block() * WARP) as u64);
+    let threads = u64::from(launch.threads_per_block());
+    let lanes = (launch.warps_per_block() * WARP) as u64;
     all.push(Advice {
         row: None,
         place: None,
@@ -90,7 +91,9 @@ fn memory_waste(counters: &Counters) -> Vec<(u64, String, &'static str)> {
     ];
     let global = global.into_iter().filter(|(_, it)| it.requests > 0).map(|(kind, it)| {
         let needed = it.bytes.div_ceil(LINE_BYTES.into()).max(it.requests);
-        let (taken, enough, used) = (each(it.transactions, it.requests), each(needed, it.requests), percent(it.efficiency()));
+        let taken = each(it.transactions, it.requests);
+        let enough = each(needed, it.requests);
+        let used = percent(it.efficiency());
         let problem = format!("This global {kind} takes {taken} transactions a request where {enough} would do, and uses {used} of their bytes.");
         (it.transactions.saturating_sub(needed), problem, "Give neighbouring lanes neighbouring addresses, from a multiple of 128 bytes.")
     });
@@ -100,7 +103,8 @@ fn memory_waste(counters: &Counters) -> Vec<(u64, String, &'static str)> {
         ("atomic", counters.shared_atomic),
     ];
     let shared = shared.into_iter().filter(|(_, it)| it.requests > 0).map(|(kind, it)| {
-        let (conflicts, passes) = (counted(it.bank_conflicts, "bank conflict"), each(it.wavefronts, it.requests));
+        let conflicts = counted(it.bank_conflicts, "bank conflict");
+        let passes = each(it.wavefronts, it.requests);
         let problem = format!("This shared {kind} has {conflicts}, so a request takes {passes} passes through the banks.");
         (it.bank_conflicts, problem, "Pad the array or change the stride, so that lanes use different banks.")
     });
@@ -108,13 +112,17 @@ fn memory_waste(counters: &Counters) -> Vec<(u64, String, &'static str)> {
 }
 
 /// The lane slots that are issued empty between a branch and its join, and were full at the branch.
-fn idle_lanes(kernel: &Kernel, profile: &Profile, branch: Pc) -> u64 {
-    let (function, index) = kernel.site(branch);
-    let (flow, entry) = (kernel.module.function(function).flow(), branch - index);
+fn idle_lanes(launch: &Launch, profile: &Profile, branch: Pc) -> u64 {
+    let (function, index) = launch.site(branch);
+    let flow = launch.module.function(function).flow();
+    let entry = branch - index;
     let own = flow.block_of(index);
-    let (mut seen, mut pending) = (vec![false; flow.blocks.len()], flow.successors[own].clone());
+    let mut seen = vec![false; flow.blocks.len()];
+    let mut pending = flow.successors[own].clone();
     flow.joins[own].at.into_iter().for_each(|join| seen[flow.block_of(join)] = true);
-    let (mut warps, mut threads, mut is_loop) = (0, 0, false);
+    let mut warps = 0;
+    let mut threads = 0;
+    let mut is_loop = false;
     while let Some(block) = pending.pop() {
         if !std::mem::replace(&mut seen[block], true) {
             pending.extend(&flow.successors[block]);
@@ -123,15 +131,15 @@ fn idle_lanes(kernel: &Kernel, profile: &Profile, branch: Pc) -> u64 {
                 .clone()
                 .map(|index| &profile.instructions[(entry + index) as usize])
             {
-                (warps, threads) =
-                    (warps + counters.warp_instructions, threads + counters.thread_instructions);
+                warps = warps + counters.warp_instructions;
+                threads = threads + counters.thread_instructions;
             }
         }
     }
     // A loop's branch is inside its own paths, so what reaches it is already thinned out.
     let at_branch = &profile.instructions[branch as usize];
     let full = match is_loop {
-        true => f64::from(kernel.threads_per_block()) / kernel.warps_per_block() as f64,
+        true => f64::from(launch.threads_per_block()) / launch.warps_per_block() as f64,
         false => at_branch.lane_efficiency() * WARP as f64,
     };
     ((warps as f64 * full) as u64).saturating_sub(threads)

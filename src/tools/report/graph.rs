@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::Kernel;
+use crate::engine::Launch;
 use crate::tools::show::escape;
 
 const MOST_NODES: usize = 1200;
@@ -28,12 +28,16 @@ fn shorten(text: &str, letters: usize) -> String {
 }
 
 /// Also returns the node of each `Pc`.
-pub fn draw(kernel: &Kernel) -> (String, Vec<Option<usize>>) {
-    let (mut nodes, mut edges, mut node_of) = (Vec::<Node>::new(), Vec::new(), Vec::new());
-    let (mut top, mut left_out) = (4, 0);
-    for function in kernel.functions().map(|id| kernel.module.function(id)) {
-        let (flow, mut numbers) = (function.flow(), BTreeMap::new());
-        let line = |index: u32| kernel.module.sources.line(function.code[index as usize].span);
+pub fn draw(launch: &Launch) -> (String, Vec<Option<usize>>) {
+    let mut nodes = Vec::<Node>::new();
+    let mut edges = Vec::new();
+    let mut node_of = Vec::new();
+    let mut top = 4;
+    let mut left_out = 0;
+    for function in launch.functions().map(|id| launch.module.function(id)) {
+        let flow = function.flow();
+        let mut numbers = BTreeMap::new();
+        let line = |index: u32| launch.module.sources.line(function.code[index as usize].span);
         let labels: BTreeMap<_, _> =
             function.labels.iter().map(|(name, index)| (*index, name)).collect();
         for (block, range) in flow.blocks.iter().enumerate() {
@@ -41,7 +45,8 @@ pub fn draw(kernel: &Kernel) -> (String, Vec<Option<usize>>) {
             node_of.extend(range.clone().map(|_| is_drawn.then_some(nodes.len())));
             left_out += usize::from(flow.is_reachable(block) && !is_drawn);
             if is_drawn {
-                let (first, last) = (line(range.start), line(range.end - 1));
+                let first = line(range.start);
+                let last = line(range.end - 1);
                 let lines =
                     if first == last { first.to_string() } else { format!("{first}–{last}") };
                 let label = labels.get(&range.start).map(|label| label.trim_start_matches("$L__"));
@@ -93,12 +98,15 @@ fn svg(nodes: &[Node], edges: Vec<(usize, usize)>, (bottom, left_out): (usize, u
         edges.into_iter().partition(|(from, to)| *to == from + 1);
     let (mut back, mut forward): (Vec<_>, Vec<_>) =
         jumps.into_iter().partition(|(from, to)| to <= from);
-    let (back_tracks, forward_tracks) =
-        (tracks(nodes.len(), &mut back), tracks(nodes.len(), &mut forward));
+    let back_tracks = tracks(nodes.len(), &mut back);
+    let forward_tracks = tracks(nodes.len(), &mut forward);
     let gutter = |tracks: &[usize]| tracks.iter().max().map_or(6, |last| 20 + last * TRACK);
-    let (left, (node_width, node_height)) = (gutter(&back_tracks), NODE);
-    let (right, middle) = (left + node_width, left + node_width / 2);
-    let (width, height) = (right + gutter(&forward_tracks), bottom + 24);
+    let left = gutter(&back_tracks);
+    let (node_width, node_height) = NODE;
+    let right = left + node_width;
+    let middle = left + node_width / 2;
+    let width = right + gutter(&forward_tracks);
+    let height = bottom + 24;
 
     let mut arrows: Vec<_> = falls
         .iter()

@@ -2,7 +2,7 @@
 
 use warpstep_isa::lanes::{Mask, WARP};
 
-use super::film::{Film, Frame};
+use super::recording::{Frame, Recording};
 
 const LANE_HEIGHT: usize = 6;
 const LEFT: usize = 46;
@@ -15,7 +15,8 @@ const LABELLED_STEP: usize = 18;
 fn runs(frames: &[Frame], mask: impl Fn(&Frame) -> Mask) -> String {
     let mut path = String::new();
     for lane in 0..WARP {
-        let (is_lit, mut start) = (|frame: &Frame| mask(frame) >> lane & 1 == 1, 0);
+        let is_lit = |frame: &Frame| mask(frame) >> lane & 1 == 1;
+        let mut start = 0;
         for run in frames.chunk_by(|a, b| is_lit(a) == is_lit(b)) {
             path.extend(
                 is_lit(&run[0]).then(|| format!("M{start} {lane}h{0}v.84h-{0}z", run.len())),
@@ -26,9 +27,11 @@ fn runs(frames: &[Frame], mask: impl Fn(&Frame) -> Mask) -> String {
     path
 }
 
-pub fn draw(Film { block, warp, frames, .. }: &Film) -> String {
-    let (count, step) = (frames.len(), (WANTED_WIDTH / frames.len()).clamp(2, 40));
-    let (width, bottom) = ((LEFT + count * step + 24).max(420), TOP + WARP * LANE_HEIGHT);
+pub fn draw(Recording { block, warp, frames, .. }: &Recording) -> String {
+    let count = frames.len();
+    let step = (WANTED_WIDTH / frames.len()).clamp(2, 40);
+    let width = (LEFT + count * step + 24).max(420);
+    let bottom = TOP + WARP * LANE_HEIGHT;
     let height = bottom + 28;
     let text = |x: usize, y: usize, anchor: &str, words: &dyn std::fmt::Display| {
         format!(r#"<text x="{x}" y="{y}" text-anchor="{anchor}">{words}</text>"#)

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::survey::Touch;
+use super::sampling::Touch;
 use crate::base::counters::Counters;
-use crate::engine::{Kernel, Pc, Profile};
+use crate::engine::{Launch, Pc, Profile};
 use crate::ir::Origin;
 use crate::timing::Timing;
 
@@ -51,14 +51,13 @@ fn shorten(text: &str) -> String {
 }
 
 impl Listing {
-    pub fn new(kernel: &Kernel, profile: &Profile, mut touches: BTreeMap<Pc, Touch>) -> Self {
-        let (module, mut rows) = (&kernel.module, BTreeMap::<_, Row>::new());
-        let place = |pc: Pc| (kernel.instruction(pc).span.file, kernel.line(pc));
-        for function in kernel.functions().map(|id| module.function(id)) {
-            let (source, end) = (
-                module.sources.file(function.span),
-                function.code.last().map_or(function.span, |end| end.span),
-            );
+    pub fn new(launch: &Launch, profile: &Profile, mut touches: BTreeMap<Pc, Touch>) -> Self {
+        let module = &launch.module;
+        let mut rows = BTreeMap::<_, Row>::new();
+        let place = |pc: Pc| (launch.instruction(pc).span.file, launch.line(pc));
+        for function in launch.functions().map(|id| module.function(id)) {
+            let source = module.sources.file(function.span);
+            let end = function.code.last().map_or(function.span, |end| end.span);
             let is_compiled = function.target.is_some();
             for line in module.sources.line(function.span)..=module.sources.line(end) {
                 // A compiler's declarations and notes would bury its instructions.
@@ -72,7 +71,8 @@ impl Listing {
             }
         }
         for (pc, counters) in (0..).zip(&profile.instructions) {
-            let (row, instruction) = (rows.entry(place(pc)).or_default(), kernel.instruction(pc));
+            let row = rows.entry(place(pc)).or_default();
+            let instruction = launch.instruction(pc);
             let Counters {
                 global_load,
                 global_store,
@@ -91,7 +91,8 @@ impl Listing {
                 conflicts.iter().sum(),
             ];
             row.counts.iter_mut().zip(own).for_each(|(sum, count)| *sum += count);
-            (row.from, row.origin) = (instruction.origin, module.origin(instruction));
+            row.from = instruction.origin;
+            row.origin = module.origin(instruction);
             row.touch = row.touch.take().or(touches.remove(&pc));
         }
         let mut rows: Vec<_> = rows.into_iter().map(|(place, row)| Row { place, ..row }).collect();
@@ -102,7 +103,7 @@ impl Listing {
             (row.file, row.line) = (row.place.0 as usize, row.place.1);
             row.text = shorten(module.sources.files[row.file].line(row.line));
         }
-        let row_of = (0..kernel.code_len() as Pc)
+        let row_of = (0..launch.code_len() as Pc)
             .map(|pc| rows.binary_search_by_key(&place(pc), |row| row.place).ok());
         let files = module.sources.files.iter().map(|file| file.name.clone()).collect();
         Self { files, row_of: row_of.collect(), rows, rows_left_out }

@@ -1,12 +1,12 @@
 //! A run as one self-contained HTML page. Totals are exact; detail is kept for a few warps.
 
 mod advice;
-mod film;
 mod graph;
 mod lanes;
 mod listing;
+mod recording;
+mod sampling;
 mod schedule;
-mod survey;
 
 use std::ops::Range;
 
@@ -17,11 +17,11 @@ use super::Selection;
 use super::check::Checker;
 use super::show::escape;
 use crate::base::diagnostic::Sources;
-use crate::engine::{self, BufferId, Jobs, Kernel, Memory, OnProgress};
+use crate::engine::{self, BufferId, Jobs, Launch, Memory, OnProgress};
 use crate::runner::{Execution, Executor, LaunchReport, Plain, Report};
 use crate::timing::Watcher;
 
-pub use survey::WARPS_ASKED_FOR;
+pub use sampling::WARPS_ASKED_FOR;
 
 /// Launches after these are in the page with their totals alone.
 const DETAILED_LAUNCHES: usize = 6;
@@ -52,7 +52,7 @@ pub struct Detail {
     advice: Vec<advice::Advice>,
     /// SVG.
     pub graph: String,
-    pub warps: Vec<film::Film>,
+    pub warps: Vec<recording::Recording>,
     schedule: schedule::Schedule,
 }
 
@@ -86,36 +86,37 @@ impl Executor for Reporter {
 
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        let (name, mut kept) = (&kernel.function().name, self.details.iter().flatten());
+        let name = &launch.function().name;
+        let mut kept = self.details.iter().flatten();
         let count = kept.clone().count();
         let is_detailed = count < DETAILED_LAUNCHES
             || (count < DETAILED_KERNELS && kept.all(|detail| detail.kernel != *name));
         let before = is_detailed.then(|| memory.clone());
         let execution = match &mut self.checker {
-            Some(checker) => checker.execute(kernel, memory, jobs, progress),
-            None => Plain.execute(kernel, memory, jobs, progress),
+            Some(checker) => checker.execute(launch, memory, jobs, progress),
+            None => Plain.execute(launch, memory, jobs, progress),
         };
         let detail = before.map(|memory| {
             let stalls = execution.outcome.has_stalled();
-            let mut survey = survey::Survey::default();
-            engine::replay(kernel, memory.clone(), jobs, &mut survey, stalls, progress);
+            let mut sampling = sampling::SamplingPass::default();
+            engine::replay(launch, memory.clone(), jobs, &mut sampling, stalls, progress);
             let findings = execution.findings.iter().chain(&execution.outcome.fault);
-            let chosen = survey.choose(kernel, findings, (&self.blocks, &self.warps));
+            let chosen = sampling.choose(launch, findings, (&self.blocks, &self.warps));
             let listing =
-                listing::Listing::new(kernel, &execution.outcome.profile, survey.costliest);
-            let (graph, nodes) = graph::draw(kernel);
-            let mut camera = film::Camera::new(chosen, &listing, &nodes);
-            engine::replay(kernel, memory, jobs, &mut camera, stalls, progress);
+                listing::Listing::new(launch, &execution.outcome.profile, sampling.costliest);
+            let (graph, nodes) = graph::draw(launch);
+            let mut recorder = recording::Recorder::new(chosen, &listing, &nodes);
+            engine::replay(launch, memory, jobs, &mut recorder, stalls, progress);
             Detail {
                 kernel: name.clone(),
-                advice: advice::advise(kernel, &execution.outcome.profile, &listing),
+                advice: advice::advise(launch, &execution.outcome.profile, &listing),
                 graph,
-                warps: camera.develop(),
+                warps: recorder.develop(),
                 schedule: schedule::Schedule::default(),
                 listing,
             }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
-use crate::engine::Kernel;
+use crate::engine::Launch;
 use crate::timing::{Moment, State, Watcher};
 
 const MOST_CYCLES: u64 = 4000;
@@ -41,7 +41,7 @@ impl Watcher for Schedule {
         sm == 0 && !self.is_full()
     }
 
-    fn cycle(&mut self, kernel: &Kernel, moment: &Moment<'_>) {
+    fn cycle(&mut self, launch: &Launch, moment: &Moment<'_>) {
         if self.is_full() {
             return;
         }
@@ -49,8 +49,8 @@ impl Watcher for Schedule {
         for state in moment.warps {
             let doing =
                 if let State::Waits(reason) = state.state { reason.key() } else { "issue".into() };
-            let (spans, line) =
-                (self.warps.entry((state.block, state.warp)).or_default(), kernel.line(state.pc));
+            let spans = self.warps.entry((state.block, state.warp)).or_default();
+            let line = launch.line(state.pc);
             match spans.last_mut().filter(|span| (&span.2, span.3) == (&doing, line)) {
                 Some(span) => span.1 += 1,
                 None => {

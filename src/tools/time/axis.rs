@@ -57,7 +57,8 @@ fn range(text: &str) -> Option<impl Iterator<Item = u64>> {
         _ => (text, 1, 1),
     };
     let (first, last) = bounds.split_once('-').unwrap_or((bounds, bounds));
-    let (first, last) = (number(first)?, number(last)?);
+    let first = number(first)?;
+    let last = number(last)?;
     let next = move |value: &u64| value.checked_mul(factor)?.checked_add(step);
     let goes_up = first <= last && next(&first).is_none_or(|second| second > first);
     goes_up
@@ -131,9 +132,12 @@ impl Axis {
             "registers" => timer.registers = Some(number(65_536)?.into()),
             "warps" => {
                 // Nothing but the number of warps may hold them back.
-                let (sm, warps) = (&mut timer.machine.sm, u64::from(number(4096)?));
+                let sm = &mut timer.machine.sm;
+                let warps = u64::from(number(4096)?);
                 (sm.warps, sm.blocks, sm.threads) = (warps, warps, warps * WARP as u64);
-                (sm.registers, sm.shared_bytes, timer.fills_waves) = (1 << 40, 1 << 40, true);
+                sm.registers = 1 << 40;
+                sm.shared_bytes = 1 << 40;
+                timer.fills_waves = true;
             }
             "block" => {
                 let threads = number(crate::base::limits::BLOCK_THREADS)?;
@@ -141,7 +145,8 @@ impl Axis {
                     if let Step::Launch(launch) = step {
                         let across = u64::from(launch.grid[0]) * u64::from(launch.block[0]);
                         let blocks = across.div_ceil(threads.into()).min(u32::MAX.into());
-                        (launch.grid[0], launch.block[0]) = (blocks as u32, threads);
+                        launch.grid[0] = blocks as u32;
+                        launch.block[0] = threads;
                     }
                 }
             }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::Filter;
-use crate::engine::Kernel;
+use crate::engine::Launch;
 use crate::timing::{Moment, State, WarpState, Watcher};
 
 /// What one warp has been doing since `first`.
@@ -66,14 +66,14 @@ impl<W: Write> Perfetto<W> {
     /// Names a new process, or a new track of one.
     fn declare(&mut self, process: Option<usize>, name: String) -> usize {
         self.identifiers += 1;
-        let (id, kind) =
-            (self.identifiers, if process.is_some() { "thread_name" } else { "process_name" });
+        let id = self.identifiers;
+        let kind = if process.is_some() { "thread_name" } else { "process_name" };
         self.write(&json!({ "ph": "M", "name": kind, "pid": process.unwrap_or(id), "tid": id, "args": { "name": name } }));
         id
     }
 
-    fn close(&mut self, Slice { process, track, first, count, state }: Slice, kernel: &Kernel) {
-        let instruction = kernel.module.sources.compact(kernel.instruction(state.pc).span);
+    fn close(&mut self, Slice { process, track, first, count, state }: Slice, launch: &Launch) {
+        let instruction = launch.module.sources.compact(launch.instruction(state.pc).span);
         let (category, name) = match state.state {
             State::Issues { .. } => ("issue", instruction.as_str()),
             State::Waits(reason) => ("stall", reason.name()),
@@ -81,14 +81,14 @@ impl<W: Write> Perfetto<W> {
         self.write(&json!({
             "ph": "X", "cat": category, "name": name, "pid": process, "tid": track,
             "ts": self.cycles.0 + first, "dur": count,
-            "args": { "line": kernel.line(state.pc), "instruction": instruction },
+            "args": { "line": launch.line(state.pc), "instruction": instruction },
         }));
     }
 
     /// Closes the slices for which `is_over` holds.
-    fn close_all(&mut self, kernel: &Kernel, is_over: impl Fn(u64, &Slice) -> bool) {
+    fn close_all(&mut self, launch: &Launch, is_over: impl Fn(u64, &Slice) -> bool) {
         let over: Vec<_> = self.open.extract_if(.., |key, slice| is_over(key.0, slice)).collect();
-        over.into_iter().for_each(|(_, slice)| self.close(slice, kernel));
+        over.into_iter().for_each(|(_, slice)| self.close(slice, launch));
     }
 }
 
@@ -99,10 +99,11 @@ impl<W: Write> Watcher for Perfetto<W> {
             && self.filter.watches(sm, block)
     }
 
-    fn cycle(&mut self, kernel: &Kernel, moment: &Moment<'_>) {
+    fn cycle(&mut self, launch: &Launch, moment: &Moment<'_>) {
         let Moment { sm, cycle, .. } = *moment;
         for state in self.filter.warps(moment) {
-            let (key, mut known) = ((sm, state.block, state.warp), None);
+            let key = (sm, state.block, state.warp);
+            let mut known = None;
             if let Some(slice) = self.open.get_mut(&key) {
                 if slice.state == state && slice.first + slice.count == cycle {
                     slice.count += 1;
@@ -111,7 +112,7 @@ impl<W: Write> Watcher for Perfetto<W> {
                 known = Some((slice.process, slice.track));
             }
             let (process, track) = known.unwrap_or_else(|| {
-                let name = format!("{}, SM {sm}", kernel.function().display_name());
+                let name = format!("{}, SM {sm}", launch.function().display_name());
                 let process =
                     self.processes.get(&sm).copied().unwrap_or_else(|| self.declare(None, name));
                 self.processes.insert(sm, process);
@@ -124,18 +125,18 @@ impl<W: Write> Watcher for Perfetto<W> {
                 )
             });
             let new = Slice { process, track, first: cycle, count: 1, state };
-            self.open.insert(key, new).into_iter().for_each(|old| self.close(old, kernel));
+            self.open.insert(key, new).into_iter().for_each(|old| self.close(old, launch));
         }
         self.cycles.1 = self.cycles.1.max(self.cycles.0 + cycle + 1);
         if cycle.is_multiple_of(1024) {
             let is_resident =
                 |old: &WarpState| moment.warps.iter().any(|state| state.block == old.block);
-            self.close_all(kernel, |on, slice| on == sm && !is_resident(&slice.state));
+            self.close_all(launch, |on, slice| on == sm && !is_resident(&slice.state));
         }
     }
 
-    fn end_launch(&mut self, kernel: &Kernel) {
-        self.close_all(kernel, |_, _| true);
+    fn end_launch(&mut self, launch: &Launch) {
+        self.close_all(launch, |_, _| true);
         self.processes.clear();
         self.cycles.0 = self.cycles.1;
     }

@@ -61,14 +61,16 @@ impl Plot<'_> {
             escape(self.y_title),
         )];
         for &tick in &y_ticks {
-            let (at, before) = (y(tick), LEFT - 8.0);
+            let at = y(tick);
+            let before = LEFT - 8.0;
             parts.push(format!(r##"<path d="M{LEFT} {at:.1}H{RIGHT}" stroke="#ddd"/><text x="{before}" y="{at:.1}" dy="4" text-anchor="end">{tick}</text>"##));
         }
         for (tick, label) in x_ticks {
             parts.push(format!(r#"<text x="{:.1}" y="{BOTTOM}" dy="20">{label}</text>"#, x(tick)));
         }
         if let Some((at, caption)) = self.mark.as_ref().filter(|(at, _)| *at <= x_end) {
-            let (at, caption) = (x(*at), escape(caption));
+            let at = x(*at);
+            let caption = escape(caption);
             parts.push(format!(r##"<path d="M{at:.1} {TOP}V{BOTTOM}" stroke="#d55e00" stroke-dasharray="5 4"/><text x="{at:.1}" y="{TOP}" dy="-8" fill="#a84a00">{caption}</text>"##));
         }
         let points: Vec<_> =

@@ -6,7 +6,7 @@ use super::text::rule_of_thumb;
 use super::{Axis, plot};
 use crate::base::diagnostic::plural;
 use crate::runner::Report;
-use crate::timing::{Estimate, Machine};
+use crate::timing::{Estimate, GpuDescription};
 use crate::tools::show::{HEADING, align, bar, grouped, percent, strip};
 
 /// A use of slots this near to the best counts as level with it.
@@ -71,7 +71,7 @@ impl Row {
 pub struct Sweep<'a> {
     pub axis: &'a Axis,
     /// As it was before the sweep changed it.
-    pub machine: &'a Machine,
+    pub machine: &'a GpuDescription,
     pub rows: Vec<Row>,
 }
 

@@ -2,7 +2,7 @@
 
 use crate::base::diagnostic::{Sources, plural};
 use crate::runner::{LaunchReport, kernel};
-use crate::timing::{Estimate, Machine, Occupancy, Timing};
+use crate::timing::{Estimate, GpuDescription, Occupancy, Timing};
 use crate::tools::show::{FAINT, HEADING, align, bar, counted, gauge, grouped, percent};
 
 const LINES_SHOWN: usize = 8;
@@ -24,7 +24,8 @@ pub fn summary(launch: &LaunchReport, timing: &Timing, sources: &Sources) -> Str
     let mut row = |label: &str, meter: String, detail: String| {
         text += format!("\n  {label:15}{meter}  {detail}").trim_end();
     };
-    let (issued, idle) = (grouped(timing.issued), grouped(timing.idle));
+    let issued = grouped(timing.issued);
+    let idle = grouped(timing.idle);
     let sms =
         if timing.sms > 1 { format!(" on each of {} SMs", timing.sms) } else { String::new() };
     row(
@@ -32,8 +33,8 @@ pub fn summary(launch: &LaunchReport, timing: &Timing, sources: &Sources) -> Str
         gauge(timing.slots_used),
         format!("{issued} issued, {idle} idle, IPC {:.2}{sms}", timing.ipc),
     );
-    let (warps, registers) =
-        (plural(limits.warps_per_sm, "warp"), plural(limits.demand.registers, "register"));
+    let warps = plural(limits.warps_per_sm, "warp");
+    let registers = plural(limits.demand.registers, "register");
     let room =
         format!("{}; an SM holds {warps} at {registers} a thread", counted(timing.waves, "wave"));
     row("occupancy", bar(timing.achieved_occupancy), room);
@@ -102,7 +103,7 @@ impl std::fmt::Display for Trimmed {
     }
 }
 
-pub fn occupancy_table(occupancy: &Occupancy, machine: &Machine) -> String {
+pub fn occupancy_table(occupancy: &Occupancy, machine: &GpuDescription) -> String {
     let Occupancy { demand, blocks_per_sm, warps_per_sm, idle_lanes, .. } = *occupancy;
     let mut text = format!(
         "  {} in {}, with {}; {} a thread; {} of shared memory\n\n",
@@ -123,7 +124,8 @@ pub fn occupancy_table(occupancy: &Occupancy, machine: &Machine) -> String {
         text +=
             &format!("  {:13}{row}{}\n", limit.name(), if limit.binds { "  ← binds" } else { "" });
     }
-    let (blocks, most) = (plural(blocks_per_sm, "block"), machine.sm.warps);
+    let blocks = plural(blocks_per_sm, "block");
+    let most = machine.sm.warps;
     text += &format!(
         "\n  occupancy    {}  {blocks}, {warps_per_sm} of {most} warps\n",
         gauge(occupancy.occupancy)

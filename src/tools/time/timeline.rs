@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use crate::base::diagnostic::plural;
-use crate::engine::Kernel;
+use crate::engine::Launch;
 use crate::runner::kernel::title;
 use crate::timing::{Moment, Reason, State, WarpState, Watcher};
 use crate::tools::Selection;
@@ -81,18 +81,19 @@ impl<W: Write> Timeline<W> {
         self.failure.map_or(Ok(self.rows), Err)
     }
 
-    fn flush(&mut self, kernel: &Kernel) {
+    fn flush(&mut self, launch: &Launch) {
         if let Some(span) = self.pending.take().filter(|_| self.failure.is_none()) {
             let written =
-                if self.is_json { self.object(&span, kernel) } else { self.text(&span, kernel) };
+                if self.is_json { self.object(&span, launch) } else { self.text(&span, launch) };
             (self.failure, self.rows) = (written.err(), self.rows + 1);
         }
     }
 
-    fn object(&mut self, span: &Span, kernel: &Kernel) -> io::Result<()> {
-        let (mut issued, mut waiting) = (Vec::new(), Vec::new());
+    fn object(&mut self, span: &Span, launch: &Launch) -> io::Result<()> {
+        let mut issued = Vec::new();
+        let mut waiting = Vec::new();
         for &WarpState { block, warp, pc, state } in &span.warps {
-            let line = kernel.line(pc);
+            let line = launch.line(pc);
             match state {
                 State::Issues { active } => {
                     issued.push(
@@ -111,13 +112,13 @@ impl<W: Write> Timeline<W> {
         writeln!(self.out, "{}{row}", if self.rows > 0 { "," } else { "" })
     }
 
-    fn text(&mut self, span: &Span, kernel: &Kernel) -> io::Result<()> {
-        let names_blocks = kernel.blocks() > 1;
+    fn text(&mut self, span: &Span, launch: &Launch) -> io::Result<()> {
+        let names_blocks = launch.blocks() > 1;
         let name = |state: &WarpState| match names_blocks {
             true => format!("b{}.w{}", state.block, state.warp),
             false => format!("w{}", state.warp),
         };
-        let width = if names_blocks { kernel.blocks().to_string().len() + 5 } else { 4 };
+        let width = if names_blocks { launch.blocks().to_string().len() + 5 } else { 4 };
         let mut row = |cycle: &str, warp: &str, line: &str, instruction: &str, waiting: &str| {
             let text = format!(
                 "{cycle:>11}  {warp:width$}  {line:>4}  {instruction:INSTRUCTION_WIDTH$}  {waiting}"
@@ -126,7 +127,7 @@ impl<W: Write> Timeline<W> {
         };
         if self.heading.replace(span.sm) != Some(span.sm) {
             let title =
-                title(&kernel.function().display_name(), kernel.launch.grid, kernel.launch.block);
+                title(&launch.function().display_name(), launch.config.grid, launch.config.block);
             row(&format!("{title}, SM {}", span.sm), "", "", "", "")?;
             row("cycle", "warp", "line", "instruction", "waiting")?;
         }
@@ -141,7 +142,8 @@ impl<W: Write> Timeline<W> {
         };
         let mut waiting = Reason::ALL.into_iter().filter_map(group).collect::<Vec<_>>().join("; ");
         let issuing = span.warps.iter().filter(|state| matches!(state.state, State::Issues { .. }));
-        let (cycles, is_idle) = (span.first..span.first + span.count, issuing.clone().count() == 0);
+        let cycles = span.first..span.first + span.count;
+        let is_idle = issuing.clone().count() == 0;
         if is_idle && span.count > IDLE_ROWS {
             return row(&format!("{}-{}", cycles.start, cycles.end - 1), "-", "", "", &waiting);
         } else if is_idle {
@@ -150,8 +152,9 @@ impl<W: Write> Timeline<W> {
                 .try_for_each(|cycle| row(&cycle.to_string(), "-", "", "", &waiting));
         }
         for state in issuing {
-            let instruction = kernel.module.sources.compact(kernel.instruction(state.pc).span);
-            let (cycle, line) = (span.first.to_string(), kernel.line(state.pc).to_string());
+            let instruction = launch.module.sources.compact(launch.instruction(state.pc).span);
+            let cycle = span.first.to_string();
+            let line = launch.line(state.pc).to_string();
             row(&cycle, &name(state), &line, &instruction, &std::mem::take(&mut waiting))?;
         }
         Ok(())
@@ -165,7 +168,7 @@ impl<W: Write> Watcher for Timeline<W> {
             && self.filter.watches(sm, block)
     }
 
-    fn cycle(&mut self, kernel: &Kernel, moment: &Moment<'_>) {
+    fn cycle(&mut self, launch: &Launch, moment: &Moment<'_>) {
         let warps = self.filter.warps(moment);
         let is_idle = warps.iter().all(|state| matches!(state.state, State::Waits(_)));
         match &mut self.pending {
@@ -178,14 +181,14 @@ impl<W: Write> Watcher for Timeline<W> {
                 span.count += 1;
             }
             _ => {
-                self.flush(kernel);
+                self.flush(launch);
                 self.pending = Some(Span { sm: moment.sm, first: moment.cycle, count: 1, warps });
             }
         }
     }
 
-    fn end_launch(&mut self, kernel: &Kernel) {
-        self.flush(kernel);
+    fn end_launch(&mut self, launch: &Launch) {
+        self.flush(launch);
         let gap = if self.heading.take().is_some() { "\n" } else { "" };
         let flushed = self.out.write_all(gap.as_bytes()).and_then(|()| self.out.flush());
         self.failure = self.failure.take().or(flushed.err());

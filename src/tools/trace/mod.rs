@@ -13,7 +13,7 @@ use warpstep_isa::lanes::Mask;
 
 use super::Selection;
 use super::show::{last_part, visible};
-use crate::engine::{Block, Finding, Jobs, Kernel, Memory, Observer, OnProgress, Pc, Step};
+use crate::engine::{Block, Finding, Jobs, Launch, Memory, Observer, OnProgress, Pc, Step};
 use crate::ir::Module;
 use crate::runner::{Execution, Executor, Observed};
 use record::{Record, Site};
@@ -100,29 +100,30 @@ impl<W: Write> Tracer<W> {
         }
     }
 
-    fn begin(&mut self, kernel: &Kernel) -> io::Result<()> {
-        self.sites = (0..kernel.code_len() as u32).map(|pc| Site::new(kernel, pc)).collect();
+    fn begin(&mut self, launch: &Launch) -> io::Result<()> {
+        self.sites = (0..launch.code_len() as u32).map(|pc| Site::new(launch, pc)).collect();
         if let Some(read) = self.settings.origin_texts {
-            record::restate(&mut self.sites, kernel, &read(&kernel.module));
+            record::restate(&mut self.sites, launch, &read(&launch.module));
         }
         if self.settings.is_for_terminal && self.settings.format == Format::Text {
             self.sites.iter_mut().for_each(Site::make_visible);
         }
         self.code_lines.extend(self.sites.iter().map(|site| u64::from(site.line)));
-        self.columns = text::Columns::new(kernel, &self.sites);
+        self.columns = text::Columns::new(launch, &self.sites);
         self.has_faulted = false;
         let is_first = !std::mem::replace(&mut self.is_started, true);
-        let (name, launch) = (kernel.function().display_name(), &kernel.launch);
+        let name = launch.function().display_name();
+        let config = &launch.config;
         if self.settings.format == Format::Text {
             if is_first {
                 writeln!(self.out, "warpstep trace {VERSION}: {}", text::LEGEND)?;
             }
-            let title = crate::runner::kernel::title(&name, launch.grid, launch.block);
-            return writeln!(self.out, "\n{title}  reconvergence: {}", kernel.model.name());
+            let title = crate::runner::kernel::title(&name, config.grid, config.block);
+            return writeln!(self.out, "\n{title}  reconvergence: {}", launch.model.name());
         }
         let header = json!({
             "type": "launch", "version": VERSION, "kernel": name,
-            "grid": launch.grid, "block": launch.block, "reconvergence": kernel.model,
+            "grid": config.grid, "block": config.block, "reconvergence": launch.model,
         });
         write_json(&mut self.out, self.settings.format, is_first, &header)
     }
@@ -212,13 +213,13 @@ impl<W: Write> Executor for Tracer<W> {
 
     fn execute(
         &mut self,
-        kernel: &Kernel,
+        launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        self.attempt(|tracer| tracer.begin(kernel));
-        let execution = Observed(self).execute(kernel, memory, jobs, progress);
+        self.attempt(|tracer| tracer.begin(launch));
+        let execution = Observed(self).execute(launch, memory, jobs, progress);
         self.attempt(|tracer| tracer.end(execution.outcome.fault.as_ref()));
         execution
     }

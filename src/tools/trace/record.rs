@@ -6,7 +6,7 @@ use warpstep_isa::{Action, Type};
 
 use super::Settings;
 use crate::base::number::{from_bytes, show};
-use crate::engine::{Access, AccessKind, Change, Kernel, Pc, Step, Target};
+use crate::engine::{Access, AccessKind, Change, Launch, Pc, Step, Target};
 
 /// An instruction, as a trace shows it. Paths lose their folders, so that snapshots can move.
 #[derive(Serialize)]
@@ -24,14 +24,15 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn new(kernel: &Kernel, pc: Pc) -> Self {
-        let (instruction, sources) = (kernel.instruction(pc), &kernel.module.sources);
+    pub fn new(launch: &Launch, pc: Pc) -> Self {
+        let instruction = launch.instruction(pc);
+        let sources = &launch.module.sources;
         let last_part = |path: &str| crate::tools::show::last_part(path).to_owned();
-        let origin = kernel.module.origin(instruction).as_deref().map(last_part);
+        let origin = launch.module.origin(instruction).as_deref().map(last_part);
         Self {
             file: (instruction.span.file != 0)
                 .then(|| last_part(&sources.file(instruction.span).name)),
-            line: kernel.line(pc),
+            line: launch.line(pc),
             comment: origin.clone(),
             origin,
             instruction: sources.compact(instruction.span),
@@ -45,17 +46,19 @@ impl Site {
 }
 
 /// Gives sites the compiler's source lines for their own, and quotes each where it starts.
-pub fn restate(sites: &mut [Site], kernel: &Kernel, texts: &[Option<String>]) {
-    let origins = (0..sites.len() as Pc).map(|pc| kernel.instruction(pc).origin);
-    let (main, mut last) = (origins.clone().flatten().next().map(|origin| origin.file), None);
+pub fn restate(sites: &mut [Site], launch: &Launch, texts: &[Option<String>]) {
+    let origins = (0..sites.len() as Pc).map(|pc| launch.instruction(pc).origin);
+    let main = origins.clone().flatten().next().map(|origin| origin.file);
+    let mut last = None;
     let lines: Vec<Vec<_>> =
         texts.iter().map(|text| text.iter().flat_map(|text| text.lines()).collect()).collect();
     for (site, origin) in sites.iter_mut().zip(origins) {
         // What has no line, such as a closing brace, goes with what came before.
         let Some(origin) = origin.or(last) else { continue };
-        let name = crate::tools::show::last_part(&kernel.module.origin_files[origin.file as usize]);
+        let name = crate::tools::show::last_part(&launch.module.origin_files[origin.file as usize]);
         let text = lines[origin.file as usize].get((origin.line as usize).wrapping_sub(1));
-        (site.file, site.line) = ((Some(origin.file) != main).then(|| name.into()), origin.line);
+        site.file = (Some(origin.file) != main).then(|| name.into());
+        site.line = origin.line;
         site.comment = text.filter(|_| last != Some(origin)).map(|text| text.trim().into());
         last = Some(origin);
     }
@@ -132,7 +135,7 @@ impl<'a> Record<'a> {
     /// `None` for a closing brace where lanes only exit.
     pub fn new(step: &Step<'a>, sites: &'a [Site], settings: &Settings) -> Option<Self> {
         let events: Vec<_> =
-            step.changes.iter().filter_map(|change| event(change, step.kernel, sites)).collect();
+            step.changes.iter().filter_map(|change| event(change, step.launch, sites)).collect();
         if !step.is_issued() && events.iter().all(|event| matches!(event, Event::Exit { .. })) {
             return None;
         }
@@ -165,9 +168,10 @@ fn values(step: &Step<'_>, events: &[Event]) -> Vec<Written> {
         return Vec::new();
     }
     let instruction = step.instruction();
-    let function = step.kernel.module.function(step.kernel.site(step.pc).0);
+    let function = step.launch.module.function(step.launch.site(step.pc).0);
     let registers = instruction.writes.iter().enumerate().filter_map(|(index, write)| {
-        let (name, held) = (function.register(write.register?).name.clone(), step.written(index)?);
+        let name = function.register(write.register?).name.clone();
+        let held = step.written(index)?;
         Some(Written {
             name,
             values: lanes_of(step.executed).map(|lane| show(held[lane], write.ty)).collect(),
@@ -208,10 +212,10 @@ fn accessed(access: &Access, step: &Step<'_>) -> Accessed {
     }
 }
 
-fn event(change: &Change, kernel: &Kernel, sites: &[Site]) -> Option<Event> {
+fn event(change: &Change, launch: &Launch, sites: &[Site]) -> Option<Event> {
     let line = |pc: Pc| sites[pc as usize].line;
     let path = |pc, lanes| Path { line: line(pc), lanes };
-    let name = |function| kernel.module.function(function).display_name();
+    let name = |function| launch.module.function(function).display_name();
     Some(match *change {
         Change::Diverged { ref groups, join } => Event::Diverge {
             paths: groups.iter().map(|&(pc, lanes)| path(pc, lanes)).collect(),

@@ -7,7 +7,7 @@ use warpstep_isa::lanes::{Mask, WARP};
 
 use super::record::{Event, Record, Site};
 use crate::base::diagnostic::plural;
-use crate::engine::Kernel;
+use crate::engine::Launch;
 use crate::tools::show::picture;
 
 pub const LEGEND: &str = "block, warp, line, lanes 0 to 31 (█ runs, ░ guarded off, · inactive)";
@@ -21,10 +21,10 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn new(kernel: &Kernel, sites: &[Site]) -> Self {
+    pub fn new(launch: &Launch, sites: &[Site]) -> Self {
         let digits = |count: u64| count.saturating_sub(1).to_string().len();
         let line = sites.iter().map(|site| place(site).chars().count()).fold(3, usize::max);
-        Self { block: digits(kernel.blocks()), warp: digits(kernel.warps_per_block() as u64), line }
+        Self { block: digits(launch.blocks()), warp: digits(launch.warps_per_block() as u64), line }
     }
 }
 
@@ -36,8 +36,8 @@ fn place(site: &Site) -> String {
 }
 
 pub fn write(record: &Record<'_>, columns: &Columns, out: &mut impl Write) -> io::Result<()> {
-    let (Record { block, warp, site, .. }, Columns { block: b, warp: w, line: l }) =
-        (record, *columns);
+    let Record { block, warp, site, .. } = record;
+    let Columns { block: b, warp: w, line: l } = *columns;
     let lanes =
         if record.kind == "end" { String::new() } else { picture(record.active, record.executed) };
     write!(
@@ -53,8 +53,8 @@ pub fn write(record: &Record<'_>, columns: &Columns, out: &mut impl Write) -> io
     let indent = b + w + l + 6;
     let mut note = |text: fmt::Arguments<'_>| writeln!(out, "{:indent$}{text}", "");
     for access in &record.accesses {
-        let (size, base) =
-            (plural(access.bytes, "byte"), access.buffer.as_deref().unwrap_or(access.space));
+        let size = plural(access.bytes, "byte");
+        let base = access.buffer.as_deref().unwrap_or(access.space);
         note(format_args!("{} {size} at {base} + {}", access.kind, list(&access.offsets)))?;
     }
     for written in &record.values {

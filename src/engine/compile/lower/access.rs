@@ -5,10 +5,10 @@ use warpstep_isa::{Kind as TypeKind, Space, Type};
 
 use super::state::Lowering;
 use crate::engine::compile::image::Kind;
-use crate::engine::compile::memory_operation::Transfer;
+use crate::engine::compile::memory_operation::MemoryOperation;
 use crate::engine::compile::plan::Work;
-use crate::engine::compile::proven::settle;
-use crate::engine::compile::special::Variation;
+use crate::engine::compile::proven::prove;
+use crate::engine::compile::special::Uniformity;
 use crate::engine::memory::address::{Pointer, Unit};
 use crate::engine::results::event::AccessKind;
 use crate::ir::{Address, Instruction, Read};
@@ -19,11 +19,12 @@ const LOOK_BACK: usize = 8;
 impl Lowering<'_> {
     pub(super) fn address(&mut self, address: &Address) -> Pointer {
         let wide = matches!(address.space, Space::Global | Space::Generic);
-        let (mut varying, mut offset) = (Vec::new(), address.offset as u64);
+        let mut varying = Vec::new();
+        let mut offset = address.offset as u64;
         for &(read, scale) in &address.terms {
             let ty = if wide || !read.ty.is_wide() { read.ty } else { Type::U32 };
             let slot = self.source(Read { ty, ..read });
-            if self.variation(slot) == Variation::Launch {
+            if self.uniformity(slot) == Uniformity::Launch {
                 let value = Rows(&mut self.plan.warps[0]).values(slot, ty)[0];
                 offset = offset.wrapping_add(value.wrapping_mul(scale as u64));
             } else {
@@ -60,29 +61,34 @@ impl Lowering<'_> {
         self.compute(wide, work, &[slot])
     }
 
-    pub(super) fn transfer(&mut self, kind: AccessKind, instruction: &Instruction) {
-        let site = &self.kernel.image.sites[self.pc as usize];
+    pub(super) fn memory_operation(&mut self, kind: AccessKind, instruction: &Instruction) {
+        let site = &self.launch.image.sites[self.pc as usize];
         let address = self.address(self.code.address(site.index));
         self.note_indirection(address);
         let reads = instruction.reads.iter().map(|&read| self.source(read)).collect();
         let guard = self.plan.decoded[self.pc as usize].guard;
         let apart =
-            if self.plan.is_plain { self.kernel.image.memory_sites.len() as u32 } else { 0 };
-        let transfer =
-            Transfer::new(kind, instruction, (site, site.memory_site + apart), address, reads);
+            if self.plan.is_plain { self.launch.image.memory_sites.len() as u32 } else { 0 };
+        let operation = MemoryOperation::new(
+            kind,
+            instruction,
+            (site, site.memory_site + apart),
+            address,
+            reads,
+        );
         let is_simple = site.kind == Kind::Straight && instruction.guard.is_none();
-        let settled = if is_simple { self.settle(&transfer) } else { None };
-        self.emit_writing(&instruction.writes, |this, rows| match settled {
+        let proven = if is_simple { self.prove(&operation) } else { None };
+        self.emit_writing(&instruction.writes, |this, rows| match proven {
             Some(work) => {
-                this.plan.settled.push((this.pc, kind));
-                let stored = transfer.reads.first().copied();
+                this.plan.proven.push((this.pc, kind));
+                let stored = operation.reads.first().copied();
                 this.emit_lanes(
                     &work,
                     rows,
                     &Vec::from_iter(stored.into_iter().chain([address.slot])),
                 );
             }
-            None => this.emit(Work::Transfer(guard, Box::new(transfer.writing(rows)))),
+            None => this.emit(Work::Memory(guard, Box::new(operation.writing(rows)))),
         });
     }
 
@@ -90,7 +96,7 @@ impl Lowering<'_> {
     fn note_indirection(&mut self, address: Pointer) {
         let Unit::Index { flip } = address.unit else { return };
         for op in self.plan.ops.iter_mut().rev().take(LOOK_BACK) {
-            if let Work::Transfer(_, load) = &mut op.work
+            if let Work::Memory(_, load) = &mut op.work
                 && load.writes.contains(&address.slot)
             {
                 return load.indexes = Some(address.offset.wrapping_add(4 * u64::from(flip)));
@@ -98,11 +104,11 @@ impl Lowering<'_> {
         }
     }
 
-    fn settle(&self, transfer: &Transfer) -> Option<LaneFn> {
-        let Pointer { slot, offset, .. } = transfer.address;
-        let is_fixed = !self.plan.is_plain && self.variation(slot) <= Variation::Thread;
-        (is_fixed && transfer.is_word && transfer.space == Space::Shared).then_some(())?;
+    fn prove(&self, operation: &MemoryOperation) -> Option<LaneFn> {
+        let Pointer { slot, offset, .. } = operation.address;
+        let is_fixed = !self.plan.is_plain && self.uniformity(slot) <= Uniformity::Thread;
+        (is_fixed && operation.is_word && operation.space == Space::Shared).then_some(())?;
         let warps = self.plan.warps.iter().map(|rows| &rows[slot as usize].0);
-        settle(transfer.kind, warps, offset as u32, &self.kernel.layout)
+        prove(operation.kind, warps, offset as u32, &self.launch.layout)
     }
 }

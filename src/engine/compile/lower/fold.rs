@@ -10,7 +10,7 @@ use warpstep_isa::{Action, Space, Type};
 use super::code::Code;
 use super::lifetimes::Lifetime;
 use crate::engine::compile::image::{Kind, Site};
-use crate::engine::compile::special::{Variation, variation};
+use crate::engine::compile::special::{Uniformity, uniformity};
 use crate::ir::{Address, Instruction, Parameter, Read, RegisterId, Value};
 
 /// Longer sums are left alone, which keeps the work linear.
@@ -85,7 +85,7 @@ impl Sums<'_> {
     fn is_constant(&self, value: Value) -> bool {
         match value {
             Value::Register(id) | Value::Not(id) => self.known[id.index()].is_constant,
-            Value::Special(special) => variation(special) == Variation::Launch,
+            Value::Special(special) => uniformity(special) == Uniformity::Launch,
             _ => true,
         }
     }
@@ -163,7 +163,8 @@ impl Sums<'_> {
             let known = &mut self.known[id.index()];
             known.writes += 1;
             if self.lifetimes[id.index()].is_set_once {
-                (known.is_constant, known.sum) = (is_constant, sum.take());
+                known.is_constant = is_constant;
+                known.sum = sum.take();
             }
         }
     }

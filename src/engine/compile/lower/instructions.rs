@@ -10,7 +10,7 @@ use super::state::Lowering;
 use crate::base::number;
 use crate::engine::compile::image::Kind;
 use crate::engine::compile::plan::{Guard, Op, Operand, UNGUARDED, Work};
-use crate::engine::compile::special::Variation;
+use crate::engine::compile::special::Uniformity;
 use crate::engine::memory::global::{function_address, short_slot};
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
@@ -32,12 +32,13 @@ impl Lowering<'_> {
         }
         for (_, index) in self.code.in_order() {
             self.pc = entry + index;
-            let (start, instruction) = (self.plan.ops.len() as u32, self.code.instruction(index));
+            let start = self.plan.ops.len() as u32;
+            let instruction = self.code.instruction(index);
             if let Some(instruction) = instruction {
                 self.instruction(instruction);
             }
             let [own, following] =
-                [self.pc, self.pc + 1].map(|pc| self.kernel.image.sites.get(pc as usize));
+                [self.pc, self.pc + 1].map(|pc| self.launch.image.sites.get(pc as usize));
             let is_within_run = own.zip(following).is_some_and(|(own, following)| {
                 !own.ends_block && [own.kind, following.kind] == [Kind::Straight; 2]
             });
@@ -61,8 +62,8 @@ impl Lowering<'_> {
 
     pub(super) fn instruction(&mut self, instruction: &Instruction) {
         if let Some(guard) = instruction.guard {
-            let (slot, flip) =
-                (self.register(guard.register), 0_u32.wrapping_sub(guard.negated.into()));
+            let slot = self.register(guard.register);
+            let flip = 0_u32.wrapping_sub(guard.negated.into());
             self.plan.decoded[self.pc as usize].guard = Guard { slot, flip };
         }
         match instruction.action() {
@@ -78,9 +79,9 @@ impl Lowering<'_> {
                     );
                 }
             }
-            Action::Load(_) => self.transfer(AccessKind::Load, instruction),
-            Action::Store(_) => self.transfer(AccessKind::Store, instruction),
-            Action::Atomic(_) => self.transfer(AccessKind::Atomic, instruction),
+            Action::Load(_) => self.memory_operation(AccessKind::Load, instruction),
+            Action::Store(_) => self.memory_operation(AccessKind::Store, instruction),
+            Action::Atomic(_) => self.memory_operation(AccessKind::Atomic, instruction),
             Action::Nothing | Action::AsyncCommit | Action::AsyncWait | Action::Fence(_) => {}
             _ => {
                 let addresses =
@@ -88,14 +89,15 @@ impl Lowering<'_> {
                 self.plan.decoded[self.pc as usize].addresses = addresses;
             }
         }
-        if self.plan.is_plain || self.kernel.image.sites[self.pc as usize].kind != Kind::Straight {
+        if self.plan.is_plain || self.launch.image.sites[self.pc as usize].kind != Kind::Straight {
             let reads = instruction.reads.iter().map(|&read| self.operand(read)).collect();
             let written = |write: &Write| {
                 Some(self.operand(Read { value: Value::Register(write.register?), ty: write.ty }))
             };
             let writes = instruction.writes.iter().map(written).collect();
             let decoded = &mut self.plan.decoded[self.pc as usize];
-            (decoded.reads, decoded.writes) = (reads, writes);
+            decoded.reads = reads;
+            decoded.writes = writes;
         }
     }
 
@@ -105,7 +107,7 @@ impl Lowering<'_> {
             Value::Immediate(bits) => Some(bits),
             Value::Function(id) => Some(function_address(id)),
             Value::Parameter(id) => {
-                let parameter = self.kernel.module.variable(id);
+                let parameter = self.launch.module.variable(id);
                 self.parameter_bytes(parameter.offset as usize, parameter.element)
             }
             Value::Variable { .. } => {
@@ -118,14 +120,14 @@ impl Lowering<'_> {
     /// A variable's address, and whether the start of this function's frame must be added.
     pub(super) fn variable(&self, value: Value) -> Option<(u64, bool)> {
         let Value::Variable { id, offset, generic } = value else { return None };
-        let space = self.kernel.module.variable(id).space;
-        let address = self.kernel.layout.addresses[&id].wrapping_add_signed(offset);
+        let space = self.launch.module.variable(id).space;
+        let address = self.launch.layout.addresses[&id].wrapping_add_signed(offset);
         let window = if generic { space.window() } else { 0 };
         Some((address.wrapping_add(window), space == Space::Local && !self.code.function.is_kernel))
     }
 
     pub(super) fn parameter_bytes(&self, at: usize, ty: Type) -> Option<u64> {
-        self.kernel.launch.parameters.get(at..)?.get(..ty.bytes() as usize).map(number::from_bytes)
+        self.launch.config.parameters.get(at..)?.get(..ty.bytes() as usize).map(number::from_bytes)
     }
 
     /// What a load gives, if it is from a fixed place among the kernel's parameters.
@@ -173,7 +175,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn emit_lanes(&mut self, work: &LaneFn, writes: &[u32], reads: &[u32]) {
-        let (guard, slots) = (self.plan.decoded[self.pc as usize].guard, slots(writes, reads));
+        let guard = self.plan.decoded[self.pc as usize].guard;
+        let slots = slots(writes, reads);
         if guard.slot != UNGUARDED {
             return self.emit(Work::Guarded(guard, work.on(slots)));
         }
@@ -197,10 +200,10 @@ impl Lowering<'_> {
 
     /// Does `work` now into a row of its own, if no block changes its sources.
     pub(super) fn precompute(&mut self, wide: bool, work: &LaneFn, sources: &[u32]) -> Option<u32> {
-        let variation = sources.iter().map(|&slot| self.variation(slot)).max();
-        let variation = variation.unwrap_or(Variation::Launch);
-        let slot = (variation <= Variation::Thread).then(|| self.plan.new_rows(wide))?;
-        self.rows.fixed.insert(slot, variation);
+        let uniformity = sources.iter().map(|&slot| self.uniformity(slot)).max();
+        let uniformity = uniformity.unwrap_or(Uniformity::Launch);
+        let slot = (uniformity <= Uniformity::Thread).then(|| self.plan.new_rows(wide))?;
+        self.rows.fixed.insert(slot, uniformity);
         let work = work.on(slots(&[slot], sources));
         self.plan.warps.iter_mut().for_each(|rows| work(rows, ALL, &mut SharedMemory::default()));
         Some(slot)
@@ -268,7 +271,7 @@ impl Lowering<'_> {
     pub(super) fn copy(&mut self, write: Write, read: Read) {
         let source = self.source(read);
         match (self.only_write(write), self.rows.fixed.get(&source)) {
-            (Some(id), Some(&variation)) if variation != Variation::Time => {
+            (Some(id), Some(&uniformity)) if uniformity != Uniformity::Time => {
                 self.placement.slots[id.index()] = Some(source)
             }
             _ => {

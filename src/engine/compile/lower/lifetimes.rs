@@ -10,7 +10,7 @@ pub struct Lifetime {
     pub may_be_unset: bool,
     /// Whether it has one write, which comes before every read.
     pub is_set_once: bool,
-    /// Its last use, if it lives within one straight run. Its row can then be reused.
+    /// Its last use, if it lives within one basic block. Its row can then be reused.
     pub dies_at: Option<u32>,
 }
 
@@ -28,7 +28,8 @@ struct Seen {
 }
 
 pub fn lifetimes(code: &Code<'_>, sites: &[Site]) -> Vec<Lifetime> {
-    let (function, flow) = (code.function, code.function.flow());
+    let function = code.function;
+    let flow = code.function.flow();
     let mut seen = vec![Seen::default(); function.registers.len()];
     for parameter in function.parameters.iter().chain(&function.results) {
         if let Parameter::Register(id) = parameter {

@@ -10,7 +10,7 @@ mod rows;
 mod state;
 
 use crate::engine::compile::linked::Linked;
-use crate::engine::compile::plan::{Decoded, Placement, Plan, Run};
+use crate::engine::compile::plan::{BasicBlock, Decoded, Placement, Plan};
 use crate::engine::results::place::Pc;
 use code::Code;
 use lifetimes::lifetimes;
@@ -19,15 +19,15 @@ use state::{Allocator, Lowering};
 /// About what a plan and its counts take in host memory.
 const BYTES_PER_INSTRUCTION: usize = 2048;
 
-pub fn lower(kernel: &Linked, optimize: bool) -> Plan {
-    crate::base::host_memory::require(kernel.code_len() * BYTES_PER_INSTRUCTION);
-    let warps = vec![Vec::new(); kernel.warps_per_block()];
+pub fn lower(launch: &Linked, optimize: bool) -> Plan {
+    crate::base::host_memory::require(launch.code_len() * BYTES_PER_INSTRUCTION);
+    let warps = vec![Vec::new(); launch.warps_per_block()];
     let mut plan = Plan { is_plain: !optimize, warps, ..Plan::default() };
-    plan.decoded.resize_with(kernel.code_len(), Decoded::default);
+    plan.decoded.resize_with(launch.code_len(), Decoded::default);
     let mut rows = Allocator::default();
-    for (&id, linked) in &kernel.image.functions {
-        let function = kernel.module.function(id);
-        let sites = &kernel.image.sites[linked.entry as usize..];
+    for (&id, linked) in &launch.image.functions {
+        let function = launch.module.function(id);
+        let sites = &launch.image.sites[linked.entry as usize..];
         let placement = Placement {
             slots: vec![None; function.registers.len()],
             frame: plan.new_rows(false),
@@ -39,7 +39,7 @@ pub fn lower(kernel: &Linked, optimize: bool) -> Plan {
         }
         let lifetimes = if optimize { lifetimes(&code, sites) } else { Vec::new() };
         let mut lowering = Lowering {
-            kernel,
+            launch,
             code: &code,
             plan: &mut plan,
             rows: &mut rows,
@@ -52,7 +52,9 @@ pub fn lower(kernel: &Linked, optimize: bool) -> Plan {
         let placement = lowering.placement;
         plan.functions.push(placement);
     }
-    plan.runs = vec![Run::default(); kernel.code_len()];
-    (0..kernel.code_len() as Pc).rev().for_each(|pc| plan.runs[pc as usize] = plan.run(kernel, pc));
+    plan.basic_blocks = vec![BasicBlock::default(); launch.code_len()];
+    (0..launch.code_len() as Pc)
+        .rev()
+        .for_each(|pc| plan.basic_blocks[pc as usize] = plan.run(launch, pc));
     plan
 }

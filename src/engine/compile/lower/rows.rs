@@ -7,7 +7,7 @@ use super::lifetimes::Lifetime;
 use super::state::Lowering;
 use crate::engine::compile::plan::{Operand, Plan};
 use crate::engine::compile::special;
-use crate::engine::compile::special::Variation;
+use crate::engine::compile::special::Uniformity;
 use crate::ir::RegisterId;
 
 impl Plan {
@@ -39,7 +39,8 @@ impl Lowering<'_> {
         if let Some(slot) = self.placement.slots[id.index()] {
             return slot;
         }
-        let (wide, lifetime) = (self.is_wide(id), self.lifetime(id));
+        let wide = self.is_wide(id);
+        let lifetime = self.lifetime(id);
         let slot =
             if lifetime.dies_at.is_some() { self.scratch(wide) } else { self.plan.new_rows(wide) };
         if lifetime.dies_at.is_none() {
@@ -72,7 +73,7 @@ impl Lowering<'_> {
             for rows in &mut self.plan.warps {
                 Rows(rows).set_values(slot, ty, &[bits; WARP], ALL);
             }
-            self.rows.fixed.insert(slot, Variation::Launch);
+            self.rows.fixed.insert(slot, Uniformity::Launch);
             slot
         })
     }
@@ -83,15 +84,15 @@ impl Lowering<'_> {
         }
         let slot = self.plan.new_rows(special.ty().is_wide());
         for (warp, rows) in self.plan.warps.iter_mut().enumerate() {
-            let values = special::values(special, self.kernel, 0, warp, 0);
+            let values = special::values(special, self.launch, 0, warp, 0);
             Rows(rows).set_values(slot, special.ty(), &values, ALL);
         }
-        self.rows.fixed.insert(slot, special::variation(special));
+        self.rows.fixed.insert(slot, special::uniformity(special));
         self.plan.specials.push((special, slot));
         slot
     }
 
-    pub(super) fn variation(&self, slot: u32) -> Variation {
-        self.rows.fixed.get(&slot).copied().unwrap_or(Variation::Time)
+    pub(super) fn uniformity(&self, slot: u32) -> Uniformity {
+        self.rows.fixed.get(&slot).copied().unwrap_or(Uniformity::Time)
     }
 }

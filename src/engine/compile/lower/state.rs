@@ -7,11 +7,11 @@ use super::code::Code;
 use super::lifetimes::Lifetime;
 use crate::engine::compile::linked::Linked;
 use crate::engine::compile::plan::{Placement, Plan};
-use crate::engine::compile::special::Variation;
+use crate::engine::compile::special::Uniformity;
 use crate::engine::results::place::Pc;
 
 pub struct Lowering<'a> {
-    pub kernel: &'a Linked,
+    pub launch: &'a Linked,
     pub code: &'a Code<'a>,
     pub plan: &'a mut Plan,
     pub rows: &'a mut Allocator,
@@ -27,7 +27,7 @@ pub struct Lowering<'a> {
 pub struct Allocator {
     pub constants: FxHashMap<(u64, bool), u32>,
     /// The rows that no instruction writes, and what they differ by.
-    pub fixed: FxHashMap<u32, Variation>,
+    pub fixed: FxHashMap<u32, Uniformity>,
     pub scratch: FxHashSet<u32>,
     /// Free scratch rows: narrow, then wide.
     pub free: [Vec<u32>; 2],

@@ -21,7 +21,7 @@ enum Slot {
 
 impl<'a> Visit<'a, '_> {
     fn call_at(&self, pc: Pc) -> Option<&'a Call> {
-        match &self.step.kernel.instruction(pc).detail {
+        match &self.step.launch.instruction(pc).detail {
             Detail::Call(call) => Some(call),
             _ => None,
         }
@@ -33,7 +33,7 @@ impl<'a> Visit<'a, '_> {
     }
 
     fn caller_slot(&mut self, pc: Pc, passed: Passed, is_result: bool, lane: usize) -> Slot {
-        let instruction = self.step.kernel.instruction(pc);
+        let instruction = self.step.launch.instruction(pc);
         let register = match passed {
             Passed::Memory(id) => return Slot::Memory(id, self.frame_of(lane)),
             Passed::Operand(index) if is_result => instruction.writes[index].register,
@@ -43,7 +43,7 @@ impl<'a> Visit<'a, '_> {
     }
 
     fn callee_slot(&self, function: FunctionId, parameter: Parameter, frame: u32) -> Slot {
-        match (parameter, self.step.kernel.pc(function, 0)) {
+        match (parameter, self.step.launch.pc(function, 0)) {
             (Parameter::Register(id), Some(entry)) => Slot::Register(entry, id),
             (Parameter::Memory(id), _) => Slot::Memory(id, frame),
             _ => Slot::Constant,
@@ -51,7 +51,7 @@ impl<'a> Visit<'a, '_> {
     }
 
     fn bytes(&mut self, id: VariableId, frame: u32, lane: usize) -> &mut [Origin] {
-        let variable = self.step.kernel.module.variable(id);
+        let variable = self.step.launch.module.variable(id);
         let start = (frame + variable.offset) as usize;
         self.warp.stack(lane, start..start + variable.bytes.unwrap_or(0) as usize)
     }
@@ -81,7 +81,7 @@ impl<'a> Visit<'a, '_> {
     }
 
     fn registers_of(&mut self, function: FunctionId) -> &mut [Taint] {
-        let count = self.step.kernel.module.function(function).registers.len();
+        let count = self.step.launch.module.function(function).registers.len();
         &mut self.warp.registers[self.state.first_registers[&function]..][..count]
     }
 
@@ -117,7 +117,7 @@ impl<'a> Visit<'a, '_> {
                     .iter_mut()
                     .for_each(|taint| taint.set(lane, UNWRITTEN, false));
                 for (&parameter, bytes) in
-                    step.kernel.module.function(function).parameters.iter().zip(arguments)
+                    step.launch.module.function(function).parameters.iter().zip(arguments)
                 {
                     self.put(self.callee_slot(function, parameter, frame), lane, &bytes);
                 }
@@ -128,7 +128,7 @@ impl<'a> Visit<'a, '_> {
     pub(super) fn ret(&mut self, function: FunctionId, lanes: Mask, call_pc: Pc, frame: u32) {
         let Some(call) = self.call_at(call_pc) else { return };
         for lane in each(lanes) {
-            let declared = &self.step.kernel.module.function(function).results;
+            let declared = &self.step.launch.module.function(function).results;
             let results: Vec<_> = declared
                 .iter()
                 .map(|&result| self.take(self.callee_slot(function, result, frame), lane))

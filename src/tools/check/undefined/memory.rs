@@ -70,7 +70,8 @@ impl Visit<'_, '_> {
             Target::Local => lanes
                 .for_each(|lane| self.warp.stack(lane, range(lane)).fill(taint.whole_origin(lane))),
             Target::Buffer(id) => {
-                let (mut stored, padding) = (Taint::default(), self.copied_padding(taint));
+                let mut stored = Taint::default();
+                let padding = self.copied_padding(taint);
                 if let Some(written) = self.state.written.bytes(self.step.memory, id) {
                     lanes.for_each(|lane| written[range(lane)].fill(padding >> lane & 1 == 0));
                 }
@@ -83,7 +84,9 @@ impl Visit<'_, '_> {
 
     /// `reads` is empty if all are defined.
     pub(super) fn transfer(&mut self, reads: &[Taint]) {
-        let (step, instruction, defined) = (self.step, self.step.instruction(), Taint::default());
+        let step = self.step;
+        let instruction = self.step.instruction();
+        let defined = Taint::default();
         if matches!(instruction.action(), Action::AsyncCopy) {
             let mut copied = Taint::default();
             for access in step.accesses {
@@ -106,7 +109,8 @@ impl Visit<'_, '_> {
         };
         let replaces = || matches!(instruction.action(), Action::Atomic(atomic) if atomic.operation == AtomicOperation::Exch);
         for element in 0..elements {
-            let (skipped, mut loaded) = (element as u32 * size, Taint::default());
+            let skipped = element as u32 * size;
+            let mut loaded = Taint::default();
             // A compiler fills a struct's padding from a register that it never wrote.
             let is_padding = |read: &&Taint| {
                 let from_register = |lane| {
@@ -141,7 +145,9 @@ impl Visit<'_, '_> {
 
     /// Matrix loads are undefined only if all that they read is: tiles are often padded.
     pub(super) fn matrices(&mut self) {
-        let (step, mut loaded, mut is_defined) = (self.step, Taint::default(), false);
+        let step = self.step;
+        let mut loaded = Taint::default();
+        let mut is_defined = false;
         if !matches!(step.instruction().action(), Action::MatrixRows(_) | Action::Fragment(_)) {
             return;
         }

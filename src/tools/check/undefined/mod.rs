@@ -12,7 +12,7 @@ use warpstep_isa::{Action, Unit};
 
 use super::findings::{Element, Findings};
 use super::shadow::{BlockShadow, Origin, Taint, UNWRITTEN, WarpShadow, Written};
-use crate::engine::{Change, FindingKind, Kernel, Pc, Step, Target, Thread};
+use crate::engine::{Change, FindingKind, Launch, Pc, Step, Target, Thread};
 use crate::ir::{FunctionId, RegisterId, Value};
 use rules::Rule;
 
@@ -73,11 +73,12 @@ struct Visit<'a, 'b> {
 }
 
 impl<'b> Undefined<'b> {
-    pub fn new(kernel: &Kernel, written: &'b mut Written) -> Self {
-        let (mut sites, mut first_registers, mut register_count) =
-            (Vec::new(), FxHashMap::default(), 0);
-        for id in kernel.functions() {
-            let function = kernel.module.function(id);
+    pub fn new(launch: &Launch, written: &'b mut Written) -> Self {
+        let mut sites = Vec::new();
+        let mut first_registers = FxHashMap::default();
+        let mut register_count = 0;
+        for id in launch.functions() {
+            let function = launch.module.function(id);
             let copies = padding::copies_of_fields(function);
             sites.extend(function.code.iter().zip(copies).map(|(instruction, copies_fields)| {
                 Site {
@@ -111,15 +112,15 @@ impl<'b> Undefined<'b> {
         }
     }
 
-    pub fn start_block(&self, kernel: &Kernel) -> BlockShadow {
+    pub fn start_block(&self, launch: &Launch) -> BlockShadow {
         let warp = WarpShadow {
             registers: vec![Taint::UNWRITTEN; self.register_count],
             stacks: Vec::new(),
             frames: Vec::new(),
         };
         BlockShadow {
-            warps: vec![warp; kernel.warps_per_block()],
-            shared: vec![UNWRITTEN; kernel.shared_bytes() as usize],
+            warps: vec![warp; launch.warps_per_block()],
+            shared: vec![UNWRITTEN; launch.shared_bytes() as usize],
         }
     }
 
@@ -182,7 +183,7 @@ impl Visit<'_, '_> {
 
     fn reads(&mut self, pc: Pc, lanes: Mask) -> Vec<Taint> {
         self.step
-            .kernel
+            .launch
             .instruction(pc)
             .reads
             .iter()
@@ -191,16 +192,19 @@ impl Visit<'_, '_> {
     }
 
     fn write_all(&mut self, pc: Pc, taint: &Taint, lanes: Mask) {
-        for id in self.step.kernel.instruction(pc).written_registers() {
+        for id in self.step.launch.instruction(pc).written_registers() {
             self.register(pc, id).assign(taint, lanes);
         }
     }
 
     fn run(&mut self) {
-        let (step, instruction) = (self.step, self.step.instruction());
-        let (pc, lanes) = (step.pc, step.executed);
+        let step = self.step;
+        let instruction = self.step.instruction();
+        let pc = step.pc;
+        let lanes = step.executed;
         let site = &self.state.sites[pc as usize];
-        let (is_clean, computes) = (site.is_clean(self.warp, step.active), site.computes);
+        let is_clean = site.is_clean(self.warp, step.active);
+        let computes = site.computes;
         if is_clean && matches!(instruction.action(), Action::Branch) {
             return;
         }
@@ -253,11 +257,12 @@ impl Visit<'_, '_> {
     }
 
     fn compute(&mut self, lanes: Mask) -> Taint {
-        let (step, reads) = (self.step, self.reads(self.step.pc, lanes));
+        let step = self.step;
+        let reads = self.reads(self.step.pc, lanes);
         // Read afterwards: a predicate that the result overwrote can only excuse more.
         let holds = |index: usize, value: u64| {
             let register =
-                |id| step.block.register(step.kernel, step.warp, step.kernel.site(step.pc).0, id);
+                |id| step.block.register(step.launch, step.warp, step.launch.site(step.pc).0, id);
             let values = match step.instruction().reads[index].value {
                 Value::Register(id) => register(id),
                 Value::Not(id) => register(id).map(|truth| truth ^ 1),
@@ -299,7 +304,8 @@ impl Visit<'_, '_> {
         sources: Option<&[u8; 32]>,
     ) {
         // A shuffle passes on its first read; anything else mixes all of its reads.
-        let (mut given, mut everywhere) = (Taint::default(), false);
+        let mut given = Taint::default();
+        let mut everywhere = false;
         for &(pc, lanes) in parties {
             for read in
                 self.reads(pc, lanes).iter().take(if sources.is_some() { 1 } else { usize::MAX })
@@ -309,7 +315,7 @@ impl Visit<'_, '_> {
             }
         }
         for &(pc, lanes) in parties {
-            let instruction = self.step.kernel.instruction(pc);
+            let instruction = self.step.launch.instruction(pc);
             let mut result = Taint::default();
             for lane in each(lanes) {
                 let origin = match sources.map(|sources| sources[lane]) {
@@ -340,7 +346,8 @@ impl Visit<'_, '_> {
 
     /// `what` is a phrase that "an uninitialised value" completes.
     fn report(&mut self, taint: &Taint, what: &str) {
-        let (step, kernel) = (self.step, self.step.kernel);
+        let step = self.step;
+        let launch = self.step.launch;
         for lane in each(taint.lanes) {
             let Source { pc, thread, cause } = self.state.sources[taint.origin(lane) as usize];
             let kind = if matches!(cause, Cause::AbsentLane(_)) {
@@ -348,19 +355,19 @@ impl Visit<'_, '_> {
             } else {
                 FindingKind::Uninitialized
             };
-            self.findings.add(kernel, kind, [step.pc, pc], 1, || {
-                let found = |message| kernel.finding(kind, step.pc, step.block.thread(step.warp, 1 << lane), message);
+            self.findings.add(launch, kind, [step.pc, pc], 1, || {
+                let found = |message| launch.finding(kind, step.pc, step.block.thread(step.warp, 1 << lane), message);
                 match cause {
                     Cause::Register(id) => {
-                        let name = &kernel.module.function(kernel.site(pc).0).register(id).name;
+                        let name = &launch.module.function(launch.site(pc).0).register(id).name;
                         found(format!("{what} `{name}`, which is uninitialised"))
-                            .with_other(kernel, pc, thread, &format!("reads `{name}` without having written it"))
+                            .with_other(launch, pc, thread, &format!("reads `{name}` without having written it"))
                             .with_help("give it a value on every path, for example before the branch")
                     }
                     Cause::Memory { target, offset, bytes, .. } => {
-                        let element = Element::new(kernel, step.memory, target, offset, bytes);
+                        let element = Element::new(launch, step.memory, target, offset, bytes);
                         found(format!("{what} a value from {}, which is uninitialised", element.shown))
-                            .with_other(kernel, pc, thread, &format!("reads {} before anything writes it", element.shown))
+                            .with_other(launch, pc, thread, &format!("reads {} before anything writes it", element.shown))
                             .about(&element)
                             .with_help(match target {
                                 Target::Buffer(_) => "clear or fill the buffer before the launch",
@@ -368,7 +375,7 @@ impl Visit<'_, '_> {
                             })
                     }
                     Cause::AbsentLane(source) => found(format!("{what} a value shuffled from an inactive lane"))
-                        .with_other(kernel, pc, thread, &format!("reads lane {source}, which takes no part"))
+                        .with_other(launch, pc, thread, &format!("reads lane {source}, which takes no part"))
                         .with_help("let every lane take part, with a neutral value where it has no data"),
                 }
             });

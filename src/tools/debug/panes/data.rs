@@ -24,11 +24,12 @@ fn cell(text: &str, width: usize, tone: Tone) -> [(String, Tone); 2] {
 impl Debugger<'_> {
     /// If not all fit: those of the last and the next instruction, then those written just above.
     fn registers_shown(&self, most: usize) -> Vec<Register> {
-        let (kernel, last) = (self.kernel(), self.state.trails[self.warp].step.map(|(pc, _)| pc));
-        let (function, index) = kernel.site(self.path().map(|path| path.pc).or(last).unwrap_or(0));
-        let code = &kernel.module.function(function).code;
+        let launch = self.launch();
+        let last = self.state.trails[self.warp].step.map(|(pc, _)| pc);
+        let (function, index) = launch.site(self.path().map(|path| path.pc).or(last).unwrap_or(0));
+        let code = &launch.module.function(function).code;
         let last =
-            last.filter(|&pc| kernel.site(pc).0 == function).map(|pc| kernel.instruction(pc));
+            last.filter(|&pc| launch.site(pc).0 == function).map(|pc| launch.instruction(pc));
         let (above, below) = code.split_at(index as usize);
         let written =
             above.iter().rev().chain(below).flat_map(|instruction| instruction.written_registers());
@@ -44,30 +45,33 @@ impl Debugger<'_> {
     }
 
     pub(super) fn registers_pane(&self, width: usize, height: usize) -> Contents {
-        let (kernel, title) = (self.kernel(), format!("registers ({})", self.type_name()));
+        let launch = self.launch();
+        let title = format!("registers ({})", self.type_name());
         let Some(block) = &self.state.block else { return Contents { title, lines: Vec::new() } };
         let registers = self.registers_shown(height.saturating_sub(1));
         let texts = |register: &Register| {
-            let ty = self.settings.ty.unwrap_or_else(|| register.natural_type(kernel));
-            register.values(kernel, block, self.warp).map(|bits| show(bits, ty))
+            let ty = self.settings.ty.unwrap_or_else(|| register.natural_type(launch));
+            register.values(launch, block, self.warp).map(|bits| show(bits, ty))
         };
         let table: Vec<_> = registers.iter().map(texts).collect();
         let names =
-            registers.iter().map(|register| register.name(kernel).len()).fold(4, usize::max);
+            registers.iter().map(|register| register.name(launch).len()).fold(4, usize::max);
         let widths: Vec<_> = (0..WARP)
             .map(|lane| table.iter().map(|row| row[lane].len()).fold(2, usize::max) + 1)
             .collect();
 
         // The page of lanes that the current one is on.
-        let (mut lanes, mut used) = (0..0, names);
+        let mut lanes = 0..0;
+        let mut used = names;
         for (lane, cell) in
-            widths.iter().enumerate().take(kernel.threads_per_block() as usize - self.warp * WARP)
+            widths.iter().enumerate().take(launch.threads_per_block() as usize - self.warp * WARP)
         {
             used += cell + 1;
             if used > width && lane > self.lane {
                 break;
             } else if used > width {
-                (lanes.start, used) = (lane, names + cell + 1);
+                lanes.start = lane;
+                used = names + cell + 1;
             }
             lanes.end = lane + 1;
         }
@@ -87,8 +91,8 @@ impl Debugger<'_> {
         let active = self.path().map_or(0, |path| path.lanes);
         for (register, row) in registers.iter().zip(&table) {
             let wrote = |&(pc, _): &(u32, Mask)| {
-                kernel.site(pc).0 == register.function
-                    && kernel.instruction(pc).written_registers().any(|id| id == register.id)
+                launch.site(pc).0 == register.function
+                    && launch.instruction(pc).written_registers().any(|id| id == register.id)
             };
             let changed =
                 self.state.trails[self.warp].step.filter(wrote).map_or(0, |(_, lanes)| lanes);
@@ -97,7 +101,7 @@ impl Debugger<'_> {
                 (_, 1) => cell(&row[lane], widths[lane], Tone::Plain),
                 _ => cell(&row[lane], widths[lane], Tone::Faint),
             };
-            let name = (format!("{:names$}", register.name(kernel)), Tone::Plain);
+            let name = (format!("{:names$}", register.name(launch)), Tone::Plain);
             lines.push([name].into_iter().chain(lanes.clone().flat_map(value)).collect());
         }
         Contents { title, lines }
@@ -132,7 +136,8 @@ impl Debugger<'_> {
 
     /// The command that shows memory so many elements further on, or else the next array.
     pub fn memory_command(&self, elements: Option<isize>) -> Option<String> {
-        let ((array, start), arrays) = (self.examined()?, self.arrays());
+        let (array, start) = self.examined()?;
+        let arrays = self.arrays();
         Some(match elements {
             Some(by) => format!(
                 "x {}[{}]",
@@ -157,10 +162,8 @@ impl Debugger<'_> {
             ))
         };
         let texts: Vec<_> = (start..array.len().min(start + 8 * height)).map_while(read).collect();
-        let (cells, digits) = (
-            texts.iter().map(String::len).max().unwrap_or(0) + 1,
-            (start + texts.len()).to_string().len(),
-        );
+        let cells = texts.iter().map(String::len).max().unwrap_or(0) + 1;
+        let digits = (start + texts.len()).to_string().len();
         let columns = [8, 4, 2]
             .into_iter()
             .find(|count| digits + 2 + count * (cells + 1) <= width)
@@ -202,7 +205,8 @@ impl Debugger<'_> {
         let Some((pc, accesses)) = &self.state.trails[self.warp].access else {
             return Contents { title: "no access yet".into(), lines: Vec::new() };
         };
-        let (mut costs, mut lines) = (Vec::new(), Vec::new());
+        let mut costs = Vec::new();
+        let mut lines = Vec::new();
         for access in accesses {
             let Access { offsets, lanes, bytes, kind, .. } = access;
             match (access.space, access.target) {

@@ -2,7 +2,7 @@
 
 use super::{Contents, Debugger, Tone, printable};
 use crate::engine::{Path, Pc};
-use crate::tools::debug::traps::Catch;
+use crate::tools::debug::breakpoints::Catch;
 
 /// The file that the source pane shows.
 pub struct Listing<'a> {
@@ -21,18 +21,19 @@ impl Debugger<'_> {
     }
 
     pub fn listing(&self) -> Listing<'_> {
-        let (kernel, centre) = (self.kernel(), self.centre());
+        let launch = self.launch();
+        let centre = self.centre();
         let origin = self.shown_origin(centre);
         let (name, text, file, line) = match origin
             .and_then(|at| Some((at, self.settings.origins[at.file as usize].as_ref()?)))
         {
             Some((at, text)) => {
-                (&kernel.module.origin_files[at.file as usize], text, Ok(at.file), at.line)
+                (&launch.module.origin_files[at.file as usize], text, Ok(at.file), at.line)
             }
             None => {
-                let span = kernel.instruction(centre).span;
-                let source = kernel.module.sources.file(span);
-                (&source.name, &source.text, Err(span.file), kernel.line(centre))
+                let span = launch.instruction(centre).span;
+                let source = launch.module.sources.file(span);
+                (&source.name, &source.text, Err(span.file), launch.line(centre))
             }
         };
         let last = text.lines().count().max(1) as i64;
@@ -42,8 +43,9 @@ impl Debugger<'_> {
     /// In the CUDA layout, the line that an instruction is shown at. One from an unreadable header,
     /// or from no line, goes by the nearest instruction before it that has a better one.
     fn shown_origin(&self, pc: Pc) -> Option<crate::ir::Origin> {
-        let (kernel, index) = (self.kernel(), self.kernel().site(pc).1);
-        let code = &kernel.module.function(kernel.site(pc).0).code;
+        let launch = self.launch();
+        let index = self.launch().site(pc).1;
+        let code = &launch.module.function(launch.site(pc).0).code;
         let nearby = code[..=index as usize].iter().rev().chain(&code[index as usize..]);
         let mut origins = nearby
             .filter_map(|instruction| instruction.origin)
@@ -54,13 +56,14 @@ impl Debugger<'_> {
 
     /// The number that an instruction's line has in the current layout.
     pub(in crate::tools::debug) fn line_of(&self, pc: Pc) -> u32 {
-        self.shown_origin(pc).map_or(self.kernel().line(pc), |origin| origin.line)
+        self.shown_origin(pc).map_or(self.launch().line(pc), |origin| origin.line)
     }
 
     pub(super) fn source_pane(&self, width: usize, height: usize) -> Contents {
-        let (kernel, Listing { name, text, file, cursor }) = (self.kernel(), self.listing());
+        let launch = self.launch();
+        let Listing { name, text, file, cursor } = self.listing();
         let line_of = |pc: Pc| {
-            let own = Err(kernel.instruction(pc).span.file);
+            let own = Err(launch.instruction(pc).span.file);
             (self.shown_origin(pc).map_or(own, |origin| Ok(origin.file)) == file)
                 .then(|| self.line_of(pc))
         };
@@ -69,12 +72,13 @@ impl Debugger<'_> {
         let current = paths.last().and_then(|path| line_of(path.pc));
         let pending: Vec<_> = paths.iter().filter_map(|path| line_of(path.pc)).collect();
         let joins: Vec<_> = paths.iter().filter_map(|path| line_of(path.join?)).collect();
-        let sites = self.settings.traps.iter().flat_map(|trap| match &trap.catches {
-            Catch::Instruction { sites, .. } => &sites[..],
-            _ => &[],
-        });
+        let sites =
+            self.settings.breakpoints.iter().flat_map(|breakpoint| match &breakpoint.catches {
+                Catch::Instruction { sites, .. } => &sites[..],
+                _ => &[],
+            });
         let breaks: Vec<_> =
-            sites.filter_map(|&(function, index)| line_of(kernel.pc(function, index)?)).collect();
+            sites.filter_map(|&(function, index)| line_of(launch.pc(function, index)?)).collect();
 
         let count = text.lines().count();
         let first =
@@ -109,12 +113,12 @@ impl Debugger<'_> {
 
     /// The current warp, its line and its lanes, as a trace would show them.
     pub fn whereabouts(&self) -> String {
-        let (kernel, Some(block)) = (self.kernel(), &self.state.block) else {
+        let (launch, Some(block)) = (self.launch(), &self.state.block) else {
             return "the launch has ended".into();
         };
         let place = format!("b{} w{}", block.index(), self.warp);
         let Some(path) = self.path() else { return format!("{place} has exited") };
-        let instruction = kernel.instruction(path.pc);
+        let instruction = launch.instruction(path.pc);
         let text = match self.shown_origin(path.pc) {
             Some(origin) => self
                 .listing()
@@ -125,7 +129,7 @@ impl Debugger<'_> {
                 .trim()
                 .to_owned(),
             None => {
-                kernel.module.sources.compact(instruction.span) + &kernel.origin_suffix(path.pc)
+                launch.module.sources.compact(instruction.span) + &launch.origin_suffix(path.pc)
             }
         };
         format!(

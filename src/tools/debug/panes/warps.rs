@@ -9,11 +9,11 @@ use crate::tools::show::picture;
 impl Debugger<'_> {
     /// Those of a path that its instruction's guard will let through are lit.
     pub(super) fn lanes_of(&self, path: &Path) -> String {
-        let kernel = self.kernel();
-        let passing = kernel.instruction(path.pc).guard.zip(self.state.block.as_ref()).map(
+        let launch = self.launch();
+        let passing = launch.instruction(path.pc).guard.zip(self.state.block.as_ref()).map(
             |(guard, block)| {
                 let values =
-                    block.register(kernel, self.warp, kernel.site(path.pc).0, guard.register);
+                    block.register(launch, self.warp, launch.site(path.pc).0, guard.register);
                 mask_of(|lane| (values[lane] != 0) != guard.negated)
             },
         );
@@ -22,10 +22,8 @@ impl Debugger<'_> {
 
     /// The running lanes, then what is under them on the stack.
     pub(super) fn stack_pane(&self, height: usize) -> Contents {
-        let (kernel, name) = (
-            self.kernel(),
-            if self.kernel().model == Reconvergence::Stack { "stack" } else { "paths" },
-        );
+        let launch = self.launch();
+        let name = if self.launch().model == Reconvergence::Stack { "stack" } else { "paths" };
         let paths =
             self.state.block.as_ref().map_or(&[][..], |block| block.warps[self.warp].paths());
         let ruler = "0       8       16      24      ";
@@ -45,7 +43,7 @@ impl Debugger<'_> {
                 ),
             };
             let function =
-                path.calls.last().map(|frame| kernel.module.function(frame.callee).display_name());
+                path.calls.last().map(|frame| launch.module.function(frame.callee).display_name());
             let inside = function.map_or(String::new(), |name| format!(" in {name}"));
             lines.push(vec![
                 (format!("{:>4}{mark} {lanes}", self.line_of(path.pc)), tone),

@@ -6,13 +6,13 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use super::replay::Position;
-use crate::engine::{Block, Finding, Grid, Jobs, Kernel, Memory, Observer, Pc, Rehearsal, Step};
+use crate::engine::{Block, Finding, Grid, Jobs, Launch, Memory, Observer, Pc, Rehearsal, Step};
 use crate::tools::check::{Checker, Watch, rehearse};
 
 /// A rehearsal cannot be interrupted, so it is held to a second or two.
 const REHEARSED_ROUNDS: usize = 100;
 
-pub struct Scout<'a> {
+pub struct LookAhead<'a> {
     /// `None` once it has ended.
     run: Option<(Grid, Memory)>,
     notes: Notes<'a>,
@@ -42,7 +42,8 @@ impl Observer for Notes<'_> {
     }
 
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
-        let (block, verdict) = (step.block.index(), self.watch.step(step));
+        let block = step.block.index();
+        let verdict = self.watch.step(step);
         let steps = self.steps.entry(block).or_default();
         let position = Position { round: self.round, block, tick: 2 * *steps };
         *steps += 1;
@@ -52,22 +53,22 @@ impl Observer for Notes<'_> {
     }
 }
 
-impl<'a> Scout<'a> {
-    pub fn new(kernel: &Kernel, memory: &Memory, jobs: &Jobs, checker: &'a mut Checker) -> Self {
-        let (read_only, rehearsal) = rehearse(kernel, memory, jobs, REHEARSED_ROUNDS, &mut |_| {});
-        let watch = Watch::new(kernel, &mut checker.written, read_only);
+impl<'a> LookAhead<'a> {
+    pub fn new(launch: &Launch, memory: &Memory, jobs: &Jobs, checker: &'a mut Checker) -> Self {
+        let (read_only, rehearsal) = rehearse(launch, memory, jobs, REHEARSED_ROUNDS, &mut |_| {});
+        let watch = Watch::new(launch, &mut checker.written, read_only);
         let notes = Notes { watch, round: 0, steps: FxHashMap::default(), found: Vec::new() };
         Self { run: Some((Grid::default(), memory.clone())), notes, rehearsal, gave_up: false }
     }
 
     /// Checks one more round, unless it has checked this one. Says whether it did.
-    pub fn approach(&mut self, round: usize, kernel: &Kernel, jobs: &Jobs) -> bool {
+    pub fn approach(&mut self, round: usize, launch: &Launch, jobs: &Jobs) -> bool {
         let Some((grid, memory)) = self.run.as_mut().filter(|_| self.notes.round <= round) else {
             return false;
         };
-        if !grid.round(kernel, memory, jobs, Some(&mut self.notes)) {
+        if !grid.round(launch, memory, jobs, Some(&mut self.notes)) {
             self.run = None;
-        } else if !self.rehearsal.after_round(kernel, grid, memory, jobs, &mut |_| {}) {
+        } else if !self.rehearsal.after_round(launch, grid, memory, jobs, &mut |_| {}) {
             self.gave_up = true;
             self.run = None;
         }

@@ -7,12 +7,12 @@ use super::replay::Event;
 use super::values::{Array, Register, suggestion};
 use crate::base::diagnostic::closest;
 use crate::base::number::Number;
-use crate::engine::{Kernel, Scene};
+use crate::engine::{Launch, Scene};
 use crate::ir::script::Relation;
 use crate::ir::{Function, FunctionId, Module};
 
 #[derive(Clone)]
-pub struct Trap {
+pub struct Breakpoint {
     pub number: usize,
     /// As it is listed.
     pub text: String,
@@ -44,8 +44,8 @@ impl Catch {
         match (self, event) {
             (Self::Instruction { sites, tests }, Event::Before(scene)) => {
                 let path = scene.block.warps[scene.warp].running()?;
-                sites.contains(&scene.kernel.site(path.pc)).then_some(())?;
-                let function = scene.kernel.site(path.pc).0;
+                sites.contains(&scene.launch.site(path.pc)).then_some(())?;
+                let function = scene.launch.site(path.pc).0;
                 each(
                     tests
                         .iter()
@@ -69,13 +69,13 @@ impl Catch {
     /// Also returns the place that was chosen, since a line may have no code.
     pub fn breakpoint(
         text: &str,
-        kernel: &Kernel,
+        launch: &Launch,
         file: Option<&str>,
     ) -> Result<(Self, String), String> {
         let (place, condition) =
             text.split_once(" if ").map_or((text, None), |(place, test)| (place, Some(test)));
-        let (sites, name) = sites(place.trim(), kernel, file)?;
-        let parse = |test| Test::parse(test, kernel, sites[0].0);
+        let (sites, name) = sites(place.trim(), launch, file)?;
+        let parse = |test| Test::parse(test, launch, sites[0].0);
         let tests = condition
             .iter()
             .flat_map(|tests| tests.split("&&"))
@@ -90,12 +90,12 @@ impl Catch {
 
 type Sites = Vec<(FunctionId, u32)>;
 
-fn sites(place: &str, kernel: &Kernel, file: Option<&str>) -> Result<(Sites, String), String> {
-    let module = &kernel.module;
+fn sites(place: &str, launch: &Launch, file: Option<&str>) -> Result<(Sites, String), String> {
+    let module = &launch.module;
     let (named, line) =
         place.rsplit_once(':').map_or((None, place), |(file, line)| (Some(file), line));
     if let Ok(line) = line.parse() {
-        let own = &module.sources.file(kernel.function().span).name;
+        let own = &module.sources.file(launch.function().span).name;
         let (sites, line) = at_line(module, named.or(file).unwrap_or(own), line)
             .ok_or(format!("there is no code at or after `{place}`"))?;
         return Ok((sites, named.map_or(format!("line {line}"), |file| format!("{file}:{line}"))));
@@ -165,14 +165,15 @@ pub struct Test {
 }
 
 impl Test {
-    fn parse(text: &str, kernel: &Kernel, function: FunctionId) -> Result<Self, String> {
+    fn parse(text: &str, launch: &Launch, function: FunctionId) -> Result<Self, String> {
         let malformed =
             || format!("`{}` is not a test such as `thread == 5` or `%x < 0.5`", text.trim());
         let is_sign = |letter| "=!<>".contains(letter);
         let (name, rest) = text.split_at(text.find(is_sign).ok_or_else(malformed)?);
         let (sign, number) =
             rest.split_at(rest.find(|letter| !is_sign(letter)).ok_or_else(malformed)?);
-        let (name, number) = (name.trim(), number.trim());
+        let name = name.trim();
+        let number = number.trim();
         let hexadecimal =
             number.strip_prefix("0x").and_then(|digits| i128::from_str_radix(digits, 16).ok());
         let bound = match hexadecimal.or(number.parse().ok()) {
@@ -186,8 +187,8 @@ impl Test {
             "block" => Subject::Block,
             _ if let Some(special) = Special::parse(name) => Subject::Special(special),
             _ => {
-                let register = Register::find(kernel, function, name)?;
-                let ty = register.natural_type(kernel);
+                let register = Register::find(launch, function, name)?;
+                let ty = register.natural_type(launch);
                 // Compilers call an `int` unsigned wherever the sign makes no difference.
                 let signed = format!("s{}", ty.bits());
                 let is_signed = ty.kind() != Kind::Float && bound.to_f64() < 0.0;
@@ -201,16 +202,16 @@ impl Test {
     }
 
     fn filter(&self, lanes: Mask, scene: &Scene<'_>, function: FunctionId) -> Mask {
-        let Scene { kernel, block, warp, .. } = *scene;
+        let Scene { launch, block, warp, .. } = *scene;
         let (values, ty) = match self.subject {
             Subject::Thread => (std::array::from_fn(|lane| (warp * WARP + lane) as u64), Type::U64),
             Subject::Lane => (std::array::from_fn(|lane| lane as u64), Type::U64),
             Subject::Warp => ([warp as u64; WARP], Type::U64),
             Subject::Block => ([block.index(); WARP], Type::U64),
-            Subject::Special(special) => (block.special(kernel, warp, special), Type::U64),
+            Subject::Special(special) => (block.special(launch, warp, special), Type::U64),
             // Another function on the same line has registers of its own.
             Subject::Register(register, _) if register.function != function => return 0,
-            Subject::Register(register, ty) => (register.values(kernel, block, warp), ty),
+            Subject::Register(register, ty) => (register.values(launch, block, warp), ty),
         };
         let holds = |&lane: &usize| match (Number::from_bits(values[lane], ty), self.bound) {
             (Number::Integer(value), Number::Integer(bound)) => self.relation.holds(value, bound),

@@ -8,7 +8,7 @@ use warpstep_isa::lanes::Mask;
 
 use super::lanes;
 use super::listing::Listing;
-use super::survey::Touch;
+use super::sampling::Touch;
 use crate::engine::{Observer, Scene, Step};
 
 /// What all of a launch's warps may take together, which bounds the page.
@@ -30,14 +30,14 @@ pub struct Frame {
     pub line: u32,
     pub active: Mask,
     pub executed: Mask,
-    /// Into [`Film::stacks`]: as it was when the instruction issued.
+    /// Into [`Recording::stacks`]: as it was when the instruction issued.
     stack: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     touch: Option<Touch>,
 }
 
 #[derive(Default, Serialize)]
-pub struct Film {
+pub struct Recording {
     pub block: u64,
     pub warp: usize,
     why: String,
@@ -59,41 +59,52 @@ struct Spent {
     is_over: bool,
 }
 
-pub struct Camera<'a> {
-    films: IndexMap<(u64, usize), Film>,
+pub struct Recorder<'a> {
+    recordings: IndexMap<(u64, usize), Recording>,
     listing: &'a Listing,
     /// By `Pc`.
     nodes: &'a [Option<usize>],
     stack: Vec<Entry>,
 }
 
-impl<'a> Camera<'a> {
+impl<'a> Recorder<'a> {
     pub fn new(
         chosen: IndexMap<(u64, usize), String>,
         listing: &'a Listing,
         nodes: &'a [Option<usize>],
     ) -> Self {
-        let film =
-            |((block, warp), why)| ((block, warp), Film { block, warp, why, ..Film::default() });
-        Self { films: chosen.into_iter().map(film).collect(), listing, nodes, stack: Vec::new() }
+        let recording = |((block, warp), why)| {
+            ((block, warp), Recording { block, warp, why, ..Recording::default() })
+        };
+        Self {
+            recordings: chosen.into_iter().map(recording).collect(),
+            listing,
+            nodes,
+            stack: Vec::new(),
+        }
     }
 
-    pub fn develop(self) -> Vec<Film> {
-        let films = self.films.into_values().filter(|film| !film.frames.is_empty());
-        films.map(|film| Film { picture: lanes::draw(&film), ..film }).collect()
+    pub fn develop(self) -> Vec<Recording> {
+        let recordings =
+            self.recordings.into_values().filter(|recording| !recording.frames.is_empty());
+        recordings
+            .map(|recording| Recording { picture: lanes::draw(&recording), ..recording })
+            .collect()
     }
 }
 
-impl Observer for Camera<'_> {
+impl Observer for Recorder<'_> {
     fn watches(&self, block: u64) -> bool {
-        self.films.values().any(|film| film.block == block && !film.spent.is_over)
+        self.recordings
+            .values()
+            .any(|recording| recording.block == block && !recording.spent.is_over)
     }
 
     fn before(&mut self, scene: &Scene<'_>) -> ControlFlow<()> {
         let paths = scene.block.warps[scene.warp].paths();
         let entry = |path: &crate::engine::Path| {
             (
-                scene.kernel.line(path.pc),
+                scene.launch.line(path.pc),
                 path.lanes,
                 paths.iter().any(|other| other.join == Some(path.pc)),
             )
@@ -103,10 +114,10 @@ impl Observer for Camera<'_> {
     }
 
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
-        let share = self.films.len();
-        let film = self.films.get_mut(&(step.block.index(), step.warp));
-        let Some(Film { frames, stacks, is_cut, spent, .. }) =
-            film.filter(|film| !film.spent.is_over)
+        let share = self.recordings.len();
+        let recording = self.recordings.get_mut(&(step.block.index(), step.warp));
+        let Some(Recording { frames, stacks, is_cut, spent, .. }) =
+            recording.filter(|recording| !recording.spent.is_over)
         else {
             return ControlFlow::Continue(());
         };
@@ -122,11 +133,9 @@ impl Observer for Camera<'_> {
             spent.edges +=
                 (active ^ step.active).count_ones() + (executed ^ step.executed).count_ones();
             spent.stack_entries += if is_new { stacks[stack].len() } else { 0 };
-            let (row, node, line) = (
-                self.listing.row_of(step.pc),
-                self.nodes[step.pc as usize],
-                step.kernel.line(step.pc),
-            );
+            let row = self.listing.row_of(step.pc);
+            let node = self.nodes[step.pc as usize];
+            let line = step.launch.line(step.pc);
             frames.push(Frame {
                 row,
                 node,
@@ -138,7 +147,7 @@ impl Observer for Camera<'_> {
             });
         }
         spent.is_over = *is_cut || step.block.warps[step.warp].live == 0;
-        match self.films.values().all(|film| film.spent.is_over) {
+        match self.recordings.values().all(|recording| recording.spent.is_over) {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),
         }

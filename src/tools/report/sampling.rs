@@ -9,7 +9,7 @@ use warpstep_isa::Space;
 use warpstep_isa::lanes::{Mask, WARP, each};
 
 use crate::engine::{
-    Access, Block, Change, Finding, Kernel, Observer, Pc, Step, Target, coalesce, variable_name,
+    Access, Block, Change, Finding, Launch, Observer, Pc, Step, Target, coalesce, variable_name,
 };
 use crate::tools::Selection;
 
@@ -51,7 +51,7 @@ impl Touch {
         let array = match access.target {
             _ if cost <= least => return None,
             Target::Buffer(id) => step.memory.buffer(id).name.clone(),
-            Target::Shared(id) => variable_name(step.kernel, id),
+            Target::Shared(id) => variable_name(step.launch, id),
             _ => return None,
         };
         Some(Self {
@@ -69,14 +69,14 @@ impl Touch {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct SamplingPass {
     /// For each memory instruction: the first of its costliest accesses.
     pub costliest: BTreeMap<Pc, Touch>,
     /// For each branch: how often it split a warp, and the first that it did.
     splits: BTreeMap<Pc, (u64, (u64, usize))>,
 }
 
-impl Observer for Survey {
+impl Observer for SamplingPass {
     fn absorb(&mut self, _: &Block, _: usize, pcs: Range<Pc>, _: Mask) -> u32 {
         pcs.end - pcs.start
     }
@@ -93,11 +93,11 @@ impl Observer for Survey {
     }
 }
 
-impl Survey {
+impl SamplingPass {
     /// Blocks and warps, each with why it is shown.
     pub fn choose<'a>(
         &self,
-        kernel: &Kernel,
+        launch: &Launch,
         findings: impl Iterator<Item = &'a Finding>,
         (blocks, warps): (&Selection, &Selection),
     ) -> IndexMap<(u64, usize), String> {
@@ -105,10 +105,10 @@ impl Survey {
             let blocks: Vec<_> = if blocks.is_all() {
                 vec![0]
             } else {
-                blocks.below(kernel.blocks()).take(WARPS_ASKED_FOR).collect()
+                blocks.below(launch.blocks()).take(WARPS_ASKED_FOR).collect()
             };
             let warps =
-                || (0..kernel.warps_per_block()).filter(|&warp| warps.contains(warp as u64));
+                || (0..launch.warps_per_block()).filter(|&warp| warps.contains(warp as u64));
             let pairs = blocks
                 .into_iter()
                 .flat_map(|block| warps().map(move |warp| ((block, warp), "asked for".into())));
@@ -119,9 +119,9 @@ impl Survey {
         };
         let culprits = findings.filter_map(|finding| {
             let (block, thread) = finding.place.block.zip(finding.place.thread)?;
-            let warp = flat(thread, kernel.launch.block) as usize / WARP;
+            let warp = flat(thread, launch.config.block) as usize / WARP;
             Some((
-                (flat(block, kernel.launch.grid), warp),
+                (flat(block, launch.config.grid), warp),
                 format!("{} at line {}", finding.kind, finding.place.line),
             ))
         });
@@ -129,10 +129,10 @@ impl Survey {
         splits.sort_by_key(|(_, (count, _))| std::cmp::Reverse(*count));
         let divergent = splits
             .into_iter()
-            .map(|(&pc, &(_, warp))| (warp, format!("diverges at line {}", kernel.line(pc))));
+            .map(|(&pc, &(_, warp))| (warp, format!("diverges at line {}", launch.line(pc))));
         let ends = [
             ((0, 0), "the first".into()),
-            ((kernel.blocks() - 1, kernel.warps_per_block() - 1), "the last".into()),
+            ((launch.blocks() - 1, launch.warps_per_block() - 1), "the last".into()),
         ];
         let mut chosen = IndexMap::new();
         for (warp, why) in culprits.take(2).chain(divergent) {
