@@ -68,19 +68,27 @@ mod base;
 pub mod cli;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod device;
 mod emit;
 mod engine;
 mod ir;
+#[cfg(feature = "cli")]
+mod render;
 mod runner;
 mod syntax;
 mod timing;
 mod tools;
 
-pub use api::{Device, Element, Error, Launch, Program, Size, Step};
+pub use api::{
+    Analysis, Debugger, Definition, Device, Diagnostic, Element, Error, Launch, Location, Program,
+    Running, Size, Step, Timing,
+};
+pub use assemble::NameKind;
 pub use base::counters::{Counters, GlobalCounters, SharedCounters};
+pub use device::{LaunchReport, LineReport, Options};
 pub use engine::Reconvergence;
 pub use engine::{Finding, FindingKind, Place};
-pub use runner::{LaunchReport, LineReport, Options, Report};
+pub use runner::Report;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/testing.md")]

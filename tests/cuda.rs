@@ -157,6 +157,24 @@ fn relocatable_device_code_is_linked() {
 }
 
 #[test]
+fn a_program_may_have_any_number_of_files() {
+    let main = "#include <cstdio>
+        void (*starts[100])(); int count;
+        int main() { while (count) starts[--count](); return cudaDeviceSynchronize(); }";
+    let part = "#include <cstdio>
+        extern void (*starts[])(); extern int count;
+        static __device__ int launches;
+        static __global__ void k() { printf(\"%d\", ++launches); }
+        static void start() { k<<<1, 1>>>(); }
+        static int added = (starts[count++] = start, 0);";
+    let Some(folder) = with(&[("main.cu", main), ("part.cu", part)]) else { return };
+    nvcc(&folder, "-c part.cu");
+    // Nothing in the object is visible outside it, so it can be linked again and again.
+    let ran = folder.run_line(&format!("run -q main.cu{}", " part.o".repeat(70))).exits(0);
+    assert_eq!(ran.stdout, "1".repeat(70));
+}
+
+#[test]
 fn a_program_with_its_own_build_runs() {
     let Some(folder) = copy_of("tests/cuda/project") else { return };
     nvcc(&folder, "-c -lineinfo -I include -D FACTOR=3 main.cu scale.cu");

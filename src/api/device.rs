@@ -1,125 +1,71 @@
+//! The public device, and how it runs a launch.
+
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
-use warpstep_isa::{Kind, Type};
-
-use super::program::NO_FILES;
-use super::step::Watcher;
-use super::{Error, Launch, Program, Step, within_memory};
+use super::error::{Error, within_memory};
+use super::launch::Launch;
+use super::program::Program;
+use super::step::{Step, Watcher};
 use crate::base::diagnostic::Diagnostic;
-use crate::base::number::{element_type, from_bytes};
-use crate::base::{files, host_memory};
+use crate::device::{Execution, Executor, NoopSink, Observed, Plain};
+use crate::engine::{self, BufferId, Jobs, Memory, Observer, OnProgress};
 use crate::ir::script;
-use crate::runner::data::{Array, Layout};
-use crate::runner::{Executor, NoopSink, Observed, Plain, Report, Session};
+use crate::runner::{Report, Session, kernel};
+use crate::timing::GpuDescription;
+use crate::tools::check::Checker;
 
-mod sealed {
-    pub trait Sealed: Copy {
-        const NAME: &str;
-        fn to_raw(self) -> u64;
-        fn from_raw(bits: u64) -> Self;
-    }
-}
-
-/// A number that a buffer can hold: `u8` to `u64`, `i8` to `i64`, `f32` or `f64`.
-pub trait Element: sealed::Sealed {}
-
-macro_rules! elements {
-    ($($element:ident as $bits:ident),*) => {$(
-        impl Element for $element {}
-
-        impl sealed::Sealed for $element {
-            const NAME: &str = stringify!($element);
-
-            fn to_raw(self) -> u64 {
-                from_bytes(&self.to_le_bytes())
-            }
-
-            fn from_raw(bits: u64) -> Self {
-                Self::from_le_bytes((bits as $bits).to_le_bytes())
-            }
-        }
-    )*};
-}
-
-elements!(
-    u8 as u8, u16 as u16, u32 as u32, u64 as u64, i8 as u8, i16 as u16, i32 as u32, i64 as u64,
-    f32 as u32, f64 as u64
-);
-
-pub(super) fn type_of<T: Element>() -> Type {
-    element_type(T::NAME).expect("every element is named as a buffer's type is")
-}
-
-/// An emulated GPU with one program loaded, and the named buffers that its launches share.
+/// An emulated GPU with programs loaded, and the named buffers that their launches share.
 pub struct Device {
     pub(super) session: Session,
+    /// It knows which bytes have been written.
+    pub(super) checker: Checker,
+    /// Stands for this device and its buffers. Freeing one makes a new token.
+    pub(super) buffers: Arc<()>,
+    warnings: Vec<String>,
 }
 
 impl Device {
     /// Starts with the program's module variables and `.buffer`s, and launches nothing.
     pub fn new(program: &Program) -> Result<Self, Error> {
-        let sources = &program.module.sources;
-        let fail = |error: Box<Diagnostic>| Error::render([*error], sources);
-        let mut session =
-            Session::new(program.module.clone(), &program.script, program.options.clone())
-                .map_err(fail)?;
-        let mut read = |span, path: &str| match program.has_path {
-            true => files::data(&files::beside(&sources.file(span).name, path)),
-            false => Err(NO_FILES.into()),
-        };
-        within_memory(|| session.load_machine(&program.script, &mut read).map_err(fail))?;
-        within_memory(|| session.make_buffers(&program.script, &mut read).map_err(fail))?;
-        Ok(Self { session })
-    }
-
-    /// Makes a buffer that reads as zeros, and counts as uninitialised.
-    pub fn allocate<T: Element>(&mut self, name: &str, length: usize) -> Result<(), Error> {
-        if self.session.memory.find(name).is_some() {
-            return Err(Error::new(format!("there is a buffer `{name}` already")));
-        }
-        let array = Array::zeroed(Layout { element: type_of::<T>(), shape: vec![length as u64] });
-        array.and_then(|array| self.session.define(name, array, false)).map_err(Error::new)
-    }
-
-    /// Makes a buffer with these values, or overwrites a buffer or module variable of their size.
-    pub fn write<T: Element>(&mut self, name: &str, values: &[T]) -> Result<(), Error> {
-        let layout = Layout { element: type_of::<T>(), shape: vec![values.len() as u64] };
-        let array = Array::tabulate(layout, |index| Ok(values[index].to_raw()));
-        array.and_then(|array| self.session.define(name, array, true)).map_err(Error::new)
-    }
-
-    /// The values of a buffer or a module variable. `T` must be its element type, except that
-    /// untyped (`.b8`) variables read as anything, and 16-bit floats read as `u16`.
-    pub fn read<T: Element>(&self, name: &str) -> Result<Vec<T>, Error> {
-        let buffer = self
-            .session
-            .memory
-            .buffer(self.session.find(name).map_err(|error| self.explain(error))?);
-        let fits = match buffer.element {
-            Type::F16 | Type::Bf16 => type_of::<T>() == Type::U16,
-            untyped if untyped.kind() == Kind::Bits => {
-                buffer.bytes.len().is_multiple_of(size_of::<T>())
-            }
-            element => element == type_of::<T>(),
-        };
-        if !fits {
-            return Err(Error::new(format!(
-                "`{name}` holds {}, which does not read as {}",
-                buffer.element.name(),
-                T::NAME
-            )));
-        }
-        within_memory(|| {
-            host_memory::require(buffer.bytes.len());
-            let elements = buffer.bytes.chunks_exact(size_of::<T>());
-            Ok(elements.map(|bytes| T::from_raw(from_bytes(bytes))).collect())
+        program.session().map(|(session, warnings)| Self {
+            session,
+            checker: Checker::default(),
+            buffers: Arc::new(()),
+            warnings,
         })
+    }
+
+    /// What had to be assumed in reading the program's data files, such as that a row is a header.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Adds another program's kernels and module variables, and nothing of its directives or its
+    /// options. Where two programs have the same name, it means the later one's.
+    pub fn load(&mut self, program: &Program) -> Result<(), Error> {
+        let fail = |error: Box<Diagnostic>| Error::render([*error], &program.module.sources);
+        within_memory(|| {
+            self.session.device.load(program.module.clone(), &|_| false).map_err(fail)
+        })?;
+        Ok(())
+    }
+
+    /// Chooses what [timed](Launch::timed) launches run on: `teaching`, `hopper`, or the text of a
+    /// machine file.
+    pub fn set_machine(&mut self, machine: &str) -> Result<(), Error> {
+        let name = if machine.contains('=') { "custom.toml" } else { machine };
+        let text = || if name == machine { Err(NO_TEXT.into()) } else { Ok(machine.into()) };
+        let found = GpuDescription::find(name, text);
+        self.session.device.timer.machine = found.map_err(|error| self.explain(error))?;
+        Ok(())
     }
 
     /// Runs a kernel to its end. A fault is among the report's findings; an error means that the
     /// launch could not start.
     pub fn launch(&mut self, launch: &Launch) -> Result<Report, Error> {
-        self.execute(launch, &mut Plain)
+        self.execute(launch, None)
     }
 
     /// The same, with a call to `watch` after each instruction of each warp, in a repeatable order.
@@ -128,23 +74,88 @@ impl Device {
         launch: &Launch,
         watch: impl FnMut(&Step<'_>),
     ) -> Result<Report, Error> {
-        self.execute(launch, &mut Observed(&mut Watcher(watch)))
+        self.execute(launch, Some(&mut Watcher(watch)))
     }
 
-    fn execute(&mut self, launch: &Launch, executor: &mut dyn Executor) -> Result<Report, Error> {
+    fn execute(
+        &mut self,
+        launch: &Launch,
+        observer: Option<&mut dyn Observer>,
+    ) -> Result<Report, Error> {
+        self.choose_module(launch);
         let steps = [script::Step::Launch(launch.spec.clone())];
-        self.session.run(&steps, executor, &mut NoopSink).map_err(|error| self.explain(error))
+        let checker = launch.is_checked.then_some(&mut self.checker);
+        let mut tools = Tools { checker, observer, is_timed: launch.is_timed };
+        self.session.run(&steps, &mut tools, &mut NoopSink).map_err(|error| self.explain(error))
+    }
+
+    pub(super) fn prepare(&mut self, launch: &Launch) -> Result<engine::Launch, Error> {
+        self.choose_module(launch);
+        within_memory(|| self.session.prepare(&launch.spec).map_err(|error| self.explain(error)))
+    }
+
+    /// The latest module that has the kernel. If none has, the latest explains that.
+    fn choose_module(&mut self, launch: &Launch) {
+        let modules = &self.session.device.modules;
+        let has_kernel = |loaded: &&Arc<engine::LoadedModule>| {
+            let mut kernels = loaded.module.kernels().map(|id| loaded.module.function(id));
+            kernels.any(|function| kernel::is_named(function, &launch.spec.kernel.0))
+        };
+        if let [_, .., latest] = &modules[..] {
+            self.session.choose(modules.iter().rfind(has_kernel).unwrap_or(latest).clone());
+        }
     }
 
     #[expect(clippy::boxed_local, reason = "errors arrive boxed")]
-    fn explain(&self, error: Box<Diagnostic>) -> Error {
+    pub(super) fn explain(&self, error: Box<Diagnostic>) -> Error {
         Error::render([*error], &self.session.module.sources)
+    }
+}
+
+const NO_TEXT: &str = "give a machine file's text, and not its path";
+
+/// Nothing says which bytes an unchecked launch wrote, so none of those buffers' may raise an alarm.
+pub(super) fn trust(memory: &mut Memory, written: &BTreeSet<BufferId>) {
+    written.iter().for_each(|&id| memory.buffer_mut(id).initialized = true);
+}
+
+/// Whatever a launch is to be run with.
+struct Tools<'a, 'o> {
+    checker: Option<&'a mut Checker>,
+    observer: Option<&'o mut dyn Observer>,
+    is_timed: bool,
+}
+
+impl Executor for Tools<'_, '_> {
+    fn execute(
+        &mut self,
+        launch: &engine::Launch,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut OnProgress<'_>,
+    ) -> Execution {
+        let execution = match (&mut self.checker, self.observer.take()) {
+            (Some(checker), other) => return checker.check(launch, memory, jobs, other, progress),
+            (None, Some(observer)) => Observed(observer).execute(launch, memory, jobs, progress),
+            (None, None) => Plain.execute(launch, memory, jobs, progress),
+        };
+        trust(memory, &execution.outcome.written);
+        execution
+    }
+
+    fn times(&self) -> bool {
+        self.is_timed
+    }
+
+    fn checks(&self) -> bool {
+        self.checker.is_some()
     }
 }
 
 impl fmt::Debug for Device {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.session.memory.buffers.iter().map(|buffer| &buffer.name).collect();
+        let buffers = &self.session.device.memory.buffers;
+        let names: Vec<_> = buffers.iter().map(|buffer| &buffer.name).collect();
         out.debug_struct("Device").field("buffers", &names).finish_non_exhaustive()
     }
 }

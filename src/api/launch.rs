@@ -1,7 +1,8 @@
+//! A launch that is put together by hand.
+
 use std::fmt;
 
-use super::Element;
-use super::device::type_of;
+use super::element::{Element, type_of};
 use crate::base::diagnostic::Span;
 use crate::base::number::Number;
 use crate::ir::script::{Argument, LaunchSpec};
@@ -34,6 +35,8 @@ impl From<(u32, u32, u32)> for Size {
 #[must_use]
 pub struct Launch {
     pub(super) spec: LaunchSpec,
+    pub(super) is_checked: bool,
+    pub(super) is_timed: bool,
 }
 
 impl Launch {
@@ -51,7 +54,20 @@ impl Launch {
                 shared_bytes: 0,
                 arguments: Vec::new(),
             },
+            is_checked: false,
+            is_timed: false,
         }
+    }
+
+    /// Has it checked as by `warpstep check`. A buffer that an unchecked launch has written to counts
+    /// as initialised throughout.
+    pub fn checked(self) -> Self {
+        Self { is_checked: true, ..self }
+    }
+
+    /// Has its cycles counted on the device's machine, for [`LaunchReport::timing`](crate::LaunchReport::timing).
+    pub fn timed(self) -> Self {
+        Self { is_timed: true, ..self }
     }
 
     /// Sets the bytes of dynamic shared memory.

@@ -1,13 +1,17 @@
+//! An assembled program, and running it as its directives say.
+
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Device, Error, within_memory};
+use super::error::{Error, within_memory};
 use crate::assemble::{self, Input, Loader};
+use crate::base::diagnostic::Diagnostic;
 use crate::base::files;
+use crate::device::{Executor, NoopSink, Options, Plain};
 use crate::ir::Module;
 use crate::ir::script::Script;
-use crate::runner::{Executor, NoopSink, Options, Plain, Report, kernel};
+use crate::runner::{Report, Session, kernel};
 use crate::tools::check::Checker;
 use crate::tools::trace::{Settings, Snapshot, Tracer};
 
@@ -21,8 +25,7 @@ pub struct Program {
     pub(super) has_path: bool,
 }
 
-pub(super) const NO_FILES: &str =
-    "a program made from text reads no files; use `Program::from_path`";
+const NO_FILES: &str = "a program made from text reads no files; use `Program::from_path`";
 
 impl Program {
     /// Assembles text, which is PTX if it has a `.version` line. Such a program reads no files.
@@ -39,6 +42,7 @@ impl Program {
     fn new(name: &str, text: &str, load: &mut Loader<'_>, has_path: bool) -> Result<Self, Error> {
         let (module, script) = within_memory(|| {
             assemble::assemble(&Input { name, text, overrides: &[] }, load)
+                .accept()
                 .map_err(|rejection| Error::render(rejection.diagnostics, &rejection.sources))
         })?;
         Ok(Self { module: Arc::new(module), script, options: Options::default(), has_path })
@@ -77,15 +81,31 @@ impl Program {
         if report.passed() {
             return Ok(snapshot.into_text());
         }
-        let diagnostics = report.findings.iter().map(|finding| (*finding.diagnostic).clone());
-        let Error { text, .. } = Error::render(diagnostics, &self.module.sources);
-        Err(Error { text, findings: report.findings })
+        Err(Error::of_findings(report.findings, &self.module.sources))
+    }
+
+    /// A device with its module and its buffers, and what had to be assumed of its data files.
+    pub(super) fn session(&self) -> Result<(Session, Vec<String>), Error> {
+        let sources = &self.module.sources;
+        let fail = |error: Box<Diagnostic>| Error::render([*error], sources);
+        let mut read = |span, path: &str| match self.has_path {
+            true => files::data(&files::beside(&sources.file(span).name, path)),
+            false => Err(NO_FILES.into()),
+        };
+        within_memory(|| {
+            let options = self.options.clone();
+            let mut session =
+                Session::new(self.module.clone(), &self.script, options).map_err(fail)?;
+            session.load_machine(&self.script, &mut read).map_err(fail)?;
+            let warnings = session.make_buffers(&self.script, &mut read).map_err(fail)?;
+            Ok((session, warnings))
+        })
     }
 
     fn execute(&self, executor: &mut dyn Executor) -> Result<Report, Error> {
         let launchable = kernel::require_launch(&self.module, &self.script);
         launchable.map_err(|error| Error::render([*error], &self.module.sources))?;
-        let report = Device::new(self)?.session.run(&self.script.steps, executor, &mut NoopSink);
+        let report = self.session()?.0.run(&self.script.steps, executor, &mut NoopSink);
         report.map_err(|error| Error::render([*error], &self.module.sources))
     }
 }

@@ -1,3 +1,5 @@
+//! What an observer is shown of each instruction.
+
 use std::fmt;
 use std::ops::ControlFlow;
 

@@ -94,6 +94,7 @@ impl<'a> Assembler<'a> {
             ast::Contents::Generated(how, arguments) => self.generator(*how, arguments)?,
         };
         Ok(BufferSpec {
+            name: written.name.span,
             span: written.span,
             element: element.transpose()?,
             shape: shape.collect::<Fallible<_>>()?,

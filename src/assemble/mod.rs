@@ -7,12 +7,15 @@ mod constant;
 mod declarations;
 mod host;
 mod instruction;
+mod names;
 mod operands;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod units;
 mod variables;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,26 +27,12 @@ use crate::ir::script::Script;
 use crate::ir::{Function, FunctionId, Module, VariableId};
 use crate::syntax;
 use crate::syntax::ast::{self, Item, Name};
+use names::Names;
 use symbols::{Symbol, Symbols, Wanted};
+use units::{Unit, Units};
 
-/// The address of the shared memory that a GPU sets aside for cooperative groups. Here it is an
-/// array, of a size that moves no other to different banks.
-const RESERVED_SHARED: &str = "%reserved_smem_offset_1";
-
-/// About the most host memory that the tree and the module take, for each letter of a source.
-const BYTES_PER_LETTER: usize = 40;
-
-/// Reads an included file. It is given the including file's name and the path as written, and
-/// returns the included file's name and text.
-pub type Loader<'a> = dyn FnMut(&str, &str) -> Result<(String, String), String> + 'a;
-
-/// What to assemble.
-pub struct Input<'a> {
-    pub name: &'a str,
-    pub text: &'a str,
-    /// Directives that win over the file's, each with the name of the flag that it came from.
-    pub overrides: &'a [(String, String)],
-}
+pub use names::{Definition, NameKind};
+pub use units::{Input, Loader};
 
 /// Everything that is wrong with a program, and the text that it points into.
 #[derive(Debug)]
@@ -52,24 +41,80 @@ pub struct Rejection {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// One source file.
-struct Unit {
-    dialect: Dialect,
-    /// The name after `as` in its `.include`.
-    prefix: Option<String>,
-    is_override: bool,
+/// What was understood of a program, and what is wrong with it.
+pub struct Assembly {
+    /// It has the sources. Where there are diagnostics it is only a part, and must not be run.
+    pub module: Module,
+    pub script: Script,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Only [`analyze`] fills this in.
+    pub definitions: Vec<Definition>,
 }
 
-pub fn assemble(input: &Input<'_>, load: &mut Loader<'_>) -> Result<(Module, Script), Rejection> {
-    let mut sources = Sources::default();
-    let mut diagnostics = Vec::new();
-    let built = match gather(input, load, &mut sources) {
-        Ok(units) => build(&sources, &units, &mut diagnostics),
-        Err(error) => {
-            diagnostics.push(*error);
-            None
+impl Assembly {
+    /// The program, if nothing is wrong with it.
+    pub fn accept(self) -> Result<(Module, Script), Rejection> {
+        let Self { module, script, diagnostics, .. } = self;
+        if diagnostics.is_empty() {
+            Ok((module, script))
+        } else {
+            Err(Rejection { sources: module.sources, diagnostics })
         }
-    };
+    }
+}
+
+pub fn assemble(input: &Input<'_>, load: &mut Loader<'_>) -> Assembly {
+    let mut units = Units::default();
+    let gathered = units.gather(input, load);
+    assemble_units(units, gathered, None)
+}
+
+/// The same, and also says where each name is defined and used.
+pub fn analyze(input: &Input<'_>, load: &mut Loader<'_>) -> Assembly {
+    let mut units = Units::default();
+    let gathered = units.gather(input, load);
+    assemble_units(units, gathered, Some(Names::default()))
+}
+
+/// A file of PTX from a compiler.
+pub struct Compiled<'a> {
+    pub name: String,
+    pub text: &'a str,
+    /// Only the files of one group see each other's names.
+    pub group: usize,
+}
+
+/// Makes one module of any number of files. They are its first sources, in this order.
+pub fn link(files: &[Compiled<'_>]) -> Assembly {
+    let mut units = Units::default();
+    units.has_bare_names = true;
+    let gathered = files
+        .iter()
+        .try_for_each(|file| {
+            units.add(&file.name, file.text, Some(file.group.to_string())).map(drop)
+        })
+        .and_then(|()| {
+            units.add_needed(&mut |_, _| Err("a compiled file has an `.include`".into()))
+        });
+    assemble_units(units, gathered, None)
+}
+
+fn assemble_units(units: Units, gathered: Fallible<()>, names: Option<Names>) -> Assembly {
+    let mut diagnostics = Vec::from_iter(gathered.err().map(|error| *error));
+    let mut is_whole = diagnostics.is_empty();
+    // Where a part of the program is missing, further errors may be none of the user's making.
+    let mut doubtful = Vec::new();
+    let mut trees = Vec::new();
+    let syntax_errors = if is_whole { &mut diagnostics } else { &mut doubtful };
+    for (file, source) in (0..).zip(&units.sources.files) {
+        let tree = syntax::parse(&source.text, file, syntax_errors);
+        is_whole &= tree.is_some();
+        trees.push(tree.unwrap_or_else(|| syntax::salvage(&source.text, file)));
+    }
+    let errors = if is_whole { &mut diagnostics } else { &mut doubtful };
+    let (module, script, definitions) = build(&units, &trees, names, errors);
+    drop(trees);
+
     if !diagnostics.iter().all(symbols::is_consequence) {
         diagnostics.retain(|error| !symbols::is_consequence(error));
     }
@@ -79,81 +124,27 @@ pub fn assemble(input: &Input<'_>, load: &mut Loader<'_>) -> Result<(Module, Scr
         diagnostics.truncate(limits::ERRORS_SHOWN);
         diagnostics.push(*Diagnostic::new("there are more errors; these are the first"));
     }
-    match built {
-        Some((module, script)) if diagnostics.is_empty() => {
-            Ok((Module { sources, ..module }, script))
-        }
-        _ => Err(Rejection { sources, diagnostics }),
+    Assembly {
+        module: Module { sources: units.sources, ..module },
+        script,
+        diagnostics,
+        definitions,
     }
-}
-
-/// Loads the main file, then what it includes, then the overrides.
-fn gather(input: &Input<'_>, load: &mut Loader<'_>, sources: &mut Sources) -> Fallible<Vec<Unit>> {
-    let mut units = Vec::new();
-    let add = |sources: &mut Sources, name: &str, text: &str, prefix, is_override| {
-        let total = text.len() + sources.files.iter().map(|file| file.text.len()).sum::<usize>();
-        if total > limits::SOURCE_BYTES {
-            let limit = limits::SOURCE_BYTES >> 20;
-            return Err(Diagnostic::new(format!(
-                "{name} takes the source past the limit of {limit} MiB"
-            )));
-        }
-        crate::base::host_memory::require(total * BYTES_PER_LETTER);
-        sources.add(name, text);
-        let name = name.to_lowercase();
-        let versioned = || text.lines().any(|line| line.trim_start().starts_with(".version"));
-        let is_ptx = name.ends_with(".ptx") || (!name.ends_with(".sasm") && versioned());
-        let dialect = if is_ptx { Dialect::Ptx } else { Dialect::Sasm };
-        Ok(Unit { dialect, prefix, is_override })
-    };
-    units.push(add(sources, input.name, input.text, None, false)?);
-    let mut scanned = 0;
-    while let Some(file) = sources.files.get(scanned) {
-        let mut loaded = Vec::new();
-        for (path, prefix) in syntax::includes(&file.text, scanned as u32) {
-            if units.len() + loaded.len() > limits::NESTING {
-                let message = format!("more than {} files are included", limits::NESTING);
-                return Err(Diagnostic::at(path.span, message));
-            }
-            let (name, text) =
-                load(&file.name, path.text).map_err(|why| Diagnostic::at(path.span, why))?;
-            loaded.push((name, text, prefix.map(str::to_owned).or(units[scanned].prefix.clone())));
-        }
-        if file.text.contains(RESERVED_SHARED) && file.name != RESERVED_SHARED {
-            let text =
-                format!(".version 8.0\n.visible .shared .align 128 .b8 {RESERVED_SHARED}[384];");
-            loaded.push((RESERVED_SHARED.into(), text, units[scanned].prefix.clone()));
-        }
-        for (name, text, prefix) in loaded {
-            let same = |(file, unit): (&crate::base::diagnostic::SourceFile, &Unit)| {
-                file.name == name && unit.prefix == prefix
-            };
-            if !sources.files.iter().zip(&units).any(same) {
-                units.push(add(sources, &name, &text, prefix, false)?);
-            }
-        }
-        scanned += 1;
-    }
-    for (flag, directive) in input.overrides {
-        units.push(add(sources, flag, directive, None, true)?);
-    }
-    Ok(units)
 }
 
 fn build(
-    sources: &Sources,
-    units: &[Unit],
+    Units { sources, units, has_bare_names, .. }: &Units,
+    trees: &[Vec<Item<'_>>],
+    names: Option<Names>,
     errors: &mut Vec<Diagnostic>,
-) -> Option<(Module, Script)> {
-    let parse = |file: usize| syntax::parse(&sources.files[file].text, file as u32, errors);
-    let trees: Vec<_> = (0..units.len()).map(parse).collect();
-    let trees: Vec<_> = trees.into_iter().collect::<Option<_>>()?;
+) -> (Module, Script, Vec<Definition>) {
     let mut assembler = Assembler {
         sources,
         units,
+        has_bare_names: *has_bare_names,
         errors,
         module: Module::default(),
-        symbols: Symbols::new(units),
+        symbols: Symbols::new(units, names),
         forms: FxHashMap::default(),
         origin_files: FxHashMap::default(),
         locals: FxHashSet::default(),
@@ -162,7 +153,7 @@ fn build(
     // Names come before bodies, so that the order of definitions does not matter.
     let mut definitions = Vec::new();
     for has_body in [true, false] {
-        for items in &trees {
+        for items in trees {
             definitions.extend(assembler.declare_functions(items, has_body));
         }
     }
@@ -177,13 +168,15 @@ fn build(
             body::assemble(&mut assembler, id, parameters, scope);
         }
     }
-    let script = assembler.script(&trees);
+    let script = assembler.script(trees);
     if script.settings.get("reconvergence").is_some_and(|(model, _)| model == "independent") {
         // What the file asks for is a property of the target, which emitted PTX must then name.
         let untargeted = assembler.module.functions.iter_mut().map(|function| &mut function.target);
         untargeted.for_each(|target| *target = target.or(Some(70)));
     }
-    Some((assembler.module, script))
+    let names = assembler.symbols.names.map(RefCell::into_inner);
+    let definitions = names.map(|names| names.into_definitions(&assembler.module, &script));
+    (assembler.module, script, definitions.unwrap_or_default())
 }
 
 /// All that decides an instruction's form.
@@ -192,6 +185,7 @@ type Spelling<'a> = (&'a str, smallvec::SmallVec<[Shape; 6]>, Dialect);
 struct Assembler<'a> {
     sources: &'a Sources,
     units: &'a [Unit],
+    has_bare_names: bool,
     errors: &'a mut Vec<Diagnostic>,
     module: Module,
     symbols: Symbols<'a>,
@@ -237,8 +231,8 @@ impl<'a> Assembler<'a> {
             }
             let id = FunctionId(self.module.functions.len() as u32);
             let name = match &self.units[span.file as usize].prefix {
-                Some(prefix) => format!("{prefix}.{text}"),
-                None => text.to_owned(),
+                Some(prefix) if !self.has_bare_names => format!("{prefix}.{text}"),
+                _ => text.to_owned(),
             };
             let declared = self.symbols.declare_global(written.name, Symbol::Function(id));
             if self.report(declared).is_some() {

@@ -1,11 +1,12 @@
 //! Names, and the scopes that they are looked up in.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_isa::{Special, Type};
 
-use super::Unit;
+use super::names::{NameKind, Names};
+use super::units::Unit;
 use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::ir::{FunctionId, RegisterId, VariableId};
 use crate::syntax::ast::{Name, Number};
@@ -26,6 +27,19 @@ pub enum Symbol {
     Constant(Number),
     /// Declared as something that cannot be used, and why.
     Unsupported(&'static str),
+}
+
+impl Symbol {
+    fn kind(self) -> Option<NameKind> {
+        Some(match self {
+            Self::Register(_) | Self::Vector(..) => NameKind::Register,
+            Self::Label(_) | Self::Targets(_) => NameKind::Label,
+            Self::Variable(_) | Self::Parameter(_) => NameKind::Variable,
+            Self::Function(_) => NameKind::Function,
+            Self::Constant(_) => NameKind::Constant,
+            Self::Unsupported(_) => return None,
+        })
+    }
 }
 
 /// `%r<8>`. Its registers are made when first used, since compilers declare thousands in vain.
@@ -80,23 +94,42 @@ pub struct Symbols<'a> {
     pub scopes: Vec<Scope<'a>>,
     /// Counted down, since a suggestion in a huge function is slow.
     suggestions_left: Cell<u32>,
+    /// If anyone wants them: the definitions, and each lookup.
+    pub names: Option<RefCell<Names>>,
 }
 
 impl<'a> Symbols<'a> {
-    pub fn new(units: &'a [Unit]) -> Self {
+    pub fn new(units: &'a [Unit], names: Option<Names>) -> Self {
         let files = units.iter().map(|_| Scope::default()).collect();
-        Self { units, files, scopes: Vec::new(), suggestions_left: Cell::new(100) }
+        Self {
+            units,
+            files,
+            scopes: Vec::new(),
+            suggestions_left: Cell::new(100),
+            names: names.map(RefCell::new),
+        }
     }
 
     /// Declares a name in the innermost scope.
     pub fn declare(&mut self, name: Name<'a>, symbol: Symbol) -> Fallible<()> {
+        self.note(name, symbol, name.span);
         match self.scopes.last_mut() {
             Some(scope) => scope.declare(name, symbol),
             None => self.declare_global(name, symbol),
         }
     }
 
+    #[inline]
+    fn note(&self, name: Name<'_>, symbol: Symbol, defined: Span) -> Symbol {
+        if let Some((names, kind)) = self.names.as_ref().zip(symbol.kind()) {
+            let bare = name.text.rsplit('.').next().unwrap_or(name.text);
+            names.borrow_mut().note(bare, kind, defined, name.span);
+        }
+        symbol
+    }
+
     pub fn declare_global(&mut self, name: Name<'a>, symbol: Symbol) -> Fallible<()> {
+        self.note(name, symbol, name.span);
         self.files[name.span.file as usize].declare(name, symbol)
     }
 
@@ -106,33 +139,37 @@ impl<'a> Symbols<'a> {
 
     /// Looks in the name's own file first, so that included files cannot change its meaning.
     pub fn global(&self, name: Name<'_>) -> Option<Symbol> {
-        let own =
-            self.files[name.span.file as usize].names.get(name.text).map(|(symbol, _)| *symbol);
-        let is_usable = |symbol: &Symbol| !matches!(symbol, Symbol::Unsupported(_));
+        let own = self.files[name.span.file as usize].names.get(name.text);
+        let is_usable = |(symbol, _): &&(Symbol, Span)| !matches!(symbol, Symbol::Unsupported(_));
         let elsewhere = || {
             self.files.iter().zip(self.units).filter_map(|(file, unit)| match &unit.prefix {
                 Some(prefix) => file.names.get(name.text.strip_prefix(prefix)?.strip_prefix('.')?),
                 None => file.names.get(name.text),
             })
         };
-        let others = || self.linked(name).chain(elsewhere().map(|(symbol, _)| *symbol));
-        own.filter(is_usable)
-            .or_else(|| others().find(is_usable))
-            .or(own)
-            .or_else(|| others().next())
+        let others = || self.linked_definitions(name).chain(elsewhere());
+        let found = own.filter(is_usable).or_else(|| others().find(is_usable));
+        let &(symbol, defined) = found.or(own).or_else(|| others().next())?;
+        Some(self.note(name, symbol, defined))
     }
 
     /// What a name means in each of the files that have the same prefix as its own.
     pub fn linked(&self, name: Name<'_>) -> impl Iterator<Item = Symbol> {
+        self.linked_definitions(name).map(|(symbol, _)| *symbol)
+    }
+
+    fn linked_definitions(&self, name: Name<'_>) -> impl Iterator<Item = &(Symbol, Span)> {
         let prefix = &self.units[name.span.file as usize].prefix;
         let files =
             self.files.iter().zip(self.units).filter(move |(_, unit)| unit.prefix == *prefix);
-        files.filter_map(move |(file, _)| Some(file.names.get(name.text)?.0))
+        files.filter_map(move |(file, _)| file.names.get(name.text))
     }
 
     pub fn find(&self, name: Name<'_>) -> Option<Symbol> {
         let local = self.scopes.iter().rev().find_map(|scope| scope.names.get(name.text));
-        local.map(|(symbol, _)| *symbol).or_else(|| self.global(name))
+        local
+            .map(|&(symbol, defined)| self.note(name, symbol, defined))
+            .or_else(|| self.global(name))
     }
 
     /// Like [`Self::find`], but a register of a range is made by `create` on its first use.
@@ -142,17 +179,18 @@ impl<'a> Symbols<'a> {
         create: impl FnOnce(RegisterRange) -> RegisterId,
     ) -> Option<Symbol> {
         for scope in self.scopes.iter_mut().rev() {
-            if let Some((symbol, _)) = scope.names.get(name.text) {
-                return Some(*symbol);
+            if let Some(&(symbol, defined)) = scope.names.get(name.text) {
+                return Some(self.note(name, symbol, defined));
             } else if let Some((range, number)) = scope.range_of(name.text) {
                 let made = scope.made.entry(range.span.start).or_default();
                 if number < NAMED || number > 2 * made.len() + FARTHEST_JUMP {
                     let symbol = Symbol::Register(create(range));
                     scope.names.insert(name.text, (symbol, range.span));
-                    return Some(symbol);
+                    return Some(self.note(name, symbol, range.span));
                 }
                 made.resize(made.len().max(number + 1), None);
-                return Some(Symbol::Register(*made[number].get_or_insert_with(|| create(range))));
+                let symbol = Symbol::Register(*made[number].get_or_insert_with(|| create(range)));
+                return Some(self.note(name, symbol, range.span));
             }
         }
         self.global(name)

@@ -6,7 +6,7 @@ use crate::emit;
 
 fn assembled(name: &str, text: &str) -> Result<Module, String> {
     let load = &mut |_: &str, path: &str| Err(format!("there is no {path}"));
-    match assemble(&Input { name, text, overrides: &[] }, load) {
+    match assemble(&Input { name, text, overrides: &[] }, load).accept() {
         Ok((module, _)) => Ok(module),
         Err(Rejection { sources, diagnostics }) => {
             assert!(!diagnostics.is_empty(), "rejected without a reason");

@@ -52,7 +52,7 @@ impl SourceFile {
         Some(start..start + text.trim().len())
     }
 
-    fn line_range(&self, line: u32) -> Range<usize> {
+    pub fn line_range(&self, line: u32) -> Range<usize> {
         let start = self.line_starts[line as usize - 1] as usize;
         start..self.line_starts.get(line as usize).map_or(self.text.len(), |&end| end as usize)
     }

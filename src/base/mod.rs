@@ -9,4 +9,5 @@ pub mod format;
 pub mod host_memory;
 pub mod limits;
 pub mod number;
+pub mod show;
 pub mod text;

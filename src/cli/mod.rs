@@ -1,37 +1,24 @@
 //! The command line: every terminal, clock and environment variable. It promises no Rust interface.
 
-mod asm;
-mod check;
-mod compare;
-mod console;
-mod cuda;
-mod debug;
-mod directives;
-mod examples;
-mod execute;
-mod isa;
-mod machine;
-mod occupancy;
-mod output;
-#[cfg(all(feature = "cuda", target_os = "linux"))]
-mod program;
-mod report;
-mod run;
-mod save;
-mod signals;
-mod sweep;
-mod terminal;
-mod test;
-mod time;
-mod trace;
-mod unused;
+mod commands;
+mod flags;
+mod io;
+mod target;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use crate::base::files;
-use console::{Console, Refusal, within_memory};
+use commands::{
+    asm, check, compare, debug, examples, isa, machine, occupancy, report, run, sweep, test, time,
+    trace,
+};
+use flags::cuda;
+use io::console::{Console, Refusal, within_memory};
+use io::signals;
+use io::status::Status;
+use target::execute;
 
 const AFTER_HELP: &str = "\
 To start:
@@ -100,27 +87,6 @@ impl Command {
             Self::Isa(arguments) => isa::run(&arguments, console),
             Self::Examples(arguments) => examples::run(&arguments, console),
         }
-    }
-}
-
-/// The exit status. A worse one is greater.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
-    Success,
-    KernelAtFault,
-    InputAtFault,
-    /// What a CUDA program exited with, if that is not 0.
-    OfProgram(u8),
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> Self {
-        Self::from(match status {
-            Status::Success => 0,
-            Status::KernelAtFault => 1,
-            Status::InputAtFault => 2,
-            Status::OfProgram(code) => code,
-        })
     }
 }
 

@@ -1,9 +1,10 @@
 //! The execution core. It does no I/O, reads no clock and knows nothing of CUDA.
 //!
-//! Each folder imports only those before it: `results`, `memory`, `compile`, `warp`, `exec`,
+//! Each folder imports only those before it: `costs`, `results`, `memory`, `compile`, `warp`, `exec`,
 //! `schedule`.
 
 mod compile;
+mod costs;
 mod exec;
 mod memory;
 mod results;
@@ -12,17 +13,17 @@ mod warp;
 
 pub use compile::config::{LaunchConfig, Reconvergence, check_shape};
 pub use compile::launch::Launch;
+pub use compile::loaded::LoadedModule;
 pub use exec::addressing::{element_bytes, variable_name};
 pub use exec::context::{Context, Pause, Slice};
 pub use exec::counting::{Profile, RawCounters};
 pub use exec::deadlock::whereabouts;
-pub use exec::observer::{Observer, Scene, Step};
+pub use exec::observer::{Both, Observer, Scene, Step};
 pub use memory::coalesce;
 pub use memory::global::{Buffer, Bytes, Memory};
 pub use memory::store_buffer::{StoreBuffer, StoreForwarding};
 pub use results::event::{Access, AccessKind, BufferId, Change, Target};
-pub use results::finding::Finding;
-pub use results::finding::{FindingKind, Place};
+pub use results::finding::{Finding, FindingKind, Place};
 pub use results::place::{Pc, Thread, lane_list, show_index};
 pub use schedule::grid::{Grid, Stage, run};
 pub use schedule::outcome::{OnProgress, Outcome, Progress};

@@ -49,6 +49,7 @@ pub enum Step {
 #[derive(Clone)]
 pub struct BufferSpec {
     pub span: Span,
+    pub name: Span,
     /// A file may say it instead.
     pub element: Option<Type>,
     /// Empty where the contents say it.

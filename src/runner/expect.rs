@@ -74,7 +74,7 @@ impl<'a> Check<'a> {
                 if !known.iter().any(|(name, _)| name == path) {
                     let names = known.iter().map(|(name, _)| name.as_str());
                     let unknown = Diagnostic::at(span, format!("there is no counter `{path}`"));
-                    return Err(match session.memory.find(path) {
+                    return Err(match session.device.memory.find(path) {
                         Some(_) => unknown.help("a buffer can only be compared with `=`"),
                         None => unknown
                             .help("`warpstep time --json` shows them all")
@@ -183,7 +183,7 @@ fn figures(counters: &Counters, timing: Option<&Timing>) -> Vec<(String, f64)> {
 impl Elements {
     fn new(slice: &Slice, session: &Session) -> Fallible<Self> {
         let id = session.find(&slice.buffer).map_err(|error| error.or_at(slice.span))?;
-        let buffer = session.memory.buffer(id);
+        let buffer = session.device.memory.buffer(id);
         let length = buffer.bytes.len() as u64 / u64::from(buffer.element.bytes());
         let range = slice.range.clone().unwrap_or(0..length);
         if range.is_empty() {
@@ -207,7 +207,7 @@ impl Elements {
 
 impl Reference {
     fn new(wanted: &Wanted, got: &Elements, session: &Session) -> Fallible<Self> {
-        let element = session.memory.buffer(got.buffer).element;
+        let element = session.device.memory.buffer(got.buffer).element;
         let bits = |&(number, span): &(Number, Span)| {
             number.to_element(element).map_err(|why| Diagnostic::at(span, why))
         };

@@ -1,13 +1,11 @@
-//! The host side of a program: its buffers, its launches and its expectations. It does no I/O.
+//! Runs a file's script on a device: its named buffers, its launches and its expectations.
 
 mod arguments;
 pub mod data;
-mod executor;
 mod expect;
 pub mod kernel;
 mod report;
 mod session;
 
-pub use executor::{Execution, Executor, Observed, Plain, Timed};
-pub use report::{LaunchReport, LineReport, Report};
-pub use session::{Listener, NoopSink, Options, Session};
+pub use report::Report;
+pub use session::Session;

@@ -4,52 +4,20 @@ use std::sync::Arc;
 
 use super::data::{self, Array, Layout, Reader};
 use super::expect::{self, Check};
-use super::{Execution, Executor, LaunchReport, Report, arguments, kernel};
-use crate::base::diagnostic::{Diagnostic, Fallible, Sources, Span};
+use super::{Report, arguments, kernel};
+use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::base::{host_memory, limits, text};
-use crate::engine::{
-    Buffer, BufferId, Finding, Jobs, Launch, LaunchConfig, Memory, Progress, Reconvergence,
-};
+use crate::device::{Device, Execution, Executor, Listener, Options};
+use crate::engine::{Buffer, BufferId, Finding, Launch, LaunchConfig, LoadedModule, Reconvergence};
 use crate::ir::Module;
 use crate::ir::script::{Contents, LaunchSpec, Script, Step};
-use crate::timing::{GpuDescription, Timer};
+use crate::timing::GpuDescription;
 
-/// How to run. Start from `Options::default()`.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// Wins over the program's `.reconvergence` and over its target's default.
-    pub reconvergence: Option<Reconvergence>,
-    /// A hard limit on the steps taken without any block finishing. By default a launch runs for
-    /// as long as it makes progress.
-    pub max_steps: Option<u64>,
-    /// Host threads; by default one for each core. It changes no result.
-    pub jobs: Option<usize>,
-}
-
-/// Whoever waits for a run. It has the clock and the terminal.
-pub trait Listener {
-    /// Seconds since any fixed moment.
-    fn now(&self) -> f64 {
-        0.0
-    }
-
-    fn progress(&mut self, _kernel: &str, _progress: &Progress<'_>) {}
-
-    fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &[u8]) {}
-}
-
-pub struct NoopSink;
-
-impl Listener for NoopSink {}
-
-/// A module, and the memory that its launches share.
+/// A device with a file's module loaded.
 pub struct Session {
+    pub device: Device,
     pub module: Arc<Module>,
-    pub memory: Memory,
-    pub options: Options,
-    pub timer: Timer,
-    jobs: Jobs,
+    pub loaded: Arc<LoadedModule>,
 }
 
 /// A launch that is known to be able to start, and what is expected after it.
@@ -69,16 +37,16 @@ impl Session {
             })?;
             options.reconvergence.get_or_insert(model);
         }
-        let timer = Timer::new(GpuDescription::teaching());
-        let jobs = Jobs::new(options.jobs);
-        Ok(Self { memory: Memory::new(&module)?, module, options, timer, jobs })
+        let mut device = Device::new(options);
+        let loaded = device.load(module.clone(), &|_| false)?;
+        Ok(Self { device, module, loaded })
     }
 
     /// Takes the script's `.machine`, if it has one.
     pub fn load_machine(&mut self, script: &Script, read: &mut Reader<'_>) -> Fallible<()> {
         if let Some((name, span)) = script.settings.get("machine") {
             let found = GpuDescription::find(name, || text::decode(&read(*span, name)?));
-            self.timer.machine = found.map_err(|error| error.or_at(*span))?;
+            self.device.timer.machine = found.map_err(|error| error.or_at(*span))?;
         }
         Ok(())
     }
@@ -114,13 +82,14 @@ impl Session {
     pub fn define(&mut self, name: &str, array: Array, initialized: bool) -> Result<(), String> {
         let Array { layout: Layout { element, shape }, bytes } = array;
         let bytes = crate::engine::Bytes::from(bytes);
-        let Some(id) = self.memory.find(name) else {
+        let Some(id) = self.device.memory.find(name) else {
             return self
+                .device
                 .memory
                 .allocate(Buffer { name: name.into(), element, shape, bytes, initialized })
                 .map(drop);
         };
-        let buffer = self.memory.buffer_mut(id);
+        let buffer = self.device.memory.buffer_mut(id);
         if buffer.bytes.len() != bytes.len() {
             return Err(format!(
                 "`{name}` is already declared with {} bytes, and this has {}",
@@ -139,12 +108,12 @@ impl Session {
 
     /// A buffer or a module variable.
     pub fn find(&self, name: &str) -> Fallible<BufferId> {
-        self.memory.find(name).ok_or_else(|| {
+        self.device.memory.find(name).ok_or_else(|| {
             Diagnostic::new(format!("there is no buffer `{name}`"))
                 .help(format!(
                     "define it, as in `.buffer {name} = f32[100];` or `--buffer {name}=data.npy`"
                 ))
-                .suggest(name, self.memory.buffers.iter().map(|buffer| &buffer.name))
+                .suggest(name, self.device.memory.buffers.iter().map(|buffer| &buffer.name))
         })
     }
 
@@ -180,7 +149,7 @@ impl Session {
                 }
             }
             for check in checks {
-                match check.judge(&self.memory, &report) {
+                match check.judge(&self.device.memory, &report) {
                     Ok(()) => report.expectations_met += 1,
                     Err(_) if check.needs_checker() && !executor.checks() => {
                         report.expectations_unchecked += 1;
@@ -212,70 +181,46 @@ impl Session {
                 }
             };
             if let Some((kernel, span)) = above.as_ref().filter(|_| is_timed) {
-                self.timer.admit(kernel).map_err(|error| error.or_at(*span))?;
+                self.device.timer.admit(kernel).map_err(|error| error.or_at(*span))?;
             }
         }
         stages.push(stage);
         Ok(stages)
     }
 
+    /// Finds a launch's kernel, and turns the names among its arguments into addresses.
     pub fn prepare(&self, spec: &LaunchSpec) -> Fallible<Launch> {
         let kernel = kernel::resolve(&self.module, &spec.kernel.0, spec.kernel.1)?;
         let address = |name: &str, span: Span| {
-            Ok(self.memory.address(self.find(name).map_err(|error| error.or_at(span))?))
+            Ok(self.device.memory.address(self.find(name).map_err(|error| error.or_at(span))?))
         };
-        let launch = LaunchConfig {
-            kernel,
-            grid: spec.grid,
-            block: spec.block,
+        self.loaded.prepare(LaunchConfig {
             shared_bytes: spec.shared_bytes,
             parameters: arguments::pack(&self.module, kernel, spec, &address)?,
-            workspace: 0,
-            reconvergence: self.options.reconvergence,
-            max_steps: self.options.max_steps,
-        };
-        Launch::new(&self.module, &self.memory, launch)
+            ..self.device.config(kernel, spec.grid, spec.block)
+        })
     }
 
-    /// Carries out one launch. The report's `seconds` is left to the caller.
-    pub fn execute(
-        &mut self,
-        (name, kernel): (&str, &Launch),
-        is_timed: bool,
-        executor: &mut dyn Executor,
-        listener: &mut dyn Listener,
-    ) -> (LaunchReport, Execution) {
-        let mut progress = |progress: &Progress<'_>| listener.progress(name, progress);
-        let before = is_timed.then(|| self.memory.clone());
-        let mut execution = executor.execute(kernel, &mut self.memory, &self.jobs, &mut progress);
-        let outcome = &mut execution.outcome;
-        let mut launched = LaunchReport::new(name, kernel, &outcome.profile);
-        if let Some(memory) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
-            let ran = (memory, launched.counters.warp_instructions);
-            match self.timer.time(kernel, ran, executor.watcher(), &mut progress) {
-                Ok(timing) => launched.timing = Some(timing),
-                Err(fault) => outcome.fault = Some(*fault),
-            }
-        }
-        (launched, execution)
+    /// Makes another of the device's modules the one whose kernels are launched.
+    pub fn choose(&mut self, loaded: Arc<LoadedModule>) {
+        self.module = loaded.module.clone();
+        self.loaded = loaded;
     }
 
     /// Says whether the run stops here.
     fn launch(
         &mut self,
         name: &str,
-        launch: LaunchConfig,
+        config: LaunchConfig,
         checks: &[Check<'_>],
         executor: &mut dyn Executor,
         listener: &mut dyn Listener,
         report: &mut Report,
     ) -> Fallible<bool> {
-        let start = listener.now();
-        let kernel = Launch::new(&self.module, &self.memory, launch)?;
+        let launch = self.loaded.prepare(config)?;
         let is_timed = executor.times() || checks.iter().any(Check::needs_timing);
         let (mut launched, Execution { outcome, findings }) =
-            self.execute((name, &kernel), is_timed, executor, listener);
-        launched.seconds = listener.now() - start;
+            self.device.execute(name, &launch, is_timed, executor, listener);
 
         let is_foreseen =
             |finding: &Finding| checks.iter().any(|check| check.foresees(finding.kind));

@@ -49,6 +49,37 @@ pub fn parse<'a>(text: &'a str, file: u32, errors: &mut Vec<Diagnostic>) -> Opti
     None
 }
 
+/// The top-level items that parse on their own, of a file that [`parse`] gave up on.
+pub fn salvage(text: &str, file: u32) -> Vec<Item<'_>> {
+    let mut items = Vec::new();
+    let mut piece: Vec<Spanned<'_>> = Vec::new();
+    let mut depth = 0_usize;
+    let mut tokens = lexer::tokens(text).peekable();
+    while let Some(token) = tokens.next() {
+        piece.push(token);
+        match token.1 {
+            Token::Mark('{') => depth += 1,
+            Token::Mark('}') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        let ends = match tokens.peek().map(|next| next.1) {
+            // Functions do not nest, so one that starts here follows a missing brace.
+            Some(Token::Kernel | Token::Func) if depth > 0 => true,
+            Some(Token::Mark(_)) => false,
+            Some(_) => depth == 0 && matches!(token.1, Token::Mark(';' | '}')),
+            None => true,
+        };
+        if ends {
+            let span = Span::new(file, piece[0].0, token.2);
+            let parsed =
+                grammar::ItemsParser::new().parse(file, lexer::bounded(piece.drain(..), file));
+            items.extend(parsed.unwrap_or_else(|_| vec![Item::Broken(span)]));
+            depth = 0;
+        }
+    }
+    items
+}
+
 fn repaired<'a>(text: &'a str, mut repairs: &[Repair]) -> impl Iterator<Item = Spanned<'a>> {
     let mut tokens = lexer::tokens(text).peekable();
     std::iter::from_fn(move || match repairs {

@@ -81,7 +81,7 @@ pub struct Issue {
 
 impl Issue {
     pub fn picture(&self) -> String {
-        super::show::picture(self.active, self.active)
+        crate::base::show::picture(self.active, self.active)
     }
 }
 

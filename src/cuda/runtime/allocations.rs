@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 
 use warpstep_isa::Type;
 
+use super::calls::calls;
 use super::{Answer, Call, Error, Frames, Runtime};
 use crate::base::diagnostic::{Diagnostic, plural};
 use crate::base::limits;
+use crate::base::show::counted;
 use crate::engine::{Buffer, BufferId, Bytes, FindingKind};
-use crate::tools::show::counted;
 
 const PITCH_ALIGNMENT: u64 = 512;
 const LEAKS_SHOWN: usize = 10;
@@ -42,61 +43,82 @@ pub struct Allocations {
     registered: BTreeMap<u64, u64>,
 }
 
+calls! {
+    enum AllocationCall {
+        "cudaMalloc" => Malloc { result: u64, bytes: u64 },
+        "cudaMallocAsync" => MallocAsync { result: u64, bytes: u64, stream: u64 },
+        "cudaMallocManaged" => MallocManaged { result: u64, bytes: u64 },
+        "cudaMallocHost" | "cudaHostAlloc" => MallocHost { result: u64, bytes: u64 },
+        "cudaMallocPitch" => MallocPitch {
+            result: u64, pitch_result: u64, width: u64, height: u64,
+        },
+        "cudaFree" | "cudaFreeHost" => Free { address: u64 },
+        "cudaFreeAsync" => FreeAsync { address: u64, stream: u64 },
+        "cudaHostRegister" => Register { address: u64, bytes: u64 },
+        "cudaHostUnregister" => Unregister { address: u64 },
+        "cudaHostGetDevicePointer" => DevicePointer { result: u64, address: u64 },
+        "cudaPointerGetAttributes" => Attributes { result: u64, address: u64 },
+        "cudaMemPrefetchAsync" | "cudaMemAdvise" => Advise { address: u64 },
+        "cudaStreamAttachMemAsync" => Attach { stream: u64 },
+        "cudaMemGetInfo" => Info { free_result: u64, total_result: u64 },
+    }
+}
+
 impl Runtime<'_> {
     pub(super) fn allocation_call(&mut self, call: &Call) -> Option<Answer> {
-        let [first, second, third, fourth, ..] = call.words;
-        Some(match call.name.as_str() {
-            "cudaMalloc" => self.allocate(call, Kind::Device, second),
-            "cudaMallocAsync" => {
-                self.stream(third).and_then(|()| self.allocate(call, Kind::Device, second))
+        use AllocationCall::*;
+        Some(match AllocationCall::decode(&call.name, &call.words)? {
+            Malloc { result, bytes } => self.allocate(call, result, Kind::Device, bytes),
+            MallocAsync { result, bytes, stream } => {
+                self.stream(stream).and_then(|()| self.allocate(call, result, Kind::Device, bytes))
             }
-            "cudaMallocManaged" => self.allocate(call, Kind::Managed, second),
-            "cudaMallocHost" | "cudaHostAlloc" => self.allocate(call, Kind::Pinned, second),
-            "cudaMallocPitch" => {
-                let pitch = third.checked_next_multiple_of(PITCH_ALIGNMENT).unwrap_or(u64::MAX);
-                self.put(second, pitch)
-                    .and_then(|()| self.allocate(call, Kind::Device, pitch.saturating_mul(fourth)))
+            MallocManaged { result, bytes } => self.allocate(call, result, Kind::Managed, bytes),
+            MallocHost { result, bytes } => self.allocate(call, result, Kind::Pinned, bytes),
+            MallocPitch { result, pitch_result, width, height } => {
+                let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT).unwrap_or(u64::MAX);
+                let bytes = pitch.saturating_mul(height);
+                self.put(pitch_result, pitch)
+                    .and_then(|()| self.allocate(call, result, Kind::Device, bytes))
             }
-            "cudaFree" | "cudaFreeHost" => self.synchronize().and_then(|()| self.free(call)),
-            "cudaFreeAsync" => self.stream(second).and_then(|()| self.free(call)),
-            "cudaHostRegister" => match self.allocations.registered.insert(first, second) {
-                Some(_) => Err(Error(712)),
+            Free { address } => self.synchronize().and_then(|()| self.free(call, address)),
+            FreeAsync { address, stream } => {
+                self.stream(stream).and_then(|()| self.free(call, address))
+            }
+            Register { address, bytes } => match self.allocations.registered.insert(address, bytes)
+            {
+                Some(_) => Err(Error::ALREADY_REGISTERED),
                 None => Ok(()),
             },
-            "cudaHostUnregister" => {
-                self.allocations.registered.remove(&first).map(drop).ok_or(Error(713))
+            Unregister { address } => {
+                self.allocations.registered.remove(&address).map(drop).ok_or(Error::NOT_REGISTERED)
             }
-            "cudaHostGetDevicePointer" => match self.kind_at(second) {
-                Some(Kind::Pinned | Kind::Managed) => self.put(first, second),
-                _ if self.is_registered(second) => self.refuse(
-                    call,
-                    Diagnostic::new(
-                        "device access to memory from `cudaHostRegister` is not supported",
-                    ),
-                ),
+            DevicePointer { result, address } => match self.kind_at(address) {
+                Some(Kind::Pinned | Kind::Managed) => self.put(result, address),
+                _ if self.is_registered(address) => {
+                    let why = "device access to memory from `cudaHostRegister` is not supported";
+                    self.refuse(call, Diagnostic::new(why))
+                }
                 _ => Err(Error::INVALID_VALUE),
             },
-            "cudaPointerGetAttributes" => {
-                let (kind, device, host) = match self.kind_at(second) {
-                    Some(Kind::Device) => (2, second, 0),
-                    Some(Kind::Managed) => (3, second, second),
-                    Some(Kind::Pinned) => (1, second, second),
-                    None if self.is_registered(second) => (1, 0, second),
-                    None => (u64::from(-2_i32 as u32) << 32, 0, second),
+            Attributes { result, address } => {
+                let (kind, device, host) = match self.kind_at(address) {
+                    Some(Kind::Device) => (2, address, 0),
+                    Some(Kind::Managed) => (3, address, address),
+                    Some(Kind::Pinned) => (1, address, address),
+                    None if self.is_registered(address) => (1, 0, address),
+                    None => (u64::from(-2_i32 as u32) << 32, 0, address),
                 };
-                self.put(first, [kind, device, host])
+                self.put(result, [kind, device, host])
             }
             // Hints about where pages lie, which change no result.
-            "cudaMemPrefetchAsync" | "cudaMemAdvise" => (self.kind_at(first)
-                == Some(Kind::Managed))
-            .then_some(())
-            .ok_or(Error::INVALID_VALUE),
-            "cudaStreamAttachMemAsync" => self.stream(first),
-            "cudaMemGetInfo" => {
-                let free = limits::GLOBAL_BYTES - self.session.memory.allocated();
-                self.put(first, free).and_then(|()| self.put(second, limits::GLOBAL_BYTES))
+            Advise { address } if self.kind_at(address) == Some(Kind::Managed) => Ok(()),
+            Advise { .. } => Err(Error::INVALID_VALUE),
+            Attach { stream } => self.stream(stream),
+            Info { free_result, total_result } => {
+                let free = limits::GLOBAL_BYTES - self.device.memory.allocated();
+                self.put(free_result, free)
+                    .and_then(|()| self.put(total_result, limits::GLOBAL_BYTES))
             }
-            _ => return None,
         })
     }
 
@@ -107,7 +129,7 @@ impl Runtime<'_> {
 
     /// The allocation that an address is in or near, even a freed one, and the offset in it.
     pub(super) fn allocation_at(&self, address: u64) -> Option<(BufferId, &Allocation, i64)> {
-        let (id, offset) = self.session.memory.locate(address)?;
+        let (id, offset) = self.device.memory.locate(address)?;
         Some((id, self.allocations.all.get(&id)?, offset))
     }
 
@@ -117,18 +139,18 @@ impl Runtime<'_> {
     }
 
     pub(super) fn name_of(&self, id: BufferId) -> &str {
-        &self.session.memory.buffer(id).name
+        &self.device.memory.buffer(id).name
     }
 
-    fn allocate(&mut self, call: &Call, kind: Kind, bytes: u64) -> Answer {
-        self.put(call.words[0], 0_u64)?;
+    fn allocate(&mut self, call: &Call, result: u64, kind: Kind, bytes: u64) -> Answer {
+        self.put(result, 0_u64)?;
         if bytes == 0 {
             return Ok(());
         }
         let named =
             self.lines.caller(&call.frames).and_then(|span| self.lines.allocated_name(span));
         let name = named.unwrap_or_else(|| format!("allocation{}", self.allocations.all.len() + 1));
-        let memory = &mut self.session.memory;
+        let memory = &mut self.device.memory;
         let contents = memory.zeroed(bytes).map_err(|_| Error::OUT_OF_MEMORY)?;
         // The host's writes to the others cannot be seen, so they count as initialised.
         let buffer = Buffer {
@@ -143,13 +165,13 @@ impl Runtime<'_> {
             memory.move_into_host_range(id).map_err(|_| Error::OUT_OF_MEMORY)?;
         }
         self.adopt(id, kind, Some(call.frames))?;
-        self.put(call.words[0], self.session.memory.address(id))
+        self.put(result, self.device.memory.address(id))
     }
 
     /// Takes note of a new buffer, and gives the program its copy if it is to have one.
     pub(super) fn adopt(&mut self, id: BufferId, kind: Kind, made: Option<Frames>) -> Answer {
-        let address = self.session.memory.address(id);
-        let bytes = self.session.memory.buffer(id).bytes.len();
+        let address = self.device.memory.address(id);
+        let bytes = self.device.memory.buffer(id).bytes.len();
         if kind != Kind::Device {
             self.link.map(address, bytes).then_some(()).ok_or(Error::OUT_OF_MEMORY)?;
             self.allocations.mapped.push(id);
@@ -165,8 +187,7 @@ impl Runtime<'_> {
         Ok(())
     }
 
-    fn free(&mut self, call: &Call) -> Answer {
-        let address = call.words[0];
+    fn free(&mut self, call: &Call, address: u64) -> Answer {
         let name = &call.name;
         let (message, earlier) = match self.allocation_at(address) {
             _ if address == 0 => return Ok(()),
@@ -211,9 +232,9 @@ impl Runtime<'_> {
         if let Some(at) = self.allocations.mapped.iter().position(|&mapped| mapped == id) {
             self.allocations.mapped.swap_remove(at);
             self.link
-                .unmap(self.session.memory.address(id), self.session.memory.buffer(id).bytes.len());
+                .unmap(self.device.memory.address(id), self.device.memory.buffer(id).bytes.len());
         }
-        self.session.memory.release(id);
+        self.device.memory.release(id);
         self.allocations.all.entry(id).and_modify(|it| it.freed = Some(frames));
     }
 
@@ -256,7 +277,7 @@ impl Runtime<'_> {
             return;
         }
         let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
-        for (id, _) in words.filter_map(|word| self.session.memory.locate(word)) {
+        for (id, _) in words.filter_map(|word| self.device.memory.locate(word)) {
             all.entry(id).and_modify(|it| it.is_known_to_device = true);
         }
     }
@@ -272,10 +293,10 @@ impl Runtime<'_> {
                 return fetched;
             }
             for id in known {
-                let address = self.session.memory.address(id);
+                let address = self.device.memory.address(id);
                 // If this fails, the program has ended.
-                let _ = self.link.read(address, &mut self.session.memory.buffer_mut(id).bytes);
-                let bytes = self.session.memory.buffer(id).bytes.clone();
+                let _ = self.link.read(address, &mut self.device.memory.buffer_mut(id).bytes);
+                let bytes = self.device.memory.buffer(id).bytes.clone();
                 self.note_addresses(&bytes);
                 fetched.push((id, bytes));
             }
@@ -285,8 +306,8 @@ impl Runtime<'_> {
     /// Writes back only the bytes that the launch changed, as other host threads may change others.
     pub(super) fn return_mapped(&mut self, fetched: Vec<(BufferId, Bytes)>) {
         for (id, old) in fetched {
-            let address = self.session.memory.address(id);
-            let new = &self.session.memory.buffer(id).bytes;
+            let address = self.device.memory.address(id);
+            let new = &self.device.memory.buffer(id).bytes;
             let differs = |(old, new): (&u8, &u8)| old != new;
             let pairs = old.iter().zip(new.iter()).take(if old.as_ptr() == new.as_ptr() {
                 0

@@ -1,10 +1,11 @@
 //! Copies and sets.
 
 use super::allocations::Kind;
+use super::calls::calls;
 use super::{Answer, Call, Error, Runtime};
 use crate::base::diagnostic::Diagnostic;
+use crate::base::show::{counted, grouped};
 use crate::engine::{BufferId, FindingKind};
-use crate::tools::show::{counted, grouped};
 
 /// By `cudaMemcpyKind`: its name, and whether its destination and its source are on the device.
 const DIRECTIONS: [(&str, [bool; 2]); 4] = [
@@ -13,6 +14,7 @@ const DIRECTIONS: [(&str, [bool; 2]); 4] = [
     ("cudaMemcpyDeviceToHost", [false, true]),
     ("cudaMemcpyDeviceToDevice", [true, true]),
 ];
+const ON_DEVICE: u64 = 3;
 const DEFAULT: u64 = 4;
 
 #[derive(Clone, Copy)]
@@ -37,49 +39,72 @@ impl Rows {
     }
 }
 
+calls! {
+    enum CopyCall {
+        "cudaMemcpy" => Linear { to: u64, from: u64, bytes: u64, kind: u64, stream: u64 },
+        "cudaMemcpyPeer" => Peer {
+            to: u64, to_device: u32, from: u64, from_device: u32, bytes: u64, stream: u64,
+        },
+        "cudaMemcpy2D" => Pitched {
+            to: u64, to_pitch: u64, from: u64, from_pitch: u64, width: u64, height: u64,
+            kind: u64, stream: u64,
+        },
+        "cudaMemcpyToSymbol" => ToSymbol {
+            symbol: u64, from: u64, bytes: u64, offset: u64, kind: u64, stream: u64,
+        },
+        "cudaMemcpyFromSymbol" => FromSymbol {
+            to: u64, symbol: u64, bytes: u64, offset: u64, kind: u64, stream: u64,
+        },
+        "cudaMemset" => Set { to: u64, value: u8, bytes: u64, stream: u64 },
+        "cudaMemset2D" => SetPitched {
+            to: u64, pitch: u64, value: u8, width: u64, height: u64, stream: u64,
+        },
+    }
+}
+
 impl Runtime<'_> {
+    /// Only the functions whose names end in `Async` have the last argument, the stream.
     pub(super) fn copy_call(&mut self, call: &Call) -> Option<Answer> {
-        let [a, b, c, d, e, f, g, h, ..] = call.words;
-        let (name, is_async) =
-            call.name.strip_suffix("Async").map_or((&*call.name, false), |name| (name, true));
-        let rows = |address, pitch, width, height| Rows { address, pitch, width, height };
+        use CopyCall::*;
+        let plain_name = call.name.strip_suffix("Async");
         // A set, or a copy on the device, does not make the host wait.
-        let start = |this: &mut Self, stream, kind: u64| match is_async {
-            true => this.stream(stream),
-            false if kind as u32 == 3 => Ok(()),
-            false => this.synchronize(),
+        let start = |this: &mut Self, stream, kind: u64| match plain_name {
+            Some(_) => this.stream(stream),
+            None if kind as u32 == ON_DEVICE as u32 => Ok(()),
+            None => this.synchronize(),
         };
-        let mut answer = || match name {
-            "cudaMemcpy" => Some(
-                start(self, e, d)
-                    .and_then(|()| self.copy(call, [Rows::flat(a, c), Rows::flat(b, c)], d)),
-            ),
-            "cudaMemcpyPeer" if (b as u32, d as u32) != (0, 0) => Some(Err(Error::INVALID_DEVICE)),
-            "cudaMemcpyPeer" => Some(
-                start(self, f, 3)
-                    .and_then(|()| self.copy(call, [Rows::flat(a, e), Rows::flat(c, e)], DEFAULT)),
-            ),
-            "cudaMemcpy2D" => Some(
-                start(self, h, g)
-                    .and_then(|()| self.copy(call, [rows(a, b, e, f), rows(c, d, e, f)], g)),
-            ),
-            "cudaMemcpyToSymbol" => Some(
-                start(self, f, e)
-                    .and_then(|()| self.copy_symbol(call, (a, d), Rows::flat(b, c), (e, true))),
-            ),
-            "cudaMemcpyFromSymbol" => Some(
-                start(self, f, e)
-                    .and_then(|()| self.copy_symbol(call, (b, d), Rows::flat(a, c), (e, false))),
-            ),
-            "cudaMemset" => {
-                Some(start(self, d, 3).and_then(|()| self.set(call, Rows::flat(a, c), b as u8)))
+        Some(match CopyCall::decode(plain_name.unwrap_or(&call.name), &call.words)? {
+            Linear { to, from, bytes, kind, stream } => {
+                let rows = [Rows::flat(to, bytes), Rows::flat(from, bytes)];
+                start(self, stream, kind).and_then(|()| self.copy(call, rows, kind))
             }
-            "cudaMemset2D" => {
-                Some(start(self, f, 3).and_then(|()| self.set(call, rows(a, b, d, e), c as u8)))
+            Peer { to, to_device: 0, from, from_device: 0, bytes, stream } => {
+                let rows = [Rows::flat(to, bytes), Rows::flat(from, bytes)];
+                start(self, stream, ON_DEVICE).and_then(|()| self.copy(call, rows, DEFAULT))
             }
-            _ => None,
-        };
-        answer()
+            Peer { .. } => Err(Error::INVALID_DEVICE),
+            Pitched { to, to_pitch, from, from_pitch, width, height, kind, stream } => {
+                let to = Rows { address: to, pitch: to_pitch, width, height };
+                let from = Rows { address: from, pitch: from_pitch, width, height };
+                start(self, stream, kind).and_then(|()| self.copy(call, [to, from], kind))
+            }
+            ToSymbol { symbol, from, bytes, offset, kind, stream } => {
+                let from = Rows::flat(from, bytes);
+                start(self, stream, kind)
+                    .and_then(|()| self.copy_symbol(call, (symbol, offset), from, (kind, true)))
+            }
+            FromSymbol { to, symbol, bytes, offset, kind, stream } => {
+                let to = Rows::flat(to, bytes);
+                start(self, stream, kind)
+                    .and_then(|()| self.copy_symbol(call, (symbol, offset), to, (kind, false)))
+            }
+            Set { to, value, bytes, stream } => start(self, stream, ON_DEVICE)
+                .and_then(|()| self.set(call, Rows::flat(to, bytes), value)),
+            SetPitched { to, pitch, value, width, height, stream } => {
+                let rows = Rows { address: to, pitch, width, height };
+                start(self, stream, ON_DEVICE).and_then(|()| self.set(call, rows, value))
+            }
+        })
     }
 
     fn copy_symbol(
@@ -90,7 +115,7 @@ impl Runtime<'_> {
         (kind, is_to): (u64, bool),
     ) -> Answer {
         let id = self.symbol(call, symbol)?;
-        let own = Rows { address: self.session.memory.address(id).wrapping_add(offset), ..other };
+        let own = Rows { address: self.device.memory.address(id).wrapping_add(offset), ..other };
         if DIRECTIONS
             .get(kind as u32 as usize)
             .is_some_and(|(_, on_device)| !on_device[usize::from(!is_to)])
@@ -199,7 +224,7 @@ impl Runtime<'_> {
             let target = row.wrapping_mul(to.pitch);
             let bytes = match places[1] {
                 Place::Device(id, start) => Some(
-                    self.session.memory.buffer(id).bytes[start + source as usize..]
+                    self.device.memory.buffer(id).bytes[start + source as usize..]
                         [..width as usize]
                         .to_vec(),
                 ),
@@ -235,10 +260,10 @@ impl Runtime<'_> {
             Place::Host(..) => return Err(self.no_such_memory(call, "destination")),
             Place::Device(id, start) => {
                 let start = start + offset as usize;
-                let buffer = self.session.memory.buffer_mut(id);
+                let buffer = self.device.memory.buffer_mut(id);
                 buffer.bytes[start..][..bytes.len()].copy_from_slice(bytes);
                 buffer.initialized |= bytes.len() == buffer.bytes.len();
-                self.executor.host_wrote(&self.session.memory, id, start..start + bytes.len());
+                self.executor.host_wrote(&self.device.memory, id, start..start + bytes.len());
                 self.note_addresses(bytes);
             }
         }

@@ -1,9 +1,10 @@
 //! The one device, as the machine describes it. These calls work even after a kernel has faulted.
 
+use super::calls::calls;
 use super::{Answer, Call, Error, Runtime};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits;
-use crate::cuda::compiler::DEFAULT_TARGET;
+use crate::cuda::toolchain::compiler::DEFAULT_TARGET;
 
 /// A block may have this much shared memory without `cudaFuncSetAttribute`.
 pub const SHARED_WITHOUT_ASKING: u64 = 48 << 10;
@@ -19,53 +20,67 @@ const ZEROS: [u32; 23] = [
     120,
 ];
 
+calls! {
+    enum DeviceCall {
+        "cudaGetDeviceCount" => Count { result: u64 },
+        "cudaGetDevice" | "cudaChooseDevice" | "cudaGetDeviceFlags" | "cudaDeviceGetCacheConfig" => Zero {
+            result: u64,
+        },
+        "cudaSetDevice" | "cudaInitDevice" => Choose { device: u32 },
+        "cudaDeviceCanAccessPeer" => CanAccessPeer { result: u64, device: u32, peer: u32 },
+        "cudaDeviceGetStreamPriorityRange" => Priorities {
+            least_result: u64, greatest_result: u64,
+        },
+        "cudaGetDeviceProperties" => Properties { result: u64, device: u32 },
+        "cudaDeviceGetAttribute" => Attribute { result: u64, number: u32, device: u32 },
+        "cudaDeviceGetLimit" => GetLimit { result: u64, number: u32 },
+        "cudaDeviceSetLimit" => SetLimit { number: u32, value: u64 },
+        "cudaSetDeviceFlags"
+        | "cudaDeviceSetCacheConfig"
+        | "cudaDeviceSetSharedMemConfig"
+        | "cudaProfilerStart"
+        | "cudaProfilerStop" => Hint {},
+        "cudaDeviceReset" | "cudaThreadExit" => Reset {},
+    }
+}
+
 impl Runtime<'_> {
     pub(super) fn device_call(&mut self, call: &Call) -> Option<Answer> {
-        let [first, second, third, ..] = call.words;
-        let device = |index: u64| (index as u32 == 0).then_some(()).ok_or(Error::INVALID_DEVICE);
-        Some(match call.name.as_str() {
-            "cudaGetDeviceCount" => self.put(first, 1_u32),
-            "cudaGetDevice"
-            | "cudaChooseDevice"
-            | "cudaGetDeviceFlags"
-            | "cudaDeviceGetCacheConfig" => self.put(first, 0_u32),
-            "cudaSetDevice" | "cudaInitDevice" => device(first),
-            "cudaDeviceCanAccessPeer" => {
-                device(second).and(device(third)).and_then(|()| self.put(first, 0_u32))
+        use DeviceCall::*;
+        let exists = |device: u32| (device == 0).then_some(()).ok_or(Error::INVALID_DEVICE);
+        Some(match DeviceCall::decode(&call.name, &call.words)? {
+            Count { result } => self.put(result, 1_u32),
+            Zero { result } => self.put(result, 0_u32),
+            Choose { device } => exists(device),
+            CanAccessPeer { result, device, peer } => {
+                exists(device).and(exists(peer)).and_then(|()| self.put(result, 0_u32))
             }
-            "cudaDeviceGetStreamPriorityRange" => [first, second]
+            Priorities { least_result, greatest_result } => [least_result, greatest_result]
                 .into_iter()
                 .filter(|&at| at != 0)
                 .try_for_each(|at| self.put(at, 0_u32)),
-            "cudaGetDeviceProperties" => device(second).and_then(|()| {
-                self.put_text(first, &format!("warpstep {}", self.session.timer.machine.name))
+            Properties { result, device } => exists(device).and_then(|()| {
+                self.put_text(result, &format!("warpstep {}", self.device.timer.machine.name))
             }),
-            "cudaDeviceGetAttribute" => {
-                device(third).and_then(|()| match self.attribute(second as u32) {
-                    Some(value) => self.put(first, value.min(i32::MAX as u64) as u32),
-                    None => self.refuse(
-                        call,
-                        Diagnostic::new(format!(
-                            "device attribute {} is not supported",
-                            second as u32
-                        )),
-                    ),
+            Attribute { result, number, device } => {
+                exists(device).and_then(|()| match self.attribute(number) {
+                    Some(value) => self.put(result, value.min(i32::MAX as u64) as u32),
+                    None => {
+                        let why = format!("device attribute {number} is not supported");
+                        self.refuse(call, Diagnostic::new(why))
+                    }
                 })
             }
-            // The stack and the printf buffer: they are as large as can be from the start.
-            "cudaDeviceGetLimit" if let Some(limit) = limit(second) => self.put(first, limit),
-            "cudaDeviceSetLimit" if let Some(limit) = limit(first) => {
-                (second <= limit).then_some(()).ok_or(Error::INVALID_VALUE)
-            }
             // Kernels that use the heap are refused, so its size changes nothing.
-            "cudaDeviceSetLimit" if first as u32 == HEAP_LIMIT => Ok(()),
+            SetLimit { number: HEAP_LIMIT, .. } => Ok(()),
+            // The stack and the printf buffer: they are as large as can be from the start.
+            GetLimit { result, number } => self.put(result, limit(number)?),
+            SetLimit { number, value } => {
+                (value <= limit(number)?).then_some(()).ok_or(Error::INVALID_VALUE)
+            }
             // Preferences and profiler marks, which change no result.
-            "cudaSetDeviceFlags"
-            | "cudaDeviceSetCacheConfig"
-            | "cudaDeviceSetSharedMemConfig"
-            | "cudaProfilerStart"
-            | "cudaProfilerStop" => Ok(()),
-            "cudaDeviceReset" | "cudaThreadExit" => {
+            Hint {} => Ok(()),
+            Reset {} => {
                 let _ = self.synchronize();
                 self.release_all(call);
                 self.reset_variables();
@@ -74,19 +89,18 @@ impl Runtime<'_> {
                 self.errors.sticky = self.errors.sticky.and(Some(Error::DEVICE_UNAVAILABLE));
                 Ok(())
             }
-            _ => return None,
         })
     }
 
     /// The most shared memory that a block can ask for.
     pub(super) fn most_shared(&self) -> u64 {
-        let sm = &self.session.timer.machine.sm;
+        let sm = &self.device.timer.machine.sm;
         sm.shared_bytes.saturating_sub(sm.shared_reserved).min(limits::SHARED_BYTES.into())
     }
 
     /// By the number of its `cudaDeviceAttr`.
     fn attribute(&self, number: u32) -> Option<u64> {
-        let machine = &self.session.timer.machine;
+        let machine = &self.device.timer.machine;
         let target = self.modules.target().unwrap_or(DEFAULT_TARGET);
         let sm = &machine.sm;
         let memory = &machine.memory;
@@ -122,6 +136,6 @@ impl Runtime<'_> {
     }
 }
 
-fn limit(number: u64) -> Option<u64> {
-    [limits::LOCAL_BYTES.into(), limits::OUTPUT_BYTES as u64].get(number as u32 as usize).copied()
+fn limit(number: u32) -> Option<u64> {
+    [limits::LOCAL_BYTES.into(), limits::OUTPUT_BYTES as u64].get(number as usize).copied()
 }

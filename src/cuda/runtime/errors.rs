@@ -24,6 +24,8 @@ impl Error {
     pub const INVALID_DEVICE: Self = Self(101);
     pub const INVALID_HANDLE: Self = Self(400);
     pub const OUT_OF_RESOURCES: Self = Self(701);
+    pub const ALREADY_REGISTERED: Self = Self(712);
+    pub const NOT_REGISTERED: Self = Self(713);
     pub const GRID_TOO_LARGE: Self = Self(720);
     pub const NOT_SUPPORTED: Self = Self(801);
 

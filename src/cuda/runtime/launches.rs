@@ -2,19 +2,32 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::calls::calls;
 use super::device::SHARED_WITHOUT_ASKING;
 use super::{Answer, Call, Error, Frames, Runtime};
 use crate::base::diagnostic::{Diagnostic, plural};
 use crate::base::limits;
+use crate::device::Execution;
 use crate::engine::{Buffer, BufferId, Finding, FindingKind, Launch, LaunchConfig, check_shape};
 use crate::ir::{FunctionId, Parameter};
-use crate::runner::{Execution, Report};
+use crate::runner::Report;
 use crate::timing::{Demand, Occupancy};
 
 /// Later launches of a kernel are only counted, so that a loop of them does not flood the screen.
 const SHOWN_OF_EACH: u64 = 3;
 const COOPERATIVE: &str = "cudaLaunchCooperativeKernel";
 const MAX_DYNAMIC_SHARED: u32 = 8;
+const PREFERRED_CARVEOUT: u32 = 9;
+
+/// A launch as the program asks for it. The first two are addresses in the program.
+struct Request {
+    kernel: u64,
+    arguments: u64,
+    shared: u64,
+    stream: u64,
+    grid: [u32; 3],
+    block: [u32; 3],
+}
 
 /// The error, with why a GPU would refuse the launch too.
 type Refused = (Error, Option<String>);
@@ -37,78 +50,78 @@ impl Launches {
     }
 }
 
+calls! {
+    enum KernelCall {
+        "cudaLaunchKernel" | "cudaLaunchCooperativeKernel" => Start {
+            kernel: u64, arguments: u64, shared: u64, stream: u64, grid_x: u32, grid_y: u32,
+            grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+        },
+        "cudaGetSymbolAddress" => SymbolAddress { result: u64, symbol: u64 },
+        "cudaGetSymbolSize" => SymbolSize { result: u64, symbol: u64 },
+        "cudaFuncGetAttributes" => Attributes { result: u64, kernel: u64 },
+        "cudaFuncSetAttribute" => SetAttribute { kernel: u64, number: u32, value: u32 },
+        "cudaFuncSetCacheConfig" | "cudaFuncSetSharedMemConfig" => Prefer { kernel: u64 },
+        "cudaOccupancyMaxActiveBlocksPerMultiprocessor"
+        | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => MostBlocks {
+            result: u64, kernel: u64, threads: u32, shared: u64,
+        },
+    }
+}
+
 impl Runtime<'_> {
     pub(super) fn kernel_call(&mut self, call: &Call) -> Option<Answer> {
-        let [first, second, third, fourth, ..] = call.words;
-        let memory = |this: &Self, id| {
-            (this.session.memory.address(id), this.session.memory.buffer(id).bytes.len() as u64)
-        };
-        Some(match call.name.as_str() {
-            "cudaLaunchKernel" | COOPERATIVE => self.launch(call),
-            "cudaGetSymbolAddress" => {
-                self.symbol(call, second).and_then(|id| self.put(first, memory(self, id).0))
+        use KernelCall::*;
+        Some(match KernelCall::decode(&call.name, &call.words)? {
+            Start {
+                kernel,
+                arguments,
+                shared,
+                stream,
+                grid_x,
+                grid_y,
+                grid_z,
+                block_x,
+                block_y,
+                block_z,
+            } => {
+                let grid = [grid_x, grid_y, grid_z];
+                let block = [block_x, block_y, block_z];
+                self.launch(call, Request { kernel, arguments, shared, stream, grid, block })
             }
-            "cudaGetSymbolSize" => {
-                self.symbol(call, second).and_then(|id| self.put(first, memory(self, id).1))
-            }
-            "cudaFuncGetAttributes" => self.attributes(call),
-            "cudaFuncSetAttribute" if second as u32 == MAX_DYNAMIC_SHARED => {
-                self.demand(call, first, 1).and_then(|(id, demand)| {
-                    let bytes = u64::from(third as u32);
-                    (demand.shared_bytes + bytes <= self.most_shared())
-                        .then_some(())
-                        .ok_or(Error::INVALID_VALUE)?;
-                    self.launches.allowances.insert(id, bytes);
+            SymbolAddress { result, symbol } => self
+                .symbol(call, symbol)
+                .and_then(|id| self.put(result, self.device.memory.address(id))),
+            SymbolSize { result, symbol } => self
+                .symbol(call, symbol)
+                .and_then(|id| self.put(result, self.device.memory.buffer(id).bytes.len() as u64)),
+            Attributes { result, kernel } => self.attributes(call, result, kernel),
+            SetAttribute { kernel, number: MAX_DYNAMIC_SHARED, value } => {
+                self.demand(call, kernel, 1).and_then(|(id, demand)| {
+                    if demand.shared_bytes + u64::from(value) > self.most_shared() {
+                        return Err(Error::INVALID_VALUE);
+                    }
+                    self.launches.allowances.insert(id, value.into());
                     Ok(())
                 })
             }
             // Preferences, which a GPU may ignore too.
-            "cudaFuncSetAttribute" if second as u32 == MAX_DYNAMIC_SHARED + 1 => {
-                self.kernel(call, first).map(drop)
+            SetAttribute { kernel, number: PREFERRED_CARVEOUT, .. } | Prefer { kernel } => {
+                self.kernel(call, kernel).map(drop)
             }
-            "cudaFuncSetCacheConfig" | "cudaFuncSetSharedMemConfig" => {
-                self.kernel(call, first).map(drop)
-            }
-            "cudaOccupancyMaxActiveBlocksPerMultiprocessor"
-            | "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags" => self
-                .occupancy(call, second, third as u32, fourth)
-                .and_then(|blocks| self.put(first, blocks as u32)),
-            _ => return None,
+            SetAttribute { .. } => return None,
+            MostBlocks { result, kernel, threads, shared } => self
+                .occupancy(call, kernel, threads, shared)
+                .and_then(|blocks| self.put(result, blocks as u32)),
         })
-    }
-
-    fn describe(
-        &self,
-        kernel: FunctionId,
-        [grid, block]: [[u32; 3]; 2],
-        shared_bytes: u32,
-    ) -> LaunchConfig {
-        let options = &self.session.options;
-        let reconvergence = options.reconvergence;
-        let max_steps = options.max_steps;
-        LaunchConfig {
-            kernel,
-            grid,
-            block,
-            shared_bytes,
-            parameters: Vec::new(),
-            workspace: 0,
-            reconvergence,
-            max_steps,
-        }
     }
 
     /// What a block of so many threads needs, without any dynamic shared memory.
     fn demand(&mut self, call: &Call, address: u64, threads: u32) -> Answer<(FunctionId, Demand)> {
         let id = self.kernel(call, address)?;
-        let block = self.session.module.function(id).required_block.unwrap_or([1; 3]);
-        let kernel = Launch::new(
-            &self.session.module,
-            &self.session.memory,
-            self.describe(id, [[1; 3], block], 0),
-        );
+        let block = self.loaded.module.function(id).required_block.unwrap_or([1; 3]);
+        let kernel = self.loaded.prepare(self.device.config(id, [1; 3], block));
         let kernel = kernel.or_else(|why| self.refuse(call, why))?;
-        let timer = &self.session.timer;
+        let timer = &self.device.timer;
         Ok((id, Demand::of_block(&kernel, threads, &timer.machine, timer.registers)))
     }
 
@@ -120,9 +133,9 @@ impl Runtime<'_> {
             .unwrap_or(SHARED_WITHOUT_ASKING.min(self.most_shared()).saturating_sub(fixed))
     }
 
-    fn attributes(&mut self, call: &Call) -> Answer {
-        let (id, demand) = self.demand(call, call.words[1], limits::BLOCK_THREADS)?;
-        let function = self.session.module.function(id);
+    fn attributes(&mut self, call: &Call, result: u64, kernel: u64) -> Answer {
+        let (id, demand) = self.demand(call, kernel, limits::BLOCK_THREADS)?;
+        let function = self.loaded.module.function(id);
         let threads = function.max_threads.unwrap_or(limits::BLOCK_THREADS);
         let target = function.target.unwrap_or(0);
         let sizes = [demand.shared_bytes, 0, function.frame_bytes.into()];
@@ -135,7 +148,7 @@ impl Runtime<'_> {
             self.allowance(id, demand.shared_bytes) as u32,
             u32::MAX,
         ];
-        self.put(call.words[0], sizes).and_then(|()| self.put(call.words[0] + 24, counts))
+        self.put(result, sizes).and_then(|()| self.put(result + 24, counts))
     }
 
     fn occupancy(&mut self, call: &Call, address: u64, threads: u32, dynamic: u64) -> Answer<u64> {
@@ -145,25 +158,23 @@ impl Runtime<'_> {
             return Ok(0);
         }
         let demand = Demand { shared_bytes: demand.shared_bytes + dynamic, ..demand };
-        Ok(Occupancy::new(&self.session.timer.machine, demand, None).blocks_per_sm)
+        Ok(Occupancy::new(&self.device.timer.machine, demand, None).blocks_per_sm)
     }
 
-    fn launch(&mut self, call: &Call) -> Answer {
-        let [address, arguments, shared, stream, shape @ ..] = call.words;
-        let shape = [0, 3].map(|first| std::array::from_fn(|axis| shape[first + axis] as u32));
-        let id = self.kernel(call, address)?;
-        let module = self.session.module.clone();
-        let mut launch = self.describe(id, shape, 0);
+    fn launch(&mut self, call: &Call, request: Request) -> Answer {
+        let id = self.kernel(call, request.kernel)?;
+        let module = self.loaded.module.clone();
+        let mut launch = self.device.config(id, request.grid, request.block);
         for (at, parameter) in (0..).zip(&module.function(id).parameters) {
             let Parameter::Memory(parameter) = *parameter else { continue };
             let parameter = module.variable(parameter);
-            let value = self.link.read_word(arguments + 8 * at);
+            let value = self.link.read_word(request.arguments + 8 * at);
             let bytes = value
                 .and_then(|value| self.link.read_vec(value, parameter.bytes.unwrap_or(0) as usize));
             launch.parameters.resize(parameter.offset as usize, 0);
             launch.parameters.extend(bytes.ok_or(Error::INVALID_VALUE)?);
         }
-        match self.admit(call, launch, shared, stream) {
+        match self.admit(call, launch, request) {
             // A device that has faulted runs nothing more, though the host does not know yet.
             Ok(kernel) if self.errors.pending.is_none() => self.run(call, kernel),
             Ok(_) => Ok(()),
@@ -189,11 +200,10 @@ impl Runtime<'_> {
         &mut self,
         call: &Call,
         launch: LaunchConfig,
-        shared: u64,
-        stream: u64,
+        Request { kernel, shared, stream, .. }: Request,
     ) -> Result<Launch, Refused> {
         let id = launch.kernel;
-        let module = self.session.module.clone();
+        let module = self.loaded.module.clone();
         self.stream(stream).map_err(|error| (error, Some("its stream does not exist".into())))?;
         if let Err(why) = check_shape(module.function(id), &launch) {
             let is_kernels_own = check_shape(&Default::default(), &launch).is_ok();
@@ -206,10 +216,11 @@ impl Runtime<'_> {
         let mut launch =
             LaunchConfig { shared_bytes: shared.min(self.most_shared()) as u32, ..launch };
         if call.name == COOPERATIVE {
-            launch.workspace = self.workspace_for(call, &launch)?;
+            launch.workspace = self.workspace_for(call, kernel, &launch)?;
         }
         let prepare = |this: &mut Self, launch| {
-            Launch::new(&module, &this.session.memory, launch)
+            this.loaded
+                .prepare(launch)
                 .or_else(|why| this.refuse(call, why))
                 .map_err(|error| (error, None))
         };
@@ -223,7 +234,7 @@ impl Runtime<'_> {
         } else if shared > 0 {
             kernel = prepare(self, launch)?;
         }
-        if let Some(Err(why)) = self.is_timed().then(|| self.session.timer.admit(&kernel)) {
+        if let Some(Err(why)) = self.is_timed().then(|| self.device.timer.admit(&kernel)) {
             return Err((
                 Error::OUT_OF_RESOURCES,
                 Some(format!("{}; {}", why.message, why.notes.concat())),
@@ -233,12 +244,16 @@ impl Runtime<'_> {
     }
 
     /// A cooperative grid must be on the machine all at once.
-    fn workspace_for(&mut self, call: &Call, launch: &LaunchConfig) -> Result<u64, Refused> {
+    fn workspace_for(
+        &mut self,
+        call: &Call,
+        kernel: u64,
+        launch: &LaunchConfig,
+    ) -> Result<u64, Refused> {
         let threads = launch.block.iter().product();
         let shared = launch.shared_bytes.into();
-        let each =
-            self.occupancy(call, call.words[0], threads, shared).map_err(|error| (error, None))?;
-        let most = each * self.session.timer.machine.sms;
+        let each = self.occupancy(call, kernel, threads, shared).map_err(|error| (error, None))?;
+        let most = each * self.device.timer.machine.sms;
         if launch.grid.map(u64::from).iter().product::<u64>() > most {
             let why = format!("only {most} of its blocks fit on this machine at once");
             return Err((Error::GRID_TOO_LARGE, Some(why)));
@@ -250,7 +265,7 @@ impl Runtime<'_> {
             bytes: vec![0; 8].into(),
             initialized: true,
         };
-        let memory = &mut self.session.memory;
+        let memory = &mut self.device.memory;
         self.launches.workspace =
             self.launches.workspace.or_else(|| memory.allocate(workspace()).ok());
         self.launches.workspace.map(|id| memory.address(id)).ok_or((Error::OUT_OF_MEMORY, None))
@@ -260,20 +275,18 @@ impl Runtime<'_> {
         self.executor.times() || self.times_launches
     }
 
-    fn run(&mut self, call: &Call, kernel: Launch) -> Answer {
-        self.note_addresses(&kernel.config.parameters);
+    fn run(&mut self, call: &Call, launch: Launch) -> Answer {
+        self.note_addresses(&launch.config.parameters);
         let fetched = self.fetch_mapped();
-        let name = kernel.function().display_name();
+        let name = launch.function().display_name();
         let is_timed = self.is_timed();
-        let start = self.sink.now();
         let (mut report, Execution { outcome, findings }) =
-            self.session.execute((&name, &kernel), is_timed, self.executor, self.sink);
-        report.seconds = self.sink.now() - start;
+            self.device.execute(&name, &launch, is_timed, self.executor, self.sink);
         self.return_mapped(fetched);
-        self.streams.pass(&report, &self.session.timer.machine);
+        self.streams.pass(&report, &self.device.timer.machine);
         self.launches.unprinted.extend(outcome.output);
 
-        let count = self.launches.counts.entry(kernel.config.kernel).or_default();
+        let count = self.launches.counts.entry(launch.config.kernel).or_default();
         *count += 1;
         let shown = (*count <= SHOWN_OF_EACH).then(|| self.lines.fold(&report));
         self.sink.end_progress();
@@ -295,12 +308,13 @@ impl Runtime<'_> {
 
     /// A bad address may be the host's fault. What an earlier launch also did is only counted.
     fn report_finding(&mut self, call: &Call, mut finding: Finding) {
-        let address = finding.address.filter(|_| finding.kind == FindingKind::OutOfBounds);
+        let access = finding.access.filter(|_| finding.kind == FindingKind::OutOfBounds);
+        let address = access.map(|access| access.address);
         let freed = address
             .and_then(|address| self.allocation_at(address))
             .and_then(|(id, it, _)| Some((id, it.freed?)));
-        let what = finding.message.split(" at ").next().unwrap_or_default().to_owned();
-        self.lines.restate(&mut finding, &self.session.module);
+        let what = access.map(|access| access.to_string()).unwrap_or_default();
+        self.lines.restate(&mut finding, &self.loaded.module);
         let mut diagnostic = finding.diagnostic.clone();
         if let Some((id, freed)) = freed {
             finding.kind = FindingKind::UseAfterFree;
@@ -313,7 +327,7 @@ impl Runtime<'_> {
         {
             finding.kind = FindingKind::HostPointer;
             finding.message = format!("{what} through a host pointer");
-            finding.address = None;
+            finding.access = None;
             diagnostic = self
                 .at_call(&call.frames, "launched here", diagnostic)
                 .help("give the kernel memory from cudaMalloc or cudaMallocManaged");

@@ -1,7 +1,8 @@
-//! CUDA's runtime API, on a session. Each call is done by the time that it returns, but errors and
+//! CUDA's runtime API, on a device. Each call is done by the time that it returns, but errors and
 //! `printf` text reach the program only when it waits for the device, as they do on a GPU.
 
 mod allocations;
+mod calls;
 mod copies;
 mod crash;
 mod device;
@@ -11,12 +12,15 @@ mod modules;
 mod streams;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::lines::Lines;
-use super::link::{Call, Frames, Link};
+use super::toolchain::lines::Lines;
+use super::transport::link::{Call, Frames, Link};
 use crate::base::diagnostic::{Diagnostic, Sources};
-use crate::engine::{Finding, FindingKind};
-use crate::runner::{Executor, Listener, Report, Session};
+use crate::device::{Device, Executor, Listener};
+use crate::engine::{Finding, FindingKind, LoadedModule};
+use crate::runner::Report;
+use calls::calls;
 use errors::{Answer, Error, Errors};
 
 /// Whoever runs the program, and tells the user how it goes.
@@ -30,7 +34,9 @@ pub trait ProgressSink: Listener {
 pub struct Runtime<'a> {
     pub link: Link,
     pub lines: Lines,
-    pub session: Session,
+    device: Device,
+    /// All of the program's device code; empty until that is first needed.
+    pub loaded: Arc<LoadedModule>,
     executor: &'a mut dyn Executor,
     sink: &'a mut dyn ProgressSink,
     pub report: Report,
@@ -53,33 +59,41 @@ pub struct Runtime<'a> {
     last_words: Option<Call>,
 }
 
+calls! {
+    enum ErrorCall {
+        "cudaGetLastError" => Take {},
+        "cudaPeekAtLastError" => Peek {},
+        "cudaGetErrorName" => Name { code: u32, result: u64 },
+        "cudaGetErrorString" => Text { code: u32, result: u64 },
+    }
+}
+
 impl<'a> Runtime<'a> {
     pub fn new(
         link: Link,
         lines: Lines,
-        session: Session,
+        device: Device,
         executor: &'a mut dyn Executor,
         sink: &'a mut dyn ProgressSink,
     ) -> Self {
-        let (report, refusals, errors, modules, allocations, streams, launches, told) =
-            Default::default();
         Self {
             link,
             lines,
-            session,
+            device,
+            loaded: Arc::default(),
             executor,
             sink,
-            report,
+            report: Report::default(),
             keeps_lines: false,
             times_launches: false,
             toolkit: 12,
-            refusals,
-            errors,
-            modules,
-            allocations,
-            streams,
-            launches,
-            told,
+            refusals: Vec::new(),
+            errors: Errors::default(),
+            modules: modules::Modules::default(),
+            allocations: allocations::Allocations::default(),
+            streams: streams::Streams::default(),
+            launches: launches::Launches::default(),
+            told: BTreeSet::new(),
             last_words: None,
         }
     }
@@ -110,22 +124,23 @@ impl<'a> Runtime<'a> {
     }
 
     fn answer(&mut self, call: &Call) -> Answer {
-        let [first, second, ..] = call.words;
-        let answer = match call.name.as_str() {
-            "cudaGetLastError" | "cudaPeekAtLastError" => {
-                let last = self.errors.last.get(&call.thread).copied();
-                if call.name == "cudaGetLastError" {
-                    self.errors.last.remove(&call.thread);
-                }
+        match ErrorCall::decode(&call.name, &call.words) {
+            Some(ErrorCall::Take {}) => {
                 self.launches.notice(call.thread);
-                return last.map_or(Ok(()), Err);
+                self.errors.last.remove(&call.thread).map_or(Ok(()), Err)
             }
-            "cudaGetErrorName" => return self.put_text(second, Error(first as u32).words().0),
-            "cudaGetErrorString" => return self.put_text(second, Error(first as u32).words().1),
-            name if name.starts_with("__cuda") => return self.registration(call),
-            _ => self.device_call(call).unwrap_or_else(|| self.work(call)),
-        };
-        answer.inspect_err(|&error| _ = self.errors.last.insert(call.thread, error))
+            Some(ErrorCall::Peek {}) => {
+                self.launches.notice(call.thread);
+                self.errors.last.get(&call.thread).copied().map_or(Ok(()), Err)
+            }
+            Some(ErrorCall::Name { code, result }) => self.put_text(result, Error(code).words().0),
+            Some(ErrorCall::Text { code, result }) => self.put_text(result, Error(code).words().1),
+            None if call.name.starts_with("__cuda") => self.registration(call),
+            None => {
+                let answer = self.device_call(call).unwrap_or_else(|| self.work(call));
+                answer.inspect_err(|&error| _ = self.errors.last.insert(call.thread, error))
+            }
+        }
     }
 
     /// The calls that need a device in working order.

@@ -5,13 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::allocations::Kind;
+use super::calls::calls;
 use super::{Answer, Call, Error, Runtime};
-use crate::assemble::{self, Input};
+use crate::assemble;
+use crate::assemble::{Compiled, Rejection};
 use crate::base::diagnostic::{Diagnostic, Span};
-use crate::cuda::fatbin;
+use crate::base::show::last_part;
+use crate::cuda::transport::fatbin;
 use crate::engine::{BufferId, Bytes};
 use crate::ir::{FunctionId, Module, VariableId};
-use crate::tools::show::last_part;
 
 /// Which unit, and a name in it.
 type Symbol = (usize, String);
@@ -50,6 +52,11 @@ impl Modules {
     }
 }
 
+/// A file of host code alone has PTX with nothing in it.
+fn has_device_code(ptx: &str) -> bool {
+    [".entry", ".func", ".global", ".const"].iter().any(|word| ptx.contains(word))
+}
+
 /// `k.cu.ptx`, for the file that it was compiled from.
 fn ptx_name(ptx: &str) -> String {
     let source =
@@ -57,25 +64,44 @@ fn ptx_name(ptx: &str) -> String {
     format!("{}.ptx", source.map_or("program", last_part))
 }
 
+calls! {
+    enum Registration {
+        "__cudaRegisterFatBinary" => Unit { handle: u64 },
+        "__cudaInitModule" => Load {},
+        "__cudaRegisterFunction" | "__cudaRegisterVar" => Symbol {
+            handle: u64, host: u64, _device: u64, name: u64,
+        },
+        "__cudaRegisterManagedVar" => Managed {
+            handle: u64, pointer: u64, _device: u64, name: u64,
+        },
+    }
+}
+
 impl Runtime<'_> {
     pub(super) fn registration(&mut self, call: &Call) -> Answer {
-        let [handle, host, _, name, ..] = call.words;
-        if call.name == "__cudaRegisterFatBinary" {
-            let ptx = self.read_unit(handle).unwrap_or_default();
-            self.modules.units.push((handle, ptx));
-        } else if call.name == "__cudaInitModule" {
-            return self.load(call);
-        } else if let "__cudaRegisterFunction" | "__cudaRegisterVar" | "__cudaRegisterManagedVar" =
-            &*call.name
-        {
-            let unit = self.modules.units.iter().rposition(|unit| unit.0 == handle);
-            let symbol = unit.zip(self.link.read_string(name)).ok_or(Error::INVALID_VALUE)?;
-            match call.name.ends_with("ManagedVar") {
-                true => self.modules.managed.push((host, symbol)),
-                false => _ = self.modules.symbols.insert(host, symbol),
+        match Registration::decode(&call.name, &call.words) {
+            Some(Registration::Unit { handle }) => {
+                let ptx = self.read_unit(handle).unwrap_or_default();
+                self.modules.units.push((handle, ptx));
             }
+            Some(Registration::Load {}) => self.load(call)?,
+            Some(Registration::Symbol { handle, host, name, .. }) => {
+                let symbol = self.read_symbol(handle, name)?;
+                self.modules.symbols.insert(host, symbol);
+            }
+            Some(Registration::Managed { handle, pointer, name, .. }) => {
+                let symbol = self.read_symbol(handle, name)?;
+                self.modules.managed.push((pointer, symbol));
+            }
+            // The others only mark the end of a unit.
+            None => {}
         }
         Ok(())
+    }
+
+    fn read_symbol(&mut self, handle: u64, name: u64) -> Answer<Symbol> {
+        let unit = self.modules.units.iter().rposition(|unit| unit.0 == handle);
+        unit.zip(self.link.read_string(name)).ok_or(Error::INVALID_VALUE)
     }
 
     fn read_unit(&mut self, wrapper: u64) -> Option<Vec<String>> {
@@ -97,75 +123,52 @@ impl Runtime<'_> {
         Some(starts.into_iter().filter_map(read).collect())
     }
 
-    /// Assembles all units, when the first is needed. Each has names of its own, as in CUDA.
+    /// Links all units, when the first is needed. Each has names of its own, as in CUDA. They make
+    /// one module, so that a function's address from one unit can be called in another.
     fn load(&mut self, call: &Call) -> Answer {
         if self.modules.loaded.is_some() {
             return Ok(());
         }
-        let mut text = String::new();
-        let mut texts = Vec::<(String, String)>::new();
+        let mut compiled = Vec::<Compiled>::new();
         let mut files = Vec::new();
-        for (unit, (_, own)) in self.modules.units.iter().enumerate() {
-            let first = 1 + texts.len() as u32;
-            // A file of host code alone has PTX with nothing in it.
-            for ptx in own.iter().filter(|ptx| {
-                [".entry", ".func", ".global", ".const"].iter().any(|word| ptx.contains(word))
-            }) {
-                let name = ptx_name(ptx);
-                let is_taken = texts.iter().any(|(earlier, _)| *earlier == name);
-                text += &format!(".include \"{}\" as unit{unit};\n", texts.len());
-                texts.push((
-                    if is_taken { format!("{}-{name}", texts.len()) } else { name },
-                    ptx.clone(),
-                ));
+        for (group, (_, own)) in self.modules.units.iter().enumerate() {
+            let first = compiled.len() as u32;
+            for text in own.iter().filter(|ptx| has_device_code(ptx)) {
+                let mut name = ptx_name(text);
+                if compiled.iter().any(|earlier| earlier.name == name) {
+                    name = format!("{}-{name}", compiled.len());
+                }
+                compiled.push(Compiled { name, text, group });
             }
-            files.push(first..1 + texts.len() as u32);
+            files.push(first..compiled.len() as u32);
         }
-        let mut texts = texts.into_iter();
-        let mut include = |_: &str, _: &str| {
-            texts.next().ok_or_else(|| "a compiled file has an `.include`".to_owned())
-        };
-        let mut module = match assemble::assemble(
-            &Input { name: "program.sasm", text: &text, overrides: &[] },
-            &mut include,
-        ) {
-            Ok((module, _)) => module,
-            Err(rejection) => {
-                rejection
-                    .diagnostics
-                    .iter()
-                    .for_each(|error| self.sink.tell(error, &rejection.sources));
-                self.modules.loaded = Some(Default::default());
-                return self.refuse(call, Diagnostic::new("the program's PTX cannot be assembled"));
+        match assemble::link(&compiled).accept() {
+            Ok((module, _)) => {
+                self.modules.loaded = Some(Loaded { files, initial: Vec::new() });
+                self.lines.start_from(&module.sources);
+                self.place_module(call, Arc::new(module))
             }
-        };
-        for function in &mut module.functions {
-            function.name =
-                function.name.split_once('.').map_or(&*function.name, |(_, name)| name).to_owned();
+            Err(Rejection { sources, diagnostics }) => {
+                diagnostics.iter().for_each(|error| self.sink.tell(error, &sources));
+                self.modules.loaded = Some(Loaded::default());
+                self.refuse(call, Diagnostic::new("the program's PTX cannot be assembled"))
+            }
         }
-        self.modules.loaded = Some(Loaded { files, initial: Vec::new() });
-        self.lines.start_from(&module.sources);
-        self.session.module = Arc::new(module);
-        self.place_variables(call)
     }
 
-    fn place_variables(&mut self, call: &Call) -> Answer {
-        let module = self.session.module.clone();
+    fn place_module(&mut self, call: &Call, module: Arc<Module>) -> Answer {
         let managed = self
             .modules
             .managed
             .iter()
             .filter_map(|(pointer, symbol)| Some((self.variable(&module, symbol)?, *pointer)));
         let managed: HashMap<_, _> = managed.collect();
-        if let Err(why) =
-            self.session.memory.add_variables(&module, &|id| managed.contains_key(&id))
-        {
-            return self.refuse(call, why);
-        }
+        let loaded = self.device.load(module.clone(), &|id| managed.contains_key(&id));
+        self.loaded = loaded.or_else(|why| self.refuse(call, why))?;
         for variable in (0..module.variables.len() as u32).map(VariableId) {
-            let Some(id) = self.session.memory.variable_buffer(variable) else { continue };
-            let address = self.session.memory.address(id);
-            let bytes = self.session.memory.buffer(id).bytes.clone();
+            let Some(id) = self.loaded.addresses.buffer(variable) else { continue };
+            let address = self.device.memory.address(id);
+            let bytes = self.device.memory.buffer(id).bytes.clone();
             let pointer = managed.get(&variable);
             self.adopt(id, if pointer.is_some() { Kind::Managed } else { Kind::Device }, None)?;
             if let Some(&pointer) = pointer.filter(|_| self.link.write(address, &bytes)) {
@@ -181,10 +184,10 @@ impl Runtime<'_> {
 
     pub(super) fn reset_variables(&mut self) {
         for (id, bytes) in self.modules.loaded.iter().flat_map(|loaded| &loaded.initial) {
-            self.session.memory.buffer_mut(*id).bytes = bytes.clone();
+            self.device.memory.buffer_mut(*id).bytes = bytes.clone();
             if self.allocations.all[id].kind == Kind::Managed {
                 // If this fails, the program has ended.
-                let _ = self.link.write(self.session.memory.address(*id), bytes);
+                let _ = self.link.write(self.device.memory.address(*id), bytes);
             }
         }
     }
@@ -224,7 +227,7 @@ impl Runtime<'_> {
 
     pub(super) fn kernel(&mut self, call: &Call, address: u64) -> Answer<FunctionId> {
         let symbol = self.registered(call, address)?.ok_or(Error::INVALID_HANDLE)?;
-        let module = &self.session.module;
+        let module = &self.loaded.module;
         let mut kernels = module.kernels();
         kernels
             .find(|&id| self.is_at(&symbol, &module.function(id).name, module.function(id).span))
@@ -235,12 +238,12 @@ impl Runtime<'_> {
     pub(super) fn symbol(&mut self, call: &Call, address: u64) -> Answer<BufferId> {
         let variable = self
             .registered(call, address)?
-            .and_then(|symbol| self.variable(&self.session.module, &symbol));
+            .and_then(|symbol| self.variable(&self.loaded.module, &symbol));
         let managed = self.allocation_at(address).filter(|(_, it, offset)| {
             it.kind == Kind::Managed && it.made.is_none() && *offset == 0
         });
         let found = variable
-            .and_then(|variable| self.session.memory.variable_buffer(variable))
+            .and_then(|variable| self.loaded.addresses.buffer(variable))
             .or(managed.map(|(id, ..)| id));
         found.ok_or_else(|| {
             let wrong = Diagnostic::new(format!(

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::calls::calls;
 use super::{Answer, Call, Error, Runtime};
-use crate::runner::LaunchReport;
+use crate::device::LaunchReport;
 use crate::timing::GpuDescription;
 
 /// The default stream, and its legacy and per-thread names.
@@ -43,6 +44,27 @@ impl Streams {
     }
 }
 
+calls! {
+    enum StreamCall {
+        "cudaDeviceSynchronize" | "cudaThreadSynchronize" => WaitForDevice {},
+        "cudaStreamSynchronize" | "cudaStreamQuery" => WaitForStream { stream: u64 },
+        "cudaEventSynchronize" | "cudaEventQuery" => WaitForEvent { event: u64 },
+        "cudaStreamCreate" | "cudaStreamCreateWithFlags" | "cudaStreamCreateWithPriority" => NewStream {
+            result: u64, flags: u32,
+        },
+        "cudaEventCreate" | "cudaEventCreateWithFlags" => NewEvent { result: u64, flags: u32 },
+        "cudaStreamDestroy" => DestroyStream { stream: u64 },
+        "cudaEventDestroy" => DestroyEvent { event: u64 },
+        "cudaStreamGetFlags" => Flags { stream: u64, result: u64 },
+        "cudaStreamGetPriority" | "cudaStreamGetDevice" | "cudaStreamIsCapturing" => Zero {
+            stream: u64, result: u64,
+        },
+        "cudaStreamWaitEvent" => OrderAfter { stream: u64, event: u64 },
+        "cudaEventRecord" | "cudaEventRecordWithFlags" => Record { event: u64, stream: u64 },
+        "cudaEventElapsedTime" => Elapsed { result: u64, start: u64, end: u64 },
+    }
+}
+
 impl Runtime<'_> {
     pub(super) fn stream(&self, handle: u64) -> Answer {
         (handle <= LAST_BUILT_IN || self.streams.streams.contains_key(&handle))
@@ -51,55 +73,52 @@ impl Runtime<'_> {
     }
 
     pub(super) fn stream_call(&mut self, call: &Call) -> Option<Answer> {
-        let [first, second, third, ..] = call.words;
-        let flags = if call.name.contains("With") { second as u32 } else { 0 };
-        Some(match call.name.as_str() {
-            "cudaDeviceSynchronize" | "cudaThreadSynchronize" => self.synchronize(),
-            "cudaStreamSynchronize" | "cudaStreamQuery" => {
-                self.stream(first).and_then(|()| self.synchronize())
+        use StreamCall::*;
+        // Only the functions with `With` in their names have flags.
+        let given = |flags: u32| if call.name.contains("With") { flags } else { 0 };
+        Some(match StreamCall::decode(&call.name, &call.words)? {
+            WaitForDevice {} => self.synchronize(),
+            WaitForStream { stream } => self.stream(stream).and_then(|()| self.synchronize()),
+            WaitForEvent { event } => {
+                self.streams.event(event).map(drop).and_then(|()| self.synchronize())
             }
-            "cudaEventSynchronize" | "cudaEventQuery" => {
-                self.streams.event(first).map(drop).and_then(|()| self.synchronize())
-            }
-            "cudaStreamCreate" | "cudaStreamCreateWithFlags" | "cudaStreamCreateWithPriority" => {
+            NewStream { result, flags } => {
                 let handle = self.streams.new_handle();
-                self.put(first, handle).map(|()| _ = self.streams.streams.insert(handle, flags))
+                self.put(result, handle)
+                    .map(|()| _ = self.streams.streams.insert(handle, given(flags)))
             }
-            "cudaEventCreate" | "cudaEventCreateWithFlags" => {
+            NewEvent { result, flags } => {
                 let handle = self.streams.new_handle();
-                self.put(first, handle)
-                    .map(|()| _ = self.streams.events.insert(handle, (flags, None)))
+                self.put(result, handle)
+                    .map(|()| _ = self.streams.events.insert(handle, (given(flags), None)))
             }
-            "cudaStreamDestroy" => {
-                self.streams.streams.remove(&first).map(drop).ok_or(Error::INVALID_HANDLE)
+            DestroyStream { stream } => {
+                self.streams.streams.remove(&stream).map(drop).ok_or(Error::INVALID_HANDLE)
             }
-            "cudaEventDestroy" => {
-                self.streams.events.remove(&first).map(drop).ok_or(Error::INVALID_HANDLE)
+            DestroyEvent { event } => {
+                self.streams.events.remove(&event).map(drop).ok_or(Error::INVALID_HANDLE)
             }
-            "cudaStreamGetFlags" => self.stream(first).and_then(|()| {
-                self.put(second, self.streams.streams.get(&first).copied().unwrap_or(0))
+            Flags { stream, result } => self.stream(stream).and_then(|()| {
+                self.put(result, self.streams.streams.get(&stream).copied().unwrap_or(0))
             }),
             // There is one priority and one device, and no stream is ever being captured.
-            "cudaStreamGetPriority" | "cudaStreamGetDevice" | "cudaStreamIsCapturing" => {
-                self.stream(first).and_then(|()| self.put(second, 0_u32))
+            Zero { stream, result } => self.stream(stream).and_then(|()| self.put(result, 0_u32)),
+            OrderAfter { stream, event } => {
+                self.stream(stream).and_then(|()| self.streams.event(event).map(drop))
             }
-            "cudaStreamWaitEvent" => {
-                self.stream(first).and_then(|()| self.streams.event(second).map(drop))
-            }
-            "cudaEventRecord" | "cudaEventRecordWithFlags" => self.stream(second).and_then(|()| {
-                self.streams.event(first)?.1 = Some(self.streams.microseconds);
+            Record { event, stream } => self.stream(stream).and_then(|()| {
+                self.streams.event(event)?.1 = Some(self.streams.microseconds);
                 Ok(())
             }),
-            "cudaEventElapsedTime" => {
+            Elapsed { result, start, end } => {
                 let mut time = |handle| {
                     let &mut (flags, time) = self.streams.event(handle)?;
                     time.filter(|_| flags & DISABLE_TIMING == 0).ok_or(Error::INVALID_HANDLE)
                 };
-                time(second)
-                    .and_then(|start| Ok(time(third)? - start))
-                    .and_then(|between| self.put(first, (between / 1000.0) as f32))
+                time(start)
+                    .and_then(|start| Ok(time(end)? - start))
+                    .and_then(|between| self.put(result, (between / 1000.0) as f32))
             }
-            _ => return None,
         })
     }
 }

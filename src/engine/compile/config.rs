@@ -34,7 +34,7 @@ impl Reconvergence {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LaunchConfig {
     pub kernel: FunctionId,
     pub grid: [u32; 3],

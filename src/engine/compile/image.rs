@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
-use warpstep_isa::{Action, Space, Special, Unit};
+use warpstep_isa::{Action, Space, Special};
 
 use crate::base::diagnostic::Fallible;
+use crate::engine::costs;
 use crate::engine::results::place::Pc;
 use crate::ir::{Callee, Detail, Function, FunctionId, Instruction, Module, Parameter, Value};
 
@@ -118,7 +119,7 @@ impl Image {
                         .map(|rank| first_rank + rank),
                     join: flow.joins[block].at.map(|at| entry + at),
                     join_is_final: flow.joins[block].is_final,
-                    cost: cost(instruction),
+                    cost: costs::of_instruction(instruction),
                     memory_site: self.memory_sites.len() as u32,
                     result_is_used,
                 });
@@ -171,28 +172,20 @@ fn kind(instruction: &Instruction, result_is_used: bool) -> Kind {
         Action::Nothing | Action::AsyncCommit | Action::AsyncWait => Kind::Straight,
         // A loop round a fence is waiting for something.
         Action::Fence(_) => Kind::Poll { parks: false },
-        _ => Kind::Control,
-    }
-}
-
-fn cost(instruction: &Instruction) -> u32 {
-    use warpstep_isa::Type::{F32, F64};
-    let is_exotic =
-        |ty: warpstep_isa::Type| ty.kind() == warpstep_isa::Kind::Float && !matches!(ty, F32 | F64);
-    let values = (instruction.reads.len() + instruction.writes.len()) as u32;
-    match (instruction.action(), instruction.form.unit) {
-        (Action::Load(_) | Action::Store(_), _) => match instruction.addresses[0].space {
-            Space::Param => 1,
-            Space::Shared => 8 * values,
-            _ => 16 * values,
-        },
-        (Action::Call | Action::Atomic(_) | Action::AsyncCopy, _) => 100,
-        (Action::MatrixRows(_) | Action::Fragment(_), _) => 400,
-        (_, Unit::Tensor) => 4000,
-        (Action::Lanes(_), _) if instruction.reads.iter().any(|read| is_exotic(read.ty)) => 100,
-        (_, Unit::Special | Unit::FloatDivide | Unit::IntegerDivide | Unit::Shuffle) => 30,
-        (Action::Barrier(_) | Action::Switch, _) => 8,
-        _ => 1,
+        Action::AsyncCopy
+        | Action::MatrixRows(_)
+        | Action::Fragment(_)
+        | Action::Collective(_)
+        | Action::ActiveMask
+        | Action::Barrier(_)
+        | Action::Branch
+        | Action::Switch
+        | Action::Call
+        | Action::Return
+        | Action::Exit
+        | Action::Trap
+        | Action::Printf
+        | Action::Assert => Kind::Control,
     }
 }
 

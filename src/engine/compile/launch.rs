@@ -4,19 +4,25 @@ use std::sync::{Arc, OnceLock};
 
 use warpstep_isa::lanes::WARP;
 
-use super::config::LaunchConfig;
+use super::bind::bind;
 use super::linked::Linked;
-use super::lower::lower;
+use super::lower::{Analysis, analyze, lower};
+use super::micro::Lowered;
 use super::plan::Plan;
-use crate::base::diagnostic::Fallible;
-use crate::engine::memory::global::Memory;
 use crate::engine::results::place::Pc;
-use crate::ir::Module;
 
+/// It borrows nothing, and holds no state: a `Grid` has that.
 #[derive(Clone)]
 pub struct Launch {
-    linked: Linked,
+    pub(super) linked: Linked,
+    pub(super) analyses: Arc<OnceLock<Vec<Analysis>>>,
+    pub(super) plans: Arc<Plans>,
     pub(in crate::engine) is_inspectable: bool,
+}
+
+/// Each is made when a block first needs it.
+#[derive(Default)]
+pub(super) struct Plans {
     optimized: OnceLock<Arc<Plan>>,
     plain: OnceLock<Arc<Plan>>,
 }
@@ -31,17 +37,6 @@ impl std::ops::Deref for Launch {
 }
 
 impl Launch {
-    /// Refuses a launch that is past a limit, or that could reach an unsupported instruction.
-    /// An error about the launch itself has no span.
-    pub fn new(module: &Arc<Module>, memory: &Memory, config: LaunchConfig) -> Fallible<Self> {
-        Ok(Self {
-            linked: Linked::new(module, memory, config)?,
-            is_inspectable: false,
-            optimized: OnceLock::new(),
-            plain: OnceLock::new(),
-        })
-    }
-
     /// The same launch, in which an observer can take up any block at any time.
     pub fn inspectable(&self) -> Self {
         Self { is_inspectable: true, ..self.clone() }
@@ -49,8 +44,13 @@ impl Launch {
 
     /// An observed block runs the plain plan, in which every register is where it is expected.
     pub(in crate::engine) fn plan(&self, observed: bool) -> &Arc<Plan> {
-        let plan = if observed { &self.plain } else { &self.optimized };
-        plan.get_or_init(|| Arc::new(lower(self, !observed)))
+        let plan = if observed { &self.plans.plain } else { &self.plans.optimized };
+        plan.get_or_init(|| Arc::new(bind(self, self.lower(!observed))))
+    }
+
+    pub(super) fn lower(&self, optimize: bool) -> Lowered {
+        let analyses = optimize.then(|| &self.analyses.get_or_init(|| analyze(self))[..]);
+        lower(self, analyses)
     }
 
     /// The end of the instructions from `pc` on that no other warp could notice the timing of.
@@ -60,7 +60,7 @@ impl Launch {
 
     /// About how much host memory one resident block takes.
     pub fn block_footprint(&self, observed: bool) -> usize {
-        let rows = self.plan(observed).rows * 4 + self.function().frame_bytes as usize;
-        rows * WARP * self.warps_per_block() + self.shared_bytes() as usize + 1024
+        let thread = self.plan(observed).rows * 4 + self.function().frame_bytes as usize;
+        (thread * WARP).saturating_mul(self.warps_per_block()) + self.shared_bytes() as usize + 1024
     }
 }

@@ -13,7 +13,7 @@ use super::config::LaunchConfig;
 use super::image::Image;
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::limits;
-use crate::engine::memory::global::{Memory, SHORT_SLOTS, short_address};
+use crate::engine::memory::global::{ModuleAddresses, SHORT_SLOTS, short_address};
 use crate::ir::{Instruction, Module, Value, VariableId};
 
 #[derive(Clone, Default)]
@@ -32,7 +32,7 @@ pub struct Layout {
 impl Layout {
     pub fn new(
         module: &Module,
-        memory: &Memory,
+        placed: &ModuleAddresses,
         image: &Image,
         config: &LaunchConfig,
     ) -> Fallible<Self> {
@@ -66,7 +66,7 @@ impl Layout {
                     short_address(slot, variable.offset).into()
                 }
                 (Space::Param, _) => short_address(0, variable.offset).into(),
-                _ => memory.variable_address(id).expect("memory holds the module's variables"),
+                _ => placed.variable(id).expect("memory holds the module's variables"),
             };
             layout.addresses.insert(id, address);
         }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use warpstep_isa::lanes::WARP;
 
-use super::config::{LaunchConfig, Reconvergence, check_shape};
+use super::config::{LaunchConfig, Reconvergence};
 use super::image::{Image, Kind};
 use super::layout::Layout;
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::limits;
-use crate::engine::memory::global::{Memory, short_slot};
+use crate::engine::costs;
+use crate::engine::memory::global::{ModuleAddresses, short_slot};
 use crate::engine::results::finding::{Finding, FindingKind, Place};
 use crate::engine::results::place::{Pc, Thread};
 use crate::ir::{Function, FunctionId, Instruction, Module};
@@ -19,34 +20,44 @@ pub struct Linked {
     pub module: Arc<Module>,
     pub config: LaunchConfig,
     pub model: Reconvergence,
-    pub(in crate::engine) image: Image,
+    pub(in crate::engine) image: Arc<Image>,
+    pub(in crate::engine) addresses: Arc<ModuleAddresses>,
+    /// What the schedule takes a resident block to need, in bytes.
+    pub(in crate::engine) block_size: u64,
     pub(in crate::engine) layout: Layout,
 }
 
 impl Linked {
-    pub(in crate::engine) fn new(
+    pub(super) fn new(
         module: &Arc<Module>,
-        memory: &Memory,
+        addresses: &Arc<ModuleAddresses>,
+        image: &Arc<Image>,
         config: LaunchConfig,
     ) -> Fallible<Self> {
-        let function = module.function(config.kernel);
-        function.refusal.clone().map_or(Ok(()), Err)?;
-        check_shape(function, &config)?;
-        let image = Image::new(module, config.kernel)?;
-        let layout = Layout::new(module, memory, &image, &config)?;
-        let independent = function.target.is_some_and(|target| target >= 70);
-        let default = if independent { Reconvergence::Independent } else { Reconvergence::Stack };
-        let model = config.reconvergence.unwrap_or(default);
-        let linked = Self { module: module.clone(), config, model, image, layout };
-        let rows: usize =
-            linked.functions().map(|id| 2 * module.function(id).registers.len()).sum();
-        if rows * 4 * WARP * linked.warps_per_block() > limits::REGISTER_BYTES {
+        let layout = Layout::new(module, addresses, image, &config)?;
+        let functions = || image.functions.keys().map(|&id| module.function(id));
+        let warps = (config.block.iter().product::<u32>() as usize).div_ceil(WARP);
+        let registers: u64 = functions().map(|function| function.registers.len() as u64).sum();
+        if registers * 8 * (warps * WARP) as u64 > limits::REGISTER_BYTES as u64 {
             let limit = limits::REGISTER_BYTES >> 20;
             return Err(Diagnostic::new(format!(
                 "a block's registers would take more than {limit} MiB"
             )));
         }
-        Ok(linked)
+        let target = module.function(config.kernel).target;
+        let default = match target {
+            Some(70..) => Reconvergence::Independent,
+            _ => Reconvergence::Stack,
+        };
+        Ok(Self {
+            module: module.clone(),
+            model: config.reconvergence.unwrap_or(default),
+            config,
+            image: image.clone(),
+            addresses: addresses.clone(),
+            block_size: costs::block_size(functions(), warps, layout.shared_bytes),
+            layout,
+        })
     }
 
     pub fn function(&self) -> &Function {

@@ -8,6 +8,7 @@ use super::context::{Context, Faulting};
 use super::storage::{Storage, WIDEST, count, extent, with_size};
 use crate::base::number;
 use crate::engine::compile::memory_operation::MemoryOperation;
+use crate::engine::costs;
 use crate::engine::results::event::{AccessKind, BufferId, Target};
 use crate::engine::results::place::Pc;
 
@@ -255,7 +256,8 @@ impl MemoryOperation {
 
 /// `weight` is that of the log before them.
 fn pay_for_updates(lanes: Mask, weight: i64, context: &mut Context<'_, '_>) {
-    context.fuel -= 4 * i64::from(lanes.count_ones()) + (context.writes.weight() - weight) / 2;
+    context.fuel -=
+        costs::ATOMIC_LANE * i64::from(lanes.count_ones()) + (context.writes.weight() - weight) / 2;
 }
 
 #[inline(always)]

@@ -9,7 +9,7 @@ use crate::engine::compile::launch::Launch;
 use crate::engine::memory::address::{Addresses, Region};
 use crate::engine::memory::global::{Memory, SHORT_SLOTS, short_slot};
 use crate::engine::results::event::{AccessKind, Target};
-use crate::engine::results::finding::{Finding, FindingKind};
+use crate::engine::results::finding::{BadAccess, Finding, FindingKind};
 use crate::engine::results::place::{Pc, Thread, show_index};
 use crate::engine::warp::reconvergence::Frame;
 use crate::ir::{VariableId, demangle};
@@ -181,8 +181,7 @@ impl Request {
     #[cold]
     pub fn explain(&self, address: u64, thread: Thread, map: Map<'_>) -> Box<Finding> {
         let launch = map.launch;
-        let verb = self.kind.name();
-        let what = format!("{}-byte {verb}", self.bytes);
+        let what = BadAccess { address, bytes: self.bytes, verb: self.kind.name() };
         let Some(region) = map.region(self.space, address) else {
             let space = self.space;
             let owner = Space::of(address);
@@ -208,7 +207,7 @@ impl Request {
                 _ => "check where the pointer came from, and that its space is the instruction's"
                     .into(),
             });
-            fault.address = Some(address);
+            fault.access = Some(what);
             return fault;
         };
         let (name, element) = match (region.target, region.variable) {
@@ -256,7 +255,7 @@ impl Request {
         fault.buffer = Some(name);
         fault.index = Some(region.distance.div_euclid(size.into()));
         fault.diagnostic.help = Some(help);
-        fault.address = Some(address);
+        fault.access = Some(what);
         fault
     }
 }

@@ -10,7 +10,7 @@ use super::context::{At, Context, Faulting, Slice, group_by};
 use crate::base::{host_memory, limits, number};
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::Operand;
-use crate::engine::memory::global::function_at;
+use crate::engine::costs;
 use crate::engine::results::event::Change;
 use crate::engine::results::finding::FindingKind;
 use crate::engine::results::place::Pc;
@@ -146,7 +146,7 @@ impl Block {
             Callee::Direct(id) => vec![(Some(id), lanes)],
             Callee::Indirect => {
                 let pointers = self.read(warp, pc, launch.instruction(pc).reads.len() - 1);
-                group_by(lanes, |lane| function_at(pointers[lane])).collect()
+                group_by(lanes, |lane| launch.addresses.function_at(pointers[lane])).collect()
             }
             Callee::AssertFail => return Err(self.assertion_failed(at, &arguments, context)),
             Callee::Vprintf => {
@@ -241,7 +241,7 @@ impl Block {
         let mut rows = rows(&mut self.file, &self.plan, warp);
         let function = launch.module.function(frame.callee);
         if launch.image.functions[&frame.callee].is_recursive {
-            context.fuel -= 16 * function.registers.len() as i64;
+            context.fuel -= costs::SAVED_REGISTER * function.registers.len() as i64;
             for lane in each(lanes) {
                 let length = stacks[lane].saved.len() + placement.saved.len();
                 host_memory::reserve(&mut stacks[lane].saved, length);
@@ -251,7 +251,7 @@ impl Block {
                 each(lanes).for_each(|lane| stacks[lane].saved.push(values[lane]));
             }
         }
-        context.fuel -= i64::from(function.frame_bytes / 4);
+        context.fuel -= i64::from(function.frame_bytes / costs::FRAME_BYTES_PER_STEP);
         let depth = (frame.start + function.frame_bytes) as usize;
         for lane in each(lanes) {
             host_memory::reserve(&mut stacks[lane].bytes, depth);

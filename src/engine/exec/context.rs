@@ -1,7 +1,5 @@
 //! What a block runs in, and the ways in which its turn can end.
 
-use std::hash::Hasher;
-
 use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
 
 use super::counting::RawCounters;

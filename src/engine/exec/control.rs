@@ -7,6 +7,7 @@ use warpstep_isa::{Action, simd};
 
 use super::context::{At, Context, Faulting, Slice, group_by};
 use crate::engine::compile::image::{Edge, Kind};
+use crate::engine::costs;
 use crate::engine::results::event::Change;
 use crate::engine::results::finding::FindingKind;
 use crate::engine::results::place::{Pc, Thread};
@@ -70,7 +71,7 @@ impl Block {
             return Ok(Slice::Parked);
         }
         context.counters.issued(pc, pc + u32::from(!instruction.is_end()), active);
-        self.charge(warp, site.cost + 4, context);
+        self.charge(warp, site.cost + costs::TERMINATOR, context);
         let guard = self.plan.decoded[pc as usize].guard;
         let lanes = guard.filter(&rows(&mut self.file, &self.plan, warp), active);
         let at = At { warp, pc, lanes, next: launch.image.edge(pc, pc + 1) };
@@ -109,7 +110,16 @@ impl Block {
             Action::ActiveMask => self.write(warp, pc, 0, &[lanes.into(); WARP], lanes),
             Action::Printf => self.printf(at, context)?,
             Action::AsyncCopy => self.async_copy(at, context)?,
-            _ => return self.communicate(at, site.kind, context),
+            Action::Lanes(_)
+            | Action::Copy
+            | Action::Load(_)
+            | Action::Store(_)
+            | Action::Atomic(_)
+            | Action::Fence(_)
+            | Action::AsyncCommit
+            | Action::AsyncWait
+            | Action::Nothing => return self.communicate(at, site.kind, context),
+            Action::Branch => unreachable!("a branch is a terminator of its own kind"),
         }
         Ok(self.follow(warp, at.next, context))
     }

@@ -6,16 +6,12 @@ use super::context::{Context, Faulting, Slice};
 use super::storage::Storage;
 use crate::engine::compile::image::Edge;
 use crate::engine::compile::plan::{BasicBlock, Guard, Op, Plan, Terminator, UNGUARDED, Work};
+use crate::engine::costs;
 use crate::engine::results::finding::Finding;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
 use crate::engine::warp::reconvergence::{Bounds, Wait};
 use crate::engine::warp::state::Warp;
-
-/// The steps after which a warp lets the next one run.
-pub(super) const SLICE: i64 = 2048;
-/// A polling loop counts as spinning this often even if what it reads keeps changing.
-const PATIENCE: u32 = 1024;
 
 impl Guard {
     #[inline(always)]
@@ -119,7 +115,7 @@ impl Block {
         warp: usize,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
-        let end = context.fuel - SLICE;
+        let end = context.fuel - costs::SLICE;
         loop {
             let block = self.index();
             let state = &mut self.warps[warp];
@@ -256,7 +252,7 @@ impl Block {
         let depth =
             paths.diverge(groups, &context.launch.image.sites[pc as usize], &mut context.log);
         context.counters.split(pc, true, depth);
-        context.fuel -= 8;
+        context.fuel -= costs::DIVERGENCE;
         Slice::Ran
     }
 
@@ -267,7 +263,7 @@ impl Block {
         let seen = state.spin.seen.take().unwrap_or_default();
         state.spin.polling_loops = state.spin.polling_loops.wrapping_add(1);
         let repeats = std::mem::replace(&mut state.spin.seen_before, seen) == seen;
-        let spins = repeats || state.spin.polling_loops.is_multiple_of(PATIENCE);
+        let spins = repeats || state.spin.polling_loops.is_multiple_of(costs::POLLS_BEFORE_YIELD);
         if spins && !state.paths.yield_to_others(&mut context.log) {
             Slice::Spinning
         } else {

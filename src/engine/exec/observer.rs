@@ -46,6 +46,43 @@ pub trait Observer {
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()>;
 }
 
+/// Two observers of one run. Neither is offered anything to absorb, as the other may want its steps.
+pub struct Both<'a>(pub [&'a mut dyn Observer; 2]);
+
+impl Both<'_> {
+    /// Tells each that watches the block. Either can abandon the launch.
+    fn tell(
+        &mut self,
+        block: &Block,
+        mut event: impl FnMut(&mut dyn Observer) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let mut watching = self.0.iter_mut().filter(|observer| observer.watches(block.index()));
+        watching.try_for_each(|observer| event(*observer))
+    }
+}
+
+impl Observer for Both<'_> {
+    fn watches(&self, block: u64) -> bool {
+        self.0.iter().any(|observer| observer.watches(block))
+    }
+
+    fn cost(&self) -> u64 {
+        self.0.iter().map(|observer| observer.cost()).sum()
+    }
+
+    fn tolerates_bad_accesses(&self) -> bool {
+        self.0.iter().any(|observer| observer.tolerates_bad_accesses())
+    }
+
+    fn before(&mut self, scene: &Scene<'_>) -> ControlFlow<()> {
+        self.tell(scene.block, |observer| observer.before(scene))
+    }
+
+    fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
+        self.tell(step.block, |observer| observer.step(step))
+    }
+}
+
 /// What a warp has around it between two instructions.
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {

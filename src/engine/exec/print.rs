@@ -9,14 +9,13 @@ use super::context::{At, Context, Faulting};
 use super::storage::Storage;
 use crate::base::format::{Argument, Format};
 use crate::base::number;
+use crate::engine::costs;
 use crate::engine::memory::address::Addresses;
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::finding::{Finding, FindingKind};
 use crate::engine::warp::block::Block;
 use crate::ir::Detail;
 
-/// The steps that printing takes, beside one for each byte.
-const LINE_COST: i64 = 400;
 const LONGEST_STRING: usize = 1 << 16;
 
 impl Block {
@@ -44,7 +43,7 @@ impl Block {
         let group = group.ok_or_else(|| request.explain(address, thread, map))?;
         let mut data = [0; 8 * WARP];
         storage.load(&group, &mut data[..bytes * WARP], Order::default(), context);
-        context.fuel -= 16;
+        context.fuel -= costs::PRINTF_READ;
         Ok(number::from_bytes(&data[lane * bytes..][..bytes]))
     }
 
@@ -105,7 +104,7 @@ impl Block {
             context.output.truncate(before);
             return Err(self.bad_format(at, lane, why, context));
         }
-        context.fuel -= LINE_COST + (context.output.len() - before) as i64;
+        context.fuel -= costs::PRINTF + (context.output.len() - before) as i64;
         Ok(())
     }
 

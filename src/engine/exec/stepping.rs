@@ -3,10 +3,10 @@
 use warpstep_isa::lanes::{Mask, Rows};
 
 use super::context::{Context, Faulting, Pause, Slice};
-use super::inner_loop::SLICE;
 use super::observer::{Observer, Scene, Step};
 use crate::engine::compile::image::Kind;
 use crate::engine::compile::plan::{Terminator, Work};
+use crate::engine::costs;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
 use crate::engine::warp::reconvergence::Path;
@@ -24,7 +24,7 @@ impl Block {
         warp: usize,
         context: &mut Context<'_, '_>,
     ) -> Result<Slice, Pause> {
-        let end = context.fuel - SLICE;
+        let end = context.fuel - costs::SLICE;
         let plan = context.launch.plan(true);
         while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
             let run = &plan.basic_blocks[path.pc as usize];

@@ -5,6 +5,7 @@ use warpstep_isa::{Order, Space};
 
 use super::addressing::{Group, Request};
 use super::context::{Context, Faulting, reach};
+use crate::engine::costs;
 use crate::engine::memory::address::Addresses;
 use crate::engine::memory::coalesce;
 use crate::engine::results::event::{Access, AccessKind, Target};
@@ -110,7 +111,7 @@ impl Storage<'_> {
             all.lanes |= group.lanes;
         }
         shared.inspect(|all| count(request, site, all, context));
-        context.fuel -= 16 * groups.len() as i64;
+        context.fuel -= costs::ARRAY_REACHED * groups.len() as i64;
         Ok(groups)
     }
 

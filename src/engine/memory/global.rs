@@ -25,6 +25,7 @@ const HOST_GUARD: u64 = 8 << 20;
 /// More would reach the addresses of functions and of other spaces.
 const MOST_BUFFERS: usize = 1 << 22;
 const FIRST_FUNCTION: u64 = 0x6f << 56;
+const FUNCTION_BYTES: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Buffer {
@@ -67,8 +68,8 @@ impl DerefMut for Bytes {
 #[derive(Clone, Default)]
 pub struct Memory {
     pub buffers: Vec<Buffer>,
-    /// For each of the module's global and const variables: its buffer and its address.
-    variables: Vec<Option<(BufferId, u64)>>,
+    /// How many functions the modules so far have.
+    functions: u64,
     /// The buffer in each slot of const space.
     constants: Vec<BufferId>,
     /// The buffers in the host range, with their addresses. Both ascend.
@@ -93,30 +94,47 @@ pub fn short_slot(address: u32) -> (usize, i32) {
     (((address >> SHORT_SLOT_BITS) as usize).wrapping_sub(1), offset)
 }
 
-pub fn function_address(id: FunctionId) -> u64 {
-    FIRST_FUNCTION + u64::from(id.0) * 16
+/// Where one module's variables and functions are.
+#[derive(Clone, Default)]
+pub struct ModuleAddresses {
+    /// For each global and const variable: its buffer, and its address in its own space.
+    variables: Vec<Option<(BufferId, u64)>>,
+    first_function: u64,
 }
 
-pub fn function_at(address: u64) -> Option<FunctionId> {
-    let offset = address.checked_sub(FIRST_FUNCTION).filter(|offset| offset % 16 == 0)?;
-    u32::try_from(offset / 16).ok().map(FunctionId)
+impl ModuleAddresses {
+    pub fn buffer(&self, id: VariableId) -> Option<BufferId> {
+        self.variables[id.index()].map(|(buffer, _)| buffer)
+    }
+
+    pub fn variable(&self, id: VariableId) -> Option<u64> {
+        self.variables[id.index()].map(|(_, address)| address)
+    }
+
+    pub fn function(&self, id: FunctionId) -> u64 {
+        self.first_function + u64::from(id.0) * FUNCTION_BYTES
+    }
+
+    /// The inverse of [`Self::function`]. The module may have no such function.
+    pub fn function_at(&self, address: u64) -> Option<FunctionId> {
+        let offset = address.checked_sub(self.first_function)?;
+        let index = offset.is_multiple_of(FUNCTION_BYTES).then_some(offset / FUNCTION_BYTES)?;
+        u32::try_from(index).ok().map(FunctionId)
+    }
 }
 
 impl Memory {
-    /// Memory that holds the module's variables, initialised.
-    pub fn new(module: &Module) -> Fallible<Self> {
-        let mut memory = Self::default();
-        memory.add_variables(module, &|_| false)?;
-        Ok(memory)
-    }
-
-    /// The same for memory that has only buffers so far.
-    pub fn add_variables(
+    /// Gives a module's variables their initial values, and its functions their addresses.
+    pub fn add_module(
         &mut self,
         module: &Module,
         is_in_host_range: &dyn Fn(VariableId) -> bool,
-    ) -> Fallible<()> {
-        self.variables = vec![None; module.variables.len()];
+    ) -> Fallible<ModuleAddresses> {
+        let mut addresses = ModuleAddresses {
+            variables: vec![None; module.variables.len()],
+            first_function: FIRST_FUNCTION + self.functions * FUNCTION_BYTES,
+        };
+        self.functions += module.functions.len() as u64;
         for (index, variable) in module.variables.iter().enumerate() {
             let (Space::Global | Space::Const, Some(size)) = (variable.space, variable.bytes)
             else {
@@ -142,19 +160,20 @@ impl Memory {
                 address = short_address(self.constants.len(), 0).into();
                 self.constants.push(id);
             }
-            self.variables[index] = Some((id, address));
+            addresses.variables[index] = Some((id, address));
         }
-        self.relocate(module)
+        self.relocate(module, &addresses)?;
+        Ok(addresses)
     }
 
-    fn relocate(&mut self, module: &Module) -> Fallible<()> {
+    fn relocate(&mut self, module: &Module, addresses: &ModuleAddresses) -> Fallible<()> {
         for (index, variable) in module.variables.iter().enumerate() {
-            let Some((buffer, _)) = self.variables[index] else { continue };
+            let Some((buffer, _)) = addresses.variables[index] else { continue };
             for relocation in &variable.relocations {
                 let address = match relocation.target {
-                    Value::Function(id) => Some(function_address(id)),
+                    Value::Function(id) => Some(addresses.function(id)),
                     Value::Variable { id, offset, generic } => {
-                        self.variable_address(id).map(|address| {
+                        addresses.variable(id).map(|address| {
                             let window =
                                 if generic { module.variable(id).space.window() } else { 0 };
                             (window + address).wrapping_add_signed(offset)
@@ -195,8 +214,8 @@ impl Memory {
     /// The contents for a new buffer, if the limits and the host have room.
     pub fn zeroed(&self, bytes: u64) -> Result<Vec<u8>, String> {
         self.admits(bytes)?;
-        bytemuck::try_zeroed_vec(bytes as usize)
-            .map_err(|()| format!("out of memory: the host has no room for {bytes} bytes"))
+        let zeros = usize::try_from(bytes).ok().and_then(|n| bytemuck::try_zeroed_vec(n).ok());
+        zeros.ok_or_else(|| format!("out of memory: the host has no room for {bytes} bytes"))
     }
 
     pub fn allocate(&mut self, buffer: Buffer) -> Result<BufferId, String> {
@@ -267,14 +286,5 @@ impl Memory {
     pub fn locate_constant(&self, address: u32) -> Option<(BufferId, i64)> {
         let (slot, offset) = short_slot(address);
         Some((*self.constants.get(slot)?, offset.into()))
-    }
-
-    pub fn variable_buffer(&self, id: VariableId) -> Option<BufferId> {
-        self.variables[id.index()].map(|(buffer, _)| buffer)
-    }
-
-    /// The address of a global or const variable, in its own space.
-    pub fn variable_address(&self, id: VariableId) -> Option<u64> {
-        self.variables[id.index()].map(|(_, address)| address)
     }
 }

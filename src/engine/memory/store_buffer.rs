@@ -7,13 +7,12 @@ use warpstep_isa::{Update, simd};
 
 use super::global::Memory;
 use crate::base::number;
+use crate::engine::costs;
 use crate::engine::results::event::BufferId;
 
 const LINE: usize = 128;
 /// A commit asks the host's cache for the target of a record this much later.
 const AHEAD: usize = 12;
-/// What a record counts for in a log's weight, beside its data.
-const RECORD_WEIGHT: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Record {
@@ -69,12 +68,12 @@ impl StoreBuffer {
     /// About how many bytes it takes.
     #[inline(always)]
     pub fn weight(&self) -> i64 {
-        (self.records.len() * RECORD_WEIGHT + self.data.len()) as i64
+        (self.records.len() * costs::STORE_RECORD + self.data.len()) as i64
     }
 
     /// About how many of its bytes are in long stores.
     pub(in crate::engine) fn bulk_bytes(&self) -> usize {
-        self.data.len().saturating_sub(self.records.len() * RECORD_WEIGHT)
+        self.data.len().saturating_sub(self.records.len() * costs::STORE_RECORD)
     }
 
     pub fn clear(&mut self) {

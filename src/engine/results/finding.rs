@@ -97,11 +97,24 @@ pub struct Finding {
     pub index: Option<i64>,
     /// How often it happened on these lines.
     pub count: u64,
-    /// Of a bad access.
     #[serde(skip)]
-    pub(crate) address: Option<u64>,
+    pub(crate) access: Option<BadAccess>,
     #[serde(flatten, serialize_with = "explanation")]
     pub(crate) diagnostic: Box<Diagnostic>,
+}
+
+/// The access that a finding is about. It prints as `4-byte load`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct BadAccess {
+    pub address: u64,
+    pub bytes: u32,
+    pub verb: &'static str,
+}
+
+impl std::fmt::Display for BadAccess {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}-byte {}", self.bytes, self.verb)
+    }
 }
 
 fn explanation<S: serde::Serializer>(of: &Diagnostic, to: S) -> Result<S::Ok, S::Error> {
@@ -109,6 +122,16 @@ fn explanation<S: serde::Serializer>(of: &Diagnostic, to: S) -> Result<S::Ok, S:
 }
 
 impl Finding {
+    /// What to try.
+    pub fn help(&self) -> Option<&str> {
+        self.diagnostic.help.as_deref()
+    }
+
+    /// More facts about it.
+    pub fn notes(&self) -> &[String] {
+        &self.diagnostic.notes
+    }
+
     /// A finding at the diagnostic's first label.
     pub(crate) fn new(
         kind: FindingKind,
@@ -130,7 +153,7 @@ impl Finding {
             buffer: None,
             index: None,
             count: 1,
-            address: None,
+            access: None,
             diagnostic,
         }
     }

@@ -4,18 +4,17 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::Mutex;
 
-use rayon::prelude::*;
-
 use super::commit::commit;
 use super::outcome::{OnProgress, Outcome, Progress};
 use super::pool::{Jobs, WARPS_WORTH_SHARING, WORTH_SHARING};
-use super::sm::{PARALLEL_FUEL, Phase, Sm, Worker};
-use super::spinning::{ROUND_COST, SpinWatchdog, explain_stall};
+use super::sm::{Phase, Sm, Worker};
+use super::spinning::{SpinWatchdog, explain_stall};
 use super::watchdog::Watchdog;
 use super::work::Surcharges;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::{host_memory, limits};
 use crate::engine::compile::launch::Launch;
+use crate::engine::costs;
 use crate::engine::exec::context::Pause;
 use crate::engine::exec::counting::Profile;
 use crate::engine::exec::deadlock::whereabouts;
@@ -26,11 +25,6 @@ use crate::engine::results::event::BufferId;
 use crate::engine::results::finding::{Finding, FindingKind};
 use crate::engine::warp::block::Block;
 
-/// Resident blocks are held to this, unless they wait for blocks that have not started.
-const RESIDENT_BYTES: usize = 24 << 20;
-const MOST_RESIDENT_BYTES: usize = 1 << 30;
-/// As many blocks as an H200 holds at once.
-const MOST_RESIDENT_BLOCKS: usize = 132 * 32;
 /// Adding up the surcharges takes time, so it is done only once in this many steps.
 const SURCHARGE_INTERVAL: u64 = 1 << 19;
 
@@ -102,12 +96,12 @@ impl Grid {
         // A batch should fill most of a turn. Parked blocks may be waiting for their neighbours,
         // which should then run beside them rather than queue behind them.
         let fitting =
-            (self.finished - finished_before) * PARALLEL_FUEL as u64 * 3 / 4 / steps.max(1);
+            (self.finished - finished_before) * costs::PARALLEL_FUEL as u64 * 3 / 4 / steps.max(1);
         self.batch = if parked.contains(&true) { 1 } else { fitting };
         if parked.contains(&true) && self.is_running() {
             wrote |= self.serial_phase(launch, memory, jobs, observer, &parked);
         }
-        self.steps += ROUND_COST * self.running().count() as u64;
+        self.steps += costs::ROUND * self.running().count() as u64;
         let cost = self.steps - steps_before + self.watching - watching_before;
         self.cost_since_finish += cost;
         // Logs, output and an observer's notes grow by about a byte a step.
@@ -136,7 +130,17 @@ impl Grid {
 
     pub fn outcome(self, launch: &Launch) -> Outcome {
         let profile = Profile::new(launch, self.workers.iter().map(|worker| &worker.counters));
-        Outcome { profile, output: self.output, fault: self.fault, abandoned: self.abandoned }
+        Outcome {
+            profile,
+            output: self.output,
+            fault: self.fault,
+            abandoned: self.abandoned,
+            written: self.written,
+        }
+    }
+
+    pub fn finished_blocks(&self) -> u64 {
+        self.finished
     }
 
     pub fn fault(&self) -> Option<&Finding> {
@@ -214,8 +218,8 @@ impl Grid {
     /// changes nothing.
     pub fn place(&mut self, launch: &Launch) {
         if self.sms.is_empty() {
-            let count = (RESIDENT_BYTES / launch.block_footprint(false)).clamp(2, limits::SMS);
-            self.sms.resize_with(count.min(launch.blocks() as usize), Sm::default);
+            let count = (costs::RESIDENT_SIZE / launch.block_size).clamp(2, limits::SMS as u64);
+            self.sms.resize_with(count.min(launch.blocks()) as usize, Sm::default);
             self.unplaced.push_back(0..launch.blocks());
         }
         let even_share = (launch.blocks() - self.finished).div_ceil(self.sms.len() as u64);
@@ -299,7 +303,7 @@ impl Grid {
             sm.take_turn(launch, memory, &mut worker, &mut writes, observer.as_deref_mut(), phase);
             if matches!(sm.turn.pause, Some(Pause::Fault(_) | Pause::Abandoned)) {
                 break;
-            } else if writes.weight() > PARALLEL_FUEL {
+            } else if writes.weight() > costs::PARALLEL_FUEL {
                 wrote |= commit([&mut writes], memory, jobs, &mut self.written);
                 worker.forwarding.clear();
             }
@@ -351,13 +355,14 @@ impl Grid {
         let mut resident: Vec<_> =
             self.sms.iter_mut().filter_map(|sm| sm.resident.as_mut()).collect();
         let is_polling = self.spinning.observe(&mut resident, wrote);
-        let room = (MOST_RESIDENT_BYTES / launch.block_footprint(false)).min(MOST_RESIDENT_BLOCKS);
-        let waiting = (launch.blocks() - self.finished) as usize - resident.len();
+        let room = (costs::MOST_RESIDENT_SIZE / launch.block_size).min(costs::MOST_RESIDENT_BLOCKS)
+            as usize;
+        let waiting = launch.blocks() - self.finished - resident.len() as u64;
         if is_polling && waiting > 0 && sms < room {
             let queued = self.sms.iter_mut().map(|sm| std::mem::take(&mut sm.queue));
             self.unplaced.extend(queued.filter(|queue| !queue.is_empty()));
             self.unplaced.make_contiguous().sort_by_key(|blocks| blocks.start);
-            self.sms.resize_with(room.min(sms + waiting.min(sms)), Sm::default);
+            self.sms.resize_with(room.min(sms + waiting.min(sms as u64) as usize), Sm::default);
         } else if self.spinning.is_hopeless(launch) {
             self.give_up(launch);
         }
@@ -365,7 +370,7 @@ impl Grid {
 
     /// Without `--max-steps`, a launch runs for as long as the watchdog sees progress.
     fn watch_progress(&mut self, launch: &Launch, steps_before: u64) {
-        let mut work = self.round_work + ROUND_COST * self.running().count() as u64;
+        let mut work = self.round_work + costs::ROUND * self.running().count() as u64;
         if self.steps / SURCHARGE_INTERVAL > steps_before / SURCHARGE_INTERVAL {
             let surcharges = self.surcharges.get_or_insert_with(|| Surcharges::new(launch));
             let total = self.workers.iter().map(|it| surcharges.total(launch, &it.counters)).sum();

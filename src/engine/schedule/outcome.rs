@@ -1,10 +1,9 @@
 //! How far a launch has got, and how it ended.
 
-use rayon::prelude::*;
-
 use crate::base::diagnostic::Diagnostic;
 use crate::engine::compile::launch::Launch;
 use crate::engine::exec::counting::Profile;
+use crate::engine::results::event::BufferId;
 use crate::engine::results::finding::{Finding, FindingKind};
 
 /// How a launch ended.
@@ -15,6 +14,8 @@ pub struct Outcome {
     pub fault: Option<Finding>,
     /// Whether the observer abandoned it.
     pub abandoned: bool,
+    /// The buffers that it wrote to.
+    pub written: std::collections::BTreeSet<BufferId>,
 }
 
 impl Outcome {

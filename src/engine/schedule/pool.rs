@@ -1,5 +1,7 @@
 //! The host threads. They change how soon a round is done, and never what it does.
 
+use std::sync::{Arc, OnceLock};
+
 use rayon::prelude::*;
 
 use crate::base::limits;
@@ -10,10 +12,11 @@ pub const WORTH_SHARING: u64 = 1 << 15;
 /// The same for a first round, whose work is not known.
 pub const WARPS_WORTH_SHARING: u64 = 128;
 
-/// Host threads to run launches on.
+/// Host threads to run launches on. A clone has the same threads.
+#[derive(Clone)]
 pub struct Jobs {
     pub(super) count: usize,
-    pool: std::sync::OnceLock<Option<rayon::ThreadPool>>,
+    pool: Arc<OnceLock<Option<rayon::ThreadPool>>>,
 }
 
 impl Jobs {

@@ -2,22 +2,15 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::work::Logged;
 use crate::engine::compile::launch::Launch;
+use crate::engine::costs;
 use crate::engine::exec::context::{Context, Pause, Sector};
 use crate::engine::exec::counting::RawCounters;
 use crate::engine::exec::observer::Observer;
 use crate::engine::memory::global::Memory;
 use crate::engine::memory::store_buffer::{StoreBuffer, StoreForwarding};
 use crate::engine::warp::block::Block;
-
-/// The steps that one SM takes in the parallel phase of a round.
-pub const PARALLEL_FUEL: i64 = 1 << 16;
-
-/// The steps that one parked block takes in the serial phase.
-pub const SERIAL_FUEL: i64 = 1 << 14;
 
 #[derive(Clone, Default)]
 pub struct Sm {
@@ -80,7 +73,7 @@ impl Sm {
         Phase { is_serial: serial, lists_sectors }: Phase,
     ) {
         let Worker { counters, forwarding, spare } = worker;
-        let fuel = if serial { SERIAL_FUEL } else { PARALLEL_FUEL };
+        let fuel = if serial { costs::SERIAL_FUEL } else { costs::PARALLEL_FUEL };
         let logged_before = Logged::new(writes, forwarding);
         let mut context = Context::new(launch, memory, writes, forwarding, counters, observer);
         context.fuel = fuel;

@@ -4,12 +4,11 @@ use crate::base::diagnostic::plural;
 use crate::base::limits;
 use crate::engine::compile::config::Reconvergence;
 use crate::engine::compile::launch::Launch;
+use crate::engine::costs;
 use crate::engine::exec::deadlock::{TRY_INDEPENDENT, stuck_finding};
 use crate::engine::results::finding::{Finding, FindingKind};
 use crate::engine::warp::block::Block;
 
-/// What a round costs for each resident block, however little the block did.
-pub const ROUND_COST: u64 = 100;
 /// Lanes that only try a lock, while nothing changes, are given this share of the steps.
 const LOCK_SHARE: u64 = 64;
 /// Blocks that have only polled for this long are taken to be waiting for other blocks.
@@ -35,7 +34,7 @@ impl SpinWatchdog {
 
     /// Takes note of a round in which no block finished, and says whether the blocks only poll.
     pub fn observe(&mut self, blocks: &mut [&mut Block], mut wrote: bool) -> bool {
-        self.add_steps(ROUND_COST * blocks.len() as u64);
+        self.add_steps(costs::ROUND * blocks.len() as u64);
         blocks.iter_mut().for_each(|block| wrote |= std::mem::take(&mut block.shared.was_written));
         self.all_poll = true;
         self.all_want_locks = true;

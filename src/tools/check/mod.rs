@@ -14,17 +14,18 @@ use std::ops::{ControlFlow, Range};
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
+use crate::device::{Execution, Executor};
+use crate::engine;
 use crate::engine::{
-    self, Block, BufferId, Finding, Grid, Jobs, Launch, Memory, Observer, OnProgress, Pc,
+    Block, Both, BufferId, Finding, Grid, Jobs, Launch, Memory, Observer, OnProgress, Pc,
     Rehearsal, Step,
 };
-use crate::runner::{Execution, Executor};
 use findings::Findings;
 
 /// Checks a session's launches. It remembers which global bytes the earlier ones wrote.
 #[derive(Clone, Default)]
 pub struct Checker {
-    pub written: shadow::Written,
+    written: shadow::Written,
 }
 
 impl Executor for Checker {
@@ -45,10 +46,36 @@ impl Executor for Checker {
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
+        self.check(launch, memory, jobs, None, progress)
+    }
+}
+
+impl Checker {
+    /// Drops what it knows of a buffer that has been freed.
+    pub fn forget(&mut self, buffer: BufferId) {
+        self.written.forget(buffer);
+    }
+
+    /// Checks a launch, which an `other` observer may watch too.
+    pub fn check(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        other: Option<&mut dyn Observer>,
+        progress: &mut OnProgress<'_>,
+    ) -> Execution {
         let (read_only, rehearsal) = rehearse(launch, memory, jobs, usize::MAX, progress);
-        let mut watch = Watch::new(launch, &mut self.written, read_only);
-        let mut outcome = engine::observe(launch, memory, jobs, &mut watch, rehearsal, progress);
-        let mut findings = watch.finish();
+        let mut watch = Watch::new(launch, std::mem::take(self), read_only);
+        let mut outcome = match other {
+            Some(other) => {
+                let both = &mut Both([&mut watch, other]);
+                engine::observe(launch, memory, jobs, both, rehearsal, progress)
+            }
+            None => engine::observe(launch, memory, jobs, &mut watch, rehearsal, progress),
+        };
+        let (mut findings, checker) = watch.finish();
+        *self = checker;
         // A launch that goes on and on after a bad access ends with that access as its fault.
         if let Some(fault) = &mut outcome.fault
             && let Some(at) = findings
@@ -83,9 +110,9 @@ pub fn rehearse(
 }
 
 /// The checks of one launch. Whatever came before a launch is ordered before all of it.
-pub struct Watch<'a> {
+pub struct Watch {
     races: races::Races,
-    undefined: undefined::Undefined<'a>,
+    undefined: undefined::Undefined,
     findings: Findings,
     /// The blocks that have started and not finished.
     blocks: FxHashMap<u64, BlockState>,
@@ -97,8 +124,8 @@ struct BlockState {
     sync: sync::BlockSync,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(launch: &Launch, written: &'a mut shadow::Written, read_only: Vec<bool>) -> Self {
+impl Watch {
+    pub fn new(launch: &Launch, Checker { written }: Checker, read_only: Vec<bool>) -> Self {
         Self {
             races: races::Races::new(launch, read_only),
             undefined: undefined::Undefined::new(launch, written),
@@ -112,12 +139,13 @@ impl<'a> Watch<'a> {
         self.findings.iter()
     }
 
-    pub fn finish(self) -> Vec<Finding> {
-        self.findings.finish()
+    /// The findings, and the checker for the next launch.
+    pub fn finish(self) -> (Vec<Finding>, Checker) {
+        (self.findings.finish(), Checker { written: self.undefined.written })
     }
 }
 
-impl Observer for Watch<'_> {
+impl Observer for Watch {
     fn cost(&self) -> u64 {
         100
     }

@@ -17,6 +17,10 @@ pub const UNWRITTEN: Origin = u32::MAX - 1;
 pub struct Written(FxHashMap<BufferId, Vec<bool>>);
 
 impl Written {
+    pub fn forget(&mut self, id: BufferId) {
+        self.0.remove(&id);
+    }
+
     /// `None` for a buffer that is defined throughout.
     pub fn bytes(&mut self, memory: &Memory, id: BufferId) -> Option<&mut [bool]> {
         let buffer = Some(memory.buffer(id)).filter(|buffer| !buffer.initialized)?;

@@ -4,12 +4,12 @@ use warpstep_isa::lanes::{WARP, each};
 use warpstep_isa::{Special, Type};
 
 use super::breakpoints::{Breakpoint, Catch};
-use super::command::{self, Command, Verb};
+use super::command::{Command, Verb};
 use super::motion::Miss;
-use super::panes::{self, Pane};
+use super::panes::Pane;
 use super::replay::{Direction, Event};
-use super::values::{self, Array, Register};
-use super::{Debugger, Patience, Reply};
+use super::values::{Array, Register};
+use super::{Debugger, Patience, Reply, command, panes, values};
 use crate::base::number::{element_type, show};
 use crate::engine::{Block, Thread};
 
@@ -32,7 +32,7 @@ fn parse_type(name: &str) -> Result<Option<Type>, String> {
     }
 }
 
-impl Debugger<'_> {
+impl Debugger {
     pub(super) fn inspect(
         &mut self,
         Command { verb, format, rest }: Command<'_>,
@@ -232,7 +232,7 @@ impl Debugger<'_> {
 
     fn who(&mut self, text: &str, patience: &mut Patience<'_>) -> Result<String, String> {
         let catch = self.watched(text)?;
-        let launch = self.launch();
+        let launch = &*self.replay.launch.clone();
         let own_lane = self.lane;
         let only = match catch {
             Catch::Element { block, .. } => block,
@@ -329,7 +329,7 @@ impl Debugger<'_> {
             [vec![format!("{label}{:>2}:", start + 8 * row)], cells.to_vec()].concat()
         };
         let rows =
-            crate::tools::show::align(&cells.chunks(8).enumerate().map(row).collect::<Vec<_>>());
+            crate::base::show::align(&cells.chunks(8).enumerate().map(row).collect::<Vec<_>>());
         Ok(format!("{text} =\n{}", rows.join("\n")))
     }
 }
@@ -359,7 +359,7 @@ fn screen(text: &str) -> Result<Reply, String> {
     Ok(Reply::Screen { size: size.unwrap_or((80, 24)), file: file.map(str::to_owned) })
 }
 
-impl Debugger<'_> {
+impl Debugger {
     /// The command that looks at a neighbouring `lane`, `warp` or `block`.
     pub fn neighbour_command(&self, what: &str, is_next: bool) -> String {
         let (here, count) = match what {

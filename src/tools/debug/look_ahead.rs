@@ -12,17 +12,17 @@ use crate::tools::check::{Checker, Watch, rehearse};
 /// A rehearsal cannot be interrupted, so it is held to a second or two.
 const REHEARSED_ROUNDS: usize = 100;
 
-pub struct LookAhead<'a> {
+pub struct LookAhead {
     /// `None` once it has ended.
     run: Option<(Grid, Memory)>,
-    notes: Notes<'a>,
+    notes: Notes,
     rehearsal: Rehearsal,
     /// Whether it was cut short, as it is in a launch that never ends.
     pub gave_up: bool,
 }
 
-struct Notes<'a> {
-    watch: Watch<'a>,
+struct Notes {
+    watch: Watch,
     round: usize,
     /// By block, in this round.
     steps: FxHashMap<u64, u32>,
@@ -30,7 +30,7 @@ struct Notes<'a> {
     found: Vec<(Position, Finding)>,
 }
 
-impl Observer for Notes<'_> {
+impl Observer for Notes {
     fn cost(&self) -> u64 {
         self.watch.cost()
     }
@@ -53,10 +53,10 @@ impl Observer for Notes<'_> {
     }
 }
 
-impl<'a> LookAhead<'a> {
-    pub fn new(launch: &Launch, memory: &Memory, jobs: &Jobs, checker: &'a mut Checker) -> Self {
+impl LookAhead {
+    pub fn new(launch: &Launch, memory: &Memory, jobs: &Jobs, checker: Checker) -> Self {
         let (read_only, rehearsal) = rehearse(launch, memory, jobs, REHEARSED_ROUNDS, &mut |_| {});
-        let watch = Watch::new(launch, &mut checker.written, read_only);
+        let watch = Watch::new(launch, checker, read_only);
         let notes = Notes { watch, round: 0, steps: FxHashMap::default(), found: Vec::new() };
         Self { run: Some((Grid::default(), memory.clone())), notes, rehearsal, gave_up: false }
     }
@@ -81,7 +81,7 @@ impl<'a> LookAhead<'a> {
         &self.notes.found
     }
 
-    pub fn finish(self) -> Vec<Finding> {
+    pub fn finish(self) -> (Vec<Finding>, Checker) {
         self.notes.watch.finish()
     }
 }

@@ -7,15 +7,23 @@ mod look_ahead;
 mod motion;
 mod panes;
 mod replay;
+#[cfg(feature = "cli")]
 pub mod screen;
 mod state;
 mod values;
+
+use std::sync::Arc;
 
 use warpstep_isa::Type;
 use warpstep_isa::lanes::{WARP, each};
 
 use super::check::Checker;
-use crate::engine::{Finding, Jobs, Launch, Memory, Outcome, Path};
+use crate::engine::Finding;
+use crate::engine::Jobs;
+use crate::engine::Launch;
+use crate::engine::Memory;
+use crate::engine::Outcome;
+use crate::engine::Path;
 use breakpoints::{Breakpoint, Catch};
 use command::{Command, Motion, Verb};
 use look_ahead::LookAhead;
@@ -64,13 +72,12 @@ pub enum Reply {
     Quit,
 }
 
-pub struct Debugger<'a> {
-    replay: Replay<'a>,
-    jobs: &'a Jobs,
+pub struct Debugger {
+    replay: Replay,
     /// Until the look-ahead takes it.
-    checker: Option<&'a mut Checker>,
-    look_ahead: Option<LookAhead<'a>>,
-    settings: &'a mut Settings,
+    checker: Option<Checker>,
+    look_ahead: Option<LookAhead>,
+    settings: Settings,
     position: Position,
     state: State,
     warp: usize,
@@ -84,14 +91,14 @@ pub struct Debugger<'a> {
     cursor: i64,
 }
 
-impl<'a> Debugger<'a> {
-    /// The kernel must be [inspectable](Kernel::inspectable).
+impl Debugger {
+    /// It explores the launch on a copy of the memory, and borrows nothing.
     pub fn new(
-        launch: &'a Launch,
+        launch: &Launch,
         memory: &Memory,
-        jobs: &'a Jobs,
-        checker: Option<&'a mut Checker>,
-        settings: &'a mut Settings,
+        jobs: &Jobs,
+        checker: Option<Checker>,
+        mut settings: Settings,
     ) -> Self {
         // The others name a block or a warp of an earlier launch.
         settings.breakpoints.retain(|breakpoint| {
@@ -101,8 +108,7 @@ impl<'a> Debugger<'a> {
             )
         });
         let mut debugger = Self {
-            replay: Replay::new(launch, memory.clone(), jobs),
-            jobs,
+            replay: Replay::new(Arc::new(launch.inspectable()), memory.clone(), jobs.clone()),
             checker,
             look_ahead: None,
             settings,
@@ -125,20 +131,17 @@ impl<'a> Debugger<'a> {
     /// Has the checker go one round nearer to this one. Says whether it had any to go.
     fn check_up_to(&mut self, round: usize) -> bool {
         if let Some(checker) = self.checker.take() {
-            self.look_ahead = Some(LookAhead::new(
-                self.launch(),
-                &self.replay.checkpoint(0).memory,
-                self.jobs,
-                checker,
-            ));
+            let start = self.replay.checkpoint(0);
+            self.look_ahead =
+                Some(LookAhead::new(self.launch(), &start.memory, &self.replay.jobs, checker));
         }
-        self.look_ahead
-            .as_mut()
-            .is_some_and(|look_ahead| look_ahead.approach(round, self.replay.launch, self.jobs))
+        self.look_ahead.as_mut().is_some_and(|look_ahead| {
+            look_ahead.approach(round, &self.replay.launch, &self.replay.jobs)
+        })
     }
 
-    fn launch(&self) -> &'a Launch {
-        self.replay.launch
+    pub fn launch(&self) -> &Launch {
+        &self.replay.launch
     }
 
     pub fn title(&self) -> String {
@@ -152,7 +155,7 @@ impl<'a> Debugger<'a> {
         self.state.fault.clone()
     }
 
-    fn is_at_end(&self) -> bool {
+    pub fn is_at_end(&self) -> bool {
         self.position == Position::END
     }
 
@@ -162,12 +165,18 @@ impl<'a> Debugger<'a> {
         Some((end.grid.clone().outcome(self.launch()), end.memory.clone()))
     }
 
-    /// What the checker has found so far, and whether it kept up.
-    pub fn finish(mut self) -> (Vec<Finding>, bool) {
+    /// What the checker has found so far, the checker if it kept up, and the user's settings.
+    pub fn finish(mut self) -> (Vec<Finding>, Option<Checker>, Settings) {
         while self.is_at_end() && self.check_up_to(usize::MAX) {}
-        let Some(look_ahead) = self.look_ahead else { return (Vec::new(), false) };
+        let Some(look_ahead) = self.look_ahead else { return (Vec::new(), None, self.settings) };
         let kept_up = !look_ahead.gave_up;
-        (look_ahead.finish(), kept_up)
+        let (findings, checker) = look_ahead.finish();
+        (findings, kept_up.then_some(checker), self.settings)
+    }
+
+    /// The current block's linear index, the current warp, and its next instruction and lanes.
+    pub fn current(&self) -> Option<(u64, usize, &Path)> {
+        Some((self.state.block.as_ref()?.index(), self.warp, self.path()?))
     }
 
     /// The current warp's lanes that run next, or wait to.

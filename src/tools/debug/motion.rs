@@ -3,8 +3,8 @@
 use warpstep_isa::Action;
 
 use super::command::Motion;
-use super::replay::Direction::{self, Backward, Forward};
-use super::replay::{Event, Position, Test};
+use super::replay::Direction::{Backward, Forward};
+use super::replay::{Direction, Event, Position, Test};
 use super::{Debugger, Patience};
 use crate::engine::{Change, Path, Scene, Stage};
 
@@ -37,7 +37,7 @@ fn is_fault(event: Event<'_>) -> bool {
     matches!(event, Event::After(step) if step.fault.is_some())
 }
 
-impl Debugger<'_> {
+impl Debugger {
     /// The nearest event beyond `from` that passes the test, in `only` one block or in any.
     pub(super) fn find(
         &mut self,
@@ -139,7 +139,7 @@ impl Debugger<'_> {
         depth: usize,
         patience: &mut Patience<'_>,
     ) -> Found {
-        let launch = self.launch();
+        let launch = &*self.replay.launch.clone();
         let from = self.position;
         let line = |path: &Path| launch.instruction(path.pc).origin.filter(|_| by_line);
         let shown = self.settings.origins.iter().map(Option::is_some).collect::<Vec<_>>();
@@ -208,7 +208,7 @@ impl Debugger<'_> {
         direction: Direction,
         patience: &mut Patience<'_>,
     ) -> Found {
-        let launch = self.launch();
+        let launch = &*self.replay.launch.clone();
         let warp = self.warp;
         let by_line = self.settings.by_origin;
         let (depth, lanes) = self.path().map_or((0, 0), |path| (path.calls.len(), path.lanes));

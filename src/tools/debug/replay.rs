@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -102,25 +102,25 @@ impl Observer for Probe<'_, '_> {
     }
 }
 
-pub struct Replay<'a> {
-    pub launch: &'a Launch,
-    jobs: &'a Jobs,
-    checkpoints: BTreeMap<usize, Rc<Checkpoint>>,
+pub struct Replay {
+    pub launch: Arc<Launch>,
+    pub jobs: Jobs,
+    checkpoints: BTreeMap<usize, Arc<Checkpoint>>,
     /// How many rounds the launch has, once it has been run to its end.
     pub rounds: Option<usize>,
 }
 
-impl<'a> Replay<'a> {
-    /// The kernel must be [inspectable](Kernel::inspectable).
-    pub fn new(launch: &'a Launch, memory: Memory, jobs: &'a Jobs) -> Self {
+impl Replay {
+    /// The launch must be [inspectable](Launch::inspectable).
+    pub fn new(launch: Arc<Launch>, memory: Memory, jobs: Jobs) -> Self {
         let mut grid = Grid::default();
-        grid.place(launch);
-        let first = Rc::new(Checkpoint { grid, memory, is_over: false });
+        grid.place(&launch);
+        let first = Arc::new(Checkpoint { grid, memory, is_over: false });
         Self { launch, jobs, checkpoints: BTreeMap::from([(0, first)]), rounds: None }
     }
 
     /// The start of a round, or the launch's end if it has no such round.
-    pub fn checkpoint(&mut self, round: usize) -> Rc<Checkpoint> {
+    pub fn checkpoint(&mut self, round: usize) -> Arc<Checkpoint> {
         let (&known, nearest) =
             self.checkpoints.range(..=round).next_back().expect("the first stays");
         let mut checkpoint = nearest.clone();
@@ -130,12 +130,12 @@ impl<'a> Replay<'a> {
             }
             let mut grid = checkpoint.grid.clone();
             let mut memory = checkpoint.memory.clone();
-            let is_over = !grid.round(self.launch, &mut memory, self.jobs, None);
+            let is_over = !grid.round(&self.launch, &mut memory, &self.jobs, None);
             match is_over {
                 true => self.rounds = Some(next),
-                false => grid.place(self.launch),
+                false => grid.place(&self.launch),
             }
-            checkpoint = Rc::new(Checkpoint { grid, memory, is_over });
+            checkpoint = Arc::new(Checkpoint { grid, memory, is_over });
             self.checkpoints.insert(next, checkpoint.clone());
             self.thin_out(next, &checkpoint);
         }
@@ -144,7 +144,7 @@ impl<'a> Replay<'a> {
 
     /// Keeps the checkpoints dense near `round`, and ever sparser away from it.
     fn thin_out(&mut self, round: usize, latest: &Checkpoint) {
-        let bytes = latest.grid.footprint(self.launch, &latest.memory);
+        let bytes = latest.grid.footprint(&self.launch, &latest.memory);
         while self.checkpoints.len() > (CHECKPOINT_BYTES / bytes.max(1)).clamp(5, 128) {
             let kept: Vec<_> = self.checkpoints.keys().copied().collect();
             let loss = |three: &&[usize]| ((three[2] - three[0]) << 16) / three[1].abs_diff(round);
@@ -160,12 +160,12 @@ impl<'a> Replay<'a> {
         let Checkpoint { grid, memory, is_over: false } = &*self.checkpoint(round) else { return };
         let mut probe = Probe { round, only, ticks: FxHashMap::default(), skipped: 0, visit };
         if let Some(block) = only {
-            if !grid.preview(self.launch, memory, block, &mut probe) {
+            if !grid.preview(&self.launch, memory, block, &mut probe) {
                 return;
             }
             probe.skipped = probe.ticks.remove(&block).unwrap_or(0);
         }
-        grid.clone().round(self.launch, &mut memory.clone(), self.jobs, Some(&mut probe));
+        grid.clone().round(&self.launch, &mut memory.clone(), &self.jobs, Some(&mut probe));
     }
 
     /// In one round: the nearest event beyond `from` that passes the test. That is asked of all the

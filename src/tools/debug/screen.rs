@@ -9,9 +9,9 @@ use ratatui::widgets::{Block, Borders, Clear, Paragraph, Widget, Wrap};
 
 use super::Debugger;
 use super::panes::{Pane, Tone, printable};
+use crate::base::show::{escape, last_part};
 use crate::engine::Thread;
 use crate::runner::kernel::title;
-use crate::tools::show::{escape, last_part};
 
 const SMALLEST: (u16, u16) = (60, 18);
 /// A line's number, a mark and 32 lanes.
@@ -61,7 +61,7 @@ fn style(tone: Tone) -> Style {
     }
 }
 
-pub fn draw(debugger: &Debugger<'_>, overlay: &Overlay, buffer: &mut Buffer) {
+pub fn draw(debugger: &Debugger, overlay: &Overlay, buffer: &mut Buffer) {
     let area = buffer.area;
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
         let text = format!("The debugger needs {}x{} cells. q quits.", SMALLEST.0, SMALLEST.1);
@@ -139,7 +139,7 @@ pub fn draw(debugger: &Debugger<'_>, overlay: &Overlay, buffer: &mut Buffer) {
     draw_overlay(debugger, overlay, (body, message), buffer);
 }
 
-fn heading(debugger: &Debugger<'_>) -> String {
+fn heading(debugger: &Debugger) -> String {
     let launch = debugger.launch();
     let config = &debugger.launch().config;
     let place = debugger.state.block.as_ref().map_or("the launch has ended".into(), |block| {
@@ -155,7 +155,7 @@ fn heading(debugger: &Debugger<'_>) -> String {
 }
 
 fn draw_overlay(
-    debugger: &Debugger<'_>,
+    debugger: &Debugger,
     overlay: &Overlay,
     (body, row): (Rect, Rect),
     buffer: &mut Buffer,
@@ -202,7 +202,7 @@ fn draw_overlay(
     }
 }
 
-pub fn capture(debugger: &Debugger<'_>, (width, height): (u16, u16)) -> Buffer {
+pub fn capture(debugger: &Debugger, (width, height): (u16, u16)) -> Buffer {
     let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
     draw(debugger, &Overlay::default(), &mut buffer);
     buffer

@@ -43,7 +43,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn at(position: Position, replay: &mut Replay<'_>) -> Self {
+    pub fn at(position: Position, replay: &mut Replay) -> Self {
         let trails = vec![Trail::default(); replay.launch.warps_per_block()];
         let Position { round, block, tick } = position;
         let checkpoint = replay.checkpoint(position.round);

@@ -12,10 +12,10 @@ use serde_json::json;
 use warpstep_isa::lanes::Mask;
 
 use super::Selection;
-use super::show::{last_part, visible};
+use crate::base::show::{last_part, visible};
+use crate::device::{Execution, Executor, Observed};
 use crate::engine::{Block, Finding, Jobs, Launch, Memory, Observer, OnProgress, Pc, Step};
 use crate::ir::Module;
-use crate::runner::{Execution, Executor, Observed};
 use record::{Record, Site};
 
 /// People store traces as snapshots, so any change to the text must raise it.

@@ -27,7 +27,7 @@ impl Site {
     pub fn new(launch: &Launch, pc: Pc) -> Self {
         let instruction = launch.instruction(pc);
         let sources = &launch.module.sources;
-        let last_part = |path: &str| crate::tools::show::last_part(path).to_owned();
+        let last_part = |path: &str| crate::base::show::last_part(path).to_owned();
         let origin = launch.module.origin(instruction).as_deref().map(last_part);
         Self {
             file: (instruction.span.file != 0)
@@ -41,7 +41,7 @@ impl Site {
 
     pub fn make_visible(&mut self) {
         let texts = self.file.iter_mut().chain(&mut self.comment).chain([&mut self.instruction]);
-        texts.for_each(|text| *text = crate::tools::show::visible(text).into_owned());
+        texts.for_each(|text| *text = crate::base::show::visible(text).into_owned());
     }
 }
 
@@ -55,7 +55,7 @@ pub fn restate(sites: &mut [Site], launch: &Launch, texts: &[Option<String>]) {
     for (site, origin) in sites.iter_mut().zip(origins) {
         // What has no line, such as a closing brace, goes with what came before.
         let Some(origin) = origin.or(last) else { continue };
-        let name = crate::tools::show::last_part(&launch.module.origin_files[origin.file as usize]);
+        let name = crate::base::show::last_part(&launch.module.origin_files[origin.file as usize]);
         let text = lines[origin.file as usize].get((origin.line as usize).wrapping_sub(1));
         site.file = (Some(origin.file) != main).then(|| name.into());
         site.line = origin.line;

@@ -7,8 +7,8 @@ use warpstep_isa::lanes::{Mask, WARP};
 
 use super::record::{Event, Record, Site};
 use crate::base::diagnostic::plural;
+use crate::base::show::picture;
 use crate::engine::Launch;
-use crate::tools::show::picture;
 
 pub const LEGEND: &str = "block, warp, line, lanes 0 to 31 (█ runs, ░ guarded off, · inactive)";
 

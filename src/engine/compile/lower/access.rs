@@ -6,7 +6,7 @@ use warpstep_isa::{Kind as TypeKind, Space, Type};
 use super::state::Lowering;
 use crate::engine::compile::image::Kind;
 use crate::engine::compile::memory_operation::MemoryOperation;
-use crate::engine::compile::plan::Work;
+use crate::engine::compile::micro::{MicroOp, Purpose};
 use crate::engine::compile::proven::prove;
 use crate::engine::compile::special::Uniformity;
 use crate::engine::memory::address::{Pointer, Unit};
@@ -14,7 +14,7 @@ use crate::engine::results::event::AccessKind;
 use crate::ir::{Address, Instruction, Read};
 
 /// How many operations may lie between the load of an index and its use.
-const LOOK_BACK: usize = 8;
+const LOOK_BACK: usize = 32;
 
 impl Lowering<'_> {
     pub(super) fn address(&mut self, address: &Address) -> Pointer {
@@ -43,7 +43,9 @@ impl Lowering<'_> {
         for (slot, ty, scale) in varying {
             let term = self.scaled(slot, ty, scale, wide);
             let add = || if wide { binary(u64::wrapping_add) } else { binary(u32::wrapping_add) };
-            sum = Some(sum.map_or(term, |sum| self.compute(wide, add(), &[sum, term])));
+            sum = Some(
+                sum.map_or(term, |sum| self.compute(Purpose::Address, wide, add(), &[sum, term])),
+            );
         }
         let slot = sum.unwrap_or_else(|| self.constant(0, wide));
         Pointer { slot, unit: if wide { Unit::Long } else { Unit::Short }, offset }
@@ -58,7 +60,7 @@ impl Lowering<'_> {
                 unary(move |a: u32| (ty.extend(a.into()) as u32).wrapping_mul(scale as u32))
             }
         };
-        self.compute(wide, work, &[slot])
+        self.compute(Purpose::Address, wide, work, &[slot])
     }
 
     pub(super) fn memory_operation(&mut self, kind: AccessKind, instruction: &Instruction) {
@@ -83,23 +85,25 @@ impl Lowering<'_> {
                 this.plan.proven.push((this.pc, kind));
                 let stored = operation.reads.first().copied();
                 this.emit_lanes(
+                    Purpose::ProvenAccess,
                     &work,
                     rows,
                     &Vec::from_iter(stored.into_iter().chain([address.slot])),
                 );
             }
-            None => this.emit(Work::Memory(guard, Box::new(operation.writing(rows)))),
+            None => this.ops.push(MicroOp::Memory(guard, Box::new(operation.writing(rows)))),
         });
     }
 
     /// Tells the load that gave this index, if there is one just before, what the index is for.
     fn note_indirection(&mut self, address: Pointer) {
         let Unit::Index { flip } = address.unit else { return };
-        for op in self.plan.ops.iter_mut().rev().take(LOOK_BACK) {
-            if let Work::Memory(_, load) = &mut op.work
+        for op in self.ops.iter_mut().rev().take(LOOK_BACK) {
+            if let MicroOp::Memory(_, load) = op
                 && load.writes.contains(&address.slot)
             {
-                return load.indexes = Some(address.offset.wrapping_add(4 * u64::from(flip)));
+                load.indexes = Some(address.offset.wrapping_add(4 * u64::from(flip)));
+                return;
             }
         }
     }

@@ -1,5 +1,7 @@
 //! A function's code as a plan runs it, with the optimiser's changes.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -7,13 +9,22 @@ use crate::ir::{Address, Function, Instruction, RegisterId};
 
 pub struct Code<'a> {
     pub function: &'a Function,
+    pub rewrites: Cow<'a, Rewrites>,
+}
+
+/// What the optimiser has changed in one function, by the instruction's index.
+#[derive(Clone)]
+pub struct Rewrites {
+    /// The addresses that have arithmetic folded into them.
     pub folded: FxHashMap<u32, Address>,
     pub dropped: Vec<bool>,
 }
 
 impl<'a> Code<'a> {
     pub fn as_written(function: &'a Function) -> Self {
-        Self { function, folded: FxHashMap::default(), dropped: vec![false; function.code.len()] }
+        let rewrites =
+            Rewrites { folded: FxHashMap::default(), dropped: vec![false; function.code.len()] };
+        Self { function, rewrites: Cow::Owned(rewrites) }
     }
 
     /// The reachable instructions, each with its block, after those that dominate it.
@@ -25,17 +36,17 @@ impl<'a> Code<'a> {
 
     /// `None` if it is dropped.
     pub fn instruction(&self, index: u32) -> Option<&'a Instruction> {
-        Some(&self.function.code[index as usize]).filter(|_| !self.dropped[index as usize])
+        Some(&self.function.code[index as usize]).filter(|_| !self.rewrites.dropped[index as usize])
     }
 
     /// That of a load, store or atomic.
     pub fn address(&self, index: u32) -> &Address {
-        self.folded.get(&index).unwrap_or(&self.function.code[index as usize].addresses[0])
+        self.rewrites.folded.get(&index).unwrap_or(&self.function.code[index as usize].addresses[0])
     }
 
     pub fn read_registers(&self, index: u32) -> SmallVec<[RegisterId; 8]> {
         let Some(instruction) = self.instruction(index) else { return SmallVec::new() };
-        let Some(address) = self.folded.get(&index) else {
+        let Some(address) = self.rewrites.folded.get(&index) else {
             return instruction.read_registers().collect();
         };
         let reads = instruction.reads.iter().chain(address.terms.iter().map(|(read, _)| read));

@@ -27,7 +27,7 @@ impl Code<'_> {
             let is_straight = sites[index as usize].kind == Kind::Straight;
             sums.block = block;
             if is_straight && let Some(address) = sums.address(instruction) {
-                self.folded.insert(index, address);
+                self.rewrites.to_mut().folded.insert(index, address);
             }
             sums.follow(instruction, is_straight);
         }
@@ -51,7 +51,7 @@ impl Code<'_> {
                 && instruction.written_registers().all(|id| readers[id.index()] == 0)
             {
                 instruction.read_registers().for_each(|id| readers[id.index()] -= 1);
-                self.dropped[index as usize] = true;
+                self.rewrites.to_mut().dropped[index as usize] = true;
             }
         }
     }

@@ -2,22 +2,19 @@
 
 use std::sync::LazyLock;
 
-use warpstep_isa::lanes::{ALL, Binding, LaneFn, SharedMemory, Slots, unary};
-use warpstep_isa::operands::Places;
+use warpstep_isa::lanes::{ALL, LaneFn, SharedMemory, unary};
 use warpstep_isa::{Action, Kind as TypeKind, Space, Type};
 
 use super::state::Lowering;
 use crate::base::number;
 use crate::engine::compile::image::Kind;
-use crate::engine::compile::plan::{Guard, Op, Operand, UNGUARDED, Work};
+use crate::engine::compile::micro::{MicroOp, Purpose, slots};
+use crate::engine::compile::plan::{Guard, Operand};
 use crate::engine::compile::special::Uniformity;
-use crate::engine::memory::global::{function_address, short_slot};
+use crate::engine::memory::global::short_slot;
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
 use crate::ir::{Instruction, Parameter, Read, RegisterId, Value, Write};
-
-/// Where the compiler makes a chain's jumps calls, as in a debug build, this bounds the stack.
-const LONGEST_CHAIN: usize = 32;
 
 static COPY: LazyLock<[LaneFn; 2]> = LazyLock::new(|| [unary(|a: u32| a), unary(|a: u64| a)]);
 
@@ -32,20 +29,12 @@ impl Lowering<'_> {
         }
         for (_, index) in self.code.in_order() {
             self.pc = entry + index;
-            let start = self.plan.ops.len() as u32;
+            let start = self.ops.len();
             let instruction = self.code.instruction(index);
             if let Some(instruction) = instruction {
                 self.instruction(instruction);
             }
-            let [own, following] =
-                [self.pc, self.pc + 1].map(|pc| self.launch.image.sites.get(pc as usize));
-            let is_within_run = own.zip(following).is_some_and(|(own, following)| {
-                !own.ends_block && [own.kind, following.kind] == [Kind::Straight; 2]
-            });
-            if self.plan.is_plain || !is_within_run {
-                self.end_chain();
-            }
-            self.plan.decoded[self.pc as usize].ops = start..self.plan.ops.len() as u32;
+            self.instructions.push((self.pc, start..self.ops.len()));
             let written = instruction.into_iter().flat_map(Instruction::written_registers);
             for id in self.code.read_registers(index).into_iter().chain(written) {
                 let slot = self.placement.slots[id.index()]
@@ -68,7 +57,7 @@ impl Lowering<'_> {
         }
         match instruction.action() {
             Action::Copy => self.copy(instruction.writes[0], instruction.reads[0]),
-            Action::Lanes(work) => self.lanes(work, &instruction.writes, &instruction.reads),
+            Action::Lanes(work) => self.lanes(work, instruction),
             Action::Load(_) if let Some(values) = self.parameter_values(instruction) => {
                 for (&write, bits) in instruction.writes.iter().zip(values) {
                     let wide = write.register.is_some_and(|id| self.is_wide(id));
@@ -83,7 +72,21 @@ impl Lowering<'_> {
             Action::Store(_) => self.memory_operation(AccessKind::Store, instruction),
             Action::Atomic(_) => self.memory_operation(AccessKind::Atomic, instruction),
             Action::Nothing | Action::AsyncCommit | Action::AsyncWait | Action::Fence(_) => {}
-            _ => {
+            // The interpreter carries these out itself.
+            Action::AsyncCopy
+            | Action::MatrixRows(_)
+            | Action::Fragment(_)
+            | Action::Collective(_)
+            | Action::ActiveMask
+            | Action::Barrier(_)
+            | Action::Branch
+            | Action::Switch
+            | Action::Call
+            | Action::Return
+            | Action::Exit
+            | Action::Trap
+            | Action::Printf
+            | Action::Assert => {
                 let addresses =
                     instruction.addresses.iter().map(|address| self.address(address)).collect();
                 self.plan.decoded[self.pc as usize].addresses = addresses;
@@ -105,7 +108,7 @@ impl Lowering<'_> {
     pub(super) fn known(&self, value: Value) -> Option<u64> {
         match value {
             Value::Immediate(bits) => Some(bits),
-            Value::Function(id) => Some(function_address(id)),
+            Value::Function(id) => Some(self.launch.addresses.function(id)),
             Value::Parameter(id) => {
                 let parameter = self.launch.module.variable(id);
                 self.parameter_bytes(parameter.offset as usize, parameter.element)
@@ -169,33 +172,24 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn emit(&mut self, work: Work) {
-        self.end_chain();
-        self.plan.ops.push(Op { work, pc: self.pc });
-    }
-
-    pub(super) fn emit_lanes(&mut self, work: &LaneFn, writes: &[u32], reads: &[u32]) {
-        let guard = self.plan.decoded[self.pc as usize].guard;
-        let slots = slots(writes, reads);
-        if guard.slot != UNGUARDED {
-            return self.emit(Work::Guarded(guard, work.on(slots)));
-        }
-        // A scratch row lives within one run, so nothing reads its idle lanes. A full write is cheaper.
+    pub(super) fn emit_lanes(
+        &mut self,
+        purpose: Purpose,
+        work: &LaneFn,
+        writes: &[u32],
+        reads: &[u32],
+    ) {
+        // A scratch row lives within one basic block, so nothing reads its idle lanes.
         let is_scratch =
             !writes.is_empty() && writes.iter().all(|slot| self.rows.scratch.contains(slot));
-        self.chain.push((work.clone(), slots, if work.is_vector && is_scratch { ALL } else { 0 }));
-        if self.chain.len() == LONGEST_CHAIN {
-            self.end_chain();
-        }
-    }
-
-    /// Makes one operation of the unguarded arithmetic so far.
-    pub(super) fn end_chain(&mut self) {
-        let link = |next, (work, slots, also): (LaneFn, _, _)| {
-            Some(work.bind(Binding { places: Places::new(slots), also, next }))
-        };
-        let chain = self.chain.drain(..).rev().fold(None, link);
-        self.plan.ops.extend(chain.map(|chain| Op { work: Work::Lanes(chain), pc: self.pc }));
+        self.ops.push(MicroOp::Compute {
+            purpose,
+            work: work.clone(),
+            guard: self.plan.decoded[self.pc as usize].guard,
+            writes: writes.into(),
+            reads: reads.into(),
+            may_write_all: work.is_vector && is_scratch,
+        });
     }
 
     /// Does `work` now into a row of its own, if no block changes its sources.
@@ -210,14 +204,20 @@ impl Lowering<'_> {
     }
 
     /// A row for the result of `work`, which this instruction alone reads.
-    pub(super) fn compute(&mut self, wide: bool, work: LaneFn, sources: &[u32]) -> u32 {
+    pub(super) fn compute(
+        &mut self,
+        purpose: Purpose,
+        wide: bool,
+        work: LaneFn,
+        sources: &[u32],
+    ) -> u32 {
         if !self.plan.is_plain
             && let Some(slot) = self.precompute(wide, &work, sources)
         {
             return slot;
         }
         let slot = self.temporary(wide);
-        self.emit_lanes(&work, &[slot], sources);
+        self.emit_lanes(purpose, &work, &[slot], sources);
         slot
     }
 
@@ -231,7 +231,7 @@ impl Lowering<'_> {
             (false, false) if plus != 0 => unary(move |a: u32| a.wrapping_add(plus as u32)),
             _ => return slot,
         };
-        self.compute(ty.is_wide(), work, &[slot])
+        self.compute(Purpose::Convert, ty.is_wide(), work, &[slot])
     }
 
     /// Has `emit` write the destination rows, then widens where needed.
@@ -254,7 +254,7 @@ impl Lowering<'_> {
                     unary(|a: u32| u64::from(a))
                 };
                 let slot = self.register(id);
-                self.emit_lanes(&widen, &[slot], &[row]);
+                self.emit_lanes(Purpose::Convert, &widen, &[slot], &[row]);
             }
         }
     }
@@ -276,26 +276,28 @@ impl Lowering<'_> {
             }
             _ => {
                 let work = &COPY[usize::from(write.ty.is_wide())];
-                self.emit_writing(&[write], |this, rows| this.emit_lanes(work, rows, &[source]));
+                self.emit_writing(&[write], |this, rows| {
+                    this.emit_lanes(Purpose::Copy, work, rows, &[source])
+                });
             }
         }
     }
 
-    pub(super) fn lanes(&mut self, work: &LaneFn, writes: &[Write], reads: &[Read]) {
+    pub(super) fn lanes(
+        &mut self,
+        work: &LaneFn,
+        Instruction { form, writes, reads, .. }: &Instruction,
+    ) {
+        let purpose = Purpose::Instruction(form.opcode);
         let sources: smallvec::SmallVec<[u32; 4]> =
             reads.iter().map(|&read| self.source(read)).collect();
-        if let &[write] = writes
+        if let [write] = writes[..]
             && let Some(id) = self.only_write(write)
             && let Some(slot) = self.precompute(write.ty.is_wide(), work, &sources)
         {
-            return self.placement.slots[id.index()] = Some(slot);
+            self.placement.slots[id.index()] = Some(slot);
+            return;
         }
-        self.emit_writing(writes, |this, rows| this.emit_lanes(work, rows, &sources));
+        self.emit_writing(writes, |this, rows| this.emit_lanes(purpose, work, rows, &sources));
     }
-}
-
-fn slots(writes: &[u32], reads: &[u32]) -> Slots {
-    let mut slots = Slots::default();
-    slots.iter_mut().zip(writes.iter().chain(reads)).for_each(|(slot, row)| *slot = *row);
-    slots
 }

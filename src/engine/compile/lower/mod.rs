@@ -1,7 +1,6 @@
-//! Lowering: from linked instructions to the operations of a [`Plan`].
+//! Lowering: from linked instructions to micro-operations on rows.
 
 mod access;
-mod basic_blocks;
 mod code;
 mod fold;
 mod instructions;
@@ -9,52 +8,74 @@ mod lifetimes;
 mod rows;
 mod state;
 
+use std::borrow::Cow;
+
+use crate::base::host_memory;
 use crate::engine::compile::linked::Linked;
-use crate::engine::compile::plan::{BasicBlock, Decoded, Placement, Plan};
-use crate::engine::results::place::Pc;
-use code::Code;
-use lifetimes::lifetimes;
+use crate::engine::compile::micro::Lowered;
+use crate::engine::compile::plan::{Decoded, Placement};
+use code::{Code, Rewrites};
+use lifetimes::{Lifetime, lifetimes};
 use state::{Allocator, Lowering};
 
 /// About what a plan and its counts take in host memory.
 const BYTES_PER_INSTRUCTION: usize = 2048;
 
-pub fn lower(launch: &Linked, optimize: bool) -> Plan {
-    crate::base::host_memory::require(launch.code_len() * BYTES_PER_INSTRUCTION);
-    let warps = vec![Vec::new(); launch.warps_per_block()];
-    let mut plan = Plan { is_plain: !optimize, warps, ..Plan::default() };
+/// What the optimiser works out of one function. It depends on no argument of a launch.
+pub struct Analysis {
+    rewrites: Rewrites,
+    lifetimes: Vec<Lifetime>,
+}
+
+/// For each function of the image.
+pub fn analyze(launch: &Linked) -> Vec<Analysis> {
+    host_memory::require(launch.code_len().saturating_mul(BYTES_PER_INSTRUCTION));
+    let mut analyses = Vec::new();
+    for (&id, linked) in &launch.image.functions {
+        let sites = &launch.image.sites[linked.entry as usize..];
+        let mut code = Code::as_written(launch.module.function(id));
+        code.fold(sites, &lifetimes(&code, sites));
+        let lifetimes = lifetimes(&code, sites);
+        analyses.push(Analysis { rewrites: code.rewrites.into_owned(), lifetimes });
+    }
+    analyses
+}
+
+/// Without `analyses` it gives the plain plan, which has the code as written.
+pub fn lower(launch: &Linked, analyses: Option<&[Analysis]>) -> Lowered {
+    host_memory::require(launch.code_len().saturating_mul(BYTES_PER_INSTRUCTION));
+    let mut lowered = Lowered::default();
+    let Lowered { plan, ops, instructions } = &mut lowered;
+    plan.is_plain = analyses.is_none();
+    plan.warps = vec![Vec::new(); launch.warps_per_block()];
     plan.decoded.resize_with(launch.code_len(), Decoded::default);
     let mut rows = Allocator::default();
-    for (&id, linked) in &launch.image.functions {
+    for (index, (&id, linked)) in launch.image.functions.iter().enumerate() {
         let function = launch.module.function(id);
-        let sites = &launch.image.sites[linked.entry as usize..];
+        let analysis = analyses.map(|analyses| &analyses[index]);
+        let code = match analysis {
+            Some(analysis) => Code { function, rewrites: Cow::Borrowed(&analysis.rewrites) },
+            None => Code::as_written(function),
+        };
         let placement = Placement {
             slots: vec![None; function.registers.len()],
             frame: plan.new_rows(false),
             saved: Vec::new(),
         };
-        let mut code = Code::as_written(function);
-        if optimize {
-            code.fold(sites, &lifetimes(&code, sites));
-        }
-        let lifetimes = if optimize { lifetimes(&code, sites) } else { Vec::new() };
         let mut lowering = Lowering {
             launch,
             code: &code,
-            plan: &mut plan,
+            plan,
             rows: &mut rows,
             placement,
-            lifetimes,
-            chain: Vec::new(),
+            lifetimes: analysis.map_or(&[], |analysis| &analysis.lifetimes),
+            ops,
+            instructions,
             pc: 0,
         };
         lowering.function(linked.entry);
         let placement = lowering.placement;
         plan.functions.push(placement);
     }
-    plan.basic_blocks = vec![BasicBlock::default(); launch.code_len()];
-    (0..launch.code_len() as Pc)
-        .rev()
-        .for_each(|pc| plan.basic_blocks[pc as usize] = plan.run(launch, pc));
-    plan
+    lowered
 }

@@ -1,11 +1,13 @@
 //! What lowering keeps track of while it goes through one function.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpstep_isa::lanes::{LaneFn, Slots};
 
 use super::code::Code;
 use super::lifetimes::Lifetime;
 use crate::engine::compile::linked::Linked;
+use crate::engine::compile::micro::MicroOp;
 use crate::engine::compile::plan::{Placement, Plan};
 use crate::engine::compile::special::Uniformity;
 use crate::engine::results::place::Pc;
@@ -17,8 +19,9 @@ pub struct Lowering<'a> {
     pub rows: &'a mut Allocator,
     pub placement: Placement,
     /// Empty for the plain plan.
-    pub lifetimes: Vec<Lifetime>,
-    pub chain: Vec<(LaneFn, Slots, u32)>,
+    pub lifetimes: &'a [Lifetime],
+    pub ops: &'a mut Vec<MicroOp>,
+    pub instructions: &'a mut Vec<(Pc, Range<usize>)>,
     pub pc: Pc,
 }
 

@@ -19,7 +19,7 @@ enum Slot {
     Constant,
 }
 
-impl<'a> Visit<'a, '_> {
+impl<'a> Visit<'a> {
     fn call_at(&self, pc: Pc) -> Option<&'a Call> {
         match &self.step.launch.instruction(pc).detail {
             Detail::Call(call) => Some(call),

@@ -7,7 +7,7 @@ use super::{Cause, Visit};
 use crate::engine::{Access, AccessKind, Target};
 use crate::tools::check::shadow::{DEFINED, Origin, Taint, UNWRITTEN};
 
-impl Visit<'_, '_> {
+impl Visit<'_> {
     /// The state of `size` bytes, `skipped` bytes into what each lane of an access covers.
     pub(super) fn load(&mut self, access: &Access, skipped: u32, size: u32, into: &mut Taint) {
         if matches!(access.target, Target::Buffer(id) if self.step.memory.buffer(id).initialized) {

@@ -34,8 +34,8 @@ enum Cause {
     AbsentLane(u8),
 }
 
-pub struct Undefined<'a> {
-    written: &'a mut Written,
+pub struct Undefined {
+    pub written: Written,
     sources: Vec<Source>,
     first_sources: FxHashMap<Pc, Origin>,
     /// By program counter.
@@ -64,16 +64,16 @@ impl Site {
 }
 
 /// The checks of one step.
-struct Visit<'a, 'b> {
-    state: &'a mut Undefined<'b>,
+struct Visit<'a> {
+    state: &'a mut Undefined,
     warp: &'a mut WarpShadow,
     shared: &'a mut [Origin],
     step: &'a Step<'a>,
     findings: &'a mut Findings,
 }
 
-impl<'b> Undefined<'b> {
-    pub fn new(launch: &Launch, written: &'b mut Written) -> Self {
+impl Undefined {
+    pub fn new(launch: &Launch, written: Written) -> Self {
         let mut sites = Vec::new();
         let mut first_registers = FxHashMap::default();
         let mut register_count = 0;
@@ -149,7 +149,7 @@ impl<'b> Undefined<'b> {
     }
 }
 
-impl Visit<'_, '_> {
+impl Visit<'_> {
     fn register(&mut self, pc: Pc, id: RegisterId) -> &mut Taint {
         &mut self.warp.registers[self.state.sites[pc as usize].first + id.index()]
     }

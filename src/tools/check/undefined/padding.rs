@@ -34,7 +34,7 @@ pub fn copies_of_fields(function: &Function) -> impl Iterator<Item = bool> {
     })
 }
 
-impl Visit<'_, '_> {
+impl Visit<'_> {
     /// Whether every lane finds a gap after data, `skipped` bytes into an access.
     pub(super) fn reads_padding(&mut self, access: &Access, skipped: u32, size: u32) -> bool {
         // One element that lanes read alone is more likely the end of an array.

@@ -10,8 +10,8 @@ use super::{Contents, Debugger, Line, Tone, cut, line, printable};
 use crate::base::counters::{LINE_BYTES, SECTOR_BYTES};
 use crate::base::diagnostic::plural;
 use crate::base::number::show;
-use crate::engine::coalesce::{self, BANK_BYTES, BANKS};
-use crate::engine::{Access, Target, lane_list};
+use crate::engine::coalesce::{BANK_BYTES, BANKS};
+use crate::engine::{Access, Target, coalesce, lane_list};
 use crate::ir::RegisterId;
 use crate::tools::debug::values::{Array, Register};
 
@@ -21,7 +21,7 @@ fn cell(text: &str, width: usize, tone: Tone) -> [(String, Tone); 2] {
     [(" ".repeat(width - text.len()), Tone::Plain), (format!("{text}{star}"), tone)]
 }
 
-impl Debugger<'_> {
+impl Debugger {
     /// If not all fit: those of the last and the next instruction, then those written just above.
     fn registers_shown(&self, most: usize) -> Vec<Register> {
         let launch = self.launch();

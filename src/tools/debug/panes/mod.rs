@@ -78,7 +78,7 @@ pub fn plain(contents: &Contents) -> String {
         .join("\n")
 }
 
-impl Debugger<'_> {
+impl Debugger {
     /// As much of a pane as fits in so many columns and lines.
     pub(super) fn pane(&self, pane: Pane, (width, height): (usize, usize)) -> Contents {
         let mut contents = match pane {

@@ -13,7 +13,7 @@ pub struct Listing<'a> {
     pub cursor: u32,
 }
 
-impl Debugger<'_> {
+impl Debugger {
     /// The instruction that the view is centred on.
     fn centre(&self) -> Pc {
         let last = self.state.trails[self.warp].step.map(|(pc, _)| pc);
@@ -107,7 +107,7 @@ impl Debugger<'_> {
                 (format!("{mark} {text}"), tone),
             ]
         };
-        let title = printable(crate::tools::show::last_part(name));
+        let title = printable(crate::base::show::last_part(name));
         Contents { title, lines: text.lines().zip(1..).skip(first).take(height).map(row).collect() }
     }
 

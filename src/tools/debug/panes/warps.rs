@@ -3,10 +3,10 @@
 use warpstep_isa::lanes::{WARP, mask_of};
 
 use super::{Contents, Debugger, Line, Tone, cut, line};
+use crate::base::show::picture;
 use crate::engine::{Path, Reconvergence, Wait};
-use crate::tools::show::picture;
 
-impl Debugger<'_> {
+impl Debugger {
     /// Those of a path that its instruction's guard will let through are lit.
     pub(super) fn lanes_of(&self, path: &Path) -> String {
         let launch = self.launch();

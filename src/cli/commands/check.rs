@@ -1,0 +1,32 @@
+//! `warpstep check`.
+
+use crate::base::diagnostic::{Sources, plural};
+use crate::cli::io::console::{Console, Refusal};
+use crate::cli::io::status::Status;
+use crate::cli::io::terminal::Terminal;
+use crate::cli::target::execute::{Ran, Target};
+use crate::device::LaunchReport;
+use crate::tools::check::Checker;
+
+pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
+    let mut show =
+        |console: &mut Console, sources: &Sources, launch: &LaunchReport, output: &[u8]| {
+            console.pass_through(output);
+            let expected = launch.expected_findings.iter().map(|finding| &*finding.diagnostic);
+            console.tell(&crate::cli::io::console::render(expected, sources, true));
+        };
+    let Ran { report, status, cuda_sources, .. } =
+        target.execute(&mut Checker::default(), Terminal::new(console, Some(&mut show)))?;
+    let expected: usize = report.launches.iter().map(|launch| launch.expected_findings.len()).sum();
+    let launches = plural(report.launches.len(), "launch");
+    console.print(&match (report.findings.len(), expected) {
+        (0, 0) => format!("no findings in {launches}\n"),
+        (0, _) => format!("\n{} in {launches}, as the file expects\n", plural(expected, "finding")),
+        // A CUDA program's findings come as they are made, each with its empty line.
+        (found, _) if cuda_sources.is_some() => {
+            format!("{} in {launches}\n", plural(found, "finding"))
+        }
+        (found, _) => format!("\n{} in {launches}\n", plural(found + expected, "finding")),
+    });
+    Ok(status)
+}

@@ -1,0 +1,67 @@
+//! `warpstep run`.
+
+use crate::base::diagnostic::{Sources, plural};
+use crate::cli::io::console::{Console, Refusal};
+use crate::cli::io::status::Status;
+use crate::cli::io::terminal::Terminal;
+use crate::cli::target::execute::{Ran, Target};
+use crate::device::{LaunchReport, Plain};
+use crate::render::profile;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Also print the counters of each source line
+    #[arg(long)]
+    profile: bool,
+    /// Print only the kernel's own output, and what goes wrong
+    #[arg(long, short, conflicts_with = "profile")]
+    quiet: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    let has_summary = !arguments.quiet && !console.is_json;
+    let mut show =
+        |console: &mut Console, sources: &Sources, launch: &LaunchReport, output: &[u8]| {
+            console.pass_through(output);
+            if !has_summary {
+                return;
+            }
+            console.print(&format!("{}{}", separate(output), profile::summary(launch)));
+            for finding in &launch.expected_findings {
+                console.print(&format!(
+                    "  {} at line {}, as expected\n",
+                    finding.kind, finding.place.line
+                ));
+            }
+            if arguments.profile {
+                console.print(&format!("\n{}", profile::table(launch, sources)));
+            }
+            console.print("\n");
+        };
+    let ran = arguments.target.execute(&mut Plain, Terminal::new(console, Some(&mut show)))?;
+    if has_summary {
+        conclude(&ran, console);
+    }
+    Ok(ran.status)
+}
+
+/// What leaves one empty line between a kernel's output and a summary.
+pub fn separate(output: &[u8]) -> &'static str {
+    match output.last() {
+        None => "",
+        Some(b'\n') => "\n",
+        Some(_) => "\n\n",
+    }
+}
+
+pub fn conclude(Ran { report, unshown_launches, .. }: &Ran, console: &mut Console) {
+    if *unshown_launches > 0 {
+        let unshown = plural(*unshown_launches, "more launch");
+        console.print(&format!("{unshown} of these kernels not shown; --json has all\n"));
+    }
+    if report.passed() && report.expectations_met > 0 {
+        console.print(&format!("{} met\n", plural(report.expectations_met, "expectation")));
+    }
+}

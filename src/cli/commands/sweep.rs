@@ -1,0 +1,93 @@
+//! `warpstep sweep`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::cli::io::console::{Console, Refusal};
+use crate::cli::io::output::Purpose;
+use crate::cli::io::status::Status;
+use crate::cli::io::terminal::Terminal;
+use crate::cli::io::unused;
+use crate::cli::target::execute::Flags;
+use crate::device::Timed;
+use crate::render::time::{Axis, Row, Sweep};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A .sasm, .ptx or .cu file
+    file: PathBuf,
+    /// warps, block, registers or a machine's key, and its values: 1-64, 100-800+100, 32-1024*2 or a,b
+    #[arg(long, value_name = "WHAT=VALUES")]
+    vary: Axis,
+    /// Print the table as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    /// Also draw the plot as an SVG file
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// A value that cannot run is a row that says why. The status is that of the best row.
+pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
+    let (module, script) = arguments.flags.assemble_launches(&arguments.file)?;
+    let module = Arc::new(module);
+    let axis = &arguments.vary;
+    let mut session = arguments.flags.start(&module, &script, console)?;
+    let memory = session.device.memory.clone();
+    let timer = session.device.timer.clone();
+    let plot = arguments.plot.as_ref().map(|path| console.outputs.claim(path, Purpose::Result));
+    let plot = plot.transpose()?;
+    let (points, left_out) = axis.points(&timer, &script)?;
+    left_out.iter().for_each(|what| console.warn(what));
+    warn_of_flags(arguments, console);
+    let mut has_told_of_expectations = false;
+
+    let mut sweep = Sweep { axis, machine: &timer.machine, rows: Vec::new() };
+    let mut best = Status::InputAtFault;
+    let mut refusal = None;
+    for point in points {
+        session.device.memory = memory.clone();
+        session.device.timer = point.timer;
+        match session.run(&point.steps, &mut Timed(None), &mut Terminal::new(console, None)) {
+            Ok(report) => {
+                if !std::mem::replace(&mut has_told_of_expectations, true) {
+                    unused::expectations(console, &report);
+                }
+                best = best.min(crate::cli::target::execute::status(&report));
+                sweep.rows.push(Row::new(point.value, report));
+            }
+            Err(error) => {
+                sweep.rows.push(Row::failed(point.value, error.message.clone()));
+                refusal.get_or_insert(error);
+            }
+        }
+    }
+    if let Some(error) = refusal.filter(|_| best == Status::InputAtFault) {
+        return Err(Refusal::within(&module.sources)(error));
+    }
+    match arguments.csv {
+        true => console.plain(&sweep.csv()),
+        false => console.print(&sweep.text()),
+    }
+    if let Some(plot) = plot {
+        plot.write(sweep.plot().as_bytes())?;
+    }
+    console.json(&json!({
+        "vary": axis.key, "rows": sweep.rows, "estimate": sweep.estimate(), "levels_off_at": sweep.knee().map(|row| &row.value),
+    }));
+    Ok(best)
+}
+
+fn warn_of_flags(Arguments { file, vary, flags, .. }: &Arguments, console: &Console) {
+    flags.cuda.warn_unless_compiled(file, console);
+    flags.warn_of_jobs(console);
+    let why = format!("`--vary {}` decides that", vary.key);
+    let keys = flags.machine.keys().filter(|key| vary.overrides(key));
+    unused::flags(console, keys.map(|key| format!("--set {key}")), &why);
+    let registers = flags.registers.is_some() && vary.overrides("registers");
+    unused::flags(console, registers.then_some("--registers"), &why);
+}

@@ -1,0 +1,89 @@
+//! The flags that build CUDA source.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::cli::io::console::Console;
+use crate::cli::io::unused;
+#[cfg(feature = "cuda")]
+use crate::cuda::toolchain::compiler::{Compiler, is_for_host_compiler};
+
+#[cfg(not(feature = "cuda"))]
+pub const LEFT_OUT: &str = "this warpstep was built without the feature `cuda`, and runs no CUDA";
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Compiling CUDA")]
+pub struct CudaFlags {
+    /// The CUDA compiler [default: nvcc on the PATH]
+    #[arg(long, value_name = "PATH")]
+    nvcc: Option<PathBuf>,
+    /// A folder to search for headers
+    #[arg(short = 'I', long, value_name = "FOLDER")]
+    include: Vec<OsString>,
+    /// A macro, as NAME or NAME=VALUE
+    #[arg(short = 'D', long, value_name = "MACRO")]
+    define: Vec<OsString>,
+    /// Any other flag for nvcc, such as -std=c++20, -G or -lm
+    #[arg(short = 'X', long, value_name = "FLAG", allow_hyphen_values = true)]
+    nvcc_flag: Vec<OsString>,
+}
+
+impl CudaFlags {
+    /// The names of those that were given.
+    pub fn given(&self) -> Vec<&'static str> {
+        unused::given([
+            ("--nvcc", self.nvcc.is_some()),
+            ("-I", !self.include.is_empty()),
+            ("-D", !self.define.is_empty()),
+            ("-X", !self.nvcc_flag.is_empty()),
+        ])
+    }
+
+    /// Tells of those that do nothing for objects, or for a program that `is_linked` too.
+    #[cfg(all(feature = "cuda", target_os = "linux"))]
+    pub fn warn_of_built(&self, is_linked: bool, console: &Console) {
+        let has_own_flag = self.nvcc_flag.iter().any(|flag| !is_for_host_compiler(flag));
+        let is_unused = |flag: &&str| {
+            matches!(*flag, "-I" | "-D") || (*flag == "-X" && is_linked && has_own_flag)
+        };
+        let given = self.given().into_iter().filter(is_unused);
+        unused::flags(console, given, "the program is compiled already");
+    }
+
+    /// Tells of those that do nothing for a file that is assembled.
+    pub fn warn_unless_compiled(&self, file: &Path, console: &Console) {
+        if !is_source(file) {
+            let why = format!("it is for nvcc, and {} is not CUDA source", file.display());
+            unused::flags(console, self.given(), &why);
+        }
+    }
+
+    /// What nvcc makes of a file's kernels.
+    pub fn ptx(&self, source: &Path) -> Result<String, String> {
+        #[cfg(feature = "cuda")]
+        return self.compiler()?.ptx(source);
+        #[cfg(not(feature = "cuda"))]
+        Err(format!("cannot compile {}: {LEFT_OUT}", source.display()))
+    }
+
+    #[cfg(feature = "cuda")]
+    pub fn compiler(&self) -> Result<Compiler, String> {
+        let includes = self.include.iter().flat_map(|folder| ["-I".into(), folder.clone()]);
+        let defines = self.define.iter().flat_map(|name| ["-D".into(), name.clone()]);
+        Compiler::find(
+            self.nvcc.as_deref(),
+            includes.chain(defines).chain(self.nvcc_flag.clone()).collect(),
+        )
+    }
+}
+
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cu"))
+}
+
+/// An object, or a program that is built already.
+pub fn is_binary(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    let read = |mut file| std::io::Read::read_exact(&mut file, &mut magic);
+    path.is_file() && std::fs::File::open(path).and_then(read).is_ok() && magic == *b"\x7fELF"
+}

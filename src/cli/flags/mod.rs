@@ -1,0 +1,6 @@
+//! The flags that several commands share.
+
+pub mod cuda;
+pub mod directives;
+pub mod machine;
+pub mod save;

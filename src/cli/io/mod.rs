@@ -1,0 +1,8 @@
+//! The console, output files, signals and the exit status.
+
+pub mod console;
+pub mod output;
+pub mod signals;
+pub mod status;
+pub mod terminal;
+pub mod unused;

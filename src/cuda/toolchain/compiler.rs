@@ -1,0 +1,256 @@
+//! The user's own nvcc: finding it, and building PTX, programs and the stand-in for libcudart.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use super::cache;
+use crate::base::cleanup::Cleanup;
+use crate::base::{cleanup, files};
+
+const SHIM: [(&str, &str); 3] = [
+    ("wire.h", include_str!("../shim/wire.h")),
+    ("wire.c", include_str!("../shim/wire.c")),
+    ("typed.cpp", include_str!("../shim/typed.cpp")),
+];
+/// What nvcc's generated code calls, and no public header declares.
+const REGISTRATIONS: [&str; 5] = [
+    "RegisterFatBinaryEnd",
+    "UnregisterFatBinary",
+    "RegisterFunction",
+    "RegisterVar",
+    "RegisterManagedVar",
+];
+/// Every toolkit has it, and libraries choose no clusters or TMA for it.
+pub const DEFAULT_TARGET: u32 = 80;
+/// The variables that change what nvcc and the host compiler make.
+const SETTINGS: [&str; 6] = [
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "CPATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+];
+
+const HOW_TO_GET_IT: &str = "\
+a .cu file needs nvcc 12 or 13 on the PATH, or `--nvcc PATH`, and g++. Neither of these needs a GPU or root:
+  conda install -c conda-forge cuda-nvcc cuda-cudart-dev cuda-cccl
+  pip install nvidia-cuda-nvcc nvidia-cuda-cccl    (nvcc is then in site-packages/nvidia/cu13/bin)";
+
+pub struct Compiler {
+    nvcc: PathBuf,
+    /// The user's own.
+    flags: Vec<OsString>,
+    /// All that a product depends on besides its sources.
+    identity: String,
+}
+
+impl Compiler {
+    pub fn find(chosen: Option<&Path>, flags: Vec<OsString>) -> Result<Self, String> {
+        let name = chosen.unwrap_or(Path::new("nvcc"));
+        let path = env::var_os("PATH").unwrap_or_default();
+        let on_path = env::split_paths(&path)
+            .map(|folder| folder.join(name))
+            .filter(|_| name.components().count() == 1);
+        let found = on_path.chain(chosen.map(Path::to_owned)).find(|path| path.is_file());
+        let nvcc = found.ok_or(format!("cannot find {}: {HOW_TO_GET_IT}", name.display()))?;
+        let identity = format!("{:?} {:?}", cache::stamp(&nvcc), SETTINGS.map(env::var_os));
+        Ok(Self { nvcc, flags, identity })
+    }
+
+    /// Returns what it printed. Its warnings and errors go straight to the user.
+    fn run(
+        &self,
+        what: &str,
+        arguments: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<String, String> {
+        let mut command = Command::new(&self.nvcc);
+        arguments(&mut command).stdin(Stdio::null()).stdout(Stdio::piped());
+        let started =
+            cleanup::uninterrupted(|| command.spawn().map(|it| (Cleanup::of_child(&it), it)));
+        let output = started.and_then(|(_cleanup, child)| child.wait_with_output());
+        let output = output.map_err(|error| {
+            format!("cannot run {}: {}", self.nvcc.display(), files::reason(&error))
+        })?;
+        match output.status.success() {
+            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+            false => Err(format!("nvcc could not {what}")),
+        }
+    }
+
+    /// 12 or 13.
+    pub fn major_version(&self) -> Result<u32, String> {
+        let kept = cache::get(&self.identity, "version", |folder| {
+            let text = self.run("tell its version", |nvcc| nvcc.arg("--version"))?;
+            fs::write(folder.join("version"), text)
+                .map(|()| Vec::new())
+                .map_err(|error| files::reason(&error))
+        })?;
+        let text = files::source(&kept)?;
+        let major =
+            text.split_once("release ").and_then(|(_, rest)| rest.split('.').next()?.parse().ok());
+        major
+            .filter(|major| *major >= 12)
+            .ok_or(format!("{} is too old, or no nvcc: {HOW_TO_GET_IT}", self.nvcc.display()))
+    }
+
+    fn has_flag(&self, names: &[&str]) -> bool {
+        let is_named = |flag: &str| {
+            names.iter().any(|name| flag == *name || flag.split('=').next() == Some(name))
+        };
+        self.flags.iter().any(|flag| is_named(&flag.to_string_lossy()))
+    }
+
+    fn target(&self) -> Option<String> {
+        let is_chosen =
+            self.has_flag(&["-arch", "--gpu-architecture", "-gencode", "--generate-code"]);
+        (!is_chosen).then(|| format!("-arch=compute_{DEFAULT_TARGET}"))
+    }
+
+    fn compile(&self, source: &Path, mode: &str, name: &str) -> Result<PathBuf, String> {
+        files::read(source, crate::base::limits::SOURCE_BYTES as u64)?;
+        self.major_version()?;
+        let lines = (!self.has_flag(&["-G", "--device-debug"])).then_some("-lineinfo");
+        // nvcc knows only the lower-case ending.
+        let language = source.extension().is_some_and(|ending| ending == "CU").then_some("-x=cu");
+        // A name that starts with a dash would be taken for a flag.
+        let source = if source.to_string_lossy().starts_with('-') {
+            &Path::new(".").join(source)
+        } else {
+            source
+        };
+        cache::get((&self.identity, env::current_dir().ok(), source, &self.flags), name, |folder| {
+            let rule = folder.join("rule.d");
+            self.run(&format!("compile {}", source.display()), |nvcc| {
+                nvcc.arg(mode)
+                    .args(self.target())
+                    .args(lines)
+                    .args(language)
+                    .args(["-Xcompiler=-g1", "-MD", "-MT=unit", "-MF"])
+                    .arg(&rule);
+                nvcc.args(&self.flags).arg(source).arg("-o").arg(folder.join(name))
+            })?;
+            Ok(prerequisites(&files::source(&rule)?))
+        })
+    }
+
+    pub fn ptx(&self, source: &Path) -> Result<String, String> {
+        files::source(&self.compile(source, "-ptx", "kernels.ptx")?)
+    }
+
+    /// Builds a program that needs [`Self::runtime`]. Objects and libraries are linked as they are.
+    pub fn executable(&self, sources: &[&Path]) -> Result<PathBuf, String> {
+        let object = |source: &&Path| match source.extension().and_then(|ending| ending.to_str()) {
+            Some("o" | "a" | "so") => Ok(source.to_path_buf()),
+            _ => self.compile(source, "-c", "unit.o"),
+        };
+        let mut objects = sources.iter().map(object).collect::<Result<Vec<_>, _>>()?;
+        if self.has_flag(&["-rdc", "--relocatable-device-code"]) {
+            let flags = ["--device-link", "-cudadevrt=none"];
+            objects.push(self.link(&objects, &flags, "device.o", "link the device code")?);
+        }
+        objects.push(self.runtime()?);
+        let what = "link the program; a file with no `main` needs `--launch`, \
+                    and CUDA's libraries are not supported";
+        self.link(&objects, &LINKING, "program", what)
+    }
+
+    fn link(
+        &self,
+        objects: &[PathBuf],
+        flags: &[&str],
+        name: &str,
+        what: &str,
+    ) -> Result<PathBuf, String> {
+        cache::get(
+            (&self.identity, env::current_dir().ok(), objects, &self.flags),
+            name,
+            |folder| {
+                self.run(what, |nvcc| {
+                    nvcc.args(self.target()).args(flags).args(objects).args(&self.flags);
+                    nvcc.arg("-o").arg(folder.join(name))
+                })?;
+                Ok(objects.to_vec())
+            },
+        )
+    }
+
+    /// The stand-in for libcudart. It has the real one's name and symbol version, so that it also
+    /// serves a program that was linked with that.
+    pub fn runtime(&self) -> Result<PathBuf, String> {
+        let name = format!("libcudart.so.{}", self.major_version()?);
+        let host: Vec<_> = self.flags.iter().filter(|flag| is_for_host_compiler(flag)).collect();
+        cache::get((&self.identity, &host, SHIM), "libcudart.so", |folder| {
+            let write = |name: &str, text: &str| {
+                fs::write(folder.join(name), text).map_err(|error| files::reason(&error))
+            };
+            let what = "build warpstep's runtime; it needs g++, and CUDA's headers";
+            SHIM.iter().try_for_each(|(name, text)| write(name, text))?;
+            let header = self.run(what, |nvcc| {
+                nvcc.args(&host)
+                    .args(["-E", "-Wno-deprecated-gpu-targets"])
+                    .arg(folder.join("typed.cpp"))
+            })?;
+            write("calls.inc", &forwarders(&header))?;
+            write("versions", &format!("{name} {{ global: cuda*; __cuda*; local: *; }};\n"))?;
+            let versions = format!("-Xlinker=-soname={name},-Bsymbolic,--version-script=versions");
+            self.run(what, |nvcc| {
+                nvcc.current_dir(folder).args(&host).args(LINKING).args([
+                    "-shared",
+                    "-O2",
+                    "-Xcompiler=-fPIC",
+                    &versions,
+                ]);
+                nvcc.args(["wire.c", "typed.cpp", "-o", "libcudart.so"])
+            })?;
+            Ok(Vec::new())
+        })
+    }
+}
+
+/// Whether a flag bears on how [`Compiler::runtime`] is built too.
+pub fn is_for_host_compiler(flag: &OsStr) -> bool {
+    let starts = ["-ccbin=", "--compiler-bindir=", "-allow-unsupported"];
+    starts.iter().any(|start| flag.to_string_lossy().starts_with(start))
+}
+
+const LINKING: [&str; 4] =
+    ["-cudart=none", "-cudadevrt=none", "--no-device-link", "-Wno-deprecated-gpu-targets"];
+
+/// A line for each function of the runtime, under each name that it can be linked by.
+fn forwarders(header: &str) -> String {
+    let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let called =
+        header.split('(').filter_map(|before| before.rsplit(|letter| !is_word(letter)).next());
+    let declared = called.filter(|name| name.starts_with("cuda") && !name.ends_with("_t"));
+    let names = declared.chain(["cudaProfilerStart", "cudaProfilerStop"]);
+    let spellings =
+        names.flat_map(|name| ["", "_ptsz", "_ptds"].map(|stream| format!("{name}{stream}")));
+    let all: BTreeSet<_> =
+        spellings.chain(REGISTRATIONS.map(|name| format!("__cuda{name}"))).collect();
+    all.iter().map(|name| format!("FORWARD({name})\n")).collect()
+}
+
+/// The files after the colon of a Makefile rule.
+fn prerequisites(rule: &str) -> Vec<PathBuf> {
+    let list = rule
+        .split_once(": ")
+        .map_or("", |(_, list)| list)
+        .replace("\\\n", " ")
+        .replace("\\ ", "\0");
+    list.split_ascii_whitespace()
+        .map(|path| path.replace('\0', " ").replace("\\#", "#").replace("$$", "$").into())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_rule_may_have_spaces_in_its_paths() {
+        let files = super::prerequisites("/c/unit.o : my\\ file.cu \\\n    /usr/x.h\n");
+        assert_eq!(files, ["my file.cu", "/usr/x.h"].map(std::path::PathBuf::from));
+    }
+}

@@ -1,0 +1,170 @@
+//! From host addresses and PTX instructions to lines of the CUDA source.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use crate::base::diagnostic::{Sources, Span};
+use crate::base::files;
+use crate::device::{LaunchReport, LineReport};
+use crate::engine::Finding;
+use crate::ir::Module;
+
+/// The module's sources, and after them the CUDA files that messages have pointed into.
+pub struct Lines {
+    pub sources: Sources,
+    /// By path; `None` for one that cannot be read.
+    files: HashMap<String, Option<u32>>,
+    executable: PathBuf,
+    /// Binutils come with every host compiler. Without them, host calls only have no line.
+    addr2line: Option<Option<Child>>,
+    known: HashMap<u64, Option<(String, u32)>>,
+}
+
+/// Headers of the toolkit and the system, and what nvcc generates.
+fn is_foreign(path: &str) -> bool {
+    let is_toolkit = |folder: &Path| folder.join("cuda_runtime.h").exists();
+    path.starts_with("/usr/include")
+        || path.contains("/include/c++/")
+        || path.contains("tmpxft_")
+        || Path::new(path).ancestors().any(is_toolkit)
+}
+
+impl Lines {
+    pub fn new(executable: &Path) -> Self {
+        let (sources, files, known) = Default::default();
+        Self { sources, files, executable: executable.into(), addr2line: None, known }
+    }
+
+    /// Spans that were handed out before are void.
+    pub fn start_from(&mut self, sources: &Sources) {
+        self.sources = sources.clone();
+        self.files = HashMap::new();
+    }
+
+    /// A line of a file, without its indent.
+    pub fn span(&mut self, path: &str, line: u32) -> Option<Span> {
+        let read = || {
+            let here = std::env::current_dir().unwrap_or_default();
+            let name = Path::new(path).strip_prefix(here).unwrap_or(Path::new(path));
+            let text = files::source(name).ok().filter(|_| name.is_file())?;
+            Some(self.sources.add(name.display().to_string(), &text))
+        };
+        let file = (*self.files.entry(path.into()).or_insert_with(read))?;
+        self.sources.files[file as usize]
+            .trimmed_line(line)
+            .map(|range| Span::new(file, range.start, range.end))
+    }
+
+    /// The innermost of a call's frames that is in the user's own code.
+    pub fn caller(&mut self, frames: &[u64]) -> Option<Span> {
+        // A frame of a shared library is far outside the executable.
+        for &address in frames.iter().filter(|&&address| (1..1 << 32).contains(&address)) {
+            if !self.known.contains_key(&address) {
+                let place = self.look_up(address - 1);
+                self.known.insert(address, place);
+            }
+            let Some((path, line)) = self.known[&address].clone() else { continue };
+            let span = self.span(&path, line);
+            // A launch passes through a host function that nvcc puts at the kernel's own line.
+            if let Some(span) = span.filter(|&span| !self.is_kernel_stub(span)) {
+                return Some(span);
+            }
+        }
+        None
+    }
+
+    fn is_kernel_stub(&self, span: Span) -> bool {
+        let before = &self.sources.file(span).text[..span.start as usize];
+        let heading = before.rsplit([';', '{', '}']).next().unwrap_or(before);
+        let code = heading
+            .lines()
+            .chain([self.sources.text(span)])
+            .filter_map(|line| line.split("//").next());
+        code.into_iter().any(|line| line.contains("__global__"))
+    }
+
+    fn look_up(&mut self, address: u64) -> Option<(String, u32)> {
+        let start = || {
+            let mut command = Command::new("addr2line");
+            command.args(["-a", "-i", "-e"]).arg(&self.executable);
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()
+        };
+        let child = self.addr2line.get_or_insert_with(start).as_mut()?;
+        // Inlining makes an answer any number of lines long, so a second question marks its end.
+        writeln!(child.stdin.as_mut()?, "{address:#x}\n0").ok()?;
+        let mut lines = BufReader::new(child.stdout.as_mut()?).lines().map_while(Result::ok);
+        let places: Vec<_> =
+            lines.by_ref().skip(1).take_while(|line| !line.starts_with("0x")).collect();
+        lines.next();
+        places.iter().find_map(|place| {
+            let (path, line) = place.split(" (discriminator").next()?.rsplit_once(':')?;
+            Some((path.to_owned(), line.parse().ok()?)).filter(|_| !is_foreign(path))
+        })
+    }
+
+    /// The variable that a line allocates for, as in `cudaMalloc((void **)&d_x, n)`.
+    pub fn allocated_name(&self, span: Span) -> Option<String> {
+        let (_, call) = self.sources.text(span).split_once("cuda")?;
+        let target = call.split(',').next()?.split_once('&')?.1.trim_start_matches([' ', '(']);
+        let name = target
+            .split(|letter: char| !letter.is_alphanumeric() && !"_.->".contains(letter))
+            .next()?;
+        (!name.is_empty() && self.sources.text(span).matches("Malloc").count() <= 1)
+            .then(|| name.into())
+    }
+
+    fn origin(&mut self, origin: Option<&String>) -> Option<(Span, u32)> {
+        let (path, line) = origin?.rsplit_once(':')?;
+        let line = line.parse().ok()?;
+        Some((self.span(path, line)?, line))
+    }
+
+    /// Points a kernel's finding at the CUDA lines that its instructions came from.
+    pub fn restate(&mut self, finding: &mut Finding, module: &Module) {
+        for (span, label) in &mut finding.diagnostic.labels {
+            let mut code = module.functions.iter().flat_map(|function| &function.code);
+            let origin =
+                code.find(|instruction| instruction.span == *span).and_then(|it| module.origin(it));
+            if let Some((line, _)) = self.origin(origin.as_ref()) {
+                *span = line;
+                *label = label.replace(&format!(" ({})", origin.unwrap_or_default()), "");
+            }
+        }
+    }
+
+    /// A copy of a launch's report, with its lines added up by CUDA line. It is for showing.
+    pub fn fold(&mut self, launch: &LaunchReport) -> LaunchReport {
+        let mut folded = launch.clone();
+        let mut lines = BTreeMap::<Span, LineReport>::new();
+        for mut own in std::mem::take(&mut folded.lines) {
+            if let Some((span, line)) = self.origin(own.origin.as_ref()) {
+                (own.span, own.line, own.origin, own.file) =
+                    (span, line, None, self.sources.file(span).name.clone());
+            }
+            lines.entry(own.span).and_modify(|sum| sum.counters.add(&own.counters)).or_insert(own);
+        }
+        folded.lines = lines.into_values().collect();
+        if let Some(timing) = &mut folded.timing {
+            let mut lines = BTreeMap::<Span, crate::timing::LineStalls>::new();
+            for mut own in std::mem::take(&mut timing.lines) {
+                if let Some((span, line)) = self.origin(own.origin.as_ref()) {
+                    own.span = span;
+                    own.line = line;
+                    own.origin = None;
+                }
+                lines.entry(own.span).and_modify(|sum| sum.stalls.add(&own.stalls)).or_insert(own);
+            }
+            timing.lines = lines.into_values().collect();
+        }
+        folded
+    }
+}
+
+impl Drop for Lines {
+    fn drop(&mut self) {
+        // Waiting closes its input, which ends it.
+        let _ = self.addr2line.take().flatten().map(|mut child| child.wait());
+    }
+}

@@ -1,0 +1,6 @@
+//! The user's compiler and binutils.
+
+pub mod cache;
+pub mod compiler;
+#[cfg(target_os = "linux")]
+pub mod lines;

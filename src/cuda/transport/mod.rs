@@ -1,0 +1,4 @@
+//! The running program: its calls, its memory and its embedded PTX.
+
+pub mod fatbin;
+pub mod link;

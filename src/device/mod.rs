@@ -1,0 +1,105 @@
+//! An emulated GPU: its memory, any number of modules, and the bookkeeping of a launch.
+//!
+//! It knows memory by address. Scripts, named buffers and CUDA's API are built on top of it.
+
+mod executor;
+mod report;
+mod running;
+
+use std::sync::Arc;
+
+use crate::base::diagnostic::Fallible;
+use crate::engine::{Jobs, Launch, LaunchConfig, LoadedModule, Memory, Progress, Reconvergence};
+use crate::ir::{FunctionId, Module, VariableId};
+use crate::timing::{GpuDescription, Timer};
+
+pub use executor::{Execution, Executor, Listener, NoopSink, Observed, Plain, Timed};
+pub use report::{LaunchReport, LineReport};
+pub use running::Running;
+
+/// How to run. Start from `Options::default()`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Wins over the program's `.reconvergence` and over its target's default.
+    pub reconvergence: Option<Reconvergence>,
+    /// A hard limit on the steps taken without any block finishing. By default a launch runs for
+    /// as long as it makes progress.
+    pub max_steps: Option<u64>,
+    /// Host threads; by default one for each core. It changes no result.
+    pub jobs: Option<usize>,
+}
+
+pub struct Device {
+    pub memory: Memory,
+    pub timer: Timer,
+    pub jobs: Jobs,
+    pub options: Options,
+    /// In the order that they were loaded.
+    pub modules: Vec<Arc<LoadedModule>>,
+}
+
+impl Device {
+    pub fn new(options: Options) -> Self {
+        Self {
+            memory: Memory::default(),
+            timer: Timer::new(GpuDescription::teaching()),
+            jobs: Jobs::new(options.jobs),
+            options,
+            modules: Vec::new(),
+        }
+    }
+
+    /// Gives a module's variables their memory. A managed one gets an address that a host process
+    /// can map too.
+    pub fn load(
+        &mut self,
+        module: Arc<Module>,
+        is_managed: &dyn Fn(VariableId) -> bool,
+    ) -> Fallible<Arc<LoadedModule>> {
+        let addresses = self.memory.add_module(&module, is_managed)?;
+        let loaded = Arc::new(LoadedModule::new(module, addresses));
+        self.modules.push(loaded.clone());
+        Ok(loaded)
+    }
+
+    /// A launch under this device's options, with no arguments and no dynamic shared memory yet.
+    pub fn config(&self, kernel: FunctionId, grid: [u32; 3], block: [u32; 3]) -> LaunchConfig {
+        LaunchConfig {
+            kernel,
+            grid,
+            block,
+            shared_bytes: 0,
+            parameters: Vec::new(),
+            workspace: 0,
+            reconvergence: self.options.reconvergence,
+            max_steps: self.options.max_steps,
+        }
+    }
+
+    /// Carries out one launch to its end, and then times it if it `is_timed`.
+    pub fn execute(
+        &mut self,
+        name: &str,
+        launch: &Launch,
+        is_timed: bool,
+        executor: &mut dyn Executor,
+        listener: &mut dyn Listener,
+    ) -> (LaunchReport, Execution) {
+        let start = listener.now();
+        let mut progress = |progress: &Progress<'_>| listener.progress(name, progress);
+        let before = is_timed.then(|| self.memory.clone());
+        let mut execution = executor.execute(launch, &mut self.memory, &self.jobs, &mut progress);
+        let outcome = &mut execution.outcome;
+        let mut report = LaunchReport::new(name, launch, &outcome.profile);
+        if let Some(memory) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
+            let ran = (memory, report.counters.warp_instructions);
+            match self.timer.time(launch, ran, executor.watcher(), &mut progress) {
+                Ok(timing) => report.timing = Some(timing),
+                Err(fault) => outcome.fault = Some(*fault),
+            }
+        }
+        report.seconds = listener.now() - start;
+        (report, execution)
+    }
+}
