@@ -10,7 +10,7 @@ const LAYERS: [(&str, &str); 4] = [
     ("", "base syntax ir assemble emit engine timing device runner tools render api cuda cli"),
     ("engine", "costs results memory compile warp exec schedule"),
     ("cuda", "toolchain transport runtime"),
-    ("cli", "io flags target commands"),
+    ("cli", "io flags running commands"),
 ];
 
 /// A module's path from the crate's root, such as `["engine", "exec", "calls"]`.

@@ -1,7 +1,8 @@
 //! Registers as rows of 32 lanes, and the loops that turn one lane's arithmetic into a warp's.
 //!
 //! A value of up to 32 bits takes one row, a 64-bit value two. A predicate is a row of 0 or all
-//! ones. Bits above a value's width are undefined: writers extend, and readers truncate.
+//! ones, so that one kind of loop serves every instruction. Bits above a value's width are
+//! undefined: writers extend, and readers truncate.
 
 use std::marker::PhantomData;
 use std::sync::Arc;

@@ -2,6 +2,9 @@
 //!
 //! `docs/performance.md` has the gain. Work handed to this module must be `#[inline(always)]` down
 //! to its loops, or it is compiled for the baseline.
+//!
+//! Each loop is compiled for AVX-512, AVX2 and the baseline. One is chosen when the instruction is bound
+//! to its rows, which spares the dispatch on every call that the `multiversion` crate makes.
 #![allow(unsafe_code)]
 
 use std::sync::{Arc, LazyLock};

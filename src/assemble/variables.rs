@@ -109,7 +109,7 @@ impl Assembler<'_> {
             let ExprKind::Braces(items) = &value.kind else {
                 return Err(Diagnostic::at(value.span, "an array's values go in braces"));
             };
-            if let Some(extra) = items.get(length as usize) {
+            if let Some(extra) = usize::try_from(length).ok().and_then(|length| items.get(length)) {
                 return Err(Diagnostic::at(
                     extra.span,
                     format!("there is only room for {length} values"),

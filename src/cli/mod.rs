@@ -3,7 +3,7 @@
 mod commands;
 mod flags;
 mod io;
-mod target;
+mod running;
 
 use std::process::ExitCode;
 
@@ -18,7 +18,7 @@ use flags::cuda;
 use io::console::{Console, Refusal, within_memory};
 use io::signals;
 use io::status::Status;
-use target::execute;
+use running::execute;
 
 const AFTER_HELP: &str = "\
 To start:

@@ -30,7 +30,7 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(bytes: u64) -> Self {
-        let sets = bytes as usize / LINE_BYTES as usize / WAYS;
+        let sets = (bytes / u64::from(LINE_BYTES)) as usize / WAYS;
         crate::base::host_memory::require(sets.saturating_mul(size_of::<Set>()));
         Self { sets: vec![Set::default(); sets], ..Self::default() }
     }

@@ -2,6 +2,10 @@
 //!
 //! It replays a launch that has already run, on a copy of the memory that the launch started with.
 //! So it changes no result and no counter, and does not depend on the host's threads.
+//!
+//! It replays a launch after the ordinary run, on a copy of the memory that the launch started with. So
+//! results and counters never depend on a machine, and cycles never on `--jobs`. A warp's arithmetic is
+//! executed ahead of its issue. Whatever another warp could notice is executed in its own cycle.
 
 mod cache;
 mod code;

@@ -77,7 +77,7 @@ impl Scheduler {
     pub fn choose(&mut self, now: u64, rules: &Scheduling) -> Option<usize> {
         let is_two_level = rules.policy == Policy::TwoLevel;
         if is_two_level {
-            self.refill_active(now, rules.active_warps as usize);
+            self.refill_active(now, usize::try_from(rules.active_warps).unwrap_or(usize::MAX));
         }
         self.wake = NEVER;
         for seat in &mut self.seats {

@@ -9,7 +9,7 @@ use crate::base::{files, limits};
 use crate::cli::flags::cuda::CudaFlags;
 use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
-use crate::cli::target::execute;
+use crate::cli::running::execute;
 use crate::emit;
 use crate::ir::{Detail, Module};
 

@@ -7,7 +7,7 @@ use crate::base::show::{grouped, percent};
 use crate::cli::io::console::{BOLD, Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
-use crate::cli::target::execute::{Target, status};
+use crate::cli::running::execute::{Target, status};
 use crate::device::{NoopSink, Observed, Plain};
 use crate::engine::Reconvergence;
 use crate::ir::script::Step;

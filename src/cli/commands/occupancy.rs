@@ -8,7 +8,7 @@ use crate::base::limits;
 use crate::cli::io::console::{BOLD, Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::io::unused;
-use crate::cli::target::execute::Flags;
+use crate::cli::running::execute::Flags;
 use crate::engine::LaunchConfig;
 use crate::render::time::occupancy_table;
 use crate::runner::kernel;

@@ -7,7 +7,7 @@ use crate::cli::io::output::{Output, Purpose};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::unused;
-use crate::cli::target::execute::{Ran, Target, origin_texts};
+use crate::cli::running::execute::{Ran, Target, origin_texts};
 use crate::render::report::{Reporter, WARPS_ASKED_FOR};
 use crate::tools::Selection;
 use crate::tools::check::Checker;

@@ -4,7 +4,7 @@ use crate::base::diagnostic::{Sources, plural};
 use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
-use crate::cli::target::execute::{Ran, Target};
+use crate::cli::running::execute::{Ran, Target};
 use crate::device::{LaunchReport, Plain};
 use crate::render::profile;
 

@@ -10,7 +10,7 @@ use crate::cli::io::output::Purpose;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::unused;
-use crate::cli::target::execute::Flags;
+use crate::cli::running::execute::Flags;
 use crate::device::Timed;
 use crate::render::time::{Axis, Row, Sweep};
 
@@ -57,7 +57,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
                 if !std::mem::replace(&mut has_told_of_expectations, true) {
                     unused::expectations(console, &report);
                 }
-                best = best.min(crate::cli::target::execute::status(&report));
+                best = best.min(crate::cli::running::execute::status(&report));
                 sweep.rows.push(Row::new(point.value, report));
             }
             Err(error) => {

@@ -10,7 +10,7 @@ use crate::cli::io::output::{Draft, Purpose, cannot_write};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::unused;
-use crate::cli::target::execute::{Ran, Target};
+use crate::cli::running::execute::{Ran, Target};
 use crate::device::{LaunchReport, Timed};
 use crate::render::time::{Filter, Perfetto, Timeline, summary};
 use crate::runner::Report;

@@ -6,7 +6,7 @@ use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::unused;
-use crate::cli::target::execute::{Ran, Target, origin_texts};
+use crate::cli::running::execute::{Ran, Target, origin_texts};
 use crate::tools::Selection;
 use crate::tools::trace::{Format, Settings, Tracer};
 

@@ -1,9 +1,16 @@
-//! A launch decoded into operations on rows.
+//! A launch in the form that the interpreter runs: basic blocks of operations on rows.
 //!
-//! The plain plan gives every register a row. The optimised plan computes what never changes only
-//! once, and reuses the rows of short-lived values, so that a block stays in the host's first-level
-//! cache. Both cut the code into the same runs at the same cost, so they schedule alike and give the
-//! same results.
+//! A launch has two plans. The *plain* plan gives every register a row, and can be run an instruction
+//! at a time for an observer. The *optimised* plan differs in four ways:
+//!
+//! - A value that no block changes, such as `%tid.x * 4`, is computed once for the launch.
+//! - A short-lived value's row is reused, so that a block stays in the host's first-level cache.
+//! - The 64-bit arithmetic of `a[i]` is folded into the access.
+//! - A shared access that is proven to be in bounds and free of bank conflicts is not checked again.
+//!
+//! Both plans have the same basic blocks at the same cost, so a traced block is scheduled exactly
+//! like an untraced one. Each function has rows of its own. They are saved, lane by lane, only where
+//! the function can recurse.
 
 use std::ops::Range;
 
@@ -139,17 +146,17 @@ impl Operand {
 pub struct BasicBlock {
     /// The operations of the instructions before `stop`.
     pub ops: Range<u32>,
-    /// Theirs, and that of the closer, unless it is [`Terminator::Other`].
+    /// Theirs, and that of the terminator, unless it is [`Terminator::Other`].
     pub cost: u32,
-    /// Where a tally counts it: the two plans' runs are kept apart.
+    /// Where it is counted: the two plans' counts are kept apart.
     pub counter: u32,
     pub stop: Pc,
     /// The instructions before this one have no guard, and change nothing but registers.
     pub computes_until: Pc,
     pub terminator: Terminator,
-    /// Picks the lanes that take the second way.
+    /// Picks the lanes that take the second successor.
     pub guard: Guard,
-    /// Where lanes go on to, without and with a jump. For any closer that has more to do than
+    /// Where lanes go on to, without and with a jump. For any terminator that has more to do than
     /// that, both are [`Edge::NOWHERE`].
     pub successors: [Edge; 2],
 }
@@ -165,7 +172,7 @@ impl BasicBlock {
     }
 }
 
-/// What ends a run, at its `stop`. The commonest have what they need at hand.
+/// What ends a basic block, at its `stop`. The commonest have what they need at hand.
 #[derive(Clone, Copy, Default)]
 pub enum Terminator {
     /// No instruction: other paths lead to the next one too.

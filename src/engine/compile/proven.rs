@@ -1,7 +1,7 @@
-//! Accesses to shared words whose addresses are settled before the launch, as a tile's mostly are.
+//! Accesses to shared words whose addresses are known before the launch, as a tile's mostly are.
 //!
-//! Where every thread's is in bounds and no warp's meet in a bank, nothing is left to check or to
-//! count, and the access can go in a chain of arithmetic.
+//! Where every thread's address is in bounds and no warp has a bank conflict, nothing is left to check
+//! or to count while it runs. Such a *statically proven* access can go in a chain of arithmetic.
 
 use std::ops::Range;
 

@@ -203,6 +203,7 @@ impl Block {
     ) -> Faulting<()> {
         context.log.change(|| Change::Exited { lanes });
         let state = &mut self.warps[warp];
+        debug_assert_eq!(lanes & !state.live, 0, "a lane exits only once");
         state.live &= !lanes;
         state.paths.exit(lanes, next, &mut context.log);
         self.live -= lanes.count_ones();

@@ -17,10 +17,10 @@ use crate::engine::results::place::Pc;
 /// One host thread's counts. They only ever add up, so it does not matter who ran what.
 #[derive(Clone)]
 pub struct RawCounters {
-    /// Warp and thread instructions, as the difference from the instruction before: a straight
-    /// run of any length is counted with two additions.
+    /// Warp and thread instructions, as the difference from the instruction before: a
+    /// stretch of any length is counted with two additions.
     issues: Vec<[i64; 2]>,
-    /// The same for whole runs, by where they start: those of the optimised plan, then the plain.
+    /// The same for whole basic blocks, by where they start: those of the optimised plan, then the plain.
     /// Warps are the low half and threads the high, since a vector addition here stalls the host.
     basic_blocks: Vec<u128>,
     /// Divergent branches, and the deepest stack.
@@ -60,21 +60,21 @@ impl RawCounters {
     }
 
     #[inline(always)]
-    pub(super) fn ran(&mut self, run: &BasicBlock, lanes: u32) {
-        self.basic_blocks[run.counter as usize] += 1 | u128::from(lanes) << 64;
+    pub(super) fn ran(&mut self, basic_block: &BasicBlock, lanes: u32) {
+        self.basic_blocks[basic_block.counter as usize] += 1 | u128::from(lanes) << 64;
     }
 
-    /// Counts a run up to the instruction that faulted.
+    /// Counts a basic block up to the instruction that faulted.
     #[cold]
     pub(super) fn cut_short(
         &mut self,
         launch: &Launch,
         plan: &Plan,
-        run: RangeInclusive<Pc>,
+        basic_block: RangeInclusive<Pc>,
         lanes: Mask,
     ) {
-        self.issued(*run.start(), run.end() + 1, lanes);
-        for &(pc, kind) in plan.proven.iter().filter(|(pc, _)| run.contains(pc)) {
+        self.issued(*basic_block.start(), basic_block.end() + 1, lanes);
+        for &(pc, kind) in plan.proven.iter().filter(|(pc, _)| basic_block.contains(pc)) {
             self.add_proven(launch, pc, kind, 1);
         }
     }
@@ -90,8 +90,8 @@ impl RawCounters {
             warps * i128::from(sum.per_warp) + lanes * i128::from(sum.per_lane)
         };
         let plan = launch.plan(false);
-        let whole_runs = self.basic_blocks.iter().enumerate().filter(|(_, both)| **both > 0);
-        let whole_runs = whole_runs.map(|(counter, &both)| {
+        let whole_blocks = self.basic_blocks.iter().enumerate().filter(|(_, both)| **both > 0);
+        let whole_blocks = whole_blocks.map(|(counter, &both)| {
             let start = counter % launch.code_len();
             let end = plan.basic_blocks[start].issued_until() as usize;
             let warps = i128::from(both as u64);
@@ -102,7 +102,7 @@ impl RawCounters {
         let stretches = self.issues.iter().zip(sums);
         let stretches =
             stretches.map(|(&[warps, lanes], &sum)| -charge(warps.into(), lanes.into(), sum));
-        whole_runs.chain(stretches).sum::<i128>() as u64
+        whole_blocks.chain(stretches).sum::<i128>() as u64
     }
 
     pub fn transactions(&self) -> u64 {
@@ -110,7 +110,7 @@ impl RawCounters {
         global.map(|counters| counters.transactions).sum()
     }
 
-    /// The same counts, with the runs taken apart into their instructions.
+    /// The same counts, with the basic blocks taken apart into their instructions.
     fn itemized(&self, launch: &Launch) -> Self {
         let mut counters = self.clone();
         let plan = launch.plan(false);

@@ -1,4 +1,4 @@
-//! The inner loop: a warp's basic blocks, and what closes them.
+//! The inner loop: a warp's basic blocks, and their terminators.
 
 use warpstep_isa::lanes::{Mask, Rows, mask_of};
 
@@ -62,8 +62,8 @@ fn operate(
     Ok(())
 }
 
-/// Goes from run to run for as long as the running lanes stay together, and can meet no others.
-/// Returns the last run, counted but not yet closed, and the lanes that its branch takes.
+/// Runs basic blocks for as long as the running lanes stay together, and can meet no others.
+/// Returns the last, counted but with its terminator still to do, and the lanes that its branch takes.
 #[inline(always)]
 fn run_together<'p>(
     plan: &'p Plan,
@@ -80,24 +80,24 @@ fn run_together<'p>(
     let mut cost = 0;
     let mut jumping = 0;
     let last = loop {
-        let run = &basic_blocks[at.pc as usize];
-        if !run.ops.is_empty() {
-            let ops = &ops[run.ops.start as usize..run.ops.end as usize];
+        let basic_block = &basic_blocks[at.pc as usize];
+        if !basic_block.ops.is_empty() {
+            let ops = &ops[basic_block.ops.start as usize..basic_block.ops.end as usize];
             if let Err((pc, fault)) = operate(ops, rows, lanes, false, storage, context) {
                 context.counters.cut_short(context.launch, plan, at.pc..=pc, lanes);
                 break Err(fault);
             }
         }
-        context.counters.ran(run, lanes.count_ones());
-        cost += i64::from(run.cost);
-        jumping = run.guard.filter(rows, lanes);
+        context.counters.ran(basic_block, lanes.count_ones());
+        cost += i64::from(basic_block.cost);
+        jumping = basic_block.guard.filter(rows, lanes);
         let edge = match jumping {
-            0 => &run.successors[0],
-            _ if jumping == lanes => &run.successors[1],
-            _ => break Ok(run),
+            0 => &basic_block.successors[0],
+            _ if jumping == lanes => &basic_block.successors[1],
+            _ => break Ok(basic_block),
         };
         if !bounds.are_clear_of(edge) || context.fuel - cost <= end {
-            break Ok(run);
+            break Ok(basic_block);
         }
         at.pc = edge.pc;
         at.rank = edge.rank;
@@ -125,16 +125,20 @@ impl Block {
             let lanes = path.lanes;
             let mut rows = rows(&mut self.file, plan, warp);
             let mut storage = Storage { block, index: warp, warp: state, shared: &mut self.shared };
-            let (run, jumping) = run_together(plan, &mut rows, &mut storage, end, context)?;
+            let (basic_block, jumping) = run_together(plan, &mut rows, &mut storage, end, context)?;
 
             // Mostly a whole warp stops, and that sets no other going.
             let state = storage.warp;
-            match run.terminator {
+            match basic_block.terminator {
                 _ if state.paths().len() > 1 => {}
                 Terminator::Barrier { barrier, next }
-                    if self.barriers.arrive_early(barrier, (warp, run.stop, lanes), self.live) =>
+                    if self.barriers.arrive_early(
+                        barrier,
+                        (warp, basic_block.stop, lanes),
+                        self.live,
+                    ) =>
                 {
-                    state.paths.block_all(run.stop, Wait::Barrier(barrier), next);
+                    state.paths.block_all(basic_block.stop, Wait::Barrier(barrier), next);
                     return Ok(Slice::Ran);
                 }
                 Terminator::Exit { .. } if !self.barriers.any_in_use() => {
@@ -144,7 +148,7 @@ impl Block {
                 }
                 _ => {}
             }
-            let slice = self.close(run, jumping, warp, lanes, context)?;
+            let slice = self.terminate(basic_block, jumping, warp, lanes, context)?;
             if slice != Slice::Ran {
                 return Ok(slice);
             }
@@ -181,21 +185,22 @@ impl Block {
         self.warps[warp].charge(cost.into(), context);
     }
 
-    /// Executes what closes a run, once the run has been counted and paid for.
+    /// Executes a terminator, once its basic block has been counted and paid for.
     #[inline(always)]
-    pub(super) fn close(
+    pub(super) fn terminate(
         &mut self,
-        run: &BasicBlock,
+        basic_block: &BasicBlock,
         jumping: Mask,
         warp: usize,
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
-        let [next, taken] = &run.successors;
-        match run.terminator {
+        debug_assert_eq!(jumping & !lanes, 0, "only running lanes can jump");
+        let [next, taken] = &basic_block.successors;
+        match basic_block.terminator {
             Terminator::Branch if jumping != 0 && jumping != lanes => Ok(self.branch(
                 warp,
-                run.stop,
+                basic_block.stop,
                 &mut [(*next, lanes & !jumping), (*taken, jumping)],
                 context,
             )),
@@ -203,16 +208,16 @@ impl Block {
                 Ok(self.follow(warp, if jumping == 0 { *next } else { *taken }, context))
             }
             Terminator::Barrier { barrier, next } => {
-                self.warps[warp].paths.set_pc(run.stop);
-                self.wait_at_barrier(warp, run.stop, barrier, lanes, next, context);
+                self.warps[warp].paths.set_pc(basic_block.stop);
+                self.wait_at_barrier(warp, basic_block.stop, barrier, lanes, next, context);
                 Ok(Slice::Ran)
             }
             Terminator::Exit { .. } => {
                 self.exit(warp, lanes, Edge::default(), context).map(|()| Slice::Ran)
             }
             Terminator::Other => {
-                self.warps[warp].paths.set_pc(run.stop);
-                self.execute_other(warp, run.stop, lanes, context)
+                self.warps[warp].paths.set_pc(basic_block.stop);
+                self.execute_other(warp, basic_block.stop, lanes, context)
             }
         }
     }

@@ -27,8 +27,9 @@ impl Block {
         let end = context.fuel - costs::SLICE;
         let plan = context.launch.plan(true);
         while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
-            let run = &plan.basic_blocks[path.pc as usize];
-            let count = run.stop - path.pc + u32::from(!matches!(run.terminator, Terminator::Fall));
+            let basic_block = &plan.basic_blocks[path.pc as usize];
+            let count = basic_block.stop - path.pc
+                + u32::from(!matches!(basic_block.terminator, Terminator::Fall));
             let slice = self.advance(warp, count, context)?;
             if slice != Slice::Ran {
                 return Ok(slice);
@@ -172,19 +173,19 @@ impl warpstep_isa::simd::Work for Single<'_, '_, '_> {
     fn run(self) -> Self::Output {
         let Self { block, warp, pc, active, context } = self;
         let plan = context.launch.plan(true);
-        let run = &plan.basic_blocks[pc as usize];
-        if run.stop == pc {
-            context.counters.ran(run, active.count_ones());
-            block.charge(warp, run.cost, context);
-            let jumping = run.guard.filter(&rows(&mut block.file, plan, warp), active);
-            return block.close(run, jumping, warp, active, context);
+        let basic_block = &plan.basic_blocks[pc as usize];
+        if basic_block.stop == pc {
+            context.counters.ran(basic_block, active.count_ones());
+            block.charge(warp, basic_block.cost, context);
+            let jumping = basic_block.guard.filter(&rows(&mut block.file, plan, warp), active);
+            return block.terminate(basic_block, jumping, warp, active, context);
         }
         context.counters.issued(pc, pc + 1, active);
         block.operate(plan, pc, warp, active, context)?;
         block.charge(warp, context.launch.image.sites[pc as usize].cost, context);
-        match run.terminator {
-            Terminator::Fall if run.stop == pc + 1 => {
-                return Ok(block.follow(warp, run.successors[0], context));
+        match basic_block.terminator {
+            Terminator::Fall if basic_block.stop == pc + 1 => {
+                return Ok(block.follow(warp, basic_block.successors[0], context));
             }
             _ => block.warps[warp].paths.set_pc(pc + 1),
         }

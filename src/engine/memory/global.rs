@@ -1,7 +1,8 @@
 //! Global memory: buffers and module variables, which outlive a launch.
 //!
-//! Buffers lie a terabyte apart, so a stray access is caught to the byte and still says which
-//! buffer it strayed from.
+//! Buffers lie a terabyte apart. Shared, const and local arrays lie a megabyte apart, in their 32-bit
+//! spaces. So the high bits of an address name its array, and one comparison checks it to the byte.
+//! An access that runs off an array lands in no other, and its finding can say which array it left.
 
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;

@@ -2,6 +2,10 @@
 //!
 //! Most instructions repeat one pattern, shifted. A few comparisons then settle its bounds, how to
 //! move its words and what it costs. It is only ever a short cut, so host threads need not agree.
+//!
+//! For example, `ld [a + %i*4]` reads 32 words in a row in every warp. The first warp's access is
+//! checked and costed in full. For the next, it is enough that its lanes are the same distances apart.
+//! An observed step takes no such short cut, and the random tests hold the two ways against each other.
 
 use std::ops::Range;
 

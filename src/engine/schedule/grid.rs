@@ -115,6 +115,7 @@ impl Grid {
         if launch.config.max_steps.is_none() && self.is_running() {
             self.watch_progress(launch, steps_before);
         }
+        debug_assert!(self.finished <= launch.blocks(), "each block runs once");
         self.is_running() && self.finished < launch.blocks()
     }
 

@@ -96,6 +96,7 @@ impl Sm {
             if pause.is_some() {
                 self.resident = Some(block);
             } else {
+                debug_assert!(block.is_finished(), "a block that is not paused has ended");
                 finished += 1;
                 *spare = Some(block);
             }

@@ -7,6 +7,9 @@
 //!
 //! Everything here is measured in work: steps, and more for the instructions that are slow to
 //! emulate. No observer adds to it, so every tool gets the same verdict.
+//!
+//! It acts between rounds, so the inner loop pays nothing for it. Now and then it reads one lane of each
+//! warp, and works out how many turns are left of each counted loop around that lane.
 
 use rustc_hash::FxHashMap;
 

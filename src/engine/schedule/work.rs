@@ -38,7 +38,7 @@ impl Surcharges {
         Self(sums)
     }
 
-    /// For all that a tally has counted.
+    /// For all that one host thread has counted.
     pub fn total(&self, launch: &Launch, counters: &RawCounters) -> u64 {
         counters.weigh(launch, &self.0) + PER_TRANSACTION * counters.transactions()
     }

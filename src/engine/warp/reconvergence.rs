@@ -1,4 +1,12 @@
 //! Where a warp's lanes are, and which of them run next: the three reconvergence models.
+//!
+//! - Under `stack`, the two sides of a branch run one after the other, and join at the branch's
+//!   immediate post-dominator. The running side may wait for lanes of the other, as at a barrier.
+//!   Those lanes are then let past their join, since the warp would otherwise deadlock.
+//! - Under `independent`, the lanes that are earliest in the code run first. "Earliest" is by an
+//!   order that keeps each loop together, and lanes that go round a loop come after its whole body.
+//!   So lanes meet again wherever they can. A loop that polls the same values twice lets others run.
+//! - Under `none`, lanes that have split meet only at barriers and `.sync` instructions.
 
 use std::cmp::Ordering;
 

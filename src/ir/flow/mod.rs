@@ -1,4 +1,8 @@
 //! A function's control-flow graph, and where its branches reconverge.
+//!
+//! A branch joins at its immediate post-dominator: the first block that every path from it reaches.
+//! One early `exit` would move that to the function's end, so such a join is looked for again without
+//! the dead ends. An endless loop is given a virtual way out, so that its branches have joins too.
 
 mod dominators;
 mod liveness;

@@ -86,7 +86,7 @@ impl Races {
         findings: &mut Findings,
     ) {
         let left = match step.instruction().reads.first().map(|read| read.value) {
-            Some(Value::Immediate(groups)) => groups as usize + 1,
+            Some(Value::Immediate(groups)) => (groups as u32 as usize).saturating_add(1),
             _ => 0,
         };
         let groups = &mut block.copies[step.warp];

@@ -2,6 +2,11 @@
 //!
 //! Runs repeat exactly, so nothing is recorded. A few checkpoints hold the starts of rounds, and
 //! within a round one SM's turn depends on no other's, so a step replays only that turn.
+//!
+//! The debugger records no history. A moment is a round, a block and a count of that block's steps, and
+//! is found again by running from a checkpoint. Checkpoints hold the starts of rounds: many near the
+//! present and few far from it, in 256 MiB, or five of them if that is more. Within a round one SM's
+//! turn depends on no other's, so a single step replays only that turn.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;

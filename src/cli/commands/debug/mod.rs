@@ -14,7 +14,7 @@ use crate::cli::io::output::{Output, Purpose};
 use crate::cli::io::signals;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
-use crate::cli::target::execute::{Ran, Target, origin_texts};
+use crate::cli::running::execute::{Ran, Target, origin_texts};
 use crate::device::{Execution, Executor, Plain};
 use crate::engine::{BufferId, Jobs, Launch, Memory, OnProgress, Outcome};
 use crate::tools::check::Checker;

@@ -19,7 +19,7 @@ use crate::cli::io::output::{Draft, Purpose};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::unused;
-use crate::cli::target::execute::Flags;
+use crate::cli::running::execute::Flags;
 use crate::device::{Executor, Plain};
 use crate::ir::Module;
 use crate::ir::script::Script;

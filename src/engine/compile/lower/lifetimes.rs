@@ -21,7 +21,7 @@ struct Seen {
     first_write: Option<usize>,
     /// The block of its latest one.
     latest_write: Option<usize>,
-    run: Option<u32>,
+    basic_block: Option<u32>,
     escapes: bool,
     may_be_unset: bool,
     last_use: u32,
@@ -37,14 +37,15 @@ pub fn lifetimes(code: &Code<'_>, sites: &[Site]) -> Vec<Lifetime> {
         }
     }
     for block in blocks_in_order(function) {
-        let mut run = flow.blocks[block].start;
+        let mut basic_block = flow.blocks[block].start;
         for index in flow.blocks[block].clone() {
             let Some(instruction) = code.instruction(index) else { continue };
-            // A branch reads its guard at once; any other end of a run may let other warps in first.
+            // A branch reads its guard at once; any other terminator may let other warps in first.
             let is_straight = sites[index as usize].kind == Kind::Straight
                 || matches!(instruction.action(), warpstep_isa::Action::Branch);
             let touch = |seen: &mut Seen| {
-                seen.escapes |= !is_straight || *seen.run.get_or_insert(run) != run;
+                seen.escapes |=
+                    !is_straight || *seen.basic_block.get_or_insert(basic_block) != basic_block;
                 seen.last_use = index;
             };
             for id in code.read_registers(index) {
@@ -63,7 +64,7 @@ pub fn lifetimes(code: &Code<'_>, sites: &[Site]) -> Vec<Lifetime> {
                 touch(seen);
             }
             if !is_straight {
-                run = index + 1;
+                basic_block = index + 1;
             }
         }
     }
