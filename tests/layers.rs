@@ -17,12 +17,13 @@ const LAYERS: [(&str, &str); 4] = [
 type Module = Vec<String>;
 
 /// Each file, with the paths that it names. Tests may use any layer, and are left out.
-fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
-    let root = repository("src");
+fn imports(folder: &str) -> BTreeMap<Module, BTreeSet<Module>> {
+    let root = repository(folder);
     let mut all = BTreeMap::new();
-    for entry in walkdir::WalkDir::new(&root).min_depth(2) {
+    for entry in walkdir::WalkDir::new(&root) {
         let path = entry.unwrap().into_path();
-        if path.extension().is_some_and(|ending| ending == "rs") && !path.ends_with("tests.rs") {
+        let is_left_out = ["lib.rs", "main.rs", "tests.rs"].iter().any(|it| path.ends_with(it));
+        if path.extension().is_some_and(|ending| ending == "rs") && !is_left_out {
             let module = module_of(path.strip_prefix(&root).unwrap());
             let text = std::fs::read_to_string(&path).unwrap();
             let paths = paths_in(text.split("#[cfg(test)]\nmod tests {").next().unwrap(), &module);
@@ -70,7 +71,7 @@ fn paths_in(text: &str, module: &[String]) -> BTreeSet<Module> {
 fn each_layer_imports_only_those_before_it() {
     let mut wrong = Vec::new();
     let mut count = 0;
-    for (module, paths) in imports() {
+    for (module, paths) in imports("src") {
         for (folder, order) in LAYERS {
             let part_of = |path: &Module| match &path[..] {
                 [part, ..] if folder.is_empty() => Some(part.clone()),
@@ -96,25 +97,30 @@ fn each_layer_imports_only_those_before_it() {
 }
 
 #[test]
-fn no_files_of_the_engine_import_each_other_in_a_circle() {
-    let mut files = imports();
-    files.retain(|module, _| module[0] == "engine");
+fn no_files_import_each_other_in_a_circle() {
+    for folder in ["src", "isa/src"] {
+        assert_eq!(caught_in_circles(&imports(folder)), [""; 0], "in {folder}");
+    }
+}
+
+/// The files that are in a circle, or need one that is.
+fn caught_in_circles(files: &BTreeMap<Module, BTreeSet<Module>>) -> Vec<String> {
     let file_of = |path: &Module| {
         (1..=path.len()).rev().map(|end| path[..end].to_vec()).find(|it| files.contains_key(it))
     };
     let mut needs: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for (file, paths) in &files {
+    for (file, paths) in files {
         needs.insert(file, paths.iter().filter_map(file_of).filter(|it| it != file).collect());
     }
-    // A `mod.rs` needs the files in its folder.
-    for (folder, needed) in &mut needs {
+    // Elsewhere, a folder's files may use the types in its `mod.rs`. In the engine they may not.
+    for (folder, needed) in needs.iter_mut().filter(|(folder, _)| folder[0] == "engine") {
         needed.extend(files.keys().filter(|it| it[..it.len() - 1] == folder[..]).cloned());
     }
-    // Files that need none of those that are left can go. What stays is in a circle, or needs one.
+    // Files that need none of those that are left can go.
     while let Some(&free) =
         needs.keys().find(|&&file| needs[file].iter().all(|other| !needs.contains_key(other)))
     {
         needs.remove(free);
     }
-    assert_eq!(needs.keys().map(|it| it.join("::")).collect::<Vec<_>>(), [""; 0]);
+    needs.keys().map(|it| it.join("::")).collect()
 }

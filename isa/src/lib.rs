@@ -3,6 +3,7 @@
 //!
 //! This crate is an internal part of `warpstep` and promises no stable interface.
 
+mod binding;
 mod definitions;
 mod float;
 mod form;
@@ -10,6 +11,7 @@ pub mod lanes;
 mod manual;
 mod opcode;
 pub mod operands;
+mod rows;
 pub mod simd;
 mod special;
 mod spelling;

@@ -3,7 +3,7 @@
 //! `docs/performance.md` has the gain over a check for each.
 #![allow(unsafe_code)]
 
-use crate::lanes::{Row, Rows, Values, WARP};
+use crate::rows::{Row, Rows, Values, WARP};
 
 // The views below read one row as 32-bit lanes, and two as 64-bit lanes.
 const _: () = {

@@ -9,7 +9,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::lanes::{Binding, Bound, LaneWork};
+use crate::binding::{Binding, Bound, LaneWork};
 
 /// Work that [`vectorized`] compiles once for each vector width.
 pub trait Work {

@@ -1,11 +1,14 @@
 //! A function's statements: scopes, labels, and the registers that `.sasm` leaves undeclared.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
-use warpstep_isa::{Dialect, Kind, Role, Special, Type};
+use smallvec::SmallVec;
+use warpstep_isa::{Dialect, Form, Kind, Role, Special, Type};
 
 use super::Assembler;
 use super::declarations::Frame;
-use super::instruction::{bare, pair_with_roles, parts};
+use super::roles::{pair_with_roles, parts};
 use super::symbols::{self, Symbol};
 use crate::base::diagnostic::{Fallible, Span};
 use crate::ir::{Detail, Function, FunctionId, Instruction, Origin, RegisterId};
@@ -266,5 +269,20 @@ impl<'a> Body<'a, '_> {
         } else if let Some(from) = self.lineless_from.take() {
             self.code[from..].iter_mut().for_each(|lineless| lineless.origin = self.origin);
         }
+    }
+}
+
+/// An instruction with no operands yet.
+pub fn bare(form: Arc<Form>, mnemonic: Span, span: Span) -> Instruction {
+    Instruction {
+        form,
+        mnemonic,
+        span,
+        origin: None,
+        guard: None,
+        writes: SmallVec::new(),
+        reads: SmallVec::new(),
+        addresses: Vec::new(),
+        detail: Detail::None,
     }
 }

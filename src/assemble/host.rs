@@ -1,7 +1,7 @@
 //! `.buffer`, `.launch` and `.expect`, from the main file and from the flags.
 
 use super::Assembler;
-use super::instruction::parts;
+use super::roles::parts;
 use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::base::number::{ELEMENT_TYPES, element_type};
 use crate::ir::script::*;

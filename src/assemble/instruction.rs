@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
 use warpstep_isa::{Action, Dialect, Form, Kind, Role, Shape, Type};
 
 use super::advice::{refuse, with_example};
-use super::body::Body;
+use super::body::{Body, bare};
+use super::roles::{pair_with_roles, parts};
 use super::symbols::{Symbol, Wanted};
 use crate::base::diagnostic::{Diagnostic, Fallible, Span, plural};
 use crate::base::format::{Argument, Format};
@@ -14,61 +14,6 @@ use crate::base::number::is_float;
 use crate::ir::{Detail, Guard, Instruction, Read, Value, Write};
 use crate::syntax::ast::{self, Expr, ExprKind, Name, Operator, Prefix};
 use crate::syntax::{missing_semicolon, unescape};
-
-pub fn bare(form: Arc<Form>, mnemonic: Span, span: Span) -> Instruction {
-    Instruction {
-        form,
-        mnemonic,
-        span,
-        origin: None,
-        guard: None,
-        writes: SmallVec::new(),
-        reads: SmallVec::new(),
-        addresses: Vec::new(),
-        detail: Detail::None,
-    }
-}
-
-/// The values in an operand's braces, or else the operand itself.
-pub fn parts<'a>(expr: &'a Expr<'a>) -> &'a [Expr<'a>] {
-    match &expr.kind {
-        ExprKind::Braces(parts) => parts,
-        _ => std::slice::from_ref(expr),
-    }
-}
-
-type Paired<'a> = SmallVec<[(Role, Option<&'a Expr<'a>>); 8]>;
-
-/// Each role with its operand; the carry flag has none.
-pub fn pair_with_roles<'a>(form: &Form, written: &'a ast::Instruction<'a>) -> Fallible<Paired<'a>> {
-    let is_written =
-        |role: &&Role| !matches!(role, Role::Second(_) | Role::CarryIn | Role::CarryOut);
-    let labels = usize::from(matches!(form.action, Action::Branch | Action::Switch));
-    let wanted = form.roles.iter().filter(is_written).count() + labels;
-    let given = written.operands.len();
-    if wanted != given {
-        let Name { text, span } = written.mnemonic;
-        let message = format!("`{text}` takes {}, not {given}", plural(wanted, "operand"));
-        return Err(with_example(Diagnostic::at(span, message), text));
-    }
-    let mut operands = written.operands.iter();
-    let mut second = None;
-    let pair = |&role: &Role| match role {
-        Role::CarryIn | Role::CarryOut => (role, None),
-        Role::Second(_) => (role, second.take()),
-        _ => match operands.next() {
-            Some(Expr { kind: ExprKind::Binary(Operator::Or, both), .. })
-                if matches!(role, Role::Write(_))
-                    && form.roles.iter().any(|r| matches!(r, Role::Second(_))) =>
-            {
-                second = Some(&both[1]);
-                (role, Some(&both[0]))
-            }
-            operand => (role, operand),
-        },
-    };
-    Ok(form.roles.iter().map(pair).collect())
-}
 
 impl<'a> Body<'a, '_> {
     pub fn form(&mut self, written: &'a ast::Instruction<'a>) -> Fallible<Arc<Form>> {

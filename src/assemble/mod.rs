@@ -9,6 +9,7 @@ mod host;
 mod instruction;
 mod names;
 mod operands;
+mod roles;
 mod symbols;
 #[cfg(test)]
 mod tests;

@@ -39,7 +39,7 @@ pub struct Flags {
     launch: Vec<String>,
     /// What must hold at the end, such as 'y[0] = 1' or 'divergent_branches <= 1'
     #[arg(long, value_name = "CLAIM")]
-    expect: Vec<String>,
+    pub(super) expect: Vec<String>,
     /// How lanes come together after a branch [default: independent from sm_70 on, else stack]
     #[arg(long, value_name = "MODEL", value_parser = models())]
     reconvergence: Option<Reconvergence>,
@@ -85,7 +85,7 @@ pub struct Target {
     pub flags: Flags,
     /// Write a buffer to a .npy, .csv, .tsv or .txt file, if the run succeeds
     #[arg(long, value_name = "NAME=FILE", help_heading = "Running")]
-    save: Vec<String>,
+    pub(super) save: Vec<String>,
 }
 
 /// A `.cu` file is compiled to PTX first.
@@ -244,34 +244,7 @@ impl Target {
         Err(Refusal::from(why))
     }
 
-    /// Runs the program, tells of its findings, saves its buffers and prints its JSON.
-    pub fn execute(
-        &self,
-        executor: &mut dyn Executor,
-        terminal: Terminal<'_>,
-    ) -> Result<Ran, Refusal> {
-        if self.is_whole_program()? {
-            #[cfg(all(feature = "cuda", target_os = "linux"))]
-            return super::program::run(self, executor, terminal);
-            #[cfg(not(feature = "cuda"))]
-            return Err(cuda::LEFT_OUT.to_owned().into());
-            #[cfg(all(feature = "cuda", not(target_os = "linux")))]
-            return Err("whole CUDA programs run only on Linux; `--launch` runs a kernel"
-                .to_owned()
-                .into());
-        }
-        let (module, script) = self.flags.assemble(&self.file)?;
-        let module = Arc::new(module);
-        let mut session = self.flags.start(&module, &script, terminal.console)?;
-        let report = self.finish(&mut session, &script, executor, terminal)?;
-        // What a flag asked for has not been done.
-        let is_undone = report.abandoned && !(self.save.is_empty() && self.flags.expect.is_empty());
-        let status =
-            if is_undone && report.passed() { Status::InputAtFault } else { status(&report) };
-        Ok(Ran { status, report, module, cuda_sources: None, unshown_launches: 0 })
-    }
-
-    /// The same for a session that has been started.
+    /// Runs a session that has been started, tells of its findings, saves its buffers and prints its JSON.
     pub fn finish(
         &self,
         session: &mut Session,

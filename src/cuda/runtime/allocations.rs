@@ -255,8 +255,8 @@ impl Runtime<'_> {
         let mut by_call = indexmap::IndexMap::<_, (BufferId, u64, u64)>::new();
         for (id, made, bytes) in self.live() {
             let (_, count, all) = by_call.entry(made).or_insert((id, 0, 0));
-            *count = *count + 1;
-            *all = *all + bytes;
+            *count += 1;
+            *all += bytes;
         }
         for (made, (id, count, bytes)) in by_call.into_iter().take(LEAKS_SHOWN) {
             let mut leak = Diagnostic::new(format!("`{}` is never freed", self.name_of(id)));

@@ -5,7 +5,7 @@ use warpstep_isa::{Action, Opcode, Operand, Role, Space, Type};
 
 use super::names::Names;
 use super::{File, untyped};
-use crate::base::diagnostic::Fallible;
+use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::emit::{commas, labels, mnemonic};
 use crate::ir::{Detail, Function, Guard, Instruction, Read, RegisterId, Value, VariableId, Write};
 
@@ -153,7 +153,7 @@ impl<'a, 'b> Body<'a, 'b> {
             (Detail::Refused(why), _) => return Err(why.clone()),
             (Detail::Call(call), _) => self.guarded(guard, |body| body.call(instruction, call)),
             (Detail::Format(format), _) => {
-                super::calls::check_printf(instruction)?;
+                check_printf(instruction)?;
                 self.guarded(guard, |body| body.printf(format, &instruction.reads));
             }
             (_, Action::Assert) => self.guarded(guard, |body| body.assert(instruction)),
@@ -277,4 +277,13 @@ fn is_fragment(opcode: Opcode, role: Role, position: usize) -> bool {
     is_value
         && (matches!(opcode, Opcode::Mma | Opcode::LdMatrix | Opcode::StMatrix)
             || opcode == Opcode::Wmma && position < 2)
+}
+
+fn check_printf(instruction: &Instruction) -> Fallible<()> {
+    const MOST_ARGUMENTS: usize = 32;
+    if instruction.reads.len() > MOST_ARGUMENTS {
+        let message = format!("on a GPU, `printf` takes at most {MOST_ARGUMENTS} arguments");
+        return Err(Diagnostic::at(instruction.mnemonic, message));
+    }
+    Ok(())
 }

@@ -7,7 +7,6 @@ use warpstep_isa::{Kind, Type};
 
 use super::body::Body;
 use super::{displaced, names, untyped};
-use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::emit::commas;
 use crate::ir::{
     Call, Callee, Function, Instruction, Module, Parameter, Passed, Read, Value, VariableId, Write,
@@ -137,15 +136,6 @@ enum Sink {
 
 /// A slot, its name, and an offset from that.
 type Place<'a> = (Slot, &'a str, u32);
-
-pub fn check_printf(instruction: &Instruction) -> Fallible<()> {
-    const MOST_ARGUMENTS: usize = 32;
-    if instruction.reads.len() > MOST_ARGUMENTS {
-        let message = format!("on a GPU, `printf` takes at most {MOST_ARGUMENTS} arguments");
-        return Err(Diagnostic::at(instruction.mnemonic, message));
-    }
-    Ok(())
-}
 
 impl Body<'_, '_> {
     fn store(&mut self, place @ (_, name, offset): Place<'_>, source: &Source) {

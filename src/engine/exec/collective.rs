@@ -96,8 +96,8 @@ impl Block {
                     && also & present != 0
                     && pairs_up(launch, first, pc)
             }) {
-                present = present | lanes;
-                awaited = awaited | also;
+                present |= lanes;
+                awaited |= also;
                 match parties.iter_mut().find(|(there, _)| *there == pc) {
                     Some((_, there)) => *there |= lanes,
                     None => parties.push((pc, lanes)),

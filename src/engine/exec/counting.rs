@@ -52,11 +52,11 @@ impl RawCounters {
     pub(super) fn issued(&mut self, from: Pc, to: Pc, lanes: Mask) {
         let lanes = i64::from(lanes.count_ones());
         let [warps, threads] = &mut self.issues[from as usize];
-        *warps = *warps + 1;
-        *threads = *threads + lanes;
+        *warps += 1;
+        *threads += lanes;
         let [warps, threads] = &mut self.issues[to as usize];
-        *warps = *warps - 1;
-        *threads = *threads - lanes;
+        *warps -= 1;
+        *threads -= lanes;
     }
 
     #[inline(always)]
@@ -165,8 +165,8 @@ impl Profile {
             let mut threads = 0;
             let raw = raw.itemized(launch);
             for (pc, counters) in instructions.iter_mut().enumerate() {
-                warps = warps + raw.issues[pc][0];
-                threads = threads + raw.issues[pc][1];
+                warps += raw.issues[pc][0];
+                threads += raw.issues[pc][1];
                 counters.warp_instructions += warps as u64;
                 counters.thread_instructions += threads as u64;
                 if matches!(launch.instruction(pc as Pc).action(), Action::Branch | Action::Switch)

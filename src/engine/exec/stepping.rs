@@ -59,7 +59,7 @@ impl Block {
             };
             if absorbed == 0 {
                 slice = self.step(warp, context)?;
-                count = count - 1;
+                count -= 1;
                 continue;
             }
             let first = &plan.basic_blocks[pc as usize];

@@ -172,8 +172,8 @@ pub fn shared(offsets: &[u32; WARP], lanes: Mask, bytes: u32, kind: AccessKind) 
             // Loads and stores of one word are served together; atomics take their turns.
             let wanted =
                 if kind == AccessKind::Atomic { served } else { distinct_words(offsets, served) };
-            wavefronts = wavefronts + busiest_bank(offsets, wanted);
-            groups = groups + 1;
+            wavefronts += busiest_bank(offsets, wanted);
+            groups += 1;
         }
     }
     SharedCounters { requests: 1, wavefronts, bank_conflicts: wavefronts - groups }

@@ -73,7 +73,7 @@ impl Block {
             let mut at = slot as usize;
             while let Some(row) = self.file.get_mut(at) {
                 *row = Row([value; WARP]);
-                at = at + plan.rows;
+                at += plan.rows;
             }
         };
         for &(special, slot) in &plan.specials {

@@ -131,8 +131,8 @@ fn idle_lanes(launch: &Launch, profile: &Profile, branch: Pc) -> u64 {
                 .clone()
                 .map(|index| &profile.instructions[(entry + index) as usize])
             {
-                warps = warps + counters.warp_instructions;
-                threads = threads + counters.thread_instructions;
+                warps += counters.warp_instructions;
+                threads += counters.thread_instructions;
             }
         }
     }

@@ -114,11 +114,15 @@ impl Executor for Reporter {
             let (graph, nodes) = graph::draw(launch);
             let mut recorder = recording::Recorder::new(chosen, &listing, &nodes);
             engine::replay(launch, memory, jobs, &mut recorder, stalls, progress);
+            let mut warps = recorder.finish();
+            for recording in &mut warps {
+                recording.picture = lanes::draw(recording);
+            }
             Detail {
                 kernel: name.clone(),
                 advice: advice::advise(launch, &execution.outcome.profile, &listing),
                 graph,
-                warps: recorder.develop(),
+                warps,
                 schedule: schedule::Schedule::default(),
                 listing,
             }

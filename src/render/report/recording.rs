@@ -6,7 +6,6 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use warpstep_isa::lanes::Mask;
 
-use super::lanes;
 use super::listing::Listing;
 use super::sampling::Touch;
 use crate::engine::{Observer, Scene, Step};
@@ -84,12 +83,9 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    pub fn develop(self) -> Vec<Recording> {
-        let recordings =
-            self.recordings.into_values().filter(|recording| !recording.frames.is_empty());
-        recordings
-            .map(|recording| Recording { picture: lanes::draw(&recording), ..recording })
-            .collect()
+    /// The recordings of the warps that ran, as yet without their pictures.
+    pub fn finish(self) -> Vec<Recording> {
+        self.recordings.into_values().filter(|recording| !recording.frames.is_empty()).collect()
     }
 }
 
