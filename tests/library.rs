@@ -56,7 +56,7 @@ fn checking_timing_and_observing_combine() -> Result<(), Error> {
     assert_eq!(timing.cycles, printed.json()["launches"][0]["timing"]["cycles"]);
     assert!(timing.stalls.iter().any(|(reason, _)| *reason == "global memory"));
 
-    device.set_machine("base = \"teaching\"\n[latency]\nglobal = 1000")?;
+    device.set_machine("base = \"teaching\"\n[latency]\nglobal_load = 1000")?;
     let slow = device.launch(&copy(4, "a", "b").timed())?.launches[0].timing().unwrap();
     assert!((1000..1010).contains(&slow.cycles), "{slow:?}");
     assert_eq!(device.launch(&copy(4, "a", "b"))?.launches[0].timing(), None);
