@@ -50,7 +50,7 @@ opcodes! {
 
     Bra "bra", Brx "brx", Call "call", Ret "ret", Exit "exit", Bar "bar", Barrier "barrier",
     Printf "printf", Assert "assert", Trap "trap", Brkpt "brkpt", Nanosleep "nanosleep",
-    GridDepControl "griddepcontrol",
+    GridDepControl "griddepcontrol", PmEvent "pmevent",
 
     Shfl "shfl", Vote "vote", ActiveMask "activemask", Match "match", Redux "redux",
     Elect "elect",

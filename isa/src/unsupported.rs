@@ -49,7 +49,6 @@ pub const FEATURES: &[Feature] = &[
         name: "dynamic stack allocation",
         patterns: &["alloca", "stacksave", "stackrestore"],
     },
-    Feature { name: "performance-monitor events", patterns: &["pmevent"] },
     Feature {
         name: "instructions newer than sm_90",
         patterns: &[

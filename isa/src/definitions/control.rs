@@ -121,6 +121,17 @@ pub const GROUP: Group = Group {
                 control(&[], Action::Nothing)
             },
         },
+        Definition {
+            opcode: Opcode::PmEvent,
+            syntax: "pmevent{.mask} event",
+            summary: "Does nothing, since only a hardware profiler sees the event.",
+            example: "pmevent 7;",
+            mini: false,
+            decode: |s| {
+                s.flag("mask");
+                control(&[Role::Ignored(U32)], Action::Nothing)
+            },
+        },
     ],
 };
 

@@ -41,7 +41,7 @@ impl Rule {
             Ld | St | Ldu | Cvta | IsSpaceP | Cp | Prefetch | Prefetchu | ApplyPriority
             | Discard | CreatePolicy | Atom | Red | Fence | Membar | Bra | Brx | Call | Ret
             | Exit | Bar | Barrier | Printf | Assert | Trap | Brkpt | Nanosleep
-            | GridDepControl | Shfl | Vote | ActiveMask | Match | Redux | Elect | LdMatrix
+            | GridDepControl | PmEvent | Shfl | Vote | ActiveMask | Match | Redux | Elect | LdMatrix
             | StMatrix | MovMatrix | Mma | Wmma => Self::Any,
         }
     }
