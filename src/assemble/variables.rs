@@ -75,7 +75,8 @@ impl Assembler<'_> {
 
     /// `None` if a dimension is left open and no initialiser closes it.
     fn dimensions(&self, written: &Declarator<'_>) -> Fallible<Option<Vec<u64>>> {
-        let size = |(at, size): (usize, &Option<Expr<'_>>)| match (size, &written.initial) {
+        let size = |(at, size): (usize, &Option<Expr<'_>>)| match (size, written.initial.as_deref())
+        {
             (Some(size), _) => self.symbols.count(size, u32::MAX.into(), "a length").map(Some),
             (None, Some(Expr { kind: ExprKind::Braces(items), .. })) if at == 0 => {
                 Ok(Some(items.len() as u64))

@@ -64,13 +64,17 @@ pub struct Sources {
     pub files: Vec<SourceFile>,
 }
 
+/// The text with `\n` for each line ending.
+pub fn unix_lines(text: &str) -> String {
+    match text.contains('\r') {
+        true => text.replace("\r\n", "\n").replace('\r', "\n"),
+        false => text.to_owned(),
+    }
+}
+
 impl Sources {
     pub fn add(&mut self, name: impl Into<String>, text: &str) -> u32 {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let text = match text.contains('\r') {
-            true => text.replace("\r\n", "\n").replace('\r', "\n"),
-            false => text.to_owned(),
-        };
+        let text = unix_lines(text.strip_prefix('\u{feff}').unwrap_or(text));
         let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
         self.files.push(SourceFile { name: name.into(), text, line_starts });

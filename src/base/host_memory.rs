@@ -47,13 +47,18 @@ pub fn note_use(bytes: usize) {
 /// Gives a vector room for `length` items in all.
 #[inline]
 pub fn reserve<T>(items: &mut Vec<T>, length: usize) {
-    let before = items.capacity();
-    if length > before {
-        if items.try_reserve(length - items.len()).is_err() {
-            refuse(length.saturating_mul(size_of::<T>()));
-        }
-        note_use((items.capacity() - before) * size_of::<T>());
+    if length > items.capacity() {
+        grow(items, length);
     }
+}
+
+#[cold]
+fn grow<T>(items: &mut Vec<T>, length: usize) {
+    let before = items.capacity();
+    if items.try_reserve(length - items.len()).is_err() {
+        refuse(length.saturating_mul(size_of::<T>()));
+    }
+    note_use((items.capacity() - before) * size_of::<T>());
 }
 
 fn is_time_to_ask(bytes: usize) -> bool {

@@ -2,6 +2,8 @@
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+use crate::base::diagnostic::unix_lines;
+
 /// How much of a file is looked at to tell what it is.
 const SAMPLE: usize = 512;
 /// Decoding makes this many copies of a text, at most.
@@ -20,7 +22,7 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     if all_nul || text.chars().take(SAMPLE).filter(|&letter| is_binary(letter)).count() > 4 {
         return Err("it is not a text file".into());
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(unix_lines(text))
 }
 
 fn guess(bytes: &[u8]) -> &'static Encoding {

@@ -168,7 +168,7 @@ pub struct Declarator<'a> {
     /// The 8 of `%r<8>`.
     pub range: Option<Number>,
     pub dimensions: Vec<Option<Expr<'a>>>,
-    pub initial: Option<Expr<'a>>,
+    pub initial: Option<Box<Expr<'a>>>,
 }
 
 #[derive(Debug)]

@@ -145,22 +145,23 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Spanned<'_>> {
 
 /// How deep the syntax tree is at a token, as far as the tokens tell.
 #[derive(Default)]
-struct Depth<'a> {
+struct Depth {
     /// The operators so far in the expressions around each open bracket.
     outer: Vec<usize>,
     /// Those in all of them and in the current one.
     operators: usize,
-    previous: Option<Token<'a>>,
+    follows_directive: bool,
     /// Whether the previous token ended an operand.
     follows_operand: bool,
     /// Whether it is in an `.expect`, before the sign that parts its two sides.
     in_subject: bool,
 }
 
-impl<'a> Depth<'a> {
-    fn pass(&mut self, token: Token<'a>) {
+impl Depth {
+    #[inline]
+    fn pass(&mut self, token: &Token<'_>) {
         use Token::*;
-        let is_cast = token == Mark(')') && matches!(self.previous, Some(Directive(_)));
+        let is_cast = self.follows_directive && matches!(token, Mark(')'));
         let compares = matches!(token, Mark('<' | '>') | AtMost | AtLeast | Equal | Unequal);
         let starts_expression = match token {
             Mark(',' | ';' | '=') | LaunchClose => true,
@@ -181,10 +182,10 @@ impl<'a> Depth<'a> {
             _ => self.operators += usize::from(compares),
         }
         let ends_subject = starts_expression && self.outer.is_empty();
-        self.in_subject = token == Expect || (self.in_subject && !ends_subject);
+        self.in_subject = matches!(token, Expect) || (self.in_subject && !ends_subject);
         self.follows_operand =
             !is_cast && matches!(token, Word(_) | Number(_) | Text(_) | Mark(')' | ']' | '}'));
-        self.previous = Some(token);
+        self.follows_directive = matches!(token, Directive(_));
     }
 }
 
@@ -195,7 +196,7 @@ pub fn bounded<'a>(
 ) -> impl Iterator<Item = Fallible<Spanned<'a>>> {
     let mut depth = Depth::default();
     tokens.map(move |(start, token, end)| {
-        depth.pass(token);
+        depth.pass(&token);
         let refuse = |message| Err(Diagnostic::at(Span::new(file, start, end), message));
         if depth.outer.len() > limits::NESTING {
             refuse(format!("brackets are nested more than {} deep", limits::NESTING))

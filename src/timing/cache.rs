@@ -59,6 +59,7 @@ impl Cache {
     }
 
     /// When the sectors are here, given when a hit is and how to get those that are missing.
+    #[inline(always)]
     pub fn load(
         &mut self,
         number: u32,

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use toml::{Table, Value};
 
@@ -113,9 +114,9 @@ macro_rules! machine {
 
         impl GpuDescription {
             /// Each key, with its value and its meaning.
-            pub fn entries(&self) -> Vec<(String, Value, &'static str)> {
+            pub fn entries(&self) -> Vec<(&'static str, Value, &'static str)> {
                 vec![
-                    $((stringify!($top).into(), self.$top.show(), $top_doc),)*
+                    $((stringify!($top), self.$top.show(), $top_doc),)*
                     $($((key!($section.$field), self.$section.$field.show(), $doc),)*)*
                 ]
             }
@@ -135,8 +136,12 @@ macro_rules! machine {
 }
 
 macro_rules! key {
+    // `move` is a keyword of Rust's.
+    ($section:ident.r#move) => {
+        concat!(stringify!($section), ".move")
+    };
     ($section:ident.$field:ident) => {
-        concat!(stringify!($section), ".", stringify!($field)).replace("r#", "")
+        concat!(stringify!($section), ".", stringify!($field))
     };
 }
 
@@ -206,11 +211,16 @@ machine! {
 
 impl GpuDescription {
     pub fn built_in(name: &str) -> Option<Self> {
-        let (_, text) = BUILT_IN.iter().find(|(known, _)| *known == name)?;
-        let mut machine = Self { name: name.into(), ..Self::default() };
-        let table = text.parse().expect("a built-in machine is TOML");
-        machine.apply("", &table).expect("a built-in machine is valid");
-        Some(machine)
+        // Each device starts with one, so it is parsed only once.
+        static PARSED: [OnceLock<GpuDescription>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
+        let index = BUILT_IN.iter().position(|(known, _)| *known == name)?;
+        let parse = || {
+            let mut machine = Self { name: name.into(), ..Self::default() };
+            let table = BUILT_IN[index].1.parse().expect("a built-in machine is TOML");
+            machine.apply("", &table).expect("a built-in machine is valid");
+            machine
+        };
+        Some(PARSED[index].get_or_init(parse).clone())
     }
 
     pub fn teaching() -> Self {
@@ -280,7 +290,7 @@ impl GpuDescription {
         let mut text = String::new();
         let mut current = String::new();
         for (key, value, meaning) in self.entries() {
-            let (section, name) = key.split_once('.').unwrap_or(("", &key));
+            let (section, name) = key.split_once('.').unwrap_or(("", key));
             if section != current {
                 current = section.into();
                 let _ = writeln!(text, "\n[{section}]");

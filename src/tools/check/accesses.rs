@@ -140,6 +140,7 @@ impl Accesses {
     }
 }
 
+#[cold]
 fn new_page() -> Box<[u32; PAGE_WORDS]> {
     host_memory::require(size_of::<[u32; PAGE_WORDS]>());
     Box::new([0; PAGE_WORDS])

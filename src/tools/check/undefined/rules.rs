@@ -41,8 +41,8 @@ impl Rule {
             Ld | St | Ldu | Cvta | IsSpaceP | Cp | Prefetch | Prefetchu | ApplyPriority
             | Discard | CreatePolicy | Atom | Red | Fence | Membar | Bra | Brx | Call | Ret
             | Exit | Bar | Barrier | Printf | Assert | Trap | Brkpt | Nanosleep
-            | GridDepControl | PmEvent | Shfl | Vote | ActiveMask | Match | Redux | Elect | LdMatrix
-            | StMatrix | MovMatrix | Mma | Wmma => Self::Any,
+            | GridDepControl | PmEvent | Shfl | Vote | ActiveMask | Match | Redux | Elect
+            | LdMatrix | StMatrix | MovMatrix | Mma | Wmma => Self::Any,
         }
     }
 }
