@@ -57,8 +57,8 @@
 //! The default features `cli` and `cuda` are only for the `warpstep` command. With
 //! `default-features = false` the library builds sooner, and for WebAssembly too.
 
-// The lints see all the code in a build with every feature.
-#![cfg_attr(not(feature = "cuda"), allow(dead_code, unused_imports))]
+// Only a build for Linux with every feature uses all the code, so that is where these lints look.
+#![cfg_attr(not(all(feature = "cuda", target_os = "linux")), allow(dead_code, unused_imports))]
 
 mod api;
 mod assemble;
