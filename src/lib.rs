@@ -3,8 +3,8 @@
 //!
 //! # Testing a kernel
 //!
-//! A [`Program`] can carry its own buffers, launches and expectations. [`Program::trace`] runs them,
-//! and returns text that is stable enough to be a snapshot:
+//! A [`Program`] can carry its own buffers, launches and expectations. [`Program::snapshot`] runs
+//! them, and returns a text that changes only when the program's behaviour does:
 //!
 //! ```
 //! let program = warpstep::Program::assemble(
@@ -17,13 +17,20 @@
 //!     .launch evens<<<1, 4>>>(out);
 //!     .expect out = {0, 9, 2, 9};",
 //! )?;
-//! insta::assert_snapshot!(program.trace()?, @r"
-//! warpstep trace 1: block, warp, line, lanes 0 to 31 (█ runs, ░ guarded off, · inactive)
+//! insta::assert_snapshot!(program.snapshot()?, @r"
+//! warpstep snapshot 1
 //!
-//! evens<<<1, 4>>>  reconvergence: stack
-//! b0 w0   2  ████····························  and.b32 %bit, %tid.x, 1
-//! b0 w0   3  ████····························  setp.eq.u32 %even, %bit, 0
-//! b0 w0   4  █░█░····························  @%even st.global.u32 [out + %tid.x*4], %tid.x
+//! launch  evens<<<1, 4>>>  reconvergence: stack
+//! active  ████····························
+//!         and.b32
+//!         setp.eq.u32
+//!         st.global.u32 out
+//! guard   █░█░····························
+//! count   warp_instructions 3, thread_instructions 12
+//! count   global_store: requests 1, transactions 1, sectors 1, bytes 8
+//!
+//! buffer  out: u32[4]
+//!         out[0..4] = 0, 9, 2, 9
 //! ");
 //! # Ok::<(), warpstep::Error>(())
 //! ```

@@ -1,7 +1,5 @@
 //! The checker: it finds each kind of bug, and nothing in code that is right.
 
-mod grading;
-
 use std::fs;
 use std::path::Path;
 
@@ -71,7 +69,7 @@ fn a_lucky_kernel_fails_its_test() {
 fn the_examples_pass_their_tests() {
     let folder = Folder::with(&[]);
     folder.run(&["examples", "--write", "programs"]).exits(0);
-    folder.run(&["test", "programs"]).exits(0).says("grader.sasm (5 expectations)");
+    folder.run(&["test", "programs"]).exits(0).says("grader.sasm (8 expectations, 3 seeds)");
 }
 
 #[test]

@@ -1,57 +1,26 @@
 //! The example programs: each meets its own expectations and is under a snapshot.
 
-use std::fmt::Write;
-use std::path::PathBuf;
-
-use serde_json::Value;
-
-use crate::harness::{MODELS, Run, assert_mentions, entries, repository};
-
-const TRACE_LINES: usize = 14;
-
-fn programs() -> Vec<PathBuf> {
-    entries("programs")
-        .into_iter()
-        .filter(|path| path.extension().is_some_and(|kind| kind == "sasm"))
-        .collect()
-}
-
-/// The counters that the command line's contract names, leaving out memory that was not used.
-fn summary(launch: &Value) -> String {
-    let counters = &launch["counters"];
-    let mut text = format!("launch {}\n", launch["kernel"]);
-    for name in ["warp_instructions", "thread_instructions", "divergent_branches"] {
-        writeln!(text, "  {name} {}", counters[name]).unwrap();
-    }
-    for name in ["global_load", "global_store", "shared_load", "shared_store"] {
-        let costs = ["requests", "transactions", "sectors", "wavefronts"].into_iter();
-        let costs: Vec<_> = costs
-            .filter_map(|cost| Some(format!("{} {cost}", counters[name].get(cost)?)))
-            .collect();
-        if counters[name]["requests"] != 0 {
-            writeln!(text, "  {name} {}", costs.join(", ")).unwrap();
-        }
-    }
-    text
-}
+use crate::harness::{Folder, MODELS, Run, assert_mentions, course, repository};
 
 #[test]
 fn programs_pass_and_match_their_snapshots() {
-    for path in programs() {
-        let report = Run::file(&path).run().passes();
-        let mut text: String =
-            report.json()["launches"].as_array().unwrap().iter().map(summary).collect();
-        let trace = Run::file(&path).flag("block", 0).flag("warp", 0).execute(&["trace"]).passes();
-        trace.stdout.lines().take(TRACE_LINES).for_each(|line| write!(text, "\n{line}").unwrap());
-        insta::with_settings!({ snapshot_path => "programs", prepend_module_to_snapshot => false, omit_expression => true }, {
-            insta::assert_snapshot!(path.file_stem().unwrap().to_str().unwrap(), text);
-        });
-    }
+    let folder = Folder::with(&[]);
+    folder.run_line("examples --write .").exits(0);
+    let ran = folder.run_line("test .").exits(0);
+    assert_eq!(ran.stdout.matches(", snapshot").count(), course().len() + 1, "{}", ran.said());
+}
+
+#[test]
+fn an_example_is_written_with_its_snapshot_unless_the_user_has_changed_it() {
+    let folder = Folder::with(&[("01-hello.sasm", "// mine")]);
+    folder.run_line("examples 01 --write .").exits(0);
+    folder.run_line("examples 05 --write .").exits(0);
+    assert_eq!(folder.names(), ["01-hello.sasm", "05-if-else.sasm", "05-if-else.sasm.snapshot"]);
 }
 
 #[test]
 fn programs_are_numbered_summarised_and_check_themselves() {
-    for (path, number) in programs().iter().zip(1..) {
+    for (path, number) in course().iter().zip(1..) {
         let name = path.file_name().unwrap().to_str().unwrap();
         let source = std::fs::read_to_string(path).unwrap();
         assert!(name.starts_with(&format!("{number:02}-")), "{name}");

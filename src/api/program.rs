@@ -10,10 +10,11 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::files;
 use crate::device::{Executor, NoopSink, Options, Plain};
 use crate::ir::Module;
-use crate::ir::script::Script;
-use crate::runner::{Report, Session, kernel};
+use crate::ir::script::{Script, SnapshotSpec};
+use crate::runner::{Report, Session, kernel, model};
 use crate::tools::check::Checker;
-use crate::tools::trace::{Settings, Snapshot, Tracer};
+use crate::tools::snapshot::Recorder;
+use crate::tools::trace::{InMemory, Settings, Tracer};
 
 /// Assembled `.sasm` or PTX, with the buffers, launches and expectations that it declares.
 #[derive(Clone)]
@@ -74,7 +75,7 @@ impl Program {
     /// Runs it, and returns the text that `warpstep trace` prints. A fault or a failed expectation
     /// is an error here, so that a snapshot test also checks the program's own `.expect` lines.
     pub fn trace(&self) -> Result<String, Error> {
-        let mut snapshot = Snapshot::default();
+        let mut snapshot = InMemory::default();
         let mut tracer = Tracer::new(Settings::default(), &mut snapshot);
         let report = self.execute(&mut tracer)?;
         tracer.finish().map_err(|error| Error::new(error.to_string()))?;
@@ -82,6 +83,36 @@ impl Program {
             return Ok(snapshot.into_text());
         }
         Err(Error::of_findings(report.findings, &self.module.sources))
+    }
+
+    /// Runs it, and returns the snapshot that `warpstep test` stores: the one that its `.snapshot`
+    /// without a name asks for, or else that of a bare `.snapshot;`. A fault or a failed expectation
+    /// is an error here.
+    pub fn snapshot(&self) -> Result<String, Error> {
+        let asked = self.script.snapshots.iter().find(|spec| spec.name.is_none());
+        self.take(asked.unwrap_or(&SnapshotSpec::default()))
+    }
+
+    /// The same for its `.snapshot name "NAME"`.
+    pub fn named_snapshot(&self, name: &str) -> Result<String, Error> {
+        let asked = self.script.snapshots.iter().find(|spec| spec.name.as_deref() == Some(name));
+        self.take(asked.ok_or_else(|| Error::new(format!("there is no snapshot named `{name}`")))?)
+    }
+
+    fn take(&self, spec: &SnapshotSpec) -> Result<String, Error> {
+        let sources = &self.module.sources;
+        let fail = |error: Box<Diagnostic>| Error::render([*error], sources);
+        let report = self.run()?;
+        if !report.passed() {
+            return Err(Error::of_findings(report.findings, sources));
+        }
+        let mut program = self.clone();
+        let own_model = spec.model.as_ref().map(model).transpose().map_err(fail)?;
+        program.options.reconvergence = own_model.or(self.options.reconvergence);
+        let mut recorder = Recorder::new(spec, &self.script);
+        // Under its own model it may fault, which the snapshot then shows.
+        drop(program.execute(&mut recorder)?);
+        within_memory(|| Ok(recorder.finish().map_err(fail)?.text()))
     }
 
     /// A device with its module and its buffers, and what had to be assumed of its data files.

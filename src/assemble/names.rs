@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use crate::base::diagnostic::Span;
 use crate::ir::Module;
-use crate::ir::script::{Argument, Claim, Script, Wanted};
+use crate::ir::script::{Claim, Script, Slice, Wanted};
 
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,31 +58,27 @@ impl Names {
 
     /// The names in a script are not resolved until it runs, so they are matched up here.
     fn note_script(&mut self, module: &Module, script: &Script) {
-        let mut buffers: Vec<_> = script.buffers.iter().map(|(name, it)| (name, it.name)).collect();
+        let mut buffers: Vec<_> =
+            script.buffers.iter().map(|(name, it)| (name.as_str(), it.name)).collect();
         for launch in script.launches() {
             let (name, at) = &launch.kernel;
             if let Some(kernel) = module.functions.iter().find(|function| function.name == *name) {
                 let bare = name.rsplit('.').next().unwrap_or(name);
                 self.note(bare, NameKind::Function, kernel.span, *at);
             }
-            let mut arguments: Vec<_> = launch.arguments.iter().collect();
-            while let Some((argument, at)) = arguments.pop() {
-                match argument {
-                    Argument::Buffer(name) => buffers.push((name, *at)),
-                    Argument::Fields(fields) => arguments.extend(fields),
-                    Argument::Number(..) => {}
-                }
-            }
+            buffers.extend(launch.buffers());
         }
         for expectation in script.expectations() {
             if let Claim::Values { of, wanted, .. } = &expectation.claim {
                 let other = if let Wanted::Buffer(other) = wanted { Some(other) } else { None };
-                for slice in other.into_iter().chain([of]) {
+                for slice in other.into_iter().chain([of]).flat_map(Slice::parts) {
                     let end = slice.span.start + slice.buffer.len() as u32;
                     buffers.push((&slice.buffer, Span { end, ..slice.span }));
                 }
             }
         }
+        let kept = script.snapshots.iter().flat_map(|snapshot| &snapshot.buffers);
+        buffers.extend(kept.map(|(name, at)| (name.as_str(), *at)));
         for (name, at) in buffers {
             let variable =
                 || module.variables.iter().find(|it| it.owner.is_none() && it.name == *name);

@@ -6,6 +6,8 @@ pub const NESTING: usize = 64;
 /// In one expression.
 pub const OPERATORS: usize = 64;
 pub const ERRORS_SHOWN: usize = 30;
+/// Of one test.
+pub const SEEDS: usize = 1000;
 pub const CALL_DEPTH: usize = 1024;
 
 pub const BLOCK_THREADS: u32 = 1024;
@@ -27,6 +29,8 @@ pub const LOCAL_BYTES: u32 = 512 << 10;
 pub const REGISTER_BYTES: usize = 1 << 30;
 /// Of all the blocks that a timed machine holds at once.
 pub const TIMED_BYTES: u64 = 4 << 30;
+/// Of a snapshot, or of a trace that is kept as one.
+pub const SNAPSHOT_BYTES: usize = 32 << 20;
 /// Of one launch's `printf` text.
 pub const OUTPUT_BYTES: usize = 64 << 20;
 

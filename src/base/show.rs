@@ -95,6 +95,11 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     text.chars().map(spell).collect::<String>().into()
 }
 
+/// The same for a name, which must not pass for further lines of what is printed.
+pub fn one_line(text: &str) -> String {
+    visible(text).replace('\n', "\\n")
+}
+
 /// Text that stays text in XML and HTML.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::new();

@@ -11,8 +11,8 @@ use clap::{Parser, Subcommand};
 
 use crate::base::files;
 use commands::{
-    asm, check, compare, debug, examples, isa, machine, occupancy, report, run, sweep, test, time,
-    trace,
+    asm, check, compare, debug, examples, isa, machine, occupancy, report, review, run, sweep,
+    test, time, trace,
 };
 use flags::cuda;
 use io::console::{Console, Refusal, within_memory};
@@ -61,6 +61,8 @@ enum Command {
     Machine(machine::Arguments),
     /// Test programs against the checker, their .expect lines and snapshots, or grade submissions
     Test(test::Arguments),
+    /// Show each snapshot that `test` found new or changed, to accept, reject or skip
+    Review(review::Arguments),
     /// Check that a file assembles, or print what it assembles to
     Asm(asm::Arguments),
     /// List the instructions, or explain one
@@ -83,6 +85,7 @@ impl Command {
             Self::Occupancy(arguments) => occupancy::run(&arguments, console),
             Self::Machine(arguments) => machine::run(&arguments, console),
             Self::Test(arguments) => test::run(&arguments, console),
+            Self::Review(arguments) => review::run(&arguments, console),
             Self::Asm(arguments) => asm::run(&arguments, console),
             Self::Isa(arguments) => isa::run(&arguments, console),
             Self::Examples(arguments) => examples::run(&arguments, console),

@@ -19,7 +19,7 @@ fn keyword(function: &Function) -> &'static str {
 }
 
 /// The dotted word, with the modifier that `.sasm` left out.
-fn mnemonic(module: &Module, instruction: &Instruction) -> String {
+pub fn mnemonic(module: &Module, instruction: &Instruction) -> String {
     let written = module.sources.text(instruction.mnemonic);
     match (instruction.form.implied, written.split_once('.')) {
         (Some(implied), Some((opcode, rest))) => format!("{opcode}.{implied}.{rest}"),

@@ -141,8 +141,12 @@ impl Function {
     }
 }
 
-/// A C++ symbol as its source spells it, without parameters. Any other name stays as it is.
+/// A C++ symbol as its source spells it, without parameters, and behind its include's prefix if it
+/// has one. Any other name stays as it is.
 pub fn demangle(name: &str) -> String {
+    if let Some(dot) = name.find("._Z") {
+        return format!("{}.{}", &name[..dot], demangle(&name[dot + 1..]));
+    }
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
     symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or(name.into())

@@ -1,4 +1,6 @@
-//! A file's host side, as plain data: its buffers, launches and expectations.
+//! A file's host side, as plain data: its buffers, launches, expectations and snapshots.
+
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use warpstep_isa::Type;
@@ -13,8 +15,15 @@ pub struct Script {
     pub steps: Vec<Step>,
     /// `.reconvergence` and `.machine`, by name.
     pub settings: IndexMap<String, (String, Span)>,
-    /// Whether flags replaced inputs that the file's expectations were written for.
-    pub expectations_skipped: bool,
+    pub snapshots: Vec<SnapshotSpec>,
+    /// `.seeds`: a test runs once for each.
+    pub seeds: Option<(Vec<u64>, Span)>,
+    /// Whether flags replace the file's launches or one of its buffers.
+    pub has_other_inputs: bool,
+    /// How many of the file's expectations were left out for that reason.
+    pub expectations_skipped: usize,
+    /// The same for its snapshots.
+    pub snapshots_skipped: usize,
 }
 
 impl Script {
@@ -23,6 +32,22 @@ impl Script {
             Step::Launch(launch) => Some(launch),
             Step::Expect(_) => None,
         })
+    }
+
+    /// The same with `seed` added to that of each `random` buffer. Equal buffers stay equal.
+    pub fn seeded(&self, seed: u64) -> Self {
+        let mut script = self.clone();
+        for buffer in script.buffers.values_mut() {
+            if let Contents::Random { seed: own, .. } = &mut buffer.contents {
+                *own = own.wrapping_add(seed);
+            }
+        }
+        script
+    }
+
+    /// The seeds that a test runs on.
+    pub fn seeds(&self) -> &[u64] {
+        self.seeds.as_ref().map_or(&[0], |(seeds, _)| seeds)
     }
 
     /// Whether an expectation is about cycles.
@@ -77,6 +102,22 @@ pub struct LaunchSpec {
     pub arguments: Vec<(Argument, Span)>,
 }
 
+impl LaunchSpec {
+    /// The names among its arguments, those in structs too.
+    pub fn buffers(&self) -> Vec<(&str, Span)> {
+        let mut names = Vec::new();
+        let mut arguments: Vec<_> = self.arguments.iter().collect();
+        while let Some((argument, at)) = arguments.pop() {
+            match argument {
+                Argument::Buffer(name) => names.push((name.as_str(), *at)),
+                Argument::Fields(fields) => arguments.extend(fields),
+                Argument::Number(..) => {}
+            }
+        }
+        names
+    }
+}
+
 #[derive(Clone)]
 pub enum Argument {
     /// With the type of a cast such as `u64(5)`.
@@ -90,14 +131,21 @@ pub enum Argument {
 pub struct Expectation {
     pub span: Span,
     pub claim: Claim,
+    /// Of the mark that it counts towards.
+    pub name: Option<String>,
+    pub points: Option<f64>,
+    /// From a student's feedback.
+    pub is_hidden: bool,
 }
 
 #[derive(Clone)]
 pub enum Claim {
     Values {
         of: Slice,
+        relation: Relation,
         wanted: Wanted,
         tolerance: f64,
+        is_unordered: bool,
     },
     Output {
         text: String,
@@ -118,7 +166,26 @@ pub struct Slice {
     pub buffer: String,
     pub span: Span,
     /// `None` for the whole buffer.
-    pub range: Option<std::ops::Range<u64>>,
+    pub range: Option<[Bound; 2]>,
+}
+
+/// An end of a range of elements.
+#[derive(Clone)]
+pub enum Bound {
+    Fixed(u64),
+    /// What one element holds when the expectation is judged, as in `out[0..count[0]]`.
+    Element(Box<Slice>),
+}
+
+impl Slice {
+    /// Itself, and the elements that give its ends.
+    pub fn parts(&self) -> Vec<&Self> {
+        let ends = self.range.iter().flatten().flat_map(|end| match end {
+            Bound::Fixed(_) => Vec::new(),
+            Bound::Element(element) => element.parts(),
+        });
+        std::iter::once(self).chain(ends).collect()
+    }
 }
 
 #[derive(Clone)]
@@ -126,6 +193,52 @@ pub enum Wanted {
     List(Vec<(Number, Span)>),
     All(Number, Span),
     Buffer(Slice),
+}
+
+/// What a `.snapshot` keeps. An empty list chooses everything.
+#[derive(Clone, Default)]
+pub struct SnapshotSpec {
+    pub span: Span,
+    pub name: Option<String>,
+    pub launches: Vec<(LaunchChoice, Span)>,
+    pub blocks: Vec<(BlockChoice, Span)>,
+    pub warps: Vec<(Range<u64>, Span)>,
+    pub buffers: Vec<(String, Span)>,
+    pub parts: Vec<Part>,
+    pub model: Option<(String, Span)>,
+    pub has_values: bool,
+    pub has_addresses: bool,
+    /// Whether nothing is shortened to a digest.
+    pub is_full: bool,
+}
+
+impl SnapshotSpec {
+    pub fn keeps(&self, part: Part) -> bool {
+        self.parts.is_empty() || self.parts.contains(&part)
+    }
+}
+
+#[derive(Clone)]
+pub enum LaunchChoice {
+    /// Counted from 0.
+    Numbers(Range<u64>),
+    Kernel(String),
+}
+
+#[derive(Clone)]
+pub enum BlockChoice {
+    /// By linear index.
+    Numbers(Range<u64>),
+    At([u32; 3]),
+}
+
+/// Of a snapshot.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Flow,
+    Counters,
+    Output,
+    Buffers,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

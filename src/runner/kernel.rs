@@ -55,10 +55,20 @@ pub fn resolve(module: &Module, name: &str, span: Span) -> Fallible<FunctionId> 
 }
 
 fn is_short_for(wanted: &str, full: &str) -> bool {
+    let (prefix, wanted) = split_prefix(wanted);
+    let (own_prefix, full) = split_prefix(full);
     let ends_with = |full: &str| {
         full.strip_suffix(wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
     };
-    ends_with(full) || ends_with(&without_templates(full))
+    prefix == own_prefix && (ends_with(full) || ends_with(&without_templates(full)))
+}
+
+/// The `student` of `student.sum`, if an include gave it a prefix, and the rest.
+pub fn split_prefix(name: &str) -> (Option<&str>, &str) {
+    match name.split_once('.') {
+        Some((prefix, rest)) if !prefix.contains(['<', ':']) => (Some(prefix), rest),
+        _ => (None, name),
+    }
 }
 
 /// Whether a name could mean this kernel, among others.

@@ -1,11 +1,13 @@
-//! Runs a file's script on a device: its named buffers, its launches and its expectations.
+//! Runs a file's script on a device: its named buffers, its launches, its expectations
+//! and their marks.
 
 mod arguments;
 pub mod data;
 mod expect;
+pub mod grading;
 pub mod kernel;
 mod report;
 mod session;
 
 pub use report::Report;
-pub use session::Session;
+pub use session::{Session, model};

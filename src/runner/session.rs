@@ -21,21 +21,25 @@ pub struct Session {
 }
 
 /// A launch that is known to be able to start, and what is expected after it.
-struct Stage<'a> {
+pub(super) struct Stage<'a> {
     /// `None` for the expectations above the first launch.
-    launch: Option<(&'a str, LaunchConfig)>,
-    checks: Vec<Check<'a>>,
+    pub launch: Option<(&'a str, LaunchConfig)>,
+    pub checks: Vec<Check<'a>>,
+}
+
+/// The model that a directive names.
+pub fn model((name, span): &(String, Span)) -> Fallible<Reconvergence> {
+    Reconvergence::parse(name).ok_or_else(|| {
+        Diagnostic::at(*span, format!("`{name}` is not a reconvergence model"))
+            .help("the models are `stack`, `independent` and `none`")
+    })
 }
 
 impl Session {
     /// Takes the script's settings, and makes none of its buffers.
     pub fn new(module: Arc<Module>, script: &Script, mut options: Options) -> Fallible<Self> {
-        if let Some((name, span)) = script.settings.get("reconvergence") {
-            let model = Reconvergence::parse(name).ok_or_else(|| {
-                Diagnostic::at(*span, format!("`{name}` is not a reconvergence model"))
-                    .help("the models are `stack`, `independent` and `none`")
-            })?;
-            options.reconvergence.get_or_insert(model);
+        if let Some(setting) = script.settings.get("reconvergence") {
+            options.reconvergence.get_or_insert(model(setting)?);
         }
         let mut device = Device::new(options);
         let loaded = device.load(module.clone(), &|_| false)?;
@@ -108,13 +112,7 @@ impl Session {
 
     /// A buffer or a module variable.
     pub fn find(&self, name: &str) -> Fallible<BufferId> {
-        self.device.memory.find(name).ok_or_else(|| {
-            Diagnostic::new(format!("there is no buffer `{name}`"))
-                .help(format!(
-                    "define it, as in `.buffer {name} = f32[100];` or `--buffer {name}=data.npy`"
-                ))
-                .suggest(name, self.device.memory.buffers.iter().map(|buffer| &buffer.name))
-        })
+        data::find(&self.device.memory, name)
     }
 
     /// Every step is checked before the first one is taken. So an error means that nothing ran, or
@@ -161,7 +159,11 @@ impl Session {
         Ok(report)
     }
 
-    fn stages<'a>(&self, steps: &'a [Step], times_all: bool) -> Fallible<Vec<Stage<'a>>> {
+    pub(super) fn stages<'a>(
+        &self,
+        steps: &'a [Step],
+        times_all: bool,
+    ) -> Fallible<Vec<Stage<'a>>> {
         let mut stages = Vec::new();
         let mut stage = Stage { launch: None, checks: Vec::new() };
         let mut above = None;
@@ -176,7 +178,11 @@ impl Session {
                     times_all
                 }
                 Step::Expect(expectation) => {
-                    stage.checks.push(Check::new(expectation, self, above.is_some())?);
+                    stage.checks.push(Check::new(
+                        expectation,
+                        &self.device.memory,
+                        above.is_some(),
+                    )?);
                     stage.checks.last().is_some_and(Check::needs_timing)
                 }
             };
@@ -208,7 +214,7 @@ impl Session {
     }
 
     /// Says whether the run stops here.
-    fn launch(
+    pub(super) fn launch(
         &mut self,
         name: &str,
         config: LaunchConfig,

@@ -215,6 +215,7 @@ pub enum Host<'a> {
     Buffer(Buffer<'a>),
     Launch(Launch<'a>),
     Expect(Expect<'a>),
+    Snapshot(Span, Vec<Choice<'a>>),
     Setting(Name<'a>, Expr<'a>),
 }
 
@@ -249,7 +250,14 @@ pub struct Expect<'a> {
     pub subject: Expr<'a>,
     pub relation: Name<'a>,
     pub value: Expr<'a>,
-    /// `within 1e-5`.
-    pub tolerance: Option<(Name<'a>, Expr<'a>)>,
+    pub options: Vec<Choice<'a>>,
+    /// Without its options.
     pub span: Span,
+}
+
+/// An option of a directive, such as `within 1e-5` or `hidden`.
+#[derive(Debug)]
+pub struct Choice<'a> {
+    pub name: Name<'a>,
+    pub value: Option<Expr<'a>>,
 }

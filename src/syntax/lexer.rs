@@ -50,6 +50,9 @@ pub enum Token<'a> {
     Launch,
     #[token(".expect")]
     Expect,
+    #[token(".snapshot")]
+    Snapshot,
+    #[token(".seeds", |_| "seeds")]
     #[token(".reconvergence", |_| "reconvergence")]
     #[token(".machine", |_| "machine")]
     Setting(&'a str),

@@ -35,7 +35,7 @@ pub struct Site<'a> {
 
 fn starts_item(token: Token<'_>) -> bool {
     use Token::*;
-    matches!(token, Kernel | Func | Buffer | Launch | Expect | Include | Setting(_))
+    matches!(token, Kernel | Func | Buffer | Launch | Expect | Snapshot | Include | Setting(_))
 }
 
 impl<'a> Site<'a> {
@@ -182,11 +182,11 @@ impl<'a> Site<'a> {
     fn misspelled_directive(&self) -> Option<Box<Diagnostic>> {
         let Some(Token::Directive(word)) = self.first else { return None };
         let keywords =
-            ["kernel", "entry", "func", "buffer", "launch", "expect", "include", "reconvergence"];
+            "kernel entry func buffer launch expect snapshot seeds include reconvergence";
         let is_near = |keyword: &&str| {
             word.len() < 20 && strsim::osa_distance(&word.to_lowercase(), keyword) <= 2
         };
-        let keyword = keywords.into_iter().find(is_near)?;
+        let keyword = keywords.split(' ').find(is_near)?;
         let span = self.span(&(self.start..self.start + 1 + word.len()));
         Some(
             Diagnostic::at(span, format!("unexpected directive `.{word}`"))
@@ -225,6 +225,9 @@ impl<'a> Site<'a> {
             }
             Token::Word(_) if self.in_header && !self.expects("{") && self.expects("directive") => {
                 "a parameter is a type with its dot, then a name: `.ptr x, .u32 n`"
+            }
+            _ if self.first == Some(Token::Snapshot) => {
+                "a snapshot is written `.snapshot;` or `.snapshot name \"edge\", block 0, values;`"
             }
             Token::Word(_) | Token::Number(_) | Token::Mark('[') | Token::Directive(_)
                 if self.expects(",") =>

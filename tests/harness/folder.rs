@@ -45,7 +45,7 @@ impl Folder {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_warpstep"));
         command.args(arguments).current_dir(self.0.path());
-        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+        command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR").env_remove("CI");
         command.env("WARPSTEP_CACHE", &*CUDA_CACHE);
         command
     }

@@ -6,6 +6,8 @@ pub mod process;
 mod ran;
 mod run;
 pub mod seeded;
+#[cfg(target_os = "linux")]
+pub mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -46,6 +48,12 @@ pub fn entries(folder: &str) -> Vec<PathBuf> {
         repository(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths
+}
+
+/// The numbered examples.
+pub fn course() -> Vec<PathBuf> {
+    let is_program = |path: &PathBuf| path.extension().is_some_and(|kind| kind == "sasm");
+    entries("programs").into_iter().filter(is_program).collect()
 }
 
 /// The bytes of a `.npy` file's elements, and their type, such as `<f4`.

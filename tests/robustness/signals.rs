@@ -1,15 +1,11 @@
 //! A signal, or the loss of the terminal, ends the process and leaves nothing behind.
 
-use std::fs::File;
 use std::io::{Read, Write};
-use std::os::unix::ffi::OsStrExt;
 
-use rustix::fs::OFlags;
 use rustix::process::Signal;
-use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, LocalModes, Winsize};
 
 use crate::harness::process::{Running, is_busy, wait_until};
+use crate::harness::terminal::Screen;
 use crate::harness::{Folder, IDLE, SAXPY};
 
 const ENDLESS: &str = ".kernel spin() {
@@ -51,45 +47,18 @@ fn ctrl_c_says_where_the_warps_were() {
     }
 }
 
-/// The full-screen debugger, on a terminal of its own.
-struct Screen {
-    debugger: Running,
-    /// The user's side of the terminal.
-    user: File,
-    /// The program's side.
-    terminal: File,
-}
-
-impl Screen {
-    /// Returns once the debugger has started to draw.
-    fn open(folder: &Folder) -> Self {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let mut user = File::from(pty::openpt(flags).unwrap());
-        pty::unlockpt(&user).unwrap();
-        let name = pty::ptsname(&user, []).unwrap();
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let name = std::ffi::OsStr::from_bytes(name.as_bytes());
-        let terminal = File::from(rustix::fs::open(name, flags, 0.into()).unwrap());
-        let size = Winsize { ws_row: 30, ws_col: 100, ws_xpixel: 0, ws_ypixel: 0 };
-        termios::tcsetwinsize(&user, size).unwrap();
-
-        let mut command = folder.command(&["debug", "k.sasm", "--max-steps=1e18"]);
-        let [input, output, errors] = [(); 3].map(|()| terminal.try_clone().unwrap());
-        let debugger = Running::start_as_it_is(command.stdin(input).stdout(output).stderr(errors));
-        user.read_exact(&mut [0; 100]).unwrap();
-        Self { debugger, user, terminal }
-    }
-
-    fn is_raw(&self) -> bool {
-        !termios::tcgetattr(&self.terminal).unwrap().local_modes.contains(LocalModes::ICANON)
-    }
+/// The full-screen debugger, once it has started to draw.
+fn debugger(folder: &Folder) -> Screen {
+    let mut screen = Screen::open(folder.command(&["debug", "k.sasm", "--max-steps=1e18"]));
+    screen.user.read_exact(&mut [0; 100]).unwrap();
+    screen
 }
 
 #[test]
 fn a_signal_gives_the_terminal_back() {
     let folder = Folder::with(&[("k.sasm", SAXPY)]);
     for signal in [Signal::HUP, Signal::TERM] {
-        let mut screen = Screen::open(&folder);
+        let mut screen = debugger(&folder);
         let mut user = screen.user.try_clone().unwrap();
         let reader = std::thread::spawn(move || {
             let mut shown = Vec::new();
@@ -98,7 +67,7 @@ fn a_signal_gives_the_terminal_back() {
             shown
         });
         assert!(screen.is_raw());
-        screen.debugger.end_with(signal);
+        screen.process.end_with(signal);
         assert!(!screen.is_raw());
         drop(screen);
         let leave_full_screen = "\x1b[?1049l";
@@ -110,17 +79,11 @@ fn a_signal_gives_the_terminal_back() {
 fn the_debugger_ends_when_its_terminal_goes_away() {
     let folder = Folder::with(&[("k.sasm", ENDLESS)]);
     for keys in ["", "c"] {
-        let Screen { mut debugger, mut user, terminal } = Screen::open(&folder);
-        user.write_all(keys.as_bytes()).unwrap();
-        let mut shown = Vec::new();
-        let awaited = if keys.is_empty() { "again" } else { "interrupts" };
-        while !String::from_utf8_lossy(&shown).contains(awaited) {
-            let mut byte = [0];
-            user.read_exact(&mut byte).unwrap();
-            shown.extend(byte);
-        }
-        drop((user, terminal));
-        let status = debugger.wait();
+        let mut screen = debugger(&folder);
+        screen.user.write_all(keys.as_bytes()).unwrap();
+        screen.read_until(if keys.is_empty() { "again" } else { "interrupts" });
+        drop((screen.user, screen.terminal));
+        let status = screen.process.wait();
         assert!(!status.success() && status.code() != Some(101), "{status}");
     }
 }

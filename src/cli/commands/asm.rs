@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::base::diagnostic::{Diagnostic, plural};
-use crate::base::{files, limits};
+use crate::base::limits;
 use crate::cli::flags::cuda::CudaFlags;
 use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
@@ -40,9 +40,11 @@ enum Form {
 }
 
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
-    arguments.cuda.warn_unless_compiled(&arguments.file, console);
     let (module, _) =
-        execute::assemble((&arguments.file, &arguments.cuda), &[], &mut files::include)?;
+        execute::assemble((&arguments.file, &arguments.cuda), &[], &mut |from, path| {
+            arguments.cuda.include(from, path)
+        })?;
+    arguments.cuda.warn_unless_compiled(&module.sources, console);
     let refused: Vec<_> = refusals(&module).take(limits::ERRORS_SHOWN).cloned().collect();
     if !refused.is_empty() {
         return Err(Refusal::new(refused, &module.sources));

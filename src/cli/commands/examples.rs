@@ -8,6 +8,7 @@ use include_dir::{Dir, File, include_dir};
 use crate::base::diagnostic::{Diagnostic, plural};
 use crate::cli::io::console::{BOLD, Console, Refusal};
 use crate::cli::io::output::{Output, Purpose, cannot_write};
+use crate::cli::io::snapshots;
 use crate::cli::io::status::Status;
 
 static PROGRAMS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/programs");
@@ -82,30 +83,46 @@ fn find<'a>(all: &[&'a File<'a>], wanted: &str) -> Result<&'a File<'a>, Refusal>
     })
 }
 
-/// An example, and the files beside it that it names in quotes.
+/// An example, its snapshots, and the files beside it that it names in quotes.
 fn with_includes<'a>(all: &[&'a File<'a>], example: &'a File<'a>) -> Vec<&'a File<'a>> {
     let quoted = || text(example).split('"').skip(1).step_by(2);
     let is_named =
         |file: &File<'_>| quoted().any(|name| example.path().with_file_name(name) == file.path());
-    all.iter().copied().filter(|file| file.path() == example.path() || is_named(file)).collect()
+    let is_needed = |file: &&File<'_>| {
+        file.path() == example.path() || is_named(file) || is_snapshot_of(file, example)
+    };
+    all.iter().copied().filter(is_needed).collect()
+}
+
+fn is_snapshot_of(file: &File<'_>, program: &File<'_>) -> bool {
+    snapshots::possible_programs(file.path()).iter().any(|path| path == program.path())
 }
 
 fn write(files: &[&File<'_>], folder: &Path, console: &mut Console) -> Result<(), String> {
+    let mut written = 0;
     let mut kept = 0;
     for file in files {
         let path = folder.join(file.path());
         fs::create_dir_all(path.parent().unwrap_or(folder))
             .map_err(|error| cannot_write(folder, &error))?;
+        // A program that the user has changed, or that an older warpstep wrote, has its own snapshots.
+        let has_changed = |program: &&File<'_>| {
+            fs::read(folder.join(program.path())).is_ok_and(|own| own != program.contents())
+        };
         match path.symlink_metadata() {
+            Err(_) if files.iter().any(|it| is_snapshot_of(file, it) && has_changed(it)) => {}
             Ok(_) => kept += 1,
-            Err(_) => Output::new(&path, Purpose::NewFile)?.write(file.contents())?,
+            Err(_) => {
+                Output::new(&path, Purpose::NewFile)?.write(file.contents())?;
+                written += 1;
+            }
         }
     }
     let kept_note =
         if kept > 0 { format!(", and kept {kept} that it had already") } else { String::new() };
     console.print(&format!(
         "Wrote {} to {}{kept_note}.\n",
-        plural(files.len() - kept, "file"),
+        plural(written, "file"),
         folder.display()
     ));
     Ok(())

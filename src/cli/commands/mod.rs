@@ -9,6 +9,7 @@ pub mod isa;
 pub mod machine;
 pub mod occupancy;
 pub mod report;
+pub mod review;
 pub mod run;
 pub mod sweep;
 pub mod test;

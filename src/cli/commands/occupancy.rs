@@ -54,12 +54,9 @@ fn product(size: [u32; 3]) -> u64 {
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
     let flags = &arguments.flags;
     unused::flags(console, flags.given_for_running(), "`occupancy` runs no launch");
-    match &arguments.file {
-        Some(file) => flags.cuda.warn_unless_compiled(file, console),
-        None => {
-            let given = [flags.cuda.given(), unused::given([("--launch", flags.has_launch())])];
-            unused::flags(console, given.concat(), "no file is given");
-        }
+    if arguments.file.is_none() {
+        let given = [flags.cuda.given(), unused::given([("--launch", flags.has_launch())])];
+        unused::flags(console, given.concat(), "no file is given");
     }
     let (machine, found) = match &arguments.file {
         Some(file) => of_file(file, arguments, console)?,
@@ -103,6 +100,7 @@ fn of_flags(arguments: &Arguments) -> Result<Found, Refusal> {
 
 fn of_file(file: &Path, arguments: &Arguments, console: &Console) -> Result<Found, Refusal> {
     let (module, script) = arguments.flags.assemble(file)?;
+    arguments.flags.cuda.warn_unless_compiled(&module.sources, console);
     let module = Arc::new(module);
     let refuse = Refusal::within(&module.sources);
     let session = arguments.flags.open(&module, &script)?;

@@ -34,6 +34,7 @@ pub struct Arguments {
 /// A value that cannot run is a row that says why. The status is that of the best row.
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
     let (module, script) = arguments.flags.assemble_launches(&arguments.file)?;
+    arguments.flags.cuda.warn_unless_compiled(&module.sources, console);
     let module = Arc::new(module);
     let axis = &arguments.vary;
     let mut session = arguments.flags.start(&module, &script, console)?;
@@ -82,8 +83,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     Ok(best)
 }
 
-fn warn_of_flags(Arguments { file, vary, flags, .. }: &Arguments, console: &Console) {
-    flags.cuda.warn_unless_compiled(file, console);
+fn warn_of_flags(Arguments { vary, flags, .. }: &Arguments, console: &Console) {
     flags.warn_of_jobs(console);
     let why = format!("`--vary {}` decides that", vary.key);
     let keys = flags.machine.keys().filter(|key| vary.overrides(key));

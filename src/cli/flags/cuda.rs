@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::base::diagnostic::Sources;
+use crate::base::files;
 use crate::cli::io::console::Console;
 use crate::cli::io::unused;
 #[cfg(feature = "cuda")]
@@ -51,15 +53,28 @@ impl CudaFlags {
     }
 
     /// Tells of those that do nothing for a file that is assembled.
-    pub fn warn_unless_compiled(&self, file: &Path, console: &Console) {
-        if !is_source(file) {
-            let why = format!("it is for nvcc, and {} is not CUDA source", file.display());
+    pub fn warn_unless_compiled(&self, sources: &Sources, console: &Console) {
+        if !has_compiled(sources) {
+            let why = format!("it is for nvcc, and {} is not CUDA source", sources.files[0].name);
             unused::flags(console, self.given(), &why);
         }
     }
 
+    /// A file's name and text. For CUDA source, they are those of its PTX.
+    pub fn source(&self, file: &Path) -> Result<(String, String), String> {
+        match is_source(file) {
+            true => Ok((ptx_name(file), self.ptx(file)?)),
+            false => Ok((file.display().to_string(), files::source(file)?)),
+        }
+    }
+
+    /// The same for a file that `referrer` includes.
+    pub fn include(&self, referrer: &str, path: &str) -> Result<(String, String), String> {
+        self.source(&files::beside(referrer, path))
+    }
+
     /// What nvcc makes of a file's kernels.
-    pub fn ptx(&self, source: &Path) -> Result<String, String> {
+    fn ptx(&self, source: &Path) -> Result<String, String> {
         #[cfg(feature = "cuda")]
         return self.compiler()?.ptx(source);
         #[cfg(not(feature = "cuda"))]
@@ -79,6 +94,18 @@ impl CudaFlags {
 
 pub fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cu"))
+}
+
+/// What messages call the PTX of a source.
+pub fn ptx_name(source: &Path) -> String {
+    format!("{}.ptx", source.display())
+}
+
+/// Whether any of a program's files came from nvcc just now.
+pub fn has_compiled(sources: &Sources) -> bool {
+    let is_compiled =
+        |name: &str| name.strip_suffix(".ptx").is_some_and(|it| is_source(it.as_ref()));
+    sources.files.iter().any(|file| is_compiled(&file.name))
 }
 
 /// An object, or a program that is built already.

@@ -80,6 +80,17 @@ pub fn expect(flag: &str) -> Directive {
     directive("expect", flag)
 }
 
+pub fn snapshot(flag: &str) -> Directive {
+    directive("snapshot", flag)
+}
+
+pub fn seeds(flag: &str) -> Directive {
+    match flag.contains(',') && !flag.contains('{') {
+        true => directive("seeds", &format!("{{{flag}}}")),
+        false => directive("seeds", flag),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -30,6 +30,13 @@ impl Refusal {
         |error| Self::new([*error], sources)
     }
 
+    /// Gives this help to the errors whose messages start so.
+    pub fn with_help(mut self, start: &str, help: &str) -> Self {
+        let errors = self.0.diagnostics.iter_mut().filter(|error| error.message.starts_with(start));
+        errors.for_each(|error| error.help = Some(help.into()));
+        self
+    }
+
     pub fn render(&self, color: bool) -> String {
         render(&self.0.diagnostics, &self.0.sources, color)
     }

@@ -1,8 +1,10 @@
 //! The console, output files, signals and the exit status.
 
 pub mod console;
+pub mod diff;
 pub mod output;
 pub mod signals;
+pub mod snapshots;
 pub mod status;
 pub mod terminal;
 pub mod unused;

@@ -18,6 +18,17 @@ const QUIET_START: Duration = Duration::from_millis(500);
 /// What a subcommand prints after each launch, given the launch's `printf` text.
 pub type Show<'a> = dyn FnMut(&mut Console, &Sources, &LaunchReport, &[u8]) + 'a;
 
+pub fn progress_bar(title: &str, length: u64, things: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(
+        "{prefix} {wide_bar} {human_pos}/{human_len} {msg}, {elapsed}",
+    );
+    let style = style.expect("the template is valid").progress_chars("██·");
+    ProgressBar::new(length)
+        .with_style(style)
+        .with_prefix(title.to_owned())
+        .with_message(things.to_owned())
+}
+
 /// The clock and the progress bar.
 pub struct Terminal<'a> {
     pub console: &'a mut Console,
@@ -95,13 +106,7 @@ impl Listener for Terminal<'_> {
         }
         let blocks = progress.launch.blocks();
         if self.wants_bar && self.start.elapsed() > QUIET_START {
-            let new_bar = || {
-                let style = ProgressStyle::with_template(
-                    "{prefix} {wide_bar} {human_pos}/{human_len} blocks, {elapsed}",
-                );
-                let style = style.expect("the template is valid").progress_chars("██·");
-                ProgressBar::new(blocks).with_style(style).with_prefix(kernel.to_owned())
-            };
+            let new_bar = || progress_bar(kernel, blocks, "blocks");
             self.bar.get_or_insert_with(new_bar).set_position(progress.finished_blocks);
         }
     }

@@ -94,10 +94,7 @@ pub fn assemble(
     overrides: &[Directive],
     load: &mut Loader<'_>,
 ) -> Result<(Module, Script), Refusal> {
-    let (name, text) = match cuda::is_source(file) {
-        true => (format!("{}.ptx", file.display()), cuda.ptx(file)?),
-        false => (file.display().to_string(), files::source(file)?),
-    };
+    let (name, text) = cuda.source(file)?;
     Ok(assemble::assemble(&Input { name: &name, text: &text, overrides }, load).accept()?)
 }
 
@@ -111,6 +108,10 @@ impl Flags {
             ("--max-steps", self.max_steps.is_some()),
             ("--jobs", self.jobs.is_some()),
         ])
+    }
+
+    pub fn jobs(&self) -> Option<usize> {
+        self.jobs.map(usize::from)
     }
 
     pub fn has_launch(&self) -> bool {
@@ -138,7 +139,9 @@ impl Flags {
     }
 
     pub fn assemble(&self, file: &Path) -> Result<(Module, Script), Refusal> {
-        self.assemble_with(file, &mut files::include)
+        assemble((file, &self.cuda), &self.overrides()?, &mut |from, path| {
+            self.cuda.include(from, path)
+        })
     }
 
     /// The same for a command that cannot run host code.
@@ -146,17 +149,14 @@ impl Flags {
         if cuda::is_source(file) && self.launch.is_empty() {
             let why = Diagnostic::new("this command runs no host code, so it needs `--launch`");
             return Err(why
-                .help("`run`, `check`, `trace`, `time`, `report` and `debug` take a whole program")
+                .help("`run`, `check`, `trace`, `time`, `report`, `debug` and `test` take a whole program")
                 .into());
         }
         self.assemble(file)
     }
 
-    pub fn assemble_with(
-        &self,
-        file: &Path,
-        load: &mut Loader<'_>,
-    ) -> Result<(Module, Script), Refusal> {
+    /// The directives that they stand for.
+    pub fn overrides(&self) -> Result<Vec<Directive>, String> {
         let mut overrides = self
             .buffer
             .iter()
@@ -164,7 +164,7 @@ impl Flags {
             .collect::<Result<Vec<_>, _>>()?;
         overrides.extend(self.launch.iter().map(|flag| directives::launch(flag)));
         overrides.extend(self.expect.iter().map(|flag| directives::expect(flag)));
-        assemble((file, &self.cuda), &overrides, load)
+        Ok(overrides)
     }
 
     /// Makes the program's memory and machine, but none of its buffers.
@@ -173,7 +173,7 @@ impl Flags {
         let options = Options {
             reconvergence: self.reconvergence,
             max_steps: self.max_steps,
-            jobs: self.jobs.map(usize::from),
+            jobs: self.jobs(),
         };
         let mut session = Session::new(module.clone(), script, options).map_err(&refuse)?;
         if self.machine.name.is_none() {
@@ -191,16 +191,26 @@ impl Flags {
         script: &Script,
         console: &Console,
     ) -> Result<Session, Refusal> {
+        let (session, notes) = self.start_quietly(module, script)?;
+        console.outputs.check()?;
+        notes.iter().for_each(|note| console.note(note));
+        if script.expectations_skipped > 0 {
+            console.note("the file's .expect lines are skipped, because flags replace the inputs that they are for");
+        }
+        Ok(session)
+    }
+
+    /// The same, but it returns its notes on data files.
+    pub fn start_quietly(
+        &self,
+        module: &Arc<Module>,
+        script: &Script,
+    ) -> Result<(Session, Vec<String>), Refusal> {
         let refuse = Refusal::within(&module.sources);
         kernel::require_launch(module, script).map_err(&refuse)?;
         let mut session = self.open(module, script)?;
         let notes = session.make_buffers(script, &mut reader(module)).map_err(&refuse)?;
-        console.outputs.check()?;
-        notes.iter().for_each(|note| console.note(note));
-        if script.expectations_skipped {
-            console.note("the file's .expect lines are skipped, because flags replace the inputs that they are for");
-        }
-        Ok(session)
+        Ok((session, notes))
     }
 }
 
@@ -255,7 +265,7 @@ impl Target {
         let module = session.module.clone();
         let save = |flag: &String| Save::new(flag, session, script, terminal.console);
         let saves = self.save.iter().map(save).collect::<Result<Vec<_>, _>>()?;
-        self.flags.cuda.warn_unless_compiled(&self.file, terminal.console);
+        self.flags.cuda.warn_unless_compiled(&module.sources, terminal.console);
         self.flags.warn_of_jobs(terminal.console);
         if !executor.times() && !script.expects_timing() {
             self.flags.warn_of_machine(terminal.console);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::execute::{Ran, Target, print_json};
+use super::execute::{Flags, Ran, Target, print_json};
 use crate::base::diagnostic::{Diagnostic, Sources};
 use crate::base::files;
 use crate::cli::flags::cuda;
@@ -22,7 +22,9 @@ use crate::cuda::runtime::{ProgressSink, Runtime};
 use crate::cuda::toolchain::compiler::Compiler;
 use crate::cuda::toolchain::lines::Lines;
 use crate::cuda::transport::link::Link;
-use crate::device::Executor;
+use crate::device::{Device, Executor};
+use crate::ir::Module;
+use crate::runner::Report;
 
 impl ProgressSink for Terminal<'_> {
     fn tell(&mut self, diagnostic: &Diagnostic, sources: &Sources) {
@@ -34,22 +36,18 @@ impl ProgressSink for Terminal<'_> {
     }
 }
 
-fn build(target: &Target, compiler: &Compiler) -> Result<PathBuf, Refusal> {
-    if cuda::is_source(&target.file) || target.file.extension().is_some_and(|ending| ending == "o")
-    {
-        let sources: Vec<_> =
-            [&target.file].into_iter().chain(&target.sources).map(PathBuf::as_path).collect();
-        return Ok(compiler.executable(&sources)?);
+fn build(files: &[&Path], compiler: &Compiler) -> Result<PathBuf, Refusal> {
+    let main = files[0];
+    if cuda::is_source(main) || main.extension().is_some_and(|ending| ending == "o") {
+        return Ok(compiler.executable(files)?);
     }
-    let name = target.file.display();
-    let bytes = files::data(&target.file)?;
+    let name = main.display();
+    let bytes = files::data(main)?;
     let has = |text: &str| bytes.windows(text.len()).any(|window| window == text.as_bytes());
     let major = compiler.major_version()?;
     let (what, help) = match (12..=major + 2).find(|major| has(&format!("libcudart.so.{major}\0")))
     {
-        _ if !target.sources.is_empty() => {
-            ("is already built".into(), "its own arguments go after `--`")
-        }
+        _ if files.len() > 1 => ("is already built".into(), "its own arguments go after `--`"),
         Some(own) if own != major => (
             format!("was built with CUDA {own}, and this nvcc is {major}"),
             "name its compiler with `--nvcc`",
@@ -58,7 +56,7 @@ fn build(target: &Target, compiler: &Compiler) -> Result<PathBuf, Refusal> {
             "has NVIDIA's runtime linked into it".into(),
             "link it with `nvcc -cudart shared`, or CMake's `-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared`",
         ),
-        _ => return Ok(Path::new(".").join(&target.file)),
+        _ => return Ok(Path::new(".").join(main)),
     };
     Err(Diagnostic::new(format!("{name} {what}")).help(help).into())
 }
@@ -87,25 +85,117 @@ fn warn_of_flags(target: &Target, console: &Console) {
     }
 }
 
+/// A program that has been built, and can be run any number of times.
+pub struct Built {
+    name: PathBuf,
+    executable: PathBuf,
+    runtime: PathBuf,
+    toolkit: u32,
+    times_launches: bool,
+}
+
+/// How a program's run ended.
+pub struct Ended {
+    pub report: Report,
+    pub sources: Sources,
+    pub module: Arc<Module>,
+    /// What it needed, and warpstep does not have.
+    pub refusals: Vec<Diagnostic>,
+    /// Its exit status, unless an observer cut it short.
+    pub code: Option<u8>,
+    pub unshown_launches: u64,
+}
+
+impl Built {
+    /// `files` are its main file, and then any others.
+    pub fn new(files: &[&Path], flags: &Flags) -> Result<Self, Refusal> {
+        let compiler = flags.cuda.compiler()?;
+        Ok(Self {
+            name: files[0].into(),
+            executable: build(files, &compiler)?,
+            runtime: compiler.runtime()?,
+            toolkit: compiler.major_version()?,
+            times_launches: flags.machine.is_given(),
+        })
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.executable);
+        command.arg0(self.name.with_extension(""));
+        command
+    }
+
+    pub fn cannot_run(&self, error: io::Error) -> String {
+        format!("cannot run {}: {}", self.name.display(), files::reason(&error))
+    }
+
+    /// `command` comes from [`Self::command`].
+    pub fn run(
+        &self,
+        mut command: Command,
+        device: Device,
+        executor: &mut dyn Executor,
+        sink: &mut dyn ProgressSink,
+        keeps_lines: bool,
+    ) -> io::Result<Ended> {
+        let _library = preload(&mut command, &self.runtime)?;
+        let link = Link::start(&mut command)?;
+        let mut runtime = Runtime::new(link, Lines::new(&self.executable), device, executor, sink);
+        runtime.keeps_lines = keeps_lines;
+        runtime.times_launches = self.times_launches;
+        runtime.toolkit = self.toolkit;
+        runtime.serve();
+        let ended = (!runtime.report.abandoned).then(|| runtime.link.wait());
+        // A signal that ended both of us is no crash of the program's, and nor is a closed pipe.
+        signals::obey();
+        let ended = ended.transpose()?;
+        match ended.map(|ended| ended.signal()) {
+            Some(Some(signal_hook::consts::SIGPIPE)) => {}
+            Some(Some(signal)) => runtime.report_crash(signal),
+            Some(None) => runtime.conclude(),
+            None => {}
+        }
+        let unshown_launches = runtime.launches_left_out();
+        let Runtime { report, lines, loaded, refusals, .. } = runtime;
+        let code = ended.map(|it| it.code().unwrap_or(128 + it.signal().unwrap_or(0)) as u8);
+        let module = loaded.module.clone();
+        Ok(Ended {
+            report,
+            sources: lines.sources.clone(),
+            module,
+            refusals,
+            code,
+            unshown_launches,
+        })
+    }
+}
+
+/// What a program has written to a temporary file.
+pub fn captured_text(file: &mut File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 pub fn run(
     target: &Target,
     executor: &mut dyn Executor,
     mut terminal: Terminal<'_>,
 ) -> Result<Ran, Refusal> {
-    let compiler = target.flags.cuda.compiler()?;
     let device = target.flags.open(&Arc::default(), &Default::default())?.device;
-    let executable = build(target, &compiler)?;
-    let runtime = compiler.runtime()?;
+    let files: Vec<_> =
+        [&target.file].into_iter().chain(&target.sources).map(PathBuf::as_path).collect();
+    let built = Built::new(&files, &target.flags)?;
     // The program may well read the files that its arguments name.
     target.arguments.iter().for_each(|argument| files::note_input(argument.as_ref()));
     terminal.console.outputs.check()?;
     warn_of_flags(target, terminal.console);
     executor.insist_on_finishing();
-    let fail = |error| format!("cannot run {}: {}", target.file.display(), files::reason(&error));
+    let fail = |error| built.cannot_run(error);
 
-    let mut command = Command::new(&executable);
-    command.arg0(target.file.with_extension("")).args(&target.arguments);
-    let _library = preload(&mut command, &runtime).map_err(fail)?;
+    let mut command = built.command();
+    command.args(&target.arguments);
     let is_json = terminal.console.is_json;
     let mut captured = is_json.then(tempfile::tempfile).transpose().map_err(fail)?;
     if let Some(file) = &captured {
@@ -117,53 +207,26 @@ pub fn run(
         command.stdin(Stdio::null());
     }
     terminal.console.is_aside = true;
-
-    let link = Link::start(&mut command).map_err(fail)?;
-    let mut runtime = Runtime::new(link, Lines::new(&executable), device, executor, &mut terminal);
-    runtime.keeps_lines = is_json;
-    runtime.times_launches = target.flags.machine.is_given();
-    runtime.toolkit = compiler.major_version()?;
-    runtime.serve();
-    let ended = (!runtime.report.abandoned).then(|| runtime.link.wait());
-    // A signal that ended both of us is no crash of the program's, and nor is a closed pipe.
-    signals::obey();
-    let ended = ended.transpose().map_err(fail)?;
-    match ended.map(|ended| ended.signal()) {
-        Some(Some(signal_hook::consts::SIGPIPE)) => {}
-        Some(Some(signal)) => runtime.report_crash(signal),
-        Some(None) => runtime.conclude(),
-        None => {}
-    }
-    let unshown_launches = runtime.launches_left_out();
-    let Runtime { mut report, lines, loaded, refusals, .. } = runtime;
-    let code =
-        ended.map_or(0, |ended| ended.code().unwrap_or(128 + ended.signal().unwrap_or(0))) as u8;
+    let Ended { mut report, sources, module, refusals, code, unshown_launches } =
+        built.run(command, device, executor, &mut terminal, is_json).map_err(fail)?;
 
     let console = terminal.console;
     if let Some(file) = &mut captured {
-        let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map_err(fail)?;
-        report.output = String::from_utf8_lossy(&bytes).into_owned();
+        report.output = captured_text(file).map_err(fail)?;
     }
-    console.add_to_json("exit_status", &json!(ended.map(|_| code)));
+    console.add_to_json("exit_status", &json!(code));
     let errors = refusals
         .iter()
         .map(|why| json!({ "message": why.message, "notes": why.notes, "help": why.help }));
     if !refusals.is_empty() {
         console.add_to_json("errors", &errors.collect::<Vec<_>>());
     }
-    let status = match () {
+    let status = match code {
         _ if !refusals.is_empty() => Status::InputAtFault,
         _ if executor.checks() && !report.passed() => Status::KernelAtFault,
-        _ if code == 0 => Status::Success,
-        _ => Status::OfProgram(code),
+        None | Some(0) => Status::Success,
+        Some(code) => Status::OfProgram(code),
     };
     print_json(&report, executor, console);
-    Ok(Ran {
-        report,
-        status,
-        cuda_sources: Some(lines.sources.clone()),
-        module: loaded.module.clone(),
-        unshown_launches,
-    })
+    Ok(Ran { report, status, cuda_sources: Some(sources), module, unshown_launches })
 }

@@ -110,10 +110,21 @@ impl Compiler {
         (!is_chosen).then(|| format!("-arch=compute_{DEFAULT_TARGET}"))
     }
 
+    /// nvcc with the user's flags, set to make PTX with lines.
+    pub(super) fn ptx_command(&self) -> Result<Command, String> {
+        self.major_version()?;
+        let mut nvcc = Command::new(&self.nvcc);
+        nvcc.arg("-ptx").args(self.target()).args(self.lines()).args(&self.flags);
+        Ok(nvcc)
+    }
+
+    fn lines(&self) -> Option<&str> {
+        (!self.has_flag(&["-G", "--device-debug"])).then_some("-lineinfo")
+    }
+
     fn compile(&self, source: &Path, mode: &str, name: &str) -> Result<PathBuf, String> {
         files::read(source, crate::base::limits::SOURCE_BYTES as u64)?;
         self.major_version()?;
-        let lines = (!self.has_flag(&["-G", "--device-debug"])).then_some("-lineinfo");
         // nvcc knows only the lower-case ending.
         let language = source.extension().is_some_and(|ending| ending == "CU").then_some("-x=cu");
         // A name that starts with a dash would be taken for a flag.
@@ -127,7 +138,7 @@ impl Compiler {
             self.run(&format!("compile {}", source.display()), |nvcc| {
                 nvcc.arg(mode)
                     .args(self.target())
-                    .args(lines)
+                    .args(self.lines())
                     .args(language)
                     .args(["-Xcompiler=-g1", "-MD", "-MT=unit", "-MF"])
                     .arg(&rule);
@@ -235,7 +246,7 @@ fn forwarders(header: &str) -> String {
 }
 
 /// The files after the colon of a Makefile rule.
-fn prerequisites(rule: &str) -> Vec<PathBuf> {
+pub(super) fn prerequisites(rule: &str) -> Vec<PathBuf> {
     let list = rule
         .split_once(": ")
         .map_or("", |(_, list)| list)

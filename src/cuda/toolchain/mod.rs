@@ -3,4 +3,6 @@
 pub mod cache;
 pub mod compiler;
 #[cfg(target_os = "linux")]
+pub mod contained;
+#[cfg(target_os = "linux")]
 pub mod lines;

@@ -11,6 +11,7 @@ use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::limits;
 use crate::engine::costs;
 use crate::engine::memory::global::{ModuleAddresses, short_slot};
+use crate::engine::results::event::BufferId;
 use crate::engine::results::finding::{Finding, FindingKind, Place};
 use crate::engine::results::place::{Pc, Thread};
 use crate::ir::{Function, FunctionId, Instruction, Module};
@@ -97,6 +98,12 @@ impl Linked {
 
     pub fn line(&self, pc: Pc) -> u32 {
         self.module.sources.line(self.instruction(pc).span)
+    }
+
+    /// The buffers that hold its module's global and const variables.
+    pub fn variable_buffers(&self) -> impl Iterator<Item = BufferId> {
+        let variables = (0..self.module.variables.len() as u32).map(crate::ir::VariableId);
+        variables.filter_map(|id| self.addresses.buffer(id))
     }
 
     pub fn blocks(&self) -> u64 {

@@ -13,6 +13,7 @@ use warpstep_isa::Type;
 use crate::base::diagnostic::{Diagnostic, Fallible, Span, plural};
 use crate::base::number::{Number, from_bytes};
 use crate::base::{limits, text};
+use crate::engine::{BufferId, Memory};
 use crate::ir::script::{BufferSpec, Contents};
 
 /// Reads a data file. It is given the directive that names the file, and the path as written.
@@ -162,4 +163,15 @@ impl Format {
             Self::Text(separator) => table::encode(layout, bytes, separator, out),
         }
     }
+}
+
+/// A buffer or a module variable, by its name.
+pub fn find(memory: &Memory, name: &str) -> Fallible<BufferId> {
+    memory.find(name).ok_or_else(|| {
+        Diagnostic::new(format!("there is no buffer `{name}`"))
+            .help(format!(
+                "define it, as in `.buffer {name} = f32[100];` or `--buffer {name}=data.npy`"
+            ))
+            .suggest(name, memory.buffers.iter().map(|buffer| &buffer.name))
+    })
 }

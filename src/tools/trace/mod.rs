@@ -12,11 +12,15 @@ use serde_json::json;
 use warpstep_isa::lanes::Mask;
 
 use super::Selection;
+use crate::base::limits;
 use crate::base::show::{last_part, visible};
 use crate::device::{Execution, Executor, Observed};
 use crate::engine::{Block, Finding, Jobs, Launch, Memory, Observer, OnProgress, Pc, Step};
 use crate::ir::Module;
 use record::{Record, Site};
+
+pub(super) use record::{accessed, values};
+pub(super) use text::escaped;
 
 /// People store traces as snapshots, so any change to the text must raise it.
 const VERSION: u32 = 1;
@@ -227,20 +231,18 @@ impl<W: Write> Executor for Tracer<W> {
 
 /// A trace in memory, which a kernel that never ends must not be able to fill.
 #[derive(Default)]
-pub struct Snapshot(Vec<u8>);
+pub struct InMemory(Vec<u8>);
 
-impl Snapshot {
-    pub const BYTES: usize = 32 << 20;
-
+impl InMemory {
     pub fn into_text(self) -> String {
         String::from_utf8_lossy(&self.0).into_owned()
     }
 }
 
-impl Write for Snapshot {
+impl Write for InMemory {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > Self::BYTES {
-            let limit = Self::BYTES >> 20;
+        if self.0.len() + bytes.len() > limits::SNAPSHOT_BYTES {
+            let limit = limits::SNAPSHOT_BYTES >> 20;
             return Err(io::Error::other(format!(
                 "the trace is longer than a snapshot's limit of {limit} MiB"
             )));

@@ -148,7 +148,7 @@ impl<'a> Record<'a> {
             site: &sites[step.pc as usize],
             active: step.active,
             executed: step.executed,
-            values: if has_values { values(step, &events) } else { Vec::new() },
+            values: if has_values { values(step) } else { Vec::new() },
             accesses: accesses.map(|access| accessed(access, step)).collect(),
             printed: step.printed,
             events,
@@ -160,10 +160,10 @@ fn lanes_of(mask: Mask) -> impl Iterator<Item = usize> {
     (0..WARP).filter(move |lane| mask >> lane & 1 == 1)
 }
 
-fn values(step: &Step<'_>, events: &[Event]) -> Vec<Written> {
+pub fn values(step: &Step<'_>) -> Vec<Written> {
     // These write their registers only when the lanes go on.
-    if events.iter().any(|event| {
-        matches!(event, Event::Call { .. } | Event::Wait { .. } | Event::Arrive { .. })
+    if step.changes.iter().any(|change| {
+        matches!(change, Change::Called { .. } | Change::Waiting { .. } | Change::Arrived { .. })
     }) {
         return Vec::new();
     }
@@ -194,7 +194,7 @@ fn stored_values(access: &Access, ty: Type) -> Written {
     Written { name: "stored".into(), values: lanes_of(access.lanes).map(value).collect() }
 }
 
-fn accessed(access: &Access, step: &Step<'_>) -> Accessed {
+pub fn accessed(access: &Access, step: &Step<'_>) -> Accessed {
     Accessed {
         kind: match access.kind {
             AccessKind::Load => "load",

@@ -67,7 +67,7 @@ pub fn write(record: &Record<'_>, columns: &Columns, out: &mut impl Write) -> io
 }
 
 /// As inside a Rust string, with `\xNN` for each byte that is not UTF-8.
-fn escaped(bytes: &[u8]) -> String {
+pub fn escaped(bytes: &[u8]) -> String {
     let chunk = |chunk: std::str::Utf8Chunk<'_>| {
         let quoted = format!("{:?}", chunk.valid());
         format!("{}{}", &quoted[1..quoted.len() - 1], chunk.invalid().escape_ascii())
