@@ -91,10 +91,10 @@ pub use api::{
     Running, Size, Step, Timing,
 };
 pub use assemble::NameKind;
-pub use base::counters::{Counters, GlobalCounters, SharedCounters};
+pub use base::counters::{AtomicCounters, Counters, GlobalCounters, SharedCounters};
 pub use device::{LaunchReport, LineReport, Options};
-pub use engine::Reconvergence;
 pub use engine::{Finding, FindingKind, Place};
+pub use engine::{First, Reconvergence};
 pub use runner::Report;
 
 #[cfg(doctest)]

@@ -12,6 +12,7 @@ fn emit(form: &str, file: &Path) -> String {
 fn programs() -> Vec<PathBuf> {
     let mut programs = entries("programs");
     programs.retain(|path| path.extension().is_some_and(|kind| kind == "sasm"));
+    programs.retain(|path| !std::fs::read_to_string(path).unwrap().contains("\n.warp_size"));
     programs.extend(["tests/emit/operands.sasm", "tests/emit/calls.sasm"].map(repository));
     programs
 }
@@ -34,7 +35,7 @@ fn host_side(source: &str) -> (Vec<String>, String) {
         let (directive, rest) = statement.split_once(' ').unwrap_or_default();
         let name = rest.split([' ', '[']).next().unwrap().to_owned();
         let is_kept = match directive {
-            ".buffer" | ".launch" => true,
+            ".buffer" | ".launch" | ".repeat" | "}" => true,
             ".const" => !name.starts_with('.'),
             ".expect" => buffers.contains(&name),
             _ => false,

@@ -17,6 +17,7 @@ mod faults;
 mod grading;
 mod hardware;
 mod harness;
+mod laboratory;
 mod layers;
 mod library;
 mod programs;

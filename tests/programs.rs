@@ -7,7 +7,12 @@ fn programs_pass_and_match_their_snapshots() {
     let folder = Folder::with(&[]);
     folder.run_line("examples --write .").exits(0);
     let ran = folder.run_line("test .").exits(0);
-    assert_eq!(ran.stdout.matches(", snapshot").count(), course().len() + 1, "{}", ran.said());
+    assert_eq!(
+        ran.stdout.lines().filter(|it| it.contains(", snapshot")).count(),
+        course().len(),
+        "{}",
+        ran.said()
+    );
 }
 
 #[test]

@@ -2,9 +2,11 @@
 
 mod generate;
 mod reference;
+mod rules;
 
 use generate::{Program, program};
 use proptest::prelude::*;
+use rules::rules;
 
 use crate::harness::seeded::config;
 use crate::harness::{MODELS, Run};
@@ -24,7 +26,7 @@ proptest! {
 
     #[test]
     fn every_model_agrees_with_the_reference(program in program()) {
-        let wanted = reference::run(&program);
+        let wanted = reference::run(&program, 32);
         for model in MODELS {
             let report = prepare(&program, model).run().passes();
             prop_assert_eq!(first_difference(&report.words("out"), &wanted.out), None, "under {}", model);
@@ -43,5 +45,59 @@ proptest! {
         let trace = prepare(&program, model).execute(&["trace", "--json"]).passes();
         prop_assert_eq!(first_difference(&run.words("out"), &trace.words("out")), None);
         prop_assert_eq!(run.counters(), trace.counters());
+    }
+}
+
+proptest! {
+    #![proptest_config(config(3, 96))]
+
+    #[test]
+    fn every_rule_agrees_with_the_reference(program in program(), rules in rules()) {
+        let wanted = reference::run(&program, rules.warp_size);
+        for model in MODELS {
+            let report = rules.prepare(&program, model).run().passes();
+            prop_assert_eq!(first_difference(&report.words("out"), &wanted.out), None, "under {}", model);
+            prop_assert_eq!(report.count("thread_instructions"), wanted.instructions, "under {}", model);
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(config(4, 96))]
+
+    #[test]
+    fn lost_lane_slots_add_up(program in program(), rules in rules(), model in prop::sample::select(&MODELS[..])) {
+        let run = rules.prepare(&program, model).run().passes();
+        let studied = rules.prepare(&program, model).execute(&["run", "--json", "--branches"]).passes();
+        prop_assert_eq!(run.counters(), studied.counters());
+        let json = studied.json();
+        let divergence = &json["launches"][0]["divergence"];
+        let sum = |key: &str, kind: Option<&str>| -> u64 {
+            let rows = divergence["branches"].as_array().unwrap().iter();
+            rows.filter(|row| kind.is_none_or(|kind| row["kind"] == kind)).map(|row| row[key].as_u64().unwrap()).sum()
+        };
+        let idle = rules.warp_size * run.count("warp_instructions") - run.count("thread_instructions");
+        prop_assert_eq!(sum("lost_slots", None) + divergence["lost_to_partial_warps"].as_u64().unwrap(), idle);
+        prop_assert_eq!(&divergence["lost_slots"], idle);
+        prop_assert_eq!(sum("divergent", Some("branch")), run.count("divergent_branches"));
+    }
+}
+
+proptest! {
+    #![proptest_config(config(5, 96))]
+
+    /// A block of one warp has nothing to regroup, so there the analysis must find the stack's own count.
+    #[test]
+    fn regrouping_never_issues_more_than_the_stack(program in program(), rules in rules()) {
+        let rules = rules.without_joins();
+        let ran = rules.prepare(&program, "stack").execute(&["run", "--json", "--branches"]).passes();
+        let json = ran.json();
+        let issued = |how: &str| json["launches"][0]["divergence"]["regrouping"][how]["warp_instructions"].as_u64().unwrap();
+        let (stack, compacted, ideal) = (ran.count("warp_instructions"), issued("compaction"), issued("ideal"));
+        prop_assert!(ran.count("thread_instructions") <= ideal * rules.warp_size);
+        prop_assert!(ideal <= compacted && compacted <= stack, "{}, {}, {}", ideal, compacted, stack);
+        if u64::from(program.threads) <= rules.warp_size {
+            prop_assert_eq!(ideal, stack);
+        }
     }
 }

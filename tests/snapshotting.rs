@@ -121,7 +121,7 @@ fn an_earlier_turn_of_a_later_line_comes_first() {
         setp.lt.u32 %p, %i, 9;
         @%p bra again;
     } .launch k<<<1, 1>>>(1, 1); .launch k<<<1, 1>>>(7, 3); .snapshot;";
-    let wanted = "launch 1 (k), block 0, warp 0, at line 8: lane 0 now executes it, in turn 2";
+    let wanted = "launch 2 (k), block 0, warp 0, at line 8: lane 0 now executes it, in turn 2";
     assert_eq!(explanation(source, "(7, 3)", "(6, 2)"), wanted);
 }
 
@@ -175,9 +175,9 @@ fn the_order_of_a_switchs_cases_counts() {
 fn options_choose_what_is_kept() {
     let source = format!(
         "{SAXPY}.launch saxpy<<<1, 4>>>(0.5, y, x, 3);
-        .snapshot name \"edge\", launch 0, block 3, warp 7, part flow, addresses;
-        .snapshot name first, launch 0, buffer y, part buffers;
-        .snapshot name \"last\", launch 1, values, reconvergence none, part {{flow, counters}};"
+        .snapshot name \"edge\", launch 1, block 3, warp 7, part flow, addresses;
+        .snapshot name first, launch 1, buffer y, part buffers;
+        .snapshot name \"last\", launch 2, values, reconvergence none, part {{flow, counters}};"
     );
     let folder = stored(&source);
     let texts =
@@ -213,7 +213,8 @@ fn a_choice_that_keeps_nothing_is_refused() {
         ("block 4", "no such block"),
         ("block (0, 1)", "no such block"),
         ("warp {0, 8}", "no such warp"),
-        ("launch 1", "no such launch"),
+        ("launch 0", "no such launch"),
+        ("launch 2", "no such launch"),
         ("launch other", "no such launch"),
         ("buffer z", "no buffer `z`"),
         ("block 0-3", "a range is written `0..4`"),
@@ -298,4 +299,13 @@ fn a_released_trace_moves_over() {
     fs::remove_file(folder.path("k.trace")).unwrap();
     folder.run_line("test k.sasm --update").exits(0).says("1 passed");
     assert_eq!(folder.names(), ["k.sasm", "k.sasm.snapshot"]);
+}
+
+#[test]
+fn a_nan_is_kept_with_its_bits() {
+    let source = ".kernel k(.ptr x) { st.global.b32 [x], 0x7fc00001; } .buffer x = f32[1]; .launch k<<<1, 1>>>(x); .snapshot;";
+    assert_mentions(
+        &explanation(source, "0x7fc00001", "0x7fc00002"),
+        &["x[0] is now nan(0x7fc00002)"],
+    );
 }

@@ -49,7 +49,7 @@ opcodes! {
     Atom "atom", Red "red", Fence "fence", Membar "membar",
 
     Bra "bra", Brx "brx", Call "call", Ret "ret", Exit "exit", Bar "bar", Barrier "barrier",
-    Printf "printf", Assert "assert", Trap "trap", Brkpt "brkpt", Nanosleep "nanosleep",
+    Printf "printf", Assert "assert", Work "work", Trap "trap", Brkpt "brkpt", Nanosleep "nanosleep",
     GridDepControl "griddepcontrol", PmEvent "pmevent",
 
     Shfl "shfl", Vote "vote", ActiveMask "activemask", Match "match", Redux "redux",
@@ -80,7 +80,8 @@ impl Modifiers {
         self.0.extend([word, "."]);
     }
 
-    pub(crate) fn has(&self, word: &str) -> bool {
+    /// Whether this word, without its dot, is among them.
+    pub fn has(&self, word: &str) -> bool {
         self.0.split('.').any(|own| own == word)
     }
 }

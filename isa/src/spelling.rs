@@ -114,6 +114,15 @@ impl<'a> Spelling<'a> {
             .ok_or_else(|| self.needs("one of the types", allowed.iter().map(|ty| ty.name())))
     }
 
+    /// Like [`Self::ty`], but in `.sasm` an integer type may stand for the bits of its width.
+    pub fn bits(&mut self, allowed: &[Type]) -> Result<Type, Refusal> {
+        use Type::{S16, S32, S64, U16, U32, U64};
+        match self.dialect {
+            Dialect::Sasm => self.ty(&[allowed, &[U16, U32, U64, S16, S32, S64]].concat()),
+            Dialect::Ptx => self.ty(allowed),
+        }
+    }
+
     /// Takes the state space, which must be one of `allowed`; with none, it is generic.
     pub fn space(&mut self, allowed: &[Space]) -> Result<Space, Refusal> {
         let named = allowed.iter().filter(|space| **space != Space::Generic);

@@ -69,6 +69,8 @@ pub struct Definition {
 pub struct Analysis {
     /// Empty if the text assembles.
     pub diagnostics: Vec<Diagnostic>,
+    /// What assembles and is hardly ever meant, such as a register that is never read.
+    pub warnings: Vec<Diagnostic>,
     /// In the order of the text.
     pub definitions: Vec<Definition>,
 }
@@ -87,7 +89,7 @@ impl Analysis {
             Ok(assembly) => assembly,
             Err(error) => {
                 let diagnostics = vec![Diagnostic::new(*error, &Sources::default())];
-                return Self { diagnostics, definitions: Vec::new() };
+                return Self { diagnostics, warnings: Vec::new(), definitions: Vec::new() };
             }
         };
         let sources = &assembly.module.sources;
@@ -100,6 +102,12 @@ impl Analysis {
         let diagnostics = assembly.diagnostics.into_iter();
         Self {
             diagnostics: diagnostics.map(|error| Diagnostic::new(error, sources)).collect(),
+            warnings: assembly
+                .script
+                .warnings
+                .into_iter()
+                .map(|it| Diagnostic::new(it, sources))
+                .collect(),
             definitions: assembly.definitions.into_iter().map(definition).collect(),
         }
     }

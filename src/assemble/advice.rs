@@ -8,6 +8,7 @@ use crate::syntax::ast::Name;
 /// What other languages call an instruction, and what to write here.
 const SYNONYMS: &[(&str, &str)] = &[
     ("jmp jump goto br branch", "`bra`"),
+    ("nop", "`work 1`"),
     ("if beq bne blt bge jz jnz je jne", "`setp`, then `@%p bra`"),
     ("cmp compare", "`setp`"),
     ("load ldr lw ldg lds", "`ld`"),
@@ -40,12 +41,17 @@ pub fn refuse(refusal: Refusal, Name { text, span }: Name<'_>) -> Box<Diagnostic
             // The table's reason lists the integer types only, when no type says "float".
             let is_untyped = why.contains("the types")
                 && !text.split('.').any(|word| Type::parse(word).is_some());
+            let needs_rounding = why.contains("`.rzi`");
             let why =
                 if is_untyped { "it needs a type, such as `.u32` or `.f32`".into() } else { why };
             let error = Diagnostic::new(format!("`{text}` is not an instruction")).label(span, why);
             match [".i16", ".i32", ".i64"].into_iter().find(|slip| text.contains(slip)) {
                 Some(slip) => {
                     error.help(format!("a signed integer is `{}`", slip.replace('i', "s")))
+                }
+                None if let Some(types) = text.strip_prefix("cvt.").filter(|_| needs_rounding) => {
+                    let types = types.split('.').filter(|word| Type::parse(word).is_some());
+                    error.help(format!("write `cvt.rzi.{}`", types.collect::<Vec<_>>().join(".")))
                 }
                 None => with_example(error, text),
             }

@@ -10,9 +10,10 @@ use super::Assembler;
 use super::declarations::Frame;
 use super::roles::{pair_with_roles, parts};
 use super::symbols::{self, Symbol};
-use crate::base::diagnostic::{Fallible, Span};
-use crate::ir::{Detail, Function, FunctionId, Instruction, Origin, RegisterId};
+use crate::base::diagnostic::{Diagnostic, Fallible, Span};
+use crate::ir::{Detail, Function, FunctionId, Instruction, Origin, RegisterId, Waiver};
 use crate::syntax::ast::{self, Expr, Name, Statement};
+use crate::syntax::unescape;
 
 pub struct Body<'a, 'b> {
     pub assembler: &'b mut Assembler<'a>,
@@ -24,6 +25,8 @@ pub struct Body<'a, 'b> {
     /// Each label's name and place.
     labels: Vec<(String, u32)>,
     code: Vec<Instruction>,
+    /// Branches, each with the label of its own join.
+    own_joins: Vec<(u32, u32)>,
     origin: Option<Origin>,
     /// Where the last label stands.
     label_at: Option<usize>,
@@ -47,6 +50,7 @@ pub fn assemble<'a>(
         carry: None,
         labels: Vec::new(),
         code: Vec::with_capacity(written.statements.len() + 1),
+        own_joins: Vec::new(),
         origin: None,
         label_at: None,
         lineless_from: None,
@@ -54,7 +58,7 @@ pub fn assemble<'a>(
     };
     body.scope(written, parameters);
     let end = body.placeholder("ret", written.end, Detail::End);
-    let Body { mut code, labels, .. } = body;
+    let Body { mut code, labels, own_joins, .. } = body;
     code.push(end);
     for instruction in &mut code {
         if let Detail::Targets(targets) = &mut instruction.detail {
@@ -63,12 +67,42 @@ pub fn assemble<'a>(
     }
     let function = &mut assembler.module.functions[id.index()];
     function.code = code;
+    function.own_joins =
+        own_joins.into_iter().map(|(branch, label)| (branch, labels[label as usize].1)).collect();
     function.labels = labels;
 }
 
 impl<'a> Body<'a, '_> {
     pub fn function(&self) -> &Function {
         self.assembler.module.function(self.frame.function)
+    }
+
+    /// For the branch that is being assembled.
+    pub fn join_next(&mut self, label: u32) {
+        self.own_joins.push((self.code.len() as u32, label));
+    }
+
+    /// It is for the instruction before it on its line, or else for the next one.
+    fn waive(&mut self, written: &ast::Waiver<'_>) -> Fallible<()> {
+        let reason = unescape(written.reason.text, written.reason.span)?;
+        if reason.trim().is_empty() {
+            return Err(Diagnostic::at(written.reason.span, "a waiver needs a reason"));
+        }
+        // A grader includes a student's file with `as`, and it is not for the student to waive.
+        if self.assembler.units[written.span.file as usize].prefix.is_some() {
+            return Ok(());
+        }
+        let line = |span| self.assembler.sources.line(span);
+        let follows = self.code.last().is_some_and(|last| line(last.span) == line(written.span));
+        let waiver = Waiver {
+            span: written.span,
+            kind: self.assembler.words(&written.kind),
+            reason,
+            function: self.frame.function,
+            instruction: self.code.len() as u32 - u32::from(follows),
+        };
+        self.assembler.module.waivers.push(waiver);
+        Ok(())
     }
 
     pub fn carry(&mut self, span: Span) -> RegisterId {
@@ -131,6 +165,10 @@ impl<'a> Body<'a, '_> {
                 Statement::Variables(declaration) if !declares_first => {
                     let declared = self.assembler.declare(declaration, Some(&mut self.frame));
                     self.assembler.report(declared);
+                }
+                Statement::Waiver(waiver) => {
+                    let added = self.waive(waiver);
+                    self.assembler.report(added);
                 }
                 Statement::Line(line) => self.line(*line),
                 Statement::Scope(inner) => self.scope(inner, symbols::Scope::default()),

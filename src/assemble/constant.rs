@@ -11,7 +11,7 @@ impl Symbols<'_> {
     pub fn named_constant(&self, name: Name<'_>) -> Option<Number> {
         match (self.find(name), name.text) {
             (Some(Symbol::Constant(number)), _) => Some(number),
-            (None, "WARP_SZ") => Some(Number::Integer(32)),
+            (None, "WARP_SZ") => Some(Number::Integer(self.warp_size.lanes() as i128)),
             (None, "inf") => Some(Number::Double(f64::INFINITY)),
             (None, "nan") => Some(Number::Double(f64::NAN)),
             _ => None,

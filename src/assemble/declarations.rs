@@ -112,7 +112,8 @@ impl<'a> Assembler<'a> {
                 self.symbols.declare(name, Symbol::Unsupported(why))
             }
             (Attributes { space: Some(Space::Const), ty: None, .. }, Some(value), _) => {
-                self.symbols.declare(name, Symbol::Constant(self.symbols.constant(value)?))
+                let value = self.constant_value(name, value)?;
+                self.symbols.declare(name, Symbol::Constant(value))
             }
             (Attributes { is_register: true, .. }, _, None) => misplaced("a register"),
             (Attributes { is_register: true, .. }, _, Some(frame)) => {

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use warpstep_isa::{Action, Dialect, Form, Kind, Role, Shape, Type};
+use warpstep_isa::{Action, Dialect, Form, Kind, Opcode, Role, Shape, Type};
 
 use super::advice::{refuse, with_example};
 use super::body::{Body, bare};
-use super::roles::{pair_with_roles, parts};
+use super::roles::{operands, own_join, pair_with_roles, parts};
 use super::symbols::{Symbol, Wanted};
 use crate::base::diagnostic::{Diagnostic, Fallible, Span, plural};
 use crate::base::format::{Argument, Format};
+use crate::base::limits;
 use crate::base::number::is_float;
 use crate::ir::{Detail, Guard, Instruction, Read, Value, Write};
-use crate::syntax::ast::{self, Expr, ExprKind, Name, Operator, Prefix};
+use crate::syntax::ast::{self, Expr, ExprKind, Name, Number, Operator, Prefix};
 use crate::syntax::{missing_semicolon, unescape};
 
 impl<'a> Body<'a, '_> {
@@ -56,7 +57,9 @@ impl<'a> Body<'a, '_> {
                 Some(Guard { register: self.register(name, Type::Pred, false)?, negated });
         }
         match form.action {
-            Action::Printf | Action::Assert if self.dialect == Dialect::Ptx => {
+            _ if self.dialect == Dialect::Ptx
+                && matches!(form.opcode, Opcode::Printf | Opcode::Assert | Opcode::Work) =>
+            {
                 return Err(Diagnostic::at(
                     written.mnemonic.span,
                     "this instruction exists only in .sasm",
@@ -70,7 +73,10 @@ impl<'a> Body<'a, '_> {
                 }
             }
         }
-        match (&form.action, written.operands.last()) {
+        match (&form.action, operands(&form, written).last()) {
+            (_, Some(count)) if form.opcode == Opcode::Work => {
+                instruction.detail = Detail::Work(self.work(count, written)?)
+            }
             (Action::Branch, Some(label)) => {
                 instruction.detail = Detail::Targets(vec![self.label_in(label)?])
             }
@@ -79,7 +85,27 @@ impl<'a> Body<'a, '_> {
             }
             _ => {}
         }
+        if let Some(join) = own_join(&form, written) {
+            if self.dialect == Dialect::Ptx {
+                return Err(Diagnostic::at(join.span, "only .sasm can name a join here")
+                    .help("use `--join LINE=LABEL`"));
+            }
+            let label = self.label_in(join)?;
+            self.join_next(label);
+        }
         Ok(instruction)
+    }
+
+    fn work(&self, count: &Expr<'_>, written: &ast::Instruction<'_>) -> Fallible<u32> {
+        match self.assembler.symbols.constant(count)? {
+            Number::Integer(count) if (1..=limits::WORK.into()).contains(&count) => {
+                Ok(count as u32)
+            }
+            _ => Err(Diagnostic::at(
+                written.span,
+                format!("`work` stands for 1 to {} instructions", limits::WORK),
+            )),
+        }
     }
 
     /// Names two slips whose symptoms would mislead.

@@ -7,9 +7,12 @@ mod constant;
 mod declarations;
 mod host;
 mod instruction;
+mod joins;
+mod lint;
 mod names;
 mod operands;
 mod roles;
+mod settings;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -33,6 +36,7 @@ use symbols::{Symbol, Symbols, Wanted};
 use units::{Unit, Units};
 
 pub use names::{Definition, NameKind};
+pub use settings::DEFINE;
 pub use units::{Input, Loader};
 
 /// Everything that is wrong with a program, and the text that it points into.
@@ -106,15 +110,23 @@ fn assemble_units(units: Units, gathered: Fallible<()>, names: Option<Names>) ->
     // Where a part of the program is missing, further errors may be none of the user's making.
     let mut doubtful = Vec::new();
     let mut trees = Vec::new();
+    let mut defines = Vec::new();
     let syntax_errors = if is_whole { &mut diagnostics } else { &mut doubtful };
     for (file, source) in (0..).zip(&units.sources.files) {
+        if units.units[file as usize].is_override && source.name == DEFINE {
+            // Its value may be for nvcc, and no expression of ours.
+            let tree = syntax::parse(&source.text, file, &mut Vec::new());
+            defines.push((file, tree.unwrap_or_default()));
+            trees.push(Vec::new());
+            continue;
+        }
         let tree = syntax::parse(&source.text, file, syntax_errors);
         is_whole &= tree.is_some();
         trees.push(tree.unwrap_or_else(|| syntax::salvage(&source.text, file)));
     }
     let errors = if is_whole { &mut diagnostics } else { &mut doubtful };
-    let (module, script, definitions) = build(&units, &trees, names, errors);
-    drop(trees);
+    let (module, script, definitions) = build(&units, &trees, &defines, names, errors);
+    drop((trees, defines));
 
     if !diagnostics.iter().all(symbols::is_consequence) {
         diagnostics.retain(|error| !symbols::is_consequence(error));
@@ -136,6 +148,7 @@ fn assemble_units(units: Units, gathered: Fallible<()>, names: Option<Names>) ->
 fn build(
     Units { sources, units, has_bare_names, .. }: &Units,
     trees: &[Vec<Item<'_>>],
+    defines: &[(u32, Vec<Item<'_>>)],
     names: Option<Names>,
     errors: &mut Vec<Diagnostic>,
 ) -> (Module, Script, Vec<Definition>) {
@@ -149,13 +162,25 @@ fn build(
         forms: FxHashMap::default(),
         origin_files: FxHashMap::default(),
         locals: FxHashSet::default(),
+        defines: FxHashMap::default(),
+        constants_set: Vec::new(),
     };
+    defines.iter().for_each(|(file, items)| assembler.note_define(*file, items));
+    let warp_size_at = assembler.set_warp_size(trees);
+    let warp_size_at = assembler.report(warp_size_at).flatten();
 
     // Names come before bodies, so that the order of definitions does not matter.
     let mut definitions = Vec::new();
     for has_body in [true, false] {
         for items in trees {
             definitions.extend(assembler.declare_functions(items, has_body));
+        }
+    }
+    for item in trees.iter().flatten() {
+        if let Item::Host(host) = item
+            && let ast::Host::Buffer(buffer) = &**host
+        {
+            assembler.symbols.buffers.insert(buffer.name.text);
         }
     }
     for item in trees.iter().rev().flatten() {
@@ -169,7 +194,15 @@ fn build(
             body::assemble(&mut assembler, id, parameters, scope);
         }
     }
-    let script = assembler.script(trees);
+    let mut script = assembler.script(trees);
+    script.constants_set = std::mem::take(&mut assembler.constants_set);
+    // These would only repeat an error in other words.
+    if assembler.errors.is_empty() {
+        assembler.report(warp_size_at.map_or(Ok(()), |at| assembler.check_warp_size(at)));
+        assembler.report(assembler.module.functions.iter().try_for_each(joins::check));
+        script.warnings =
+            lint::lint(&assembler.module, |span| assembler.dialect(span) == Dialect::Sasm);
+    }
     if script.settings.get("reconvergence").is_some_and(|(model, _)| model == "independent") {
         // What the file asks for is a property of the target, which emitted PTX must then name.
         let untargeted = assembler.module.functions.iter_mut().map(|function| &mut function.target);
@@ -196,6 +229,9 @@ struct Assembler<'a> {
     origin_files: FxHashMap<(u32, u32), u32>,
     /// The variables declared `.local`, which the IR does not tell from `.param` ones.
     locals: FxHashSet<VariableId>,
+    /// By name: the value of each `-D`, if it is an expression, and the whole flag.
+    defines: FxHashMap<&'a str, (Option<&'a ast::Expr<'a>>, Span)>,
+    constants_set: Vec<String>,
 }
 
 impl<'a> Assembler<'a> {

@@ -4,8 +4,8 @@ use warpstep_isa::{Action, Dialect, Kind, Operand, Space, Special, Type};
 
 use super::body::Body;
 use super::symbols::{Symbol, Wanted};
-use crate::base::diagnostic::{Diagnostic, Fallible, Span};
-use crate::ir::{Address, Read, RegisterId, Value, Write};
+use crate::base::diagnostic::{Diagnostic, Fallible, Span, plural};
+use crate::ir::{Address, Read, RegisterId, Value, Variable, VariableId, Write};
 use crate::syntax::ast::{Expr, ExprKind, Name, Operator, Prefix};
 
 /// PTX's rule: widths agree, untyped bits go with anything, and integers with each other.
@@ -94,6 +94,11 @@ impl<'a> Body<'a, '_> {
                 Wanted::Operand,
                 format!("`{text}` is not declared, and is no supported special register"),
             ),
+            None if symbols.buffers.contains(text) => Diagnostic::at(
+                span,
+                format!("`{text}` is a buffer, which a kernel sees only if it is passed"),
+            )
+            .help(format!("add a parameter `.ptr {text}`, and give `{text}` in the `.launch`")),
             None if text.starts_with('%') => symbols.unknown(
                 name,
                 Wanted::Operand,
@@ -190,7 +195,7 @@ impl<'a> Body<'a, '_> {
             ExprKind::Brackets(inside) if inside.len() == 1 => {
                 self.add_terms(&inside[0], 1, &mut address)?
             }
-            ExprKind::Index(_) if self.dialect == Dialect::Ptx => {
+            ExprKind::Index(_) if self.dialect == Dialect::Ptx || self.array(expr).is_some() => {
                 self.add_terms(expr, 1, &mut address)?
             }
             _ => {
@@ -236,6 +241,50 @@ impl<'a> Body<'a, '_> {
         Ok(address)
     }
 
+    /// The declared array that `tile[y][x]` of `.sasm` is an element of.
+    fn array(&mut self, mut expr: &'a Expr<'a>) -> Option<VariableId> {
+        while let ExprKind::Index(parts) = &expr.kind {
+            expr = &parts[0];
+        }
+        match self.find(expr.name()?)? {
+            Symbol::Variable(id) if self.dialect == Dialect::Sasm => Some(id),
+            _ => None,
+        }
+    }
+
+    fn add_element(
+        &mut self,
+        expr: &'a Expr<'a>,
+        array: VariableId,
+        scale: i64,
+        into: &mut Address,
+    ) -> Fallible<()> {
+        let mut base = expr;
+        let mut indices = Vec::new();
+        while let ExprKind::Index(parts) = &base.kind {
+            base = &parts[0];
+            indices.insert(0, &parts[1]);
+        }
+        let Variable { name, element, strides, .. } = self.assembler.module.variable(array);
+        let strides = match indices[..] {
+            // As in PTX, one constant counts the elements of the whole array.
+            [only] if self.assembler.symbols.constant(only).is_ok() => vec![element.bytes().into()],
+            _ if indices.len() == strides.len() => strides.clone(),
+            _ => {
+                let why = format!(
+                    "`{name}` has {}, so it takes as many indices",
+                    plural(strides.len(), "dimension")
+                );
+                return Err(Diagnostic::at(expr.span, why));
+            }
+        };
+        self.add_terms(base, scale, into)?;
+        let mut terms = indices.into_iter().zip(strides);
+        terms.try_for_each(|(index, stride)| {
+            self.add_terms(index, scale.wrapping_mul(stride as i64), into)
+        })
+    }
+
     fn add_terms(&mut self, expr: &'a Expr<'a>, scale: i64, into: &mut Address) -> Fallible<()> {
         let constant =
             |body: &Self, expr| body.assembler.literal(expr, Type::S64).map(|bits| bits as i64);
@@ -258,6 +307,9 @@ impl<'a> Body<'a, '_> {
             },
             ExprKind::Parentheses(inner) if inner.len() == 1 => {
                 self.add_terms(&inner[0], scale, into)
+            }
+            ExprKind::Index(_) if let Some(array) = self.array(expr) => {
+                self.add_element(expr, array, scale, into)
             }
             _ => {
                 let own = self.natural_type(expr);

@@ -15,6 +15,23 @@ pub fn parts<'a>(expr: &'a Expr<'a>) -> &'a [Expr<'a>] {
     }
 }
 
+/// The label of a branch's last operand, if that is `join(LABEL)`.
+pub fn own_join<'a>(form: &Form, written: &'a ast::Instruction<'a>) -> Option<&'a Expr<'a>> {
+    match (&form.action, &written.operands.last()?.kind) {
+        (Action::Branch | Action::Switch, ExprKind::Apply(parts))
+            if matches!(parts[0].kind, ExprKind::Name("join")) =>
+        {
+            Some(&parts[1])
+        }
+        _ => None,
+    }
+}
+
+/// All but a join.
+pub fn operands<'a>(form: &Form, written: &'a ast::Instruction<'a>) -> &'a [Expr<'a>] {
+    &written.operands[..written.operands.len() - usize::from(own_join(form, written).is_some())]
+}
+
 type Paired<'a> = SmallVec<[(Role, Option<&'a Expr<'a>>); 8]>;
 
 /// Each role with its operand; the carry flag has none.
@@ -23,7 +40,7 @@ pub fn pair_with_roles<'a>(form: &Form, written: &'a ast::Instruction<'a>) -> Fa
         |role: &&Role| !matches!(role, Role::Second(_) | Role::CarryIn | Role::CarryOut);
     let labels = usize::from(matches!(form.action, Action::Branch | Action::Switch));
     let wanted = form.roles.iter().filter(is_written).count() + labels;
-    let given = written.operands.len();
+    let given = operands(form, written).len();
     if wanted != given {
         let Name { text, span } = written.mnemonic;
         let message = format!("`{text}` takes {}, not {given}", plural(wanted, "operand"));

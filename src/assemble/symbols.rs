@@ -8,6 +8,7 @@ use warpstep_isa::{Special, Type};
 use super::names::{NameKind, Names};
 use super::units::Unit;
 use crate::base::diagnostic::{Diagnostic, Fallible, Span};
+use crate::base::warp_size::WarpSize;
 use crate::ir::{FunctionId, RegisterId, VariableId};
 use crate::syntax::ast::{Name, Number};
 
@@ -96,6 +97,9 @@ pub struct Symbols<'a> {
     suggestions_left: Cell<u32>,
     /// If anyone wants them: the definitions, and each lookup.
     pub names: Option<RefCell<Names>>,
+    pub warp_size: WarpSize,
+    /// Those of the host side, which no kernel can name.
+    pub buffers: FxHashSet<&'a str>,
 }
 
 impl<'a> Symbols<'a> {
@@ -107,6 +111,8 @@ impl<'a> Symbols<'a> {
             scopes: Vec::new(),
             suggestions_left: Cell::new(100),
             names: names.map(RefCell::new),
+            warp_size: WarpSize::FULL,
+            buffers: FxHashSet::default(),
         }
     }
 

@@ -64,6 +64,7 @@ impl Assembler<'_> {
             space,
             element,
             bytes,
+            strides: self.strides(written, unit)?,
             align,
             offset,
             owner,
@@ -84,6 +85,19 @@ impl Assembler<'_> {
             (None, _) => Ok(None),
         };
         written.dimensions.iter().enumerate().map(size).collect()
+    }
+
+    /// Only the first dimension can be left open, and no stride depends on it.
+    fn strides(&self, written: &Declarator<'_>, unit: u32) -> Fallible<Vec<u64>> {
+        let mut strides = Vec::new();
+        let mut stride = u64::from(unit);
+        for size in written.dimensions.iter().rev() {
+            strides.insert(0, stride);
+            let size =
+                size.as_ref().map(|size| self.symbols.count(size, u32::MAX.into(), "a length"));
+            stride = stride.saturating_mul(size.transpose()?.unwrap_or(0));
+        }
+        Ok(strides)
     }
 
     pub fn initialize(
@@ -218,6 +232,12 @@ impl Assembler<'_> {
             ExprKind::Binary(Operator::Add, sides) => moved(&sides[0], &|_| times(&sides[1], 1)),
             ExprKind::Binary(Operator::Subtract, sides) => {
                 moved(&sides[0], &|_| times(&sides[1], -1))
+            }
+            ExprKind::Index(parts) if matches!(parts[0].kind, ExprKind::Index(_)) => {
+                Err(Diagnostic::at(
+                    expr.span,
+                    "several indices can only be in the address of a load, a store or an atomic in .sasm",
+                ))
             }
             ExprKind::Index(parts) => moved(&parts[0], &|id| {
                 times(&parts[1], self.module.variable(id).element.bytes().into())

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde::ser::SerializeStruct;
 
+use crate::base::warp_size::WarpSize;
+
 /// The size of a global-memory transaction.
 pub const LINE_BYTES: u32 = 128;
 pub const SECTOR_BYTES: u32 = 32;
@@ -33,6 +35,21 @@ pub struct Counters {
     pub shared_store: SharedCounters,
     /// Atomics on shared memory.
     pub shared_atomic: SharedCounters,
+    /// The lanes of the atomics on global memory. In JSON they are part of `global_atomic`.
+    pub global_atomic_lanes: AtomicCounters,
+    /// The `branches` that have a guard or a list of labels, and so could diverge.
+    pub(crate) conditional_branches: u64,
+    pub(crate) warp_size: WarpSize,
+}
+
+/// How the lanes of atomics contend.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct AtomicCounters {
+    /// One for each lane that took part in a request.
+    pub operations: u64,
+    /// Those that had to wait for another lane of their request, which had the same address.
+    pub conflicts: u64,
 }
 
 /// What the coalescer made of one kind of global access.
@@ -62,7 +79,7 @@ pub struct SharedCounters {
 }
 
 /// Nothing wasted counts as fully efficient, so that a lower bound holds for an idle unit.
-fn share(part: u64, whole: u64) -> f64 {
+pub fn share(part: u64, whole: u64) -> f64 {
     if whole == 0 { 1.0 } else { part as f64 / whole as f64 }
 }
 
@@ -93,7 +110,12 @@ impl SharedCounters {
 impl Counters {
     /// The share of issued lanes that were active, from 0 to 1.
     pub fn lane_efficiency(&self) -> f64 {
-        share(self.thread_instructions, self.warp_instructions * 32)
+        share(self.thread_instructions, self.lane_slots())
+    }
+
+    /// Those of all issued instructions, active or not.
+    pub(crate) fn lane_slots(&self) -> u64 {
+        self.warp_size.times(self.warp_instructions)
     }
 
     pub(crate) fn add(&mut self, other: &Self) {
@@ -108,28 +130,46 @@ impl Counters {
         self.shared_load.add(&other.shared_load);
         self.shared_store.add(&other.shared_store);
         self.shared_atomic.add(&other.shared_atomic);
+        self.global_atomic_lanes.operations += other.global_atomic_lanes.operations;
+        self.global_atomic_lanes.conflicts += other.global_atomic_lanes.conflicts;
+        self.conditional_branches += other.conditional_branches;
+        self.warp_size = other.warp_size;
+    }
+
+    /// The JSON of `global_atomic`.
+    pub(crate) fn global_atomics(&self) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Both {
+            #[serde(flatten)]
+            traffic: GlobalCounters,
+            #[serde(flatten)]
+            lanes: AtomicCounters,
+        }
+        Both { traffic: self.global_atomic, lanes: self.global_atomic_lanes }
     }
 }
 
-/// Serialises the fields, then the figure that a method derives from them.
-macro_rules! serialize_with_derived {
-    ($name:ident: $($field:ident),*; $derived:ident) => {
+/// Serialises fields, and what methods work out.
+macro_rules! serialize {
+    ($name:ident, $this:ident: $($key:ident $(= $value:expr)?),*) => {
         impl Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                let count = [$(stringify!($field)),*].len() + 1;
+                let $this = self;
+                let count = [$(stringify!($key)),*].len();
                 let mut fields = serializer.serialize_struct(stringify!($name), count)?;
-                $(fields.serialize_field(stringify!($field), &self.$field)?;)*
-                fields.serialize_field(stringify!($derived), &self.$derived())?;
+                $(fields.serialize_field(stringify!($key), &serialize!(@ $this.$key $(, $value)?))?;)*
                 fields.end()
             }
         }
     };
+    (@ $this:ident.$key:ident) => { $this.$key };
+    (@ $this:ident.$key:ident, $value:expr) => { $value };
 }
 
-serialize_with_derived!(GlobalCounters: requests, transactions, sectors, bytes; efficiency);
-serialize_with_derived!(Counters: warp_instructions, thread_instructions, branches,
-    divergent_branches, max_stack_depth, global_load, global_store, global_atomic, shared_load,
-    shared_store, shared_atomic; lane_efficiency);
+serialize!(GlobalCounters, it: requests, transactions, sectors, bytes, efficiency = it.efficiency());
+serialize!(Counters, it: warp_instructions, thread_instructions, branches, divergent_branches,
+    max_stack_depth, global_load, global_store, global_atomic = it.global_atomics(), shared_load,
+    shared_store, shared_atomic, lane_efficiency = it.lane_efficiency());
 
 /// Whether a name in an `.expect` is a counter rather than a buffer.
 pub fn is_counter_path(path: &str) -> bool {

@@ -8,6 +8,10 @@ pub const OPERATORS: usize = 64;
 pub const ERRORS_SHOWN: usize = 30;
 /// Of one test.
 pub const SEEDS: usize = 1000;
+/// Of all the `.repeat` blocks of one run.
+pub const PASSES: u64 = 100_000;
+/// Of the instructions that one `work` stands for.
+pub const WORK: u64 = 1_000_000;
 pub const CALL_DEPTH: usize = 1024;
 
 pub const BLOCK_THREADS: u32 = 1024;

@@ -11,3 +11,4 @@ pub mod limits;
 pub mod number;
 pub mod show;
 pub mod text;
+pub mod warp_size;

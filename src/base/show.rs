@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use anstyle::{AnsiColor, Style};
-use warpstep_isa::lanes::{Mask, WARP};
+use warpstep_isa::lanes::Mask;
 
 use crate::base::diagnostic::plural;
+use crate::base::warp_size::WarpSize;
 
 pub const HEADING: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -55,13 +56,13 @@ pub fn strip(share: f64) -> String {
 }
 
 /// A cell for each lane: it runs, its guard is off, or it is inactive.
-pub fn picture(active: Mask, executed: Mask) -> String {
+pub fn picture(active: Mask, executed: Mask, size: WarpSize) -> String {
     let cell = |lane| match (active >> lane & 1, executed >> lane & 1) {
         (0, _) => '·',
         (_, 0) => '░',
         _ => '█',
     };
-    (0..WARP).map(cell).collect()
+    (0..size.lanes()).map(cell).collect()
 }
 
 /// Each row as a line, with its cells set to the right of their columns.
@@ -100,6 +101,14 @@ pub fn one_line(text: &str) -> String {
     visible(text).replace('\n', "\\n")
 }
 
+/// The same, cut off after so many letters.
+pub fn shortened(text: &str, letters: usize) -> String {
+    match text.char_indices().nth(letters) {
+        Some((end, _)) => one_line(&text[..end]) + "…",
+        None => one_line(text),
+    }
+}
+
 /// Text that stays text in XML and HTML.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::new();
@@ -121,4 +130,15 @@ pub fn escape(text: &str) -> String {
 /// A path without its folders, whichever system wrote it.
 pub fn last_part(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// A spreadsheet works out a cell that starts like a formula, unless an apostrophe comes first. In
+/// some countries it also starts a new cell at a semicolon.
+pub fn as_cell(name: &str) -> String {
+    let guard =
+        |part: &str| match part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
+            true => format!("'{part}"),
+            false => part.to_owned(),
+        };
+    Vec::from_iter(one_line(name).replace('\t', "\\t").split(';').map(guard)).join(";")
 }

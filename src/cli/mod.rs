@@ -49,11 +49,11 @@ enum Command {
     Report(report::Arguments),
     /// Find races, uninitialised reads, bad accesses and broken barriers
     Check(execute::Target),
-    /// Run a program under all three reconvergence models, and show where they part
-    Compare(execute::Target),
+    /// Run several files, or one under several settings, and show where they differ
+    Compare(compare::Arguments),
     /// Count a program's cycles on a machine, and say what it waits for
     Time(time::Arguments),
-    /// Time a program for each value of a machine's key, the block size or the warp count
+    /// Time a program for each value of a constant, a rule, the block size or a machine's key
     Sweep(sweep::Arguments),
     /// Show how many blocks fit on an SM, and which limits bind
     Occupancy(occupancy::Arguments),
@@ -79,7 +79,7 @@ impl Command {
             Self::Debug(arguments) => debug::run(&arguments, console),
             Self::Report(arguments) => report::run(&arguments, console),
             Self::Check(target) => check::run(&target, console),
-            Self::Compare(target) => compare::run(&target, console),
+            Self::Compare(arguments) => compare::run(&arguments, console),
             Self::Time(arguments) => time::run(&arguments, console),
             Self::Sweep(arguments) => sweep::run(&arguments, console),
             Self::Occupancy(arguments) => occupancy::run(&arguments, console),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::divergence::Divergence;
 use super::report::LaunchReport;
 use crate::base::diagnostic::Sources;
 use crate::engine::{
@@ -52,6 +53,7 @@ pub struct Execution {
     pub outcome: Outcome,
     /// What was found that did not stop the launch.
     pub findings: Vec<Finding>,
+    pub divergence: Option<Divergence>,
 }
 
 /// Runs at full speed.
@@ -120,6 +122,9 @@ pub trait Listener {
     fn progress(&mut self, _kernel: &str, _progress: &Progress<'_>) {}
 
     fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &[u8]) {}
+
+    /// A `.print` shows a buffer.
+    fn printed(&mut self, _text: &str) {}
 }
 
 /// For a caller that shows nothing while it waits.

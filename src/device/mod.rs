@@ -2,6 +2,7 @@
 //!
 //! It knows memory by address. Scripts, named buffers and CUDA's API are built on top of it.
 
+mod divergence;
 mod executor;
 mod report;
 mod running;
@@ -9,10 +10,13 @@ mod running;
 use std::sync::Arc;
 
 use crate::base::diagnostic::Fallible;
-use crate::engine::{Jobs, Launch, LaunchConfig, LoadedModule, Memory, Progress, Reconvergence};
+use crate::engine::{
+    First, Jobs, Launch, LaunchConfig, LoadedModule, Memory, Progress, Reconvergence,
+};
 use crate::ir::{FunctionId, Module, VariableId};
 use crate::timing::{GpuDescription, Timer};
 
+pub use divergence::{Branch, Cause, Divergence, Packing, Regrouping, Side};
 pub use executor::{Execution, Executor, Listener, NoopSink, Observed, Plain, Timed};
 pub use report::{LaunchReport, LineReport};
 pub use running::Running;
@@ -23,6 +27,10 @@ pub use running::Running;
 pub struct Options {
     /// Wins over the program's `.reconvergence` and over its target's default.
     pub reconvergence: Option<Reconvergence>,
+    /// Which side of a divergent branch runs first. It wins over the program's `.first`.
+    pub first: Option<First>,
+    /// A seed for the order of blocks, of warps and of lanes. It wins over the program's `.shuffle`.
+    pub shuffle: Option<u64>,
     /// A hard limit on the steps taken without any block finishing. By default a launch runs for
     /// as long as it makes progress.
     pub max_steps: Option<u64>,
@@ -73,6 +81,8 @@ impl Device {
             parameters: Vec::new(),
             workspace: 0,
             reconvergence: self.options.reconvergence,
+            first: self.options.first.unwrap_or_default(),
+            shuffle: self.options.shuffle,
             max_steps: self.options.max_steps,
         }
     }
@@ -92,6 +102,7 @@ impl Device {
         let mut execution = executor.execute(launch, &mut self.memory, &self.jobs, &mut progress);
         let outcome = &mut execution.outcome;
         let mut report = LaunchReport::new(name, launch, &outcome.profile);
+        report.divergence = execution.divergence.take();
         if let Some(memory) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
             let ran = (memory, report.counters.warp_instructions);
             match self.timer.time(launch, ran, executor.watcher(), &mut progress) {

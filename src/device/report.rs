@@ -2,11 +2,10 @@
 
 use crate::base::counters::Counters;
 use crate::base::diagnostic::Span;
-use crate::engine::{Finding, Launch, Profile, Reconvergence};
+use crate::engine::{Finding, Launch, Profile, Reconvergence, Rules};
 use crate::timing::Timing;
 use serde::Serialize;
 use serde::ser::SerializeMap;
-use warpstep_isa::lanes::WARP;
 
 /// What one launch did.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +19,11 @@ pub struct LaunchReport {
     pub block: [u32; 3],
     /// The model that it ran under.
     pub reconvergence: Reconvergence,
+    #[serde(flatten)]
+    pub(crate) rules: Rules,
+    /// Whether it is one of the later passes of a `.repeat`, which are not worth a summary each.
+    #[serde(skip)]
+    pub(crate) is_repetition: bool,
     pub(crate) seconds: f64,
     /// The counts for the whole launch.
     pub counters: Counters,
@@ -30,16 +34,23 @@ pub struct LaunchReport {
     pub expected_findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) timing: Option<Timing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) divergence: Option<super::Divergence>,
 }
 
 impl LaunchReport {
+    /// The lanes of a warp: 32, unless the program has a `.warp_size`.
+    pub fn warp_size(&self) -> u32 {
+        self.rules.warp_size.lanes() as u32
+    }
+
     pub(crate) fn blocks(&self) -> u64 {
         self.grid.iter().map(|&size| u64::from(size)).product()
     }
 
     /// Of one block.
     pub(crate) fn warps(&self) -> u64 {
-        self.block.iter().map(|&size| u64::from(size)).product::<u64>().div_ceil(WARP as u64)
+        self.rules.warp_size.warps(self.block.iter().map(|&size| u64::from(size)).product())
     }
 
     pub(super) fn new(name: &str, launch: &Launch, profile: &Profile) -> Self {
@@ -61,11 +72,14 @@ impl LaunchReport {
             grid: launch.config.grid,
             block: launch.config.block,
             reconvergence: launch.model,
+            rules: launch.rules(),
+            is_repetition: false,
             seconds: 0.0,
             counters: profile.total(),
             lines: profile.lines(launch).into_iter().map(line).collect(),
             expected_findings: Vec::new(),
             timing: None,
+            divergence: None,
         }
     }
 }
@@ -104,7 +118,11 @@ impl Serialize for LineReport {
             )*};
         }
         used!(warp_instructions, thread_instructions, branches, divergent_branches);
-        used!(global_load, global_store, global_atomic, shared_load, shared_store, shared_atomic);
+        used!(global_load, global_store);
+        if self.counters.global_atomic != unused.global_atomic {
+            map.serialize_entry("global_atomic", &self.counters.global_atomics())?;
+        }
+        used!(shared_load, shared_store, shared_atomic);
         map.end()
     }
 }

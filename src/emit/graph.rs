@@ -28,7 +28,7 @@ fn blocks(module: &Module, function: &Function) -> Vec<Block> {
         let two_ways =
             successors.len() == 2 && targets(&function.code[range.end as usize - 1]).len() == 1;
         let way = |next| two_ways.then_some(if next == index + 1 { "not taken" } else { "taken" });
-        let join = flow.joins[index].at.filter(|_| successors.len() > 1);
+        let join = flow.joins[index].meant().filter(|_| successors.len() > 1);
         Block {
             title: format!("B{index}{}{unreachable}", label.unwrap_or_default()),
             lines: range.clone().map(text).collect(),

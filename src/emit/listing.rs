@@ -83,6 +83,7 @@ impl Listing<'_> {
                 reads = vec![format!("{callee}({arguments})")];
                 writes = call.results.iter().map(|one| pass(one, &writes)).collect();
             }
+            Detail::Work(count) => reads.push(count.to_string()),
             Detail::None | Detail::Hints(_) => {}
         }
         let guard = instruction.guard.map(|guard| {

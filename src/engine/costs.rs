@@ -80,6 +80,7 @@ pub fn of_instruction(instruction: &Instruction) -> u32 {
             Space::Shared => 8 * values,
             _ => 16 * values,
         },
+        (Action::Nothing, _) => instruction.issues().min(SLICE as u32),
         (Action::Call | Action::Atomic(_) | Action::AsyncCopy, _) => 100,
         (Action::MatrixRows(_) | Action::Fragment(_), _) => 400,
         (_, Unit::Tensor) => 4000,

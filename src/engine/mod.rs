@@ -11,9 +11,10 @@ mod results;
 mod schedule;
 mod warp;
 
-pub use compile::config::{LaunchConfig, Reconvergence, check_shape};
+pub use compile::config::{LaunchConfig, check_shape};
 pub use compile::launch::Launch;
 pub use compile::loaded::LoadedModule;
+pub use compile::rules::{First, Reconvergence, Rules};
 pub use exec::addressing::{element_bytes, variable_name};
 pub use exec::context::{Context, Pause, Slice};
 pub use exec::counting::{Profile, RawCounters};

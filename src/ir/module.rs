@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use warpstep_isa::{Action, Form, Space, Special, Type};
 
 use crate::base::diagnostic::{Diagnostic, Sources, Span};
+use crate::base::warp_size::WarpSize;
 use crate::ir::flow::Flow;
 use crate::ir::flow::loops::{self, Loop};
 
@@ -40,6 +41,18 @@ pub struct Module {
     pub variables: Vec<Variable>,
     /// The files that `.loc` lines point into.
     pub origin_files: Vec<String>,
+    pub warp_size: WarpSize,
+    pub waivers: Vec<Waiver>,
+}
+
+/// A `.waive`: one kind of the checker's findings does not count at one instruction.
+pub struct Waiver {
+    pub span: Span,
+    pub kind: String,
+    pub reason: String,
+    pub function: FunctionId,
+    /// Into that function's code.
+    pub instruction: u32,
 }
 
 impl Module {
@@ -74,6 +87,8 @@ pub struct Variable {
     pub element: Type,
     /// `None` for the dynamic shared array.
     pub bytes: Option<u64>,
+    /// The bytes from one index to the next, for each of its dimensions.
+    pub strides: Vec<u64>,
     pub align: u32,
     /// In its function's frame, or among its kernel's parameters.
     pub offset: u32,
@@ -108,6 +123,8 @@ pub struct Function {
     /// The last is [`Detail::End`].
     pub code: Vec<Instruction>,
     pub labels: Vec<(String, u32)>,
+    /// Branches that name their joins, and those joins, as indices into the code.
+    pub own_joins: Vec<(u32, u32)>,
     /// The size of its local variables and call parameters.
     pub frame_bytes: u32,
     /// `.maxntid`.
@@ -125,7 +142,7 @@ pub struct Function {
 impl Function {
     /// Worked out on first use, since a launch reaches little of a large module.
     pub fn flow(&self) -> &Flow {
-        self.flow.get_or_init(|| Flow::new(&self.code))
+        self.flow.get_or_init(|| Flow::new(&self.code, &self.own_joins))
     }
 
     pub fn loops(&self) -> &[Loop] {
@@ -185,6 +202,20 @@ impl Instruction {
 
     pub fn is_end(&self) -> bool {
         matches!(self.detail, Detail::End)
+    }
+
+    /// Whether it is a branch at which lanes can go different ways.
+    pub fn is_choice(&self) -> bool {
+        matches!((self.action(), self.guard), (Action::Branch, Some(_)) | (Action::Switch, _))
+    }
+
+    /// How many instructions it counts as. Only `work` is more than one, and a closing brace is none.
+    pub fn issues(&self) -> u32 {
+        match self.detail {
+            Detail::End => 0,
+            Detail::Work(count) => count,
+            _ => 1,
+        }
     }
 
     pub fn written_registers(&self) -> impl Iterator<Item = RegisterId> {
@@ -278,6 +309,8 @@ pub enum Detail {
     Format(String),
     /// The operands that change no result, such as a cache policy.
     Hints(Vec<Read>),
+    /// How many instructions a `work` stands for.
+    Work(u32),
     /// The closing brace: it returns, and is not counted.
     End,
     /// PTX that cannot run. It stops only a launch that could reach it.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use warpstep_isa::Type;
 
-use crate::base::diagnostic::Span;
+use crate::base::diagnostic::{Diagnostic, Span};
 use crate::base::number::Number;
 
 #[derive(Clone, Default)]
@@ -13,8 +13,13 @@ pub struct Script {
     pub buffers: IndexMap<String, BufferSpec>,
     /// In order: an expectation is about the launches above it.
     pub steps: Vec<Step>,
-    /// `.reconvergence` and `.machine`, by name.
+    /// `.reconvergence`, `.first` and `.machine`, by name.
     pub settings: IndexMap<String, (String, Span)>,
+    pub shuffle: Option<u64>,
+    /// The `.const` names that flags have set.
+    pub constants_set: Vec<String>,
+    /// About what assembles, and is hardly ever meant.
+    pub warnings: Vec<Diagnostic>,
     pub snapshots: Vec<SnapshotSpec>,
     /// `.seeds`: a test runs once for each.
     pub seeds: Option<(Vec<u64>, Span)>,
@@ -30,7 +35,7 @@ impl Script {
     pub fn launches(&self) -> impl Iterator<Item = &LaunchSpec> {
         self.steps.iter().filter_map(|step| match step {
             Step::Launch(launch) => Some(launch),
-            Step::Expect(_) => None,
+            _ => None,
         })
     }
 
@@ -59,8 +64,8 @@ impl Script {
 
     pub fn expectations(&self) -> impl Iterator<Item = &Expectation> {
         self.steps.iter().filter_map(|step| match step {
-            Step::Launch(_) => None,
             Step::Expect(expectation) => Some(expectation),
+            _ => None,
         })
     }
 }
@@ -69,6 +74,19 @@ impl Script {
 pub enum Step {
     Launch(LaunchSpec),
     Expect(Expectation),
+    /// A buffer's name.
+    Print(String, Span),
+    /// The steps up to the matching [`Step::EndRepeat`] are taken again and again.
+    Repeat(Passes),
+    /// With its `.until`.
+    EndRepeat(Option<Expectation>),
+}
+
+#[derive(Clone)]
+pub struct Passes {
+    pub span: Span,
+    /// The values of its counter. Without them, only an `.until` ends it.
+    pub range: Option<Range<u64>>,
 }
 
 #[derive(Clone)]
@@ -111,10 +129,32 @@ impl LaunchSpec {
             match argument {
                 Argument::Buffer(name) => names.push((name.as_str(), *at)),
                 Argument::Fields(fields) => arguments.extend(fields),
-                Argument::Number(..) => {}
+                Argument::Number(..) | Argument::Counter(_) => {}
             }
         }
         names
+    }
+
+    /// Calls `visit` on each argument, and on each field of a struct.
+    pub fn visit_arguments(&mut self, mut visit: impl FnMut(&mut Argument)) {
+        let mut arguments: Vec<_> = self.arguments.iter_mut().collect();
+        while let Some((argument, _)) = arguments.pop() {
+            match argument {
+                Argument::Fields(fields) => arguments.extend(fields),
+                other => visit(other),
+            }
+        }
+    }
+
+    /// The same with a number for each counter. `values` has one for each `.repeat` around it.
+    pub fn with_counters(&self, values: &[u64]) -> Self {
+        let mut launch = self.clone();
+        launch.visit_arguments(|argument| {
+            if let Argument::Counter(depth) = *argument {
+                *argument = Argument::Number(Number::Integer(values[depth].into()), None);
+            }
+        });
+        launch
     }
 }
 
@@ -123,6 +163,8 @@ pub enum Argument {
     /// With the type of a cast such as `u64(5)`.
     Number(Number, Option<Type>),
     Buffer(String),
+    /// That of one of the `.repeat` blocks around the launch, where 0 is the outermost.
+    Counter(usize),
     /// A struct passed by value.
     Fields(Vec<(Argument, Span)>),
 }
@@ -220,7 +262,7 @@ impl SnapshotSpec {
 
 #[derive(Clone)]
 pub enum LaunchChoice {
-    /// Counted from 0.
+    /// Counted from 1.
     Numbers(Range<u64>),
     Kernel(String),
 }

@@ -1,6 +1,6 @@
 //! A launch's counters as text: the totals, and a table by source line.
 
-use crate::base::counters::{Counters, GlobalCounters, SharedCounters};
+use crate::base::counters::{AtomicCounters, Counters, GlobalCounters, SharedCounters};
 use crate::base::diagnostic::Sources;
 use crate::base::show::{FAINT, HEADING, align, counted, gauge, grouped, percent};
 use crate::device::{LaunchReport, LineReport};
@@ -26,8 +26,9 @@ pub fn summary(launch: &LaunchReport) -> String {
     let counters = &launch.counters;
     let title = crate::runner::kernel::title(&launch.kernel, launch.grid, launch.block);
     let mut text = format!(
-        "{HEADING}{title}{HEADING:#}  {FAINT}reconvergence: {}{FAINT:#}\n",
-        launch.reconvergence.name()
+        "{HEADING}{title}{HEADING:#}  {FAINT}reconvergence: {}{}{FAINT:#}\n",
+        launch.reconvergence.name(),
+        launch.rules
     );
     let mut row = |label: &str, share: f64, detail: String| {
         text += &format!("  {label:15}{}  {detail}\n", gauge(share))
@@ -36,8 +37,9 @@ pub fn summary(launch: &LaunchReport) -> String {
     let warp = counted(counters.warp_instructions, "warp instruction");
     let thread = grouped(counters.thread_instructions);
     row("active lanes", counters.lane_efficiency(), format!("{warp}, {thread} by thread"));
-    if counters.branches > 0 {
-        let all = counters.branches;
+    // A jump that has no guard cannot diverge, so it does not count as one that did not.
+    if counters.conditional_branches > 0 {
+        let all = counters.conditional_branches;
         let divergent = counters.divergent_branches;
         let detail = format!(
             "{} of {} divergent, stack depth {}",
@@ -58,6 +60,15 @@ pub fn summary(launch: &LaunchReport) -> String {
             access.efficiency(),
             counts.map(|(count, noun)| counted(count, noun)).join(", "),
         );
+    }
+    if let AtomicCounters { operations: operations @ 1.., conflicts } = counters.global_atomic_lanes
+    {
+        let detail = format!(
+            "{}, {}",
+            counted(operations, "operation"),
+            counted(conflicts, "same-address conflict")
+        );
+        row("atomic lanes", 1.0 - conflicts as f64 / operations as f64, detail);
     }
     for (kind, access) in shared(counters).into_iter().filter(|(_, access)| access.requests > 0) {
         let counts = [

@@ -121,6 +121,7 @@ fn lay_out(
             };
             (bits.map_err(|why| Diagnostic::at(span, why))?, ty)
         }
+        Argument::Counter(_) => unreachable!("the agenda gives each counter its value"),
         Argument::Fields(ref fields) => {
             let mut whole = Packed { bytes: Vec::new(), align: 1 };
             for (field, span) in fields {

@@ -1,6 +1,7 @@
 //! Runs a file's script on a device: its named buffers, its launches, its expectations
 //! and their marks.
 
+mod agenda;
 mod arguments;
 pub mod data;
 mod expect;
@@ -8,6 +9,7 @@ pub mod grading;
 pub mod kernel;
 mod report;
 mod session;
+mod waivers;
 
 pub use report::Report;
 pub use session::{Session, model};

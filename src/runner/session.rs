@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use super::data::{self, Array, Layout, Reader};
-use super::expect::{self, Check};
-use super::{Report, arguments, kernel};
+use super::agenda::{Agenda, Planned, Task};
+use super::data::{self, Array, Layout, Printed, Reader};
+use super::{Report, arguments, expect, kernel, waivers};
 use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::base::{host_memory, limits, text};
 use crate::device::{Device, Execution, Executor, Listener, Options};
-use crate::engine::{Buffer, BufferId, Finding, Launch, LaunchConfig, LoadedModule, Reconvergence};
+use crate::engine::{
+    Buffer, BufferId, Finding, FindingKind, First, Launch, LaunchConfig, LoadedModule,
+    Reconvergence,
+};
 use crate::ir::Module;
 use crate::ir::script::{Contents, LaunchSpec, Script, Step};
 use crate::timing::GpuDescription;
@@ -20,18 +23,18 @@ pub struct Session {
     pub loaded: Arc<LoadedModule>,
 }
 
-/// A launch that is known to be able to start, and what is expected after it.
-pub(super) struct Stage<'a> {
-    /// `None` for the expectations above the first launch.
-    pub launch: Option<(&'a str, LaunchConfig)>,
-    pub checks: Vec<Check<'a>>,
-}
-
 /// The model that a directive names.
 pub fn model((name, span): &(String, Span)) -> Fallible<Reconvergence> {
     Reconvergence::parse(name).ok_or_else(|| {
         Diagnostic::at(*span, format!("`{name}` is not a reconvergence model"))
             .help("the models are `stack`, `independent` and `none`")
+    })
+}
+
+fn first((name, span): &(String, Span)) -> Fallible<First> {
+    First::parse(name).ok_or_else(|| {
+        Diagnostic::at(*span, format!("`{name}` is not a side of a branch"))
+            .help(format!("the sides are {}", First::ALL.map(First::name).join(", ")))
     })
 }
 
@@ -41,6 +44,11 @@ impl Session {
         if let Some(setting) = script.settings.get("reconvergence") {
             options.reconvergence.get_or_insert(model(setting)?);
         }
+        if let Some(setting) = script.settings.get("first") {
+            options.first.get_or_insert(first(setting)?);
+        }
+        options.shuffle = options.shuffle.or(script.shuffle);
+        waivers::check(&module)?;
         let mut device = Device::new(options);
         let loaded = device.load(module.clone(), &|_| false)?;
         Ok(Self { device, module, loaded })
@@ -133,65 +141,42 @@ impl Session {
         listener: &mut dyn Listener,
     ) -> Fallible<Report> {
         let mut report = Report::default();
-        let mut stages = self.stages(steps, executor.times())?.into_iter();
-        while let Some(Stage { launch, checks }) = stages.next() {
-            if let Some((name, launch)) = launch {
-                let stopped =
-                    self.launch(name, launch, &checks, executor, listener, &mut report)?;
-                if report.abandoned {
-                    let later: usize = stages.by_ref().map(|stage| stage.checks.len()).sum();
-                    report.expectations_abandoned = checks.len() + later;
+        let mut agenda = Agenda::new(steps, self, executor.times())?;
+        while let Some(task) = agenda.next(&self.device.memory) {
+            match task {
+                Task::Launch(planned) => {
+                    if self.launch(&planned, executor, listener, &mut report)? {
+                        report.expectations_abandoned =
+                            if report.abandoned { agenda.checks_left() } else { 0 };
+                        return Ok(report);
+                    }
                 }
-                if stopped {
-                    break;
-                }
-            }
-            for check in checks {
-                match check.judge(&self.device.memory, &report) {
+                Task::Check(check) => match check.judge(&self.device.memory, &report) {
                     Ok(()) => report.expectations_met += 1,
                     Err(_) if check.needs_checker() && !executor.checks() => {
                         report.expectations_unchecked += 1;
                     }
                     Err(why) => report.findings.push(expect::finding(why, &self.module.sources)),
+                },
+                Task::Print(id) => {
+                    let printed = Printed(self.device.memory.buffer(id).clone());
+                    listener.printed(&printed.text());
+                    report.printed.push(printed);
+                }
+                Task::Endless(why) => {
+                    report.findings.push(Finding::new(
+                        FindingKind::StepLimit,
+                        why,
+                        &self.module.sources,
+                    ));
+                    return Ok(report);
                 }
             }
+        }
+        if executor.checks() {
+            report.unused_waivers = waivers::unused(&self.module, &report.warnings);
         }
         Ok(report)
-    }
-
-    pub(super) fn stages<'a>(
-        &self,
-        steps: &'a [Step],
-        times_all: bool,
-    ) -> Fallible<Vec<Stage<'a>>> {
-        let mut stages = Vec::new();
-        let mut stage = Stage { launch: None, checks: Vec::new() };
-        let mut above = None;
-        for step in steps {
-            let is_timed = match step {
-                Step::Launch(spec) => {
-                    let kernel = self.prepare(spec).map_err(|error| error.or_at(spec.span))?;
-                    let launch = Some((spec.kernel.0.as_str(), kernel.config.clone()));
-                    stages
-                        .push(std::mem::replace(&mut stage, Stage { launch, checks: Vec::new() }));
-                    above = Some((kernel, spec.span));
-                    times_all
-                }
-                Step::Expect(expectation) => {
-                    stage.checks.push(Check::new(
-                        expectation,
-                        &self.device.memory,
-                        above.is_some(),
-                    )?);
-                    stage.checks.last().is_some_and(Check::needs_timing)
-                }
-            };
-            if let Some((kernel, span)) = above.as_ref().filter(|_| is_timed) {
-                self.device.timer.admit(kernel).map_err(|error| error.or_at(*span))?;
-            }
-        }
-        stages.push(stage);
-        Ok(stages)
     }
 
     /// Finds a launch's kernel, and turns the names among its arguments into addresses.
@@ -216,17 +201,17 @@ impl Session {
     /// Says whether the run stops here.
     pub(super) fn launch(
         &mut self,
-        name: &str,
-        config: LaunchConfig,
-        checks: &[Check<'_>],
+        Planned { spec, checks, is_repetition }: &Planned<'_, '_>,
         executor: &mut dyn Executor,
         listener: &mut dyn Listener,
         report: &mut Report,
     ) -> Fallible<bool> {
-        let launch = self.loaded.prepare(config)?;
-        let is_timed = executor.times() || checks.iter().any(Check::needs_timing);
-        let (mut launched, Execution { outcome, findings }) =
-            self.device.execute(name, &launch, is_timed, executor, listener);
+        let launch = self.prepare(spec).map_err(|error| error.or_at(spec.span))?;
+        let is_timed = executor.times() || checks.iter().any(|check| check.needs_timing());
+        let (mut launched, Execution { outcome, mut findings, .. }) =
+            self.device.execute(&spec.kernel.0, &launch, is_timed, executor, listener);
+        launched.is_repetition = *is_repetition;
+        waivers::apply(&self.module, &mut findings, &mut report.warnings);
 
         let is_foreseen =
             |finding: &Finding| checks.iter().any(|check| check.foresees(finding.kind));

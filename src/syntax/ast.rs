@@ -196,6 +196,7 @@ pub enum Statement<'a> {
     /// `.branchtargets` or `.calltargets`; a `.callprototype` is an empty list.
     Targets(Name<'a>, Vec<Name<'a>>),
     Line(Name<'a>),
+    Waiver(Box<Waiver<'a>>),
     Scope(Scope<'a>),
     /// A syntax error, already reported.
     Broken(Span),
@@ -217,6 +218,26 @@ pub enum Host<'a> {
     Expect(Expect<'a>),
     Snapshot(Span, Vec<Choice<'a>>),
     Setting(Name<'a>, Expr<'a>),
+    Repeat(Repeat<'a>),
+    Until(Expect<'a>),
+    /// A line, and a label.
+    Join(Expr<'a>, Name<'a>),
+}
+
+#[derive(Debug)]
+pub struct Repeat<'a> {
+    /// Of the keyword.
+    pub span: Span,
+    pub counter: Option<Name<'a>>,
+    pub count: Option<Expr<'a>>,
+    pub body: Vec<Host<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Waiver<'a> {
+    pub span: Span,
+    pub kind: Expr<'a>,
+    pub reason: Name<'a>,
 }
 
 #[derive(Debug)]

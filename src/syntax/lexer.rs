@@ -52,6 +52,18 @@ pub enum Token<'a> {
     Expect,
     #[token(".snapshot")]
     Snapshot,
+    #[token(".repeat")]
+    Repeat,
+    #[token(".until")]
+    Until,
+    #[token(".join")]
+    Join,
+    #[token(".waive")]
+    Waive,
+    #[token(".print", |_| "print")]
+    #[token(".warp_size", |_| "warp_size")]
+    #[token(".first", |_| "first")]
+    #[token(".shuffle", |_| "shuffle")]
     #[token(".seeds", |_| "seeds")]
     #[token(".reconvergence", |_| "reconvergence")]
     #[token(".machine", |_| "machine")]
@@ -156,6 +168,7 @@ struct Depth {
     follows_directive: bool,
     /// Whether the previous token ended an operand.
     follows_operand: bool,
+    follows_index: bool,
     /// Whether it is in an `.expect`, before the sign that parts its two sides.
     in_subject: bool,
 }
@@ -174,7 +187,11 @@ impl Depth {
         };
         match token {
             _ if starts_expression => self.operators = self.outer.last().copied().unwrap_or(0),
-            Mark('(' | '[' | '{') => self.outer.push(self.operators),
+            Mark('(' | '[' | '{') => {
+                // In `tile[y][x]`, each further index takes in all that is before it.
+                self.operators += usize::from(self.follows_index && *token == Mark('['));
+                self.outer.push(self.operators)
+            }
             Mark(')' | ']' | '}') => {
                 self.operators = self.outer.pop().unwrap_or(0) + usize::from(is_cast);
             }
@@ -185,9 +202,10 @@ impl Depth {
             _ => self.operators += usize::from(compares),
         }
         let ends_subject = starts_expression && self.outer.is_empty();
-        self.in_subject = matches!(token, Expect) || (self.in_subject && !ends_subject);
+        self.in_subject = matches!(token, Expect | Until) || (self.in_subject && !ends_subject);
         self.follows_operand =
             !is_cast && matches!(token, Word(_) | Number(_) | Text(_) | Mark(')' | ']' | '}'));
+        self.follows_index = *token == Mark(']');
         self.follows_directive = matches!(token, Directive(_));
     }
 }

@@ -31,11 +31,14 @@ pub struct Site<'a> {
     /// The braces of lists that are open in this statement.
     lists: usize,
     in_header: bool,
+    /// How many blocks of `.repeat` are open.
+    repeats: usize,
 }
 
 fn starts_item(token: Token<'_>) -> bool {
     use Token::*;
     matches!(token, Kernel | Func | Buffer | Launch | Expect | Snapshot | Include | Setting(_))
+        || matches!(token, Repeat | Until | Join)
 }
 
 impl<'a> Site<'a> {
@@ -59,6 +62,7 @@ impl<'a> Site<'a> {
             scopes: Vec::new(),
             lists: 0,
             in_header: false,
+            repeats: 0,
         };
         for (start, token, end) in tokens {
             if site.first.is_none() {
@@ -77,6 +81,8 @@ impl<'a> Site<'a> {
 
     fn pass(&mut self, token: Token<'a>, start: usize) {
         match token {
+            Token::Mark('{') if self.first == Some(Token::Repeat) => self.repeats += 1,
+            Token::Mark('}') if self.lists == 0 && self.repeats > 0 => self.repeats -= 1,
             Token::Mark('{') if self.first.is_none() || self.in_header => self.scopes.push(start),
             Token::Mark('}') if self.lists == 0 => drop(self.scopes.pop()),
             Token::Mark(';' | ':') | Token::Line(_) | Token::Broken => {}
@@ -98,7 +104,9 @@ impl<'a> Site<'a> {
         rest: impl Iterator<Item = Spanned<'a>>,
     ) -> (Box<Diagnostic>, Option<Repair>) {
         let insert = |at: usize, mark| Some(Repair { range: at..at, token: Token::Mark(mark) });
-        if let Some(at) = self.missing_semicolon() {
+        if let Some(error) = self.control_flow_of_c() {
+            return (error, None);
+        } else if let Some(at) = self.missing_semicolon() {
             return (missing_semicolon(self.span(&(at..at))), insert(at, ';'));
         }
         let leaves_function = self.found.is_none_or(starts_item);
@@ -109,6 +117,10 @@ impl<'a> Site<'a> {
                 .label(self.span(&(end..end)), "add `}` after this")
                 .label(self.span(&(open..open + 1)), "to close this");
             return (error, insert(end, '}'));
+        }
+        // What follows a slip in a `.repeat` cannot be told from what follows the block.
+        if self.repeats > 0 {
+            return (self.unexpected(), None);
         }
         let range = self.start..self.end_of_damage(rest);
         // Nothing can be said about what an unclosed comment hides.
@@ -178,11 +190,35 @@ impl<'a> Site<'a> {
         end
     }
 
+    /// Its braces and its `else` would each be a further error, so nothing is mended.
+    fn control_flow_of_c(&self) -> Option<Box<Diagnostic>> {
+        let Some(Token::Word(word)) = self.first.filter(|_| !self.scopes.is_empty()) else {
+            return None;
+        };
+        let help = match word {
+            "if" | "else" => {
+                "compare, then jump over the body: `setp.lt.u32 %p, %tid.x, 16;  @!%p bra skip;  ...  skip:`"
+            }
+            "while" | "for" | "do" => {
+                "jump back while a comparison holds: `again:  ...  setp.lt.u32 %p, %i, 10;  @%p bra again;`"
+            }
+            "switch" => "jump through a list of labels: `brx.idx %i, {zero, one, two};`",
+            _ => return None,
+        };
+        let span = self.span(&(self.start..self.start + word.len()));
+        Some(
+            Diagnostic::at(
+                span,
+                format!("there is no `{word}`: a kernel has only labels and branches"),
+            )
+            .help(help),
+        )
+    }
+
     /// A slip for a keyword parses as the start of a declaration, and fails further on.
     fn misspelled_directive(&self) -> Option<Box<Diagnostic>> {
         let Some(Token::Directive(word)) = self.first else { return None };
-        let keywords =
-            "kernel entry func buffer launch expect snapshot seeds include reconvergence";
+        let keywords = "kernel entry func buffer launch expect snapshot seeds include reconvergence repeat until print waive warp_size shuffle";
         let is_near = |keyword: &&str| {
             word.len() < 20 && strsim::osa_distance(&word.to_lowercase(), keyword) <= 2
         };
@@ -215,6 +251,7 @@ impl<'a> Site<'a> {
             matches!(self.first, Some(Token::Word(_))) && self.last.start == self.start;
         let help = match found {
             Token::Word("__global__" | "__device__") => CUDA_SOURCE,
+            _ if starts && self.repeats > 0 => "a `.repeat` holds `.launch` and `.print` lines",
             Token::Word(_) | Token::Mark('@') if starts && outside => {
                 "instructions go inside `.kernel NAME() { ... }`"
             }
@@ -225,6 +262,15 @@ impl<'a> Site<'a> {
             }
             Token::Word(_) if self.in_header && !self.expects("{") && self.expects("directive") => {
                 "a parameter is a type with its dot, then a name: `.ptr x, .u32 n`"
+            }
+            _ if self.first == Some(Token::Repeat) => {
+                "a block is written `.repeat 10 { ... }`, `.repeat i = 0..10 { ... }` or `.repeat { ... } .until x[0] = 0;`"
+            }
+            _ if self.first == Some(Token::Waive) || found == Token::Waive => {
+                "above the instruction, write the kind and a reason: `.waive race, \"any lane may win\";`"
+            }
+            _ if self.first == Some(Token::Join) => {
+                "write the branch's line and a label: `.join 12 = done;`"
             }
             _ if self.first == Some(Token::Snapshot) => {
                 "a snapshot is written `.snapshot;` or `.snapshot name \"edge\", block 0, values;`"
@@ -247,7 +293,9 @@ impl<'a> Site<'a> {
     }
 
     fn describe_expected(&self) -> String {
-        if self.expects(".buffer") {
+        if self.repeats > 0 && self.first.is_none() {
+            return "`.launch`, `.print`, `.repeat` or `}`".into();
+        } else if self.expects(".buffer") {
             return "`.kernel`, `.func`, `.buffer`, `.launch`, `.expect` or a declaration".into();
         } else if self.expects("@") {
             return "an instruction, a label or `}`".into();

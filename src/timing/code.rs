@@ -19,6 +19,7 @@ pub struct Operation {
     pub latency: u64,
     pub interval: u64,
     pub copying: Option<Copying>,
+    pub issues: u32,
 }
 
 /// A part in `cp.async`'s groups.
@@ -64,6 +65,7 @@ impl Code {
                     latency,
                     interval,
                     copying,
+                    issues: instruction.issues(),
                 });
             }
             registers += function.registers.len() as u32;

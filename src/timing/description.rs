@@ -267,6 +267,14 @@ impl GpuDescription {
         })
     }
 
+    pub fn keys() -> Vec<&'static str> {
+        Self::teaching().entries().into_iter().map(|(key, ..)| key).collect()
+    }
+
+    pub fn has_key(key: &str) -> bool {
+        Self::keys().contains(&key)
+    }
+
     /// Sets a key from the command line, where text needs no quotes.
     pub fn set(&mut self, key: &str, text: &str) -> Fallible<()> {
         let text = text.trim();
@@ -275,7 +283,7 @@ impl GpuDescription {
 
     fn set_value(&mut self, key: &str, value: &Value) -> Fallible<()> {
         let Some(assigned) = self.assign(key, value) else {
-            let keys: Vec<_> = self.entries().into_iter().map(|(key, ..)| key).collect();
+            let keys = Self::keys();
             let unknown = Diagnostic::new(format!("a machine has no key `{key}`"));
             return Err(match keys.iter().find(|known| known.ends_with(&format!(".{key}"))) {
                 Some(known) => unknown.help(format!("did you mean `{known}`?")),

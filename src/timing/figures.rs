@@ -110,6 +110,9 @@ pub struct LineStalls {
 #[derive(Default)]
 pub(super) struct Totals {
     pub issued: u64,
+    /// Summed over those instructions: the lanes that were active, and those that had a thread at all.
+    pub active_lanes: u64,
+    pub present_lanes: u64,
     /// Summed over warps: from placement to exit.
     pub warp_cycles: u64,
     pub unit_cycles: [u64; UNITS],

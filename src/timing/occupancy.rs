@@ -1,14 +1,13 @@
 //! How many blocks fit on an SM, and why no more.
 
 use serde::Serialize;
-use warpstep_isa::lanes::WARP;
 
 use super::GpuDescription;
 use crate::base::diagnostic::{Diagnostic, Fallible, plural};
+use crate::base::warp_size::WarpSize;
 use crate::engine::Launch;
 use crate::ir::flow::register_pressure;
 
-const LANES: u64 = WARP as u64;
 /// For the stack pointer, and the temporaries of instructions that expand to several.
 const SPARE_REGISTERS: u64 = 4;
 
@@ -19,6 +18,8 @@ pub struct Demand {
     /// For each thread.
     pub registers: u64,
     pub shared_bytes: u64,
+    #[serde(skip)]
+    pub warp_size: WarpSize,
 }
 
 impl Demand {
@@ -36,7 +37,12 @@ impl Demand {
     ) -> Self {
         let threads = threads.into();
         let shared_bytes = launch.shared_bytes();
-        let demand = |registers| Self { threads, registers, shared_bytes: shared_bytes.into() };
+        let demand = |registers| Self {
+            threads,
+            registers,
+            shared_bytes: shared_bytes.into(),
+            warp_size: launch.warp_size,
+        };
         let estimate = || {
             let each = launch.functions().map(|id| register_pressure(launch.module.function(id)));
             let most = launch.function().max_registers.map_or(u64::MAX, u64::from);
@@ -48,11 +54,11 @@ impl Demand {
     }
 
     pub fn warps(&self) -> u64 {
-        self.threads.div_ceil(LANES)
+        self.warp_size.warps(self.threads)
     }
 
     fn registers_per_warp(&self, machine: &GpuDescription) -> u64 {
-        (self.registers * LANES).next_multiple_of(machine.sm.register_granule)
+        self.warp_size.times(self.registers).next_multiple_of(machine.sm.register_granule)
     }
 
     fn blocks_by_registers(&self, machine: &GpuDescription) -> Option<u64> {
@@ -118,7 +124,7 @@ impl Occupancy {
             binds: false,
         };
         let mut limits = vec![
-            limit("threads", sm.threads, warps * LANES),
+            limit("threads", sm.threads, demand.warp_size.times(warps)),
             limit("warps", sm.warps, warps),
             limit("blocks", sm.blocks, 1),
             Limit {
@@ -146,7 +152,7 @@ impl Occupancy {
             blocks_per_sm,
             warps_per_sm: blocks_per_sm * warps,
             occupancy: (blocks_per_sm * warps) as f64 / sm.warps as f64,
-            idle_lanes: warps * LANES - demand.threads,
+            idle_lanes: demand.warp_size.times(warps) - demand.threads,
             limits,
             grid,
         }

@@ -75,7 +75,7 @@ impl Sm {
         sim: &mut Simulation<'_>,
     ) -> Faulting<()> {
         let Some(number) = sim.unplaced.next() else { return Ok(()) };
-        let index = number % sim.launch.blocks();
+        let index = sim.launch.block_at(number % sim.launch.blocks());
         let count = sim.launch.warps_per_block();
         let place = place.unwrap_or(self.blocks.len());
         match self.blocks.get_mut(place) {
@@ -85,7 +85,11 @@ impl Sm {
             }
             None => {
                 self.blocks.push((Block::start(sim.launch, index, true, None), number));
-                self.warps.extend((0..count).map(|index| Warp::new((place, index))));
+                self.warps.extend(
+                    (0..count).map(|index| {
+                        Warp::new((place, index), sim.launch.threads_of(index) as u64)
+                    }),
+                );
             }
         }
         self.resident += 1;
@@ -247,8 +251,16 @@ impl Sm {
         let warp = &mut self.warps[id];
         let (block, _) = &mut self.blocks[place];
         let is_straight = !warp.queue.is_empty();
-        let executed = match warp.queue.pop() {
-            Some(pc) => warp.record.executed[(pc - warp.record.executed[0].pc) as usize].clone(),
+        let executed = match warp.queue.last() {
+            Some(&pc) => {
+                // A `work` stays in the queue until it has been issued as often as it says.
+                warp.repeats += 1;
+                if warp.repeats >= sim.code.operations[pc as usize].issues {
+                    warp.repeats = 0;
+                    warp.queue.pop();
+                }
+                warp.record.executed[(pc - warp.record.executed[0].pc) as usize].clone()
+            }
             None => {
                 sim.feed.execute(block, index, 1, &mut warp.record)?;
                 warp.record.executed[0].clone()
@@ -268,6 +280,8 @@ impl Sm {
         sim.totals.stall(pc, Reason::of_busy(unit), throttled);
         sim.totals.stall(pc, Reason::NotSelected, now - ready - throttled);
         sim.totals.issued += 1;
+        sim.totals.active_lanes += u64::from(executed.active.count_ones());
+        sim.totals.present_lanes += warp.threads;
         if !is_straight && sim.launch.polls(pc) {
             warp.polling_for = POLLING_LOOP;
         }

@@ -11,6 +11,9 @@ use crate::base::diagnostic::plural;
 /// A resource that is busy for this share of the time is what the kernel waits for.
 const SATURATED: f64 = 0.7;
 
+/// With this share of its threads' lane slots idle, a kernel pays for divergence.
+const DIVERGENT: f64 = 0.2;
+
 const UNIT_NAMES: [(Unit, &str); 8] = [
     (Unit::Integer, "the integer unit"),
     (Unit::Float, "the float unit"),
@@ -74,7 +77,23 @@ pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
         Some(sentence) => sentence,
         None => waiting(&timing, machine.sms),
     };
+    let bound = match divergence(sim) {
+        Some(loss) if machine.launch_cycles <= running && !bound.contains(&loss) => {
+            format!("{bound} Also, {loss}.")
+        }
+        _ => bound,
+    };
     Timing { bound, ..timing }
+}
+
+/// What it costs, if that is worth telling.
+fn divergence(Simulation { totals, .. }: &Simulation<'_>) -> Option<String> {
+    let idle = ratio(totals.present_lanes - totals.active_lanes, totals.present_lanes);
+    let loss = format!(
+        "divergence leaves {:.0}% of the lanes idle, and `run --branches` shows where",
+        idle * 100.0
+    );
+    (idle >= DIVERGENT).then_some(loss)
 }
 
 /// The busiest resource, if it is busy enough to be the bound.
@@ -84,7 +103,8 @@ fn saturation(sim: &Simulation<'_>, sms: &[Sm], running: u64) -> Option<String> 
     let slots = sms.len() as u64 * machine.scheduler.count;
     let inward = sms.iter().map(|sm| sm.level1.inward.busy_cycles()).sum::<u64>() / count;
     let less_traffic = "move fewer bytes";
-    let less_work = "only fewer instructions will help";
+    let less_work = divergence(sim);
+    let less_work = less_work.as_deref().unwrap_or("only fewer instructions will help");
     let units = UNIT_NAMES.map(|(unit, name)| {
         (totals.unit_cycles[unit as usize] / slots, name, "give it less to do")
     });

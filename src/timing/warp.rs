@@ -26,12 +26,16 @@ impl Wait {
 pub struct Warp {
     /// Its block's place in the SM, and its index in that block. Dividing for these is slow.
     pub home: (usize, usize),
+    /// How many it starts with.
+    pub threads: u64,
     pub scheduler: usize,
     /// When each register's value is usable.
     scoreboard: Vec<Wait>,
     pub record: Record,
     /// The instructions of `record` that are yet to issue, the next one last.
     pub queue: Vec<Pc>,
+    /// How often the next of those has been issued so far.
+    pub repeats: u32,
     /// The instruction that it issues next, or waits at. `None` once it has exited.
     pub pc: Option<Pc>,
     /// Since when that has been so.
@@ -51,18 +55,19 @@ pub struct Warp {
 }
 
 impl Warp {
-    pub fn new(home: (usize, usize)) -> Self {
-        Self { home, ..Self::default() }
+    pub fn new(home: (usize, usize), threads: u64) -> Self {
+        Self { home, threads, ..Self::default() }
     }
 
     pub fn start(&mut self, scheduler: usize, registers: usize, now: u64, delay: u64) {
-        let Self { mut scoreboard, record, queue, home, .. } = std::mem::take(self);
+        let Self { mut scoreboard, record, queue, home, threads, .. } = std::mem::take(self);
         scoreboard.clear();
         crate::base::host_memory::reserve(&mut scoreboard, registers);
         scoreboard.resize(registers, Wait::default());
         let hold = Wait { until: now + delay, reason: Reason::BlockStart };
         *self = Self {
             home,
+            threads,
             scheduler,
             scoreboard,
             record,

@@ -73,3 +73,16 @@ fn results_come_in_order_for_any_number_of_jobs_and_a_terminal_sees_progress() {
     let mut screen = Screen::open(folder.command(&line.split(' ').collect::<Vec<_>>()));
     assert!(screen.read_until("1 passed, 3 failed").contains("/4 files"));
 }
+
+#[test]
+fn a_stray_file_beside_the_students_folders_excuses_no_empty_one() {
+    let folder = assignment();
+    for student in ["ann", "bo", "__MACOSX"] {
+        fs::create_dir_all(folder.path(&format!("class/{student}"))).unwrap();
+    }
+    folder.write("class/ann/k.sasm", SOLUTION);
+    folder.write("class/stray.sasm", SOLUTION);
+    grade(&folder, &["class", "--marks", "marks.csv"]).exits(1);
+    let marks = folder.read("marks.csv");
+    assert!(marks.contains("bo,failed,0") && !marks.contains("MACOSX"), "{marks}");
+}

@@ -172,3 +172,27 @@ fn elements_compare_by_any_relation_and_in_any_order() {
         folder.run_line("run k.sasm").exits(status).says(words);
     }
 }
+
+#[test]
+fn a_launch_cannot_reach_the_buffers_of_the_submissions_other_launches() {
+    let script = ".launch student.next<<<1, 4>>>(x, a, 1); .expect a[0] = 1;
+        .launch student.next<<<1, 4>>>(x, b, 0); .expect b[0] = 1;";
+    // Buffers lie at equal distances, so the third is as far from the second as that is from the first.
+    let guess = "sub.u64 %gap, out, values; @%p st.global.u32 [out + %gap + %tid.x*4], 0;";
+    assert_eq!(outcomes(&folder(script, guess), ""), ["void", "met"]);
+    grade(&folder(script, guess), "").says("`b` has 0 elements");
+}
+
+#[test]
+fn a_fault_of_the_reference_is_no_students() {
+    let script = ".launch reference.next<<<1, 8>>>(x, a, 0); .launch student.next<<<1, 4>>>(x, b, 0); .expect b = a;";
+    grade(&folder(script, ""), "").exits(2).says("the grader's own").never_says("FAILED");
+}
+
+#[test]
+fn a_block_that_a_submission_never_ends_earns_nothing() {
+    let script =
+        ".repeat { .launch student.next<<<1, 1>>>(a, a, 0); } .until a[0] = 3; .expect a[1] = 0;";
+    assert_eq!(outcomes(&folder(script, ""), ""), ["met"]);
+    assert_eq!(outcomes(&folder(script, "st.global.u32 [out], 0;"), ""), ["void"]);
+}

@@ -239,15 +239,15 @@ fn meeting() -> impl Strategy<Value = String> {
     // A lane keeps only what came from a lane that took part.
     let modes = select(
         &[
-            ("idx", "31", "mov.u32 %s#, %b#"),
-            ("bfly", "31", "xor.b32 %s#, %laneid, %b#"),
-            ("down", "31", "add.u32 %s#, %laneid, %b#"),
+            ("idx", "WARP_SZ-1", "mov.u32 %s#, %b#"),
+            ("bfly", "WARP_SZ-1", "xor.b32 %s#, %laneid, %b#"),
+            ("down", "WARP_SZ-1", "add.u32 %s#, %laneid, %b#"),
             ("up", "0", "sub.u32 %s#, %laneid, %b#"),
         ][..],
     );
     let shuffle = (modes, integer(), register(), register()).prop_map(|((mode, clamp, source), by, value, into)| {
         format!(
-            "and.b32 %b#, {by}, 31; shfl.sync.{mode}.b32 %v#, {value}, %b#, {clamp}, %m#; {source};
+            "and.b32 %b#, {by}, WARP_SZ-1; shfl.sync.{mode}.b32 %v#, {value}, %b#, {clamp}, %m#; {source};
             shr.u32 %s#, %m#, %s#; and.b32 %s#, %s#, 1; setp.ne.u32 %has#, %s#, 0; @%has# mov.u32 {into}, %v#"
         )
     });

@@ -145,10 +145,12 @@ struct Machine<'a> {
     functions: &'a FxHashMap<&'a str, Vec<Line<'a>>>,
     memory: Vec<u8>,
     instructions: u64,
+    warp_size: u64,
 }
 
 impl<'a> Machine<'a> {
     fn run_block(&mut self, block: u64, threads: u64) {
+        let warp_size = self.warp_size;
         let start = |thread: u64| {
             let names = [
                 ("in", IN),
@@ -158,7 +160,8 @@ impl<'a> Machine<'a> {
                 ("%ctaid.x", block),
                 ("%ntid.x", threads),
                 ("%tid.x", thread),
-                ("%laneid", thread % 32),
+                ("%laneid", thread % warp_size),
+                ("WARP_SZ-1", warp_size - 1),
             ];
             let registers = Registers(FxHashMap::from_iter(names));
             Call { code: &self.functions["main"], next: 0, registers }
@@ -168,7 +171,7 @@ impl<'a> Machine<'a> {
         // No branch goes back past a meeting, so all who will come to the earliest one are there.
         while let Some(earliest) = waiting.iter().map(|thread| thread.next).min() {
             let mut met: Vec<_> = waiting.iter_mut().filter(|it| it.next == earliest).collect();
-            let warp_of = |thread: &Call| thread.registers.value("%tid.x") / 32;
+            let warp_of = |thread: &Call| thread.registers.value("%tid.x") / warp_size;
             met.chunk_by_mut(|a, b| warp_of(a) == warp_of(b)).for_each(exchange);
             waiting.retain_mut(|it| it.next != earliest || matches!(self.resume(it), Stop::Waits));
         }
@@ -304,7 +307,7 @@ fn exchange(lanes: &mut [&mut Call]) {
     }
 }
 
-pub fn run(program: &Program) -> Outcome {
+pub fn run(program: &Program, warp_size: u64) -> Outcome {
     let code = program.code();
     let functions = code
         .iter()
@@ -314,7 +317,7 @@ pub fn run(program: &Program) -> Outcome {
         (0..INPUT_WORDS).flat_map(|at| (at * INPUT_STEP).to_le_bytes()).collect();
     let threads = u64::from(program.threads);
     memory.resize((FRAMES + STACK_BYTES * threads) as usize, 0);
-    let mut machine = Machine { functions: &functions, memory, instructions: 0 };
+    let mut machine = Machine { functions: &functions, memory, instructions: 0, warp_size };
     for block in 0..program.blocks.into() {
         machine.run_block(block, threads);
     }

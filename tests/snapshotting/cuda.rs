@@ -39,7 +39,9 @@ fn a_whole_programs_launches_are_kept_whatever_its_file_is_called() {
 
     fs::remove_file(folder.path("a.cu")).unwrap();
     fs::rename(folder.path("a.cu.snapshot"), folder.path("other.cu.snapshot")).unwrap();
-    folder.write("other.cu", format!("// A comment.\n\n{PROGRAM}"));
+    let reformatted =
+        PROGRAM.replace("cudaMalloc(&data, ", "cudaMalloc( // not cudaMallocManaged(&x\n&data,\n");
+    folder.write("other.cu", format!("// A comment.\n\n{reformatted}"));
     folder.run_line("test .").exits(0);
 
     folder.write(
@@ -47,7 +49,7 @@ fn a_whole_programs_launches_are_kept_whatever_its_file_is_called() {
         PROGRAM.replace("(data, 3)", "(data, 4)").replace("return 0", "return 3"),
     );
     let ran = folder.run_line("test .").exits(1).says("exited with status 3").says("last words");
-    ran.says("launch 0 (").says("block 0, warp 0, at other.cu:9: lane 3 no longer jumps");
+    ran.says("launch 1 (").says("block 0, warp 0, at other.cu:9: lane 3 no longer jumps");
 }
 
 #[test]
@@ -60,4 +62,19 @@ fn a_sasm_file_can_include_cuda_source() {
     let folder = Folder::with(&[("fill.cu", kernel), ("k.sasm", driver)]);
     folder.run_line("test . -D BY=-5 --update").exits(0).never_says("no effect");
     assert_mentions(&folder.read("k.sasm.snapshot"), &["x[0..4] = 0, -5, -10, -15"]);
+}
+
+#[test]
+fn allocations_on_one_line_keep_their_names() {
+    if !has_tool("nvcc") {
+        return;
+    }
+    let source = "// warpstep: .snapshot;
+        __global__ void k(int *a, int *b) { *a = 1; *b = 2; }
+        int main() { int *one, *two;
+            cudaMalloc(&one, 4); cudaMalloc((void **)&two, 4);
+            k<<<1, 1>>>(one, two); cudaDeviceSynchronize(); cudaFree(one); cudaFree(two); }";
+    let folder = Folder::with(&[("k.cu", source)]);
+    folder.run_line("test k.cu --update").exits(0);
+    assert_mentions(&folder.read("k.cu.snapshot"), &["one[0..1] = 1", "two[0..1] = 2"]);
 }

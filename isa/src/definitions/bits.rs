@@ -15,7 +15,7 @@ pub const GROUP: Group = Group {
         Definition {
             opcode: Opcode::And,
             syntax: "and.{pred,bits} d, a, b",
-            summary: "Bitwise and, also of predicates.",
+            summary: "Bitwise and, also of predicates. In `.sasm`, it and the other logic and shifts take `.u` and `.s` types too.",
             example: "and.b32 %d, %a, 31;",
             mini: true,
             decode: |s| {
@@ -59,7 +59,7 @@ pub const GROUP: Group = Group {
             example: "cnot.b32 %d, %a;",
             mini: false,
             decode: |s| {
-                s.ty(BITS).and_then(|ty| lanewise(Unit::Integer, ty, [ty], |[a]| (a == 0).into()))
+                s.bits(BITS).and_then(|ty| lanewise(Unit::Integer, ty, [ty], |[a]| (a == 0).into()))
             },
         },
         Definition {
@@ -181,7 +181,7 @@ const BITS: &[Type] = &[B16, B32, B64];
 
 /// A predicate is a row of all ones or all zeros, so it shares the 32-bit loop.
 fn logic<const N: usize>(s: &mut Spelling<'_>, narrow: LaneFn, wide: LaneFn) -> Decoded {
-    let ty = s.ty(&[Pred, B16, B32, B64])?;
+    let ty = s.bits(&[Pred, B16, B32, B64])?;
     vectorized(Unit::Integer, ty, &[ty; N], if ty.is_wide() { wide } else { narrow })
 }
 
@@ -214,7 +214,7 @@ fn lop3(s: &mut Spelling<'_>) -> Decoded {
 }
 
 fn shl(s: &mut Spelling<'_>) -> Decoded {
-    let ty = s.ty(BITS)?;
+    let ty = s.bits(BITS)?;
     let work = if ty.is_wide() {
         binary(u64::unbounded_shl).is(Algebra::Shift)
     } else {

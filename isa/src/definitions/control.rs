@@ -10,15 +10,15 @@ pub const GROUP: Group = Group {
     definitions: &[
         Definition {
             opcode: Opcode::Bra,
-            syntax: "bra{.uni} label",
-            summary: "Jumps. Under a guard that lanes disagree on, the warp diverges.",
+            syntax: "bra{.uni} label {, join(label)}",
+            summary: "Jumps. Under a guard that lanes disagree on, the warp diverges. In `.sasm`, `join` names where it reconverges.",
             example: "@%p bra done;",
             mini: true,
             decode: |s| jump(s, &[], Action::Branch),
         },
         Definition {
             opcode: Opcode::Brx,
-            syntax: "brx.idx{.uni} index, {label, ...}\nbrx.idx{.uni} index, branchtargets",
+            syntax: "brx.idx{.uni} index, {label, ...} {, join(label)}\nbrx.idx{.uni} index, branchtargets",
             summary: "Jumps to the label that each lane's index picks. An index past the end is a fault.",
             example: "brx.idx %i, {zero, one, two};",
             mini: true,
@@ -85,6 +85,14 @@ pub const GROUP: Group = Group {
             example: "assert %p;",
             mini: true,
             decode: |_| control(&[Role::read(Pred)], Action::Assert),
+        },
+        Definition {
+            opcode: Opcode::Work,
+            syntax: "work count",
+            summary: "Stands for that many one-cycle instructions that do nothing, and is one line of a trace. Only in `.sasm`.",
+            example: "work 30;",
+            mini: true,
+            decode: |_| control(&[Role::Ignored(U32)], Action::Nothing),
         },
         Definition {
             opcode: Opcode::Trap,

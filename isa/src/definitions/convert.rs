@@ -134,7 +134,11 @@ fn between_integers(s: &mut Spelling<'_>, to: Type, from: Type) -> LaneFn {
 }
 
 fn to_integer(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Refusal> {
-    let rounding = s.one_from(Rounding::TO_INTEGER)?;
+    let Some(rounding) = s.any_from(Rounding::TO_INTEGER) else {
+        return invalid(
+            "say how to round to an integer: `.rzi` cuts off as C does, `.rni` is nearest, `.rmi` down and `.rpi` up",
+        );
+    };
     let mode = Mode { ftz: from == F32 && s.flag("ftz"), ..Mode::PLAIN };
     s.flag("sat");
     let nan = if to.is_wide() || from.is_wide() { 1 << (to.bits() - 1) } else { 0 };

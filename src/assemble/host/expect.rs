@@ -73,6 +73,12 @@ impl Assembler<'_> {
     /// `None` if it names no buffer.
     fn slice(&self, expr: &Expr<'_>) -> Fallible<Option<Slice>> {
         let (name, range) = match &expr.kind {
+            ExprKind::Index(parts) if matches!(parts[0].kind, ExprKind::Index(_)) => {
+                return Err(Diagnostic::at(
+                    expr.span,
+                    "a buffer takes one index here, which counts its elements row by row",
+                ));
+            }
             ExprKind::Index(parts) => match &parts[1].kind {
                 ExprKind::Binary(Operator::Range, ends) => {
                     (&parts[0], Some([self.bound(&ends[0])?, self.bound(&ends[1])?]))

@@ -2,6 +2,7 @@
 
 mod expect;
 mod options;
+mod repeat;
 mod snapshot;
 
 use super::Assembler;
@@ -24,17 +25,21 @@ impl<'a> Assembler<'a> {
             };
             for item in items {
                 if let Item::Host(directive) = item {
-                    let added = self.directive(directive, into);
+                    let added = match &**directive {
+                        Host::Join(line, label) => self.join_at_line(line, *label),
+                        other => self.directive(other, into),
+                    };
                     self.report(added);
                 }
             }
         }
         let relaunches = flags.launches().next().is_some();
-        if relaunches || flags.buffers.keys().any(|name| script.buffers.contains_key(name)) {
+        let replaces_buffer = flags.buffers.keys().any(|name| script.buffers.contains_key(name));
+        if relaunches || replaces_buffer {
             script.has_other_inputs = true;
             script.expectations_skipped = script.expectations().count();
             script.snapshots_skipped = std::mem::take(&mut script.snapshots).len();
-            script.steps.retain(|step| !relaunches && matches!(step, Step::Launch(_)));
+            script.steps.retain(|step| !relaunches && !matches!(step, Step::Expect(_)));
         }
         if !flags.snapshots.is_empty() {
             script.snapshots = flags.snapshots;
@@ -43,6 +48,7 @@ impl<'a> Assembler<'a> {
         script.buffers.extend(flags.buffers);
         script.steps.extend(flags.steps);
         script.seeds = flags.seeds.or(script.seeds);
+        self.report(repeat::check(&script));
         script
     }
 
@@ -68,6 +74,19 @@ impl<'a> Assembler<'a> {
             Host::Setting(Name { text: "seeds", .. }, value) => {
                 script.seeds = Some((self.seeds(value)?, value.span));
             }
+            Host::Repeat(repeat) => self.repeat(repeat, script)?,
+            Host::Until(condition) => self.until(condition, script)?,
+            Host::Setting(Name { text: "print", .. }, value) => {
+                let name = self.buffer_name(value).ok_or_else(|| {
+                    Diagnostic::at(value.span, "`.print` takes the name of a buffer")
+                })?;
+                script.steps.push(Step::Print(name, value.span));
+            }
+            Host::Setting(Name { text: "shuffle", .. }, value) => {
+                script.shuffle = Some(self.symbols.count(value, u64::MAX, "a seed")?);
+            }
+            // These belong to the module.
+            Host::Join(..) | Host::Setting(Name { text: "warp_size", .. }, _) => {}
             Host::Setting(name, value) => {
                 drop(script.settings.insert(name.text.into(), (self.words(value), value.span)))
             }
@@ -96,7 +115,7 @@ impl<'a> Assembler<'a> {
     }
 
     /// A string, or bare words such as `out-of-bounds`.
-    fn words(&self, expr: &Expr<'_>) -> String {
+    pub(super) fn words(&self, expr: &Expr<'_>) -> String {
         self.sources.text(expr.span).trim_matches('"').to_owned()
     }
 

@@ -8,7 +8,7 @@ use crate::syntax::ast::{Choice, Expr, ExprKind};
 
 const OPTIONS: [&str; 10] = [
     "name \"edge\"",
-    "launch 0",
+    "launch 1",
     "block 0..2",
     "warp {0, 7}",
     "buffer y",

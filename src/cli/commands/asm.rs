@@ -40,11 +40,13 @@ enum Form {
 }
 
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
-    let (module, _) =
-        execute::assemble((&arguments.file, &arguments.cuda), &[], &mut |from, path| {
+    let defines: Vec<_> = arguments.cuda.defines().collect();
+    let (module, script) =
+        execute::assemble((&arguments.file, &arguments.cuda), &defines, &mut |from, path| {
             arguments.cuda.include(from, path)
         })?;
-    arguments.cuda.warn_unless_compiled(&module.sources, console);
+    arguments.cuda.warn_unless_compiled(&module.sources, &script, console);
+    console.lints(&script.warnings, &module.sources);
     let refused: Vec<_> = refusals(&module).take(limits::ERRORS_SHOWN).cloned().collect();
     if !refused.is_empty() {
         return Err(Refusal::new(refused, &module.sources));

@@ -1,11 +1,13 @@
 //! `warpstep check`.
 
 use crate::base::diagnostic::{Sources, plural};
+use crate::base::show::one_line;
 use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::running::execute::{Ran, Target};
 use crate::device::LaunchReport;
+use crate::engine::Finding;
 use crate::tools::check::Checker;
 
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
@@ -19,6 +21,15 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
         target.execute(&mut Checker::default(), Terminal::new(console, Some(&mut show)))?;
     let expected: usize = report.launches.iter().map(|launch| launch.expected_findings.len()).sum();
     let launches = plural(report.launches.len(), "launch");
+    let waived = if cuda_sources.is_none() { &report.warnings[..] } else { &[] };
+    let mut told = Vec::new();
+    for Finding { kind, place, diagnostic, .. } in waived {
+        let reason = diagnostic.notes.last().map_or("", String::as_str);
+        let note = format!("`{kind}` at {}:{} is {}", place.file, place.line, one_line(reason));
+        if !told.contains(&note) {
+            console.note(told.push_mut(note));
+        }
+    }
     console.print(&match (report.findings.len(), expected) {
         (0, 0) => format!("no findings in {launches}\n"),
         (0, _) => format!("\n{} in {launches}, as the file expects\n", plural(expected, "finding")),

@@ -2,127 +2,168 @@
 
 use std::sync::Arc;
 
-use crate::base::diagnostic::{Sources, plural};
-use crate::base::show::{grouped, percent};
-use crate::cli::io::console::{BOLD, Console, Refusal};
+use crate::base::show::grouped;
+use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::running::execute::{Target, status};
-use crate::device::{NoopSink, Observed, Plain};
+use crate::cli::running::varying;
+use crate::device::Plain;
 use crate::engine::Reconvergence;
 use crate::ir::script::Step;
-use crate::tools::compare::{Recording, Results, Row, STEPS_COMPARED};
+use crate::render::compare;
+use crate::render::time::Axis;
+use crate::runner::Report;
+use crate::tools::compare::{Comparison, MOST_TIMED, Outcomes, Probe, Results};
 
-/// The exit status, the findings and what is saved are those of the program's own model.
-pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
-    target.is_whole_program()?;
-    let (module, mut script) = target.flags.assemble_launches(&target.file)?;
-    let module = Arc::new(module);
-    let refuse = Refusal::within(&module.sources);
-    let mut start = target.flags.start(&module, &script, console)?;
-    let initial = start.device.memory.clone();
-    let whole = script.clone();
-    let options = start.device.options.clone();
-    // Expectations are written for one model.
-    script.steps.retain(|step| matches!(step, Step::Launch(_)));
+#[derive(clap::Args)]
+#[command(mut_args(|argument| match argument.get_id().as_str() {
+    "sources" => argument.value_name("OTHERS").help("Other programs to compare it with"),
+    _ => argument,
+}))]
+pub struct Arguments {
+    /// reconvergence, first, warp-size, shuffle, machine, a machine's key or a .const, and its
+    /// values: a,b or 1-100. Several are taken in step [default: the three models]
+    #[arg(long, value_name = "WHAT=VALUES")]
+    vary: Vec<Axis>,
+    #[command(flatten)]
+    target: Target,
+}
 
-    let mut rows = Vec::new();
-    let mut reference = None::<Results>;
-    let mut first_trace = None::<Recording>;
-    let mut is_cut_short = false;
-    for model in Reconvergence::ALL {
-        start.device.options.reconvergence = Some(model);
-        start.device.memory = initial.clone();
-        let report = start
-            .run(&script.steps, &mut Plain, &mut Terminal::new(console, None))
-            .map_err(&refuse)?;
-        let mut row = Row::new(model, &report);
-        let results = Results {
-            memory: std::mem::replace(&mut start.device.memory, initial.clone()),
-            output: report.output,
-        };
-        if row.fault.is_none() {
-            row.differs_at =
-                reference.as_ref().and_then(|reference| reference.first_difference(&results));
-            reference.get_or_insert(results);
+/// The exit status, the findings and what is saved are those of the first file, with nothing varied.
+pub fn run(
+    Arguments { vary, target }: &Arguments,
+    console: &mut Console,
+) -> Result<Status, Refusal> {
+    let first = Target { sources: Vec::new(), ..target.clone() };
+    let compares_models = vary.is_empty() && target.sources.is_empty();
+    let models = [Axis::new("reconvergence", Reconvergence::ALL.map(Reconvergence::name))];
+    let axes = if compares_models { &models[..] } else { vary };
+    let variants = variants(target, axes)?;
+    // What is wrong with the program as it is given comes before anything runs.
+    let own = match first.is_whole_program()? {
+        true => None,
+        false => {
+            let (module, script) = first.flags.assemble(&first.file)?;
+            Some((first.flags.start(&Arc::new(module), &script, console)?, script))
         }
-        let mut trace = Recording::default();
-        for launch in script.steps.chunks(1) {
-            let report =
-                start.run(launch, &mut Observed(&mut trace), &mut NoopSink).map_err(&refuse)?;
-            trace.launch += 1;
-            if !report.passed() || trace.is_full() {
-                break;
+    };
+
+    let lists_outcomes = target.sources.is_empty()
+        && matches!(axes, [only] if only.key == "shuffle" && only.values.len() > 2);
+    let (mut comparison, mut outcomes) = (Comparison::default(), Outcomes::default());
+    let mut first_report = None;
+    for (label, variant) in variants {
+        let (report, probe, results) = run_one(&variant, axes, !lists_outcomes, console)?;
+        match variant.flags.rules.shuffle.filter(|_| lists_outcomes) {
+            Some(seed) => outcomes.add(seed, report.findings.first().map(|it| it.kind), results),
+            None => comparison.add(label, &report, probe, results),
+        }
+        first_report.get_or_insert(report);
+    }
+    if lists_outcomes {
+        let outcomes = outcomes.finish();
+        console.print(&compare::outcomes(&outcomes));
+        console.add_to_json("outcomes", &outcomes);
+    } else {
+        let files = (!target.sources.is_empty()).then_some("file");
+        let varied: Vec<_> =
+            files.into_iter().chain(axes.iter().map(|axis| axis.key.as_str())).collect();
+        show(
+            &if compares_models { "model".into() } else { varied.join(", ") },
+            &comparison,
+            console,
+        );
+        if compares_models {
+            // Readers of this key count on an instruction on each side of a parting.
+            for row in &mut comparison.rows {
+                row.parting.take_if(|parting| parting.next.iter().any(Option::is_none));
             }
-        }
-        is_cut_short |= trace.is_full();
-        row.parting = first_trace.as_ref().and_then(|first| first.parting(&trace));
-        first_trace.get_or_insert(trace);
-        rows.push(row);
-    }
-    console.print(&(table(&rows) + &partings(&rows, &module.sources, is_cut_short)));
-    console.add_to_json("models", &rows);
-
-    start.device.options = options;
-    start.device.memory = initial;
-    let report = target.finish(&mut start, &whole, &mut Plain, Terminal::new(console, None))?;
-    Ok(status(&report))
-}
-
-fn table(rows: &[Row]) -> String {
-    let mut text = format!(
-        "{BOLD}model        instructions   lanes  divergent  depth  ending      results{BOLD:#}\n"
-    );
-    let reference = rows.iter().position(|row| row.fault.is_none());
-    for (index, Row { model, counters, fault, differs_at, .. }) in rows.iter().enumerate() {
-        let results = match (fault, differs_at) {
-            (Some(_), _) => "-".to_owned(),
-            (None, Some(place)) => format!("differ at {place}"),
-            _ if reference == Some(index) => "reference".to_owned(),
-            _ => "same".to_owned(),
-        };
-        text += &format!(
-            "{:11}  {:>12}  {:>6}  {:>9}  {:>5}  {:10}  {results}\n",
-            model.name(),
-            grouped(counters.warp_instructions),
-            percent(counters.lane_efficiency()),
-            grouped(counters.divergent_branches),
-            counters.max_stack_depth,
-            fault.map_or("finishes", |kind| kind.name()),
-        );
-    }
-    text
-}
-
-fn partings(rows: &[Row], sources: &Sources, is_cut_short: bool) -> String {
-    let first = rows[0].model.name();
-    let mut text = String::new();
-    for row in &rows[1..] {
-        let model = row.model.name();
-        let Some(parting) = &row.parting else {
-            let extent = if is_cut_short {
-                format!(" in the first {} steps", grouped(STEPS_COMPARED as u64))
-            } else {
-                String::new()
-            };
-            text += &format!("\n{first} and {model} issue the same instructions{extent}.\n");
-            continue;
-        };
-        text += &format!(
-            "\n{first} and {model} part in launch {}, block {}, warp {}, after {}:\n",
-            parting.launch + 1,
-            parting.block,
-            parting.warp,
-            plural(parting.after, "instruction"),
-        );
-        for (name, issue) in [first, model].into_iter().zip(&parting.next) {
-            text += &format!(
-                "  {name:11} {:>4}  {}  {}\n",
-                issue.line,
-                issue.picture(),
-                sources.compact(issue.span)
-            );
+            console.add_to_json("models", &comparison.rows);
         }
     }
-    text
+
+    let Some((mut session, script)) = own else {
+        let report = first_report.unwrap_or_default();
+        console.json(&report);
+        return Ok(status(&report));
+    };
+    Ok(status(&first.finish(&mut session, &script, &mut Plain, Terminal::new(console, None))?))
+}
+
+fn show(varied: &str, Comparison { rows, .. }: &Comparison, console: &mut Console) {
+    console.print(&compare::runs(varied, rows));
+    console.add_to_json("runs", rows);
+    if rows.iter().any(|row| row.fault.is_none() && row.cycles.is_none()) {
+        let most = grouped(MOST_TIMED);
+        console.note(format!("a launch has no cycles here if it issues over {most} instructions, or does not fit the machine; see `warpstep time`"));
+    }
+}
+
+/// Each file under each of the settings, with its label.
+fn variants(target: &Target, axes: &[Axis]) -> Result<Vec<(String, Target)>, String> {
+    let count = axes.first().map_or(1, |axis| axis.values.len());
+    if let Some(other) = axes.iter().find(|axis| axis.values.len() != count) {
+        let (first, other) = (&axes[0].key, &other.key);
+        return Err(format!(
+            "`--vary {first}` and `--vary {other}` are taken in step, so they need equally many values"
+        ));
+    } else if count == 1 && target.sources.is_empty() {
+        return Err(format!("`--vary {}` needs two values to compare", axes[0].key));
+    }
+    let mut variants = Vec::new();
+    for file in [&target.file].into_iter().chain(&target.sources) {
+        for at in 0..count {
+            let mut label =
+                Vec::from_iter((!target.sources.is_empty()).then(|| file.display().to_string()));
+            let mut flags = target.flags.clone();
+            for Axis { key, values } in axes {
+                flags = flags.with(key, &values[at])?;
+                let is_word = values[at].starts_with(char::is_alphabetic);
+                label.push(if is_word {
+                    values[at].clone()
+                } else {
+                    format!("{key}={}", values[at])
+                });
+            }
+            variants.push((
+                label.join(", "),
+                Target { file: file.clone(), sources: Vec::new(), flags, ..target.clone() },
+            ));
+        }
+    }
+    Ok(variants)
+}
+
+/// With `is_detailed`, it is also timed and traced.
+fn run_one(
+    target: &Target,
+    axes: &[Axis],
+    is_detailed: bool,
+    console: &mut Console,
+) -> Result<(Report, Probe, Results), Refusal> {
+    if target.is_whole_program()? {
+        axes.iter().try_for_each(|axis| varying::check_macro(&axis.key, &target.file))?;
+        let device = target.flags.open(&Arc::default(), &Default::default())?.device;
+        let mut probe = Probe::new(is_detailed.then(|| device.timer.clone()));
+        let (report, exit_status) = target.capture(device, &mut probe, console)?;
+        let buffers = std::mem::take(&mut probe.written).into_values().collect();
+        let results = Results { buffers, output: report.output.clone(), exit_status };
+        return Ok((report, probe, results));
+    }
+    let (module, mut script) = target.flags.assemble(&target.file)?;
+    axes.iter().try_for_each(|axis| varying::check_key(&axis.key, &module, &script, &[]))?;
+    let module = Arc::new(module);
+    let (mut session, _) = target.flags.start_quietly(&module, &script)?;
+    // Expectations are written for one setting.
+    script.steps.retain(|step| !matches!(step, Step::Expect(_) | Step::Print(..)));
+    let mut probe = Probe::new(is_detailed.then(|| session.device.timer.clone()));
+    let ran = session.run(&script.steps, &mut probe, &mut Terminal::new(console, None));
+    let report = ran.map_err(Refusal::within(&module.sources))?;
+    let results = Results {
+        buffers: session.device.memory.buffers,
+        output: report.output.clone(),
+        exit_status: None,
+    };
+    Ok((report, probe, results))
 }

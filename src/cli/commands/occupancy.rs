@@ -93,14 +93,19 @@ fn of_flags(arguments: &Arguments) -> Result<Found, Refusal> {
     }
     let registers = arguments.flags.registers;
     let shared_bytes = arguments.shared.unwrap_or(0).into();
-    let demand = Demand { threads, registers: registers.unwrap_or(0), shared_bytes };
+    let demand = Demand {
+        threads,
+        registers: registers.unwrap_or(0),
+        shared_bytes,
+        warp_size: arguments.flags.rules.warp_size.unwrap_or_default(),
+    };
     let occupancy = Occupancy::new(&machine, demand, arguments.grid.map(product));
     Ok((machine, vec![("A block".into(), occupancy)]))
 }
 
 fn of_file(file: &Path, arguments: &Arguments, console: &Console) -> Result<Found, Refusal> {
     let (module, script) = arguments.flags.assemble(file)?;
-    arguments.flags.cuda.warn_unless_compiled(&module.sources, console);
+    arguments.flags.cuda.warn_unless_compiled(&module.sources, &script, console);
     let module = Arc::new(module);
     let refuse = Refusal::within(&module.sources);
     let session = arguments.flags.open(&module, &script)?;

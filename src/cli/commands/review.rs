@@ -55,10 +55,12 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let mut rejected = 0;
     for (number, stored) in (1..).zip(&all) {
         let name = one_line(&stored.display().to_string());
-        console.print(&format!("{BOLD}{name}{BOLD:#} ({number} of {})\n", all.len()));
+        let which = format!("{BOLD}{name}{BOLD:#} ({number} of {})", all.len());
+        console.print(&format!("{which}\n"));
         let new = snapshots::read(&snapshots::waiting(stored))?.unwrap_or_default();
         console.print(&describe(stored, &new)?);
-        let answer = ask(console).map_err(|error| format!("cannot read an answer: {error}"))?;
+        let answer =
+            ask(&which, console).map_err(|error| format!("cannot read an answer: {error}"))?;
         match answer {
             Answer::Accept => snapshots::accept(stored, &new)?,
             Answer::Reject => snapshots::discard(stored)?,
@@ -115,10 +117,11 @@ fn describe(stored: &Path, new: &str) -> Result<String, String> {
     Ok(shown)
 }
 
-fn ask(console: &mut Console) -> io::Result<Answer> {
+/// It names the snapshot again, since a diff can push its heading off the screen.
+fn ask(which: &str, console: &mut Console) -> io::Result<Answer> {
     let choice =
         |(word, _): (&str, Answer)| format!("[{BOLD}{}{BOLD:#}]{}", &word[..1], &word[1..]);
-    let prompt = format!("{}? ", ANSWERS.map(choice).join(", "));
+    let prompt = format!("{which}: {}? ", ANSWERS.map(choice).join(", "));
     let answer =
         if io::stdin().is_terminal() { key(&prompt, console)? } else { line(&prompt, console)? };
     let word = ANSWERS.iter().find(|(_, known)| *known == answer).map_or("", |(word, _)| word);

@@ -107,7 +107,7 @@ fn time(
                     launch: &LaunchReport,
                     output: &[u8]| {
         console.pass_through(output);
-        if let Some(timing) = &launch.timing {
+        if let Some(timing) = launch.timing.as_ref().filter(|_| !launch.is_repetition) {
             console.print(&format!("{}{}\n", separate(output), summary(launch, timing, sources)));
         }
     };

@@ -3,17 +3,19 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::directives::{self, Directive};
 use crate::base::diagnostic::Sources;
 use crate::base::files;
 use crate::cli::io::console::Console;
 use crate::cli::io::unused;
 #[cfg(feature = "cuda")]
 use crate::cuda::toolchain::compiler::{Compiler, is_for_host_compiler};
+use crate::ir::script::Script;
 
 #[cfg(not(feature = "cuda"))]
 pub const LEFT_OUT: &str = "this warpstep was built without the feature `cuda`, and runs no CUDA";
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Compiling CUDA")]
 pub struct CudaFlags {
     /// The CUDA compiler [default: nvcc on the PATH]
@@ -22,9 +24,9 @@ pub struct CudaFlags {
     /// A folder to search for headers
     #[arg(short = 'I', long, value_name = "FOLDER")]
     include: Vec<OsString>,
-    /// A macro, as NAME or NAME=VALUE
-    #[arg(short = 'D', long, value_name = "MACRO")]
-    define: Vec<OsString>,
+    /// The value of a .const, or of a macro for nvcc
+    #[arg(short = 'D', long, value_name = "NAME=VALUE", help_heading = "Running")]
+    pub define: Vec<OsString>,
     /// Any other flag for nvcc, such as -std=c++20, -G or -lm
     #[arg(short = 'X', long, value_name = "FLAG", allow_hyphen_values = true)]
     nvcc_flag: Vec<OsString>,
@@ -53,11 +55,35 @@ impl CudaFlags {
     }
 
     /// Tells of those that do nothing for a file that is assembled.
-    pub fn warn_unless_compiled(&self, sources: &Sources, console: &Console) {
+    pub fn warn_unless_compiled(&self, sources: &Sources, script: &Script, console: &Console) {
         if !has_compiled(sources) {
-            let why = format!("it is for nvcc, and {} is not CUDA source", sources.files[0].name);
-            unused::flags(console, self.given(), &why);
+            let why = format!("{} is not CUDA source", sources.files[0].name);
+            self.warn_without_compiler(
+                &why,
+                |name| script.constants_set.iter().any(|set| set == name),
+                console,
+            );
         }
+    }
+
+    /// `is_set` says whether a `-D` has found a `.const` of its name.
+    pub fn warn_without_compiler(
+        &self,
+        why: &str,
+        is_set: impl Fn(&str) -> bool,
+        console: &Console,
+    ) {
+        let for_nvcc = self.given().into_iter().filter(|flag| *flag != "-D");
+        unused::flags(console, for_nvcc, &format!("it is for nvcc, and {why}"));
+        for define in self.define.iter().map(|define| define.to_string_lossy()) {
+            let name = define.split('=').next().unwrap_or_default().trim();
+            let unset = (!is_set(name)).then(|| format!("-D {name}"));
+            unused::flags(console, unset, &format!("there is no such `.const`, and {why}"));
+        }
+    }
+
+    pub fn defines(&self) -> impl Iterator<Item = Directive> {
+        self.define.iter().map(|define| directives::define(&define.to_string_lossy()))
     }
 
     /// A file's name and text. For CUDA source, they are those of its PTX.

@@ -1,5 +1,6 @@
 //! Flags to the directives that say the same, so that one grammar reads both.
 
+use crate::assemble::DEFINE;
 use crate::base::number::element_type;
 
 /// The flag's name, for messages, and the directive's text.
@@ -78,6 +79,20 @@ pub fn launch(flag: &str) -> Directive {
 
 pub fn expect(flag: &str) -> Directive {
     directive("expect", flag)
+}
+
+pub fn print(flag: &str) -> Directive {
+    directive("print", flag)
+}
+
+pub fn join(flag: &str) -> Directive {
+    directive("join", flag)
+}
+
+/// As in C, a name alone is 1.
+pub fn define(flag: &str) -> Directive {
+    let (name, value) = flag.split_once('=').unwrap_or((flag, "1"));
+    (DEFINE.into(), format!(".const {} = {value};", name.trim()))
 }
 
 pub fn snapshot(flag: &str) -> Directive {

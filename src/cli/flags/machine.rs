@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::files;
 use crate::timing::GpuDescription;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct MachineFlags {
     /// The machine that cycles are counted on: teaching, hopper or a TOML file [default: teaching]
     #[arg(long = "machine", value_name = "NAME|FILE")]

@@ -3,4 +3,5 @@
 pub mod cuda;
 pub mod directives;
 pub mod machine;
+pub mod rules;
 pub mod save;

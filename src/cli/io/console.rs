@@ -37,19 +37,27 @@ impl Refusal {
         self
     }
 
+    /// That of its first error.
+    pub fn message(&self) -> &str {
+        self.0.diagnostics.first().map_or("", |error| &error.message)
+    }
+
     pub fn render(&self, color: bool) -> String {
         render(&self.0.diagnostics, &self.0.sources, color)
     }
 
     pub fn to_json(&self) -> Vec<Value> {
-        let sources = &self.0.sources;
-        let one = |error: &Diagnostic| {
-            let (file, line) =
-                error.span().map(|span| (&sources.file(span).name, sources.line(span))).unzip();
-            json!({ "message": error.message, "file": file, "line": line, "notes": error.notes, "help": error.help })
-        };
-        self.0.diagnostics.iter().map(one).collect()
+        to_json(&self.0.diagnostics, &self.0.sources)
     }
+}
+
+fn to_json(diagnostics: &[Diagnostic], sources: &Sources) -> Vec<Value> {
+    let one = |error: &Diagnostic| {
+        let (file, line) =
+            error.span().map(|span| (&sources.file(span).name, sources.line(span))).unzip();
+        json!({ "message": error.message, "file": file, "line": line, "notes": error.notes, "help": error.help })
+    };
+    diagnostics.iter().map(one).collect()
 }
 
 impl From<Rejection> for Refusal {
@@ -203,6 +211,14 @@ impl Console {
     pub fn warn(&self, warning: impl Display) {
         let style = AnsiColor::Yellow.on_default().bold();
         self.tell(&format!("{style}warning{style:#}: {warning}\n"));
+    }
+
+    /// The assembler's warnings.
+    pub fn lints(&mut self, warnings: &[Diagnostic], sources: &Sources) {
+        if !warnings.is_empty() {
+            self.tell(&(render(warnings, sources, true) + "\n"));
+            self.add_to_json("lints", &to_json(warnings, sources));
+        }
     }
 
     pub fn refuse(&mut self, refusal: &Refusal) -> Status {

@@ -36,6 +36,8 @@ pub struct Terminal<'a> {
     pub owns_output: bool,
     /// Whether standard input holds commands, which a CUDA program must not read.
     pub owns_input: bool,
+    /// Whether a `.print` is heeded. A test or a sweep runs a script many times, and in silence.
+    pub shows_buffers: bool,
     show: Option<&'a mut Show<'a>>,
     start: Instant,
     wants_bar: bool,
@@ -49,6 +51,7 @@ impl<'a> Terminal<'a> {
             show,
             owns_output: false,
             owns_input: false,
+            shows_buffers: false,
             start: Instant::now(),
             wants_bar: std::io::stderr().is_terminal(),
             bar: None,
@@ -115,6 +118,14 @@ impl Listener for Terminal<'_> {
         self.end_progress();
         if let Some(show) = &mut self.show {
             show(self.console, sources, launch, output);
+        }
+    }
+
+    fn printed(&mut self, text: &str) {
+        match self.owns_output && !self.console.is_json {
+            _ if !self.shows_buffers => {}
+            true => self.console.tell(text),
+            false => self.console.plain(text),
         }
     }
 }

@@ -5,6 +5,8 @@ use std::fmt::Display;
 use super::console::Console;
 use crate::base::diagnostic::plural;
 use crate::device::LaunchReport;
+use crate::engine::Reconvergence;
+use crate::ir::Module;
 use crate::runner::Report;
 use crate::tools::Selection;
 
@@ -49,5 +51,18 @@ pub fn expectations(console: &Console, report: &Report) {
     if report.expectations_abandoned > 0 {
         let skipped = plural(report.expectations_abandoned, "expectation");
         console.note(format!("{skipped} skipped, because the run was left before its end"));
+    }
+}
+
+/// Only the stack has a place to keep a join.
+pub fn joins(console: &Console, module: &Module, report: &Report) {
+    let other = report.launches.iter().find(|launch| launch.reconvergence != Reconvergence::Stack);
+    if let Some(launch) =
+        other.filter(|_| module.functions.iter().any(|it| !it.own_joins.is_empty()))
+    {
+        let model = launch.reconvergence.name();
+        console.warn(format!(
+            "a branch's own join has no effect under `{model}`; use `--reconvergence stack`"
+        ));
     }
 }

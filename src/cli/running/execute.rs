@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::assemble;
 use crate::assemble::{Input, Loader};
@@ -15,6 +14,7 @@ use crate::base::{files, limits};
 use crate::cli::flags::cuda::CudaFlags;
 use crate::cli::flags::directives::Directive;
 use crate::cli::flags::machine::MachineFlags;
+use crate::cli::flags::rules::RuleFlags;
 use crate::cli::flags::save::Save;
 use crate::cli::flags::{cuda, directives};
 use crate::cli::io::console::{Console, Refusal};
@@ -22,13 +22,12 @@ use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::{console, unused};
 use crate::device::{Executor, Options};
-use crate::engine::Reconvergence;
 use crate::ir::Module;
 use crate::ir::script::Script;
 use crate::runner::{Report, Session, kernel};
 
 /// The flags that say what to run, and how.
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Running")]
 pub struct Flags {
     /// A buffer, such as x=x.npy, 'x=f32 data.csv' or 'y=f32[1000] fill 1.0'
@@ -40,9 +39,9 @@ pub struct Flags {
     /// What must hold at the end, such as 'y[0] = 1' or 'divergent_branches <= 1'
     #[arg(long, value_name = "CLAIM")]
     pub(super) expect: Vec<String>,
-    /// How lanes come together after a branch [default: independent from sm_70 on, else stack]
-    #[arg(long, value_name = "MODEL", value_parser = models())]
-    reconvergence: Option<Reconvergence>,
+    /// Show a buffer at the end, in its shape
+    #[arg(long, value_name = "NAME")]
+    print: Vec<String>,
     /// Stop after this many steps without any block finishing [default: when progress ends]
     #[arg(long, value_name = "N", value_parser = count)]
     max_steps: Option<u64>,
@@ -58,12 +57,9 @@ pub struct Flags {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=65_536))]
     pub registers: Option<u64>,
     #[command(flatten)]
+    pub rules: RuleFlags,
+    #[command(flatten)]
     pub cuda: CudaFlags,
-}
-
-fn models() -> impl TypedValueParser<Value = Reconvergence> {
-    PossibleValuesParser::new(Reconvergence::ALL.map(Reconvergence::name))
-        .try_map(|name| Reconvergence::parse(&name).ok_or("it is not a model"))
 }
 
 fn count(text: &str) -> Result<u64, &'static str> {
@@ -72,7 +68,7 @@ fn count(text: &str) -> Result<u64, &'static str> {
 }
 
 /// One program to run.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Target {
     /// A .sasm, .ptx or .cu file, or nvcc's object, or a program linked with `-cudart shared`
     pub file: PathBuf,
@@ -85,7 +81,7 @@ pub struct Target {
     pub flags: Flags,
     /// Write a buffer to a .npy, .csv, .tsv or .txt file, if the run succeeds
     #[arg(long, value_name = "NAME=FILE", help_heading = "Running")]
-    pub(super) save: Vec<String>,
+    pub save: Vec<String>,
 }
 
 /// A `.cu` file is compiled to PTX first.
@@ -101,13 +97,14 @@ pub fn assemble(
 impl Flags {
     /// The names of those that were given, of the flags that matter only to a launch that runs.
     pub fn given_for_running(&self) -> Vec<&'static str> {
-        unused::given([
+        let own = unused::given([
             ("--buffer", !self.buffer.is_empty()),
             ("--expect", !self.expect.is_empty()),
-            ("--reconvergence", self.reconvergence.is_some()),
+            ("--print", !self.print.is_empty()),
             ("--max-steps", self.max_steps.is_some()),
             ("--jobs", self.jobs.is_some()),
-        ])
+        ]);
+        [own, self.rules.given_for_running()].concat()
     }
 
     pub fn jobs(&self) -> Option<usize> {
@@ -127,6 +124,15 @@ impl Flags {
         ]);
         let why = "only `time`, `sweep`, `report` and an expectation on `timing` count cycles";
         unused::flags(console, given, why);
+    }
+
+    /// For a command that runs a program many times.
+    pub fn warn_of_print(&self, console: &Console) {
+        unused::flags(
+            console,
+            (!self.print.is_empty()).then_some("--print"),
+            "use `warpstep run` to see a buffer",
+        );
     }
 
     pub fn warn_of_jobs(&self, console: &Console) {
@@ -149,7 +155,7 @@ impl Flags {
         if cuda::is_source(file) && self.launch.is_empty() {
             let why = Diagnostic::new("this command runs no host code, so it needs `--launch`");
             return Err(why
-                .help("`run`, `check`, `trace`, `time`, `report`, `debug` and `test` take a whole program")
+                .help("`run`, `check`, `trace`, `time`, `report`, `debug`, `compare` and `test` take a whole program")
                 .into());
         }
         self.assemble(file)
@@ -164,6 +170,8 @@ impl Flags {
             .collect::<Result<Vec<_>, _>>()?;
         overrides.extend(self.launch.iter().map(|flag| directives::launch(flag)));
         overrides.extend(self.expect.iter().map(|flag| directives::expect(flag)));
+        overrides.extend(self.print.iter().map(|flag| directives::print(flag)));
+        overrides.extend(self.rules.directives().chain(self.cuda.defines()));
         Ok(overrides)
     }
 
@@ -171,7 +179,9 @@ impl Flags {
     pub fn open(&self, module: &Arc<Module>, script: &Script) -> Result<Session, Refusal> {
         let refuse = Refusal::within(&module.sources);
         let options = Options {
-            reconvergence: self.reconvergence,
+            reconvergence: self.rules.reconvergence,
+            first: self.rules.first,
+            shuffle: self.rules.shuffle,
             max_steps: self.max_steps,
             jobs: self.jobs(),
         };
@@ -189,10 +199,11 @@ impl Flags {
         &self,
         module: &Arc<Module>,
         script: &Script,
-        console: &Console,
+        console: &mut Console,
     ) -> Result<Session, Refusal> {
         let (session, notes) = self.start_quietly(module, script)?;
         console.outputs.check()?;
+        console.lints(&script.warnings, &module.sources);
         notes.iter().for_each(|note| console.note(note));
         if script.expectations_skipped > 0 {
             console.note("the file's .expect lines are skipped, because flags replace the inputs that they are for");
@@ -226,7 +237,7 @@ pub struct Ran {
     pub module: Arc<Module>,
     /// What a CUDA program's findings point into: more than its module's sources.
     pub cuda_sources: Option<Sources>,
-    /// A CUDA program's launches of a kernel after the first few.
+    /// A CUDA program's launches of a kernel after the first few, or those of a `.repeat`.
     pub unshown_launches: u64,
 }
 
@@ -237,12 +248,14 @@ impl Target {
 
     /// Whether it has host code that is to run.
     pub fn is_whole_program(&self) -> Result<bool, Refusal> {
-        let Flags { buffer, launch, expect, .. } = &self.flags;
+        let Flags { buffer, launch, expect, print, rules, .. } = &self.flags;
         let is_whole = self.is_cuda() && launch.is_empty();
         let why: String = match self.sources.first() {
             _ if is_whole && [buffer, expect, &self.save].iter().any(|flags| !flags.is_empty()) => {
                 "`--buffer`, `--expect` and `--save` need `--launch`, since a CUDA program has buffers of its own".into()
             }
+            _ if is_whole && !print.is_empty() => "`--print` needs `--launch`, since a CUDA program has buffers of its own".into(),
+            _ if is_whole && let Err(why) = rules.check_for_whole_program() => why,
             _ if is_whole && let Some(word) = self.sources.iter().find(|path| !path.exists()) => {
                 format!("there is no file {}; the program's own arguments go after `--`", word.display())
             }
@@ -265,7 +278,7 @@ impl Target {
         let module = session.module.clone();
         let save = |flag: &String| Save::new(flag, session, script, terminal.console);
         let saves = self.save.iter().map(save).collect::<Result<Vec<_>, _>>()?;
-        self.flags.cuda.warn_unless_compiled(&module.sources, terminal.console);
+        self.flags.cuda.warn_unless_compiled(&module.sources, script, terminal.console);
         self.flags.warn_of_jobs(terminal.console);
         if !executor.times() && !script.expects_timing() {
             self.flags.warn_of_machine(terminal.console);
@@ -273,6 +286,7 @@ impl Target {
         if !saves.is_empty() || script.expectations().next().is_some() {
             executor.insist_on_finishing();
         }
+        terminal.shows_buffers = true;
         let report = session
             .run(&script.steps, executor, &mut terminal)
             .map_err(Refusal::within(&module.sources))?;
@@ -283,7 +297,9 @@ impl Target {
             &module.sources,
             true,
         ));
+        console.tell(&console::render(&report.unused_waivers, &module.sources, true));
         unused::expectations(console, &report);
+        unused::joins(console, &module, &report);
         if report.passed() && !report.abandoned {
             Save::write_all(&saves, session)?;
         } else if !saves.is_empty() {

@@ -4,3 +4,4 @@ pub mod execute;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 pub mod program;
 mod start;
+pub mod varying;

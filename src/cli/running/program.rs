@@ -1,5 +1,6 @@
 //! Builds and runs a whole CUDA program. Its own output passes through, and ours goes beside it.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::fd::AsRawFd;
@@ -22,7 +23,8 @@ use crate::cuda::runtime::{ProgressSink, Runtime};
 use crate::cuda::toolchain::compiler::Compiler;
 use crate::cuda::toolchain::lines::Lines;
 use crate::cuda::transport::link::Link;
-use crate::device::{Device, Executor};
+use crate::device::{Device, Executor, Listener};
+use crate::engine::Progress;
 use crate::ir::Module;
 use crate::runner::Report;
 
@@ -33,6 +35,23 @@ impl ProgressSink for Terminal<'_> {
 
     fn end_progress(&mut self) {
         Terminal::end_progress(self);
+    }
+}
+
+/// Shows progress, but keeps findings back until the result is shown.
+struct Quiet<'a>(Terminal<'a>);
+
+impl Listener for Quiet<'_> {
+    fn progress(&mut self, kernel: &str, progress: &Progress<'_>) {
+        self.0.progress(kernel, progress);
+    }
+}
+
+impl ProgressSink for Quiet<'_> {
+    fn tell(&mut self, _: &Diagnostic, _: &Sources) {}
+
+    fn end_progress(&mut self) {
+        self.0.end_progress();
     }
 }
 
@@ -119,18 +138,44 @@ impl Built {
         })
     }
 
-    pub fn command(&self) -> Command {
+    fn command(&self) -> Command {
         let mut command = Command::new(&self.executable);
         command.arg0(self.name.with_extension(""));
         command
     }
 
-    pub fn cannot_run(&self, error: io::Error) -> String {
+    fn cannot_run(&self, error: io::Error) -> String {
         format!("cannot run {}: {}", self.name.display(), files::reason(&error))
     }
 
+    /// Runs it with no input, and gives all that it printed. What it needs and warpstep lacks is an error.
+    pub fn capture(
+        &self,
+        arguments: &[OsString],
+        device: Device,
+        executor: &mut dyn Executor,
+        console: &mut Console,
+    ) -> Result<(Ended, String), Refusal> {
+        let run = || {
+            let mut printed = tempfile::tempfile()?;
+            let mut command = self.command();
+            command
+                .args(arguments)
+                .stdin(Stdio::null())
+                .stdout(printed.try_clone()?)
+                .stderr(printed.try_clone()?);
+            let sink = &mut Quiet(Terminal::new(console, None));
+            Ok((self.run(command, device, executor, sink, false)?, captured_text(&mut printed)?))
+        };
+        let (ended, printed) = run().map_err(|error| self.cannot_run(error))?;
+        match ended.refusals.is_empty() {
+            true => Ok((ended, printed)),
+            false => Err(Refusal::new(ended.refusals, &ended.sources)),
+        }
+    }
+
     /// `command` comes from [`Self::command`].
-    pub fn run(
+    fn run(
         &self,
         mut command: Command,
         device: Device,
@@ -171,7 +216,7 @@ impl Built {
 }
 
 /// What a program has written to a temporary file.
-pub fn captured_text(file: &mut File) -> io::Result<String> {
+fn captured_text(file: &mut File) -> io::Result<String> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
@@ -229,4 +274,18 @@ pub fn run(
     };
     print_json(&report, executor, console);
     Ok(Ran { report, status, cuda_sources: Some(sources), module, unshown_launches })
+}
+
+/// The report, whose output is all that the program printed, and its exit status.
+pub fn capture(
+    target: &Target,
+    device: Device,
+    executor: &mut dyn Executor,
+    console: &mut Console,
+) -> Result<(Report, Option<u8>), Refusal> {
+    let built = Built::new(&[&target.file], &target.flags)?;
+    let (Ended { mut report, code, .. }, printed) =
+        built.capture(&target.arguments, device, executor, console)?;
+    report.output = printed;
+    Ok((report, code))
 }

@@ -3,12 +3,50 @@
 use std::sync::Arc;
 
 use super::execute::{Ran, Target, status};
-use crate::cli::io::console::Refusal;
+use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
-use crate::device::Executor;
+use crate::device::{Device, Executor};
+use crate::runner::Report;
+
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+use super::program;
+
+/// Stands in where whole programs cannot run.
+#[cfg(not(all(feature = "cuda", target_os = "linux")))]
+mod program {
+    use super::*;
+
+    #[cfg(not(feature = "cuda"))]
+    const WHY: &str = crate::cli::flags::cuda::LEFT_OUT;
+    #[cfg(feature = "cuda")]
+    const WHY: &str = "whole CUDA programs run only on Linux; `--launch` runs a kernel";
+
+    pub fn run(_: &Target, _: &mut dyn Executor, _: Terminal<'_>) -> Result<Ran, Refusal> {
+        Err(WHY.to_owned().into())
+    }
+
+    pub fn capture(
+        _: &Target,
+        _: Device,
+        _: &mut dyn Executor,
+        _: &mut Console,
+    ) -> Result<(Report, Option<u8>), Refusal> {
+        Err(WHY.to_owned().into())
+    }
+}
 
 impl Target {
+    /// Runs a whole CUDA program in silence. Gives its report and its exit status.
+    pub fn capture(
+        &self,
+        device: Device,
+        executor: &mut dyn Executor,
+        console: &mut Console,
+    ) -> Result<(Report, Option<u8>), Refusal> {
+        program::capture(self, device, executor, console)
+    }
+
     /// Runs the program, tells of its findings, saves its buffers and prints its JSON.
     pub fn execute(
         &self,
@@ -16,14 +54,7 @@ impl Target {
         terminal: Terminal<'_>,
     ) -> Result<Ran, Refusal> {
         if self.is_whole_program()? {
-            #[cfg(all(feature = "cuda", target_os = "linux"))]
-            return super::program::run(self, executor, terminal);
-            #[cfg(not(feature = "cuda"))]
-            return Err(crate::cli::flags::cuda::LEFT_OUT.to_owned().into());
-            #[cfg(all(feature = "cuda", not(target_os = "linux")))]
-            return Err("whole CUDA programs run only on Linux; `--launch` runs a kernel"
-                .to_owned()
-                .into());
+            return program::run(self, executor, terminal);
         }
         let (module, script) = self.flags.assemble(&self.file)?;
         let module = Arc::new(module);
@@ -33,6 +64,7 @@ impl Target {
         let is_undone = report.abandoned && !(self.save.is_empty() && self.flags.expect.is_empty());
         let status =
             if is_undone && report.passed() { Status::InputAtFault } else { status(&report) };
-        Ok(Ran { status, report, module, cuda_sources: None, unshown_launches: 0 })
+        let unshown_launches = report.launches.iter().filter(|it| it.is_repetition).count() as u64;
+        Ok(Ran { status, report, module, cuda_sources: None, unshown_launches })
     }
 }

@@ -280,7 +280,7 @@ impl Runtime<'_> {
         let fetched = self.fetch_mapped();
         let name = launch.function().display_name();
         let is_timed = self.is_timed();
-        let (mut report, Execution { outcome, findings }) =
+        let (mut report, Execution { outcome, findings, .. }) =
             self.device.execute(&name, &launch, is_timed, self.executor, self.sink);
         self.return_mapped(fetched);
         self.streams.pass(&report, &self.device.timer.machine);

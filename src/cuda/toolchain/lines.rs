@@ -20,6 +20,8 @@ pub struct Lines {
     /// Binutils come with every host compiler. Without them, host calls only have no line.
     addr2line: Option<Option<Child>>,
     known: HashMap<u64, Option<(String, u32)>>,
+    /// How many each line has made.
+    allocations: HashMap<Span, usize>,
 }
 
 /// Headers of the toolkit and the system, and what nvcc generates.
@@ -31,10 +33,33 @@ fn is_foreign(path: &str) -> bool {
         || Path::new(path).ancestors().any(is_toolkit)
 }
 
+/// A line without its comments, and with the further lines that its last call takes.
+fn statements(text: &str, line: Span) -> String {
+    let mut code = String::new();
+    let mut rest = &text[line.start as usize..];
+    let mut depth = 0;
+    while let Some(letter) = rest.chars().next().filter(|&letter| letter != '\n' || depth > 0) {
+        let skipped = match rest.get(..2) {
+            Some("//") => rest.find('\n'),
+            Some("/*") => rest.find("*/").map(|end| end + 2),
+            _ => {
+                code.push(letter);
+                depth += i32::from(letter == '(') - i32::from(letter == ')');
+                Some(letter.len_utf8())
+            }
+        };
+        rest = &rest[skipped.unwrap_or(rest.len())..];
+        if letter == ';' && text.len() - rest.len() > line.end as usize {
+            break;
+        }
+    }
+    code
+}
+
 impl Lines {
     pub fn new(executable: &Path) -> Self {
-        let (sources, files, known) = Default::default();
-        Self { sources, files, executable: executable.into(), addr2line: None, known }
+        let (sources, files, known, allocations) = Default::default();
+        Self { sources, files, executable: executable.into(), addr2line: None, known, allocations }
     }
 
     /// Spans that were handed out before are void.
@@ -104,15 +129,29 @@ impl Lines {
         })
     }
 
-    /// The variable that a line allocates for, as in `cudaMalloc((void **)&d_x, n)`.
-    pub fn allocated_name(&self, span: Span) -> Option<String> {
-        let (_, call) = self.sources.text(span).split_once("cuda")?;
-        let target = call.split(',').next()?.split_once('&')?.1.trim_start_matches([' ', '(']);
+    /// The variable that a line allocates for this time, as in `cudaMalloc((void **)&d_x, n)`.
+    pub fn allocated_name(&mut self, line: Span) -> Option<String> {
+        let statements = statements(&self.sources.file(line).text, line);
+        let calls: Vec<_> = statements
+            .split("cuda")
+            .skip(1)
+            .filter(|call| call.starts_with("Malloc") || call.starts_with("HostAlloc"))
+            .collect();
+        // Several calls on a line take turns, unless something chooses among them.
+        let chooses = statements.contains('?')
+            || statements.split(|it: char| !it.is_alphanumeric()).any(|word| word == "if");
+        if calls.is_empty() || (calls.len() > 1 && chooses) {
+            return None;
+        }
+        let made = self.allocations.entry(line).or_default();
+        let call = calls[std::mem::replace(made, *made + 1) % calls.len()];
+        let target = call.split(',').next()?.split_once('&')?.1;
+        let target =
+            target.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '(');
         let name = target
             .split(|letter: char| !letter.is_alphanumeric() && !"_.->".contains(letter))
             .next()?;
-        (!name.is_empty() && self.sources.text(span).matches("Malloc").count() <= 1)
-            .then(|| name.into())
+        (!name.is_empty()).then(|| name.into())
     }
 
     fn origin(&mut self, origin: Option<&String>) -> Option<(Span, u32)> {

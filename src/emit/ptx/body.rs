@@ -151,6 +151,7 @@ impl<'a, 'b> Body<'a, 'b> {
         let guard = instruction.guard;
         match (&instruction.detail, instruction.action()) {
             (Detail::Refused(why), _) => return Err(why.clone()),
+            (Detail::Work(count), _) => self.line(format!("// work {count}")),
             (Detail::Call(call), _) => self.guarded(guard, |body| body.call(instruction, call)),
             (Detail::Format(format), _) => {
                 check_printf(instruction)?;
@@ -183,6 +184,11 @@ impl<'a, 'b> Body<'a, 'b> {
             mnemonic = mnemonic.split('.').map(local).collect::<Vec<_>>().join(".");
         }
         let opcode = instruction.form.opcode;
+        if let Opcode::And | Opcode::Or | Opcode::Xor | Opcode::Not | Opcode::Cnot | Opcode::Shl =
+            opcode
+        {
+            mnemonic = format!("{opcode}.{}", untyped(instruction.writes[0].ty));
+        }
         let mut reads = instruction.reads.iter();
         let mut writes = instruction.writes.iter();
         let mut addresses = instruction.addresses.iter();

@@ -10,8 +10,9 @@ use indexmap::IndexSet;
 use warpstep_isa::{Kind, Space, Type};
 
 use super::commas;
-use crate::base::diagnostic::Fallible;
+use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::number::from_bytes;
+use crate::base::warp_size::WarpSize;
 use crate::ir::{FunctionId, Module, Parameter, Relocation, Value, VariableId};
 use body::Body;
 use calls::{BuiltIn, Slot};
@@ -19,6 +20,12 @@ use names::Names;
 
 /// The whole module as one PTX file. It fails on PTX that the assembler refused.
 pub fn ptx(module: &Module) -> Fallible<String> {
+    if module.warp_size != WarpSize::FULL {
+        let lanes = module.warp_size.lanes();
+        return Err(Diagnostic::new(format!(
+            "PTX assumes warps of 32 lanes, and this program's have {lanes}"
+        )));
+    }
     let mut names = Names::default();
     let functions = module.functions.iter().map(|function| match BuiltIn::declared_by(function) {
         Some(built_in) => built_in.name().to_owned(),

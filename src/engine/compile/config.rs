@@ -1,38 +1,9 @@
 //! What a launch is asked to do: its kernel, its grid and its arguments.
 
+use super::rules::{First, Reconvergence};
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::limits;
 use crate::ir::{Function, FunctionId};
-
-/// How the lanes of a warp come together again after a branch has split them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Reconvergence {
-    /// At the branch's post-dominator, by a stack, as before sm_70.
-    Stack,
-    /// Wherever they meet; lanes that spin or block let the others run, as from sm_70 on.
-    Independent,
-    /// Only at barriers and `.sync` instructions.
-    None,
-}
-
-impl Reconvergence {
-    pub(crate) const ALL: [Self; 3] = [Self::Stack, Self::Independent, Self::None];
-
-    /// The name that `--reconvergence` takes.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stack => "stack",
-            Self::Independent => "independent",
-            Self::None => "none",
-        }
-    }
-
-    pub(crate) fn parse(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|model| model.name() == name)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LaunchConfig {
@@ -47,6 +18,9 @@ pub struct LaunchConfig {
     pub workspace: u64,
     /// `None` for the default of the kernel's target.
     pub reconvergence: Option<Reconvergence>,
+    pub first: First,
+    /// The seed of the order of blocks, warps and lanes. With `None`, each come in ascending order.
+    pub shuffle: Option<u64>,
     /// The steps allowed without any block finishing. With `None`, the watchdog judges by progress.
     pub max_steps: Option<u64>,
 }

@@ -8,6 +8,7 @@ use warpstep_isa::{Action, Space, Special};
 use crate::base::diagnostic::Fallible;
 use crate::engine::costs;
 use crate::engine::results::place::Pc;
+use crate::ir::flow::OwnJoin;
 use crate::ir::{Callee, Detail, Function, FunctionId, Instruction, Module, Parameter, Value};
 
 #[derive(Clone)]
@@ -17,6 +18,8 @@ pub struct Image {
     pub sites: Vec<Site>,
     /// The instructions that access memory.
     pub memory_sites: Vec<Pc>,
+    /// Whether any branch names its own join.
+    pub has_own_joins: bool,
 }
 
 #[derive(Clone)]
@@ -39,6 +42,9 @@ pub struct Site {
     pub loop_rank: Option<u32>,
     pub join: Option<Pc>,
     pub join_is_final: bool,
+    /// The rank that lanes have when they get to `join`.
+    pub join_rank: u32,
+    pub own_join: Option<OwnJoin>,
     /// In steps, each about as long as an addition takes.
     pub cost: u32,
     /// Into [`Image::memory_sites`].
@@ -77,8 +83,12 @@ impl Edge {
 
 impl Image {
     pub fn new(module: &Module, kernel: FunctionId) -> Fallible<Self> {
-        let mut image =
-            Self { functions: IndexMap::new(), sites: Vec::new(), memory_sites: Vec::new() };
+        let mut image = Self {
+            functions: IndexMap::new(),
+            sites: Vec::new(),
+            memory_sites: Vec::new(),
+            has_own_joins: false,
+        };
         for (id, is_recursive) in reachable_functions(module, kernel)? {
             image
                 .functions
@@ -119,6 +129,10 @@ impl Image {
                         .map(|rank| first_rank + rank),
                     join: flow.joins[block].at.map(|at| entry + at),
                     join_is_final: flow.joins[block].is_final,
+                    join_rank: u32::MAX,
+                    own_join: flow.joins[block]
+                        .own
+                        .map(|own| OwnJoin { at: entry + own.at, ..own }),
                     cost: costs::of_instruction(instruction),
                     memory_site: self.memory_sites.len() as u32,
                     result_is_used,
@@ -127,6 +141,12 @@ impl Image {
                     .extend((!instruction.addresses.is_empty()).then_some(entry + index));
             }
         }
+        for pc in entry..self.sites.len() as Pc {
+            if let Some(join) = self.sites[pc as usize].join {
+                self.sites[pc as usize].join_rank = self.edge(pc, join).rank;
+            }
+        }
+        self.has_own_joins |= !function.own_joins.is_empty();
     }
 
     /// Lanes that go round a loop rank after its whole body, so they wait for those still in it.

@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use warpstep_isa::lanes::WARP;
 
-use super::config::{LaunchConfig, Reconvergence};
+use super::config::LaunchConfig;
 use super::image::{Image, Kind};
 use super::layout::Layout;
+use super::rules::{Reconvergence, Rules};
+use super::shuffle::{Permutation, mix};
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::limits;
+use crate::base::warp_size::WarpSize;
 use crate::engine::costs;
 use crate::engine::memory::global::{ModuleAddresses, short_slot};
 use crate::engine::results::event::BufferId;
@@ -21,6 +24,7 @@ pub struct Linked {
     pub module: Arc<Module>,
     pub config: LaunchConfig,
     pub model: Reconvergence,
+    pub warp_size: WarpSize,
     pub(in crate::engine) image: Arc<Image>,
     pub(in crate::engine) addresses: Arc<ModuleAddresses>,
     /// What the schedule takes a resident block to need, in bytes.
@@ -37,7 +41,7 @@ impl Linked {
     ) -> Fallible<Self> {
         let layout = Layout::new(module, addresses, image, &config)?;
         let functions = || image.functions.keys().map(|&id| module.function(id));
-        let warps = (config.block.iter().product::<u32>() as usize).div_ceil(WARP);
+        let warps = module.warp_size.warps(config.block.iter().product::<u32>().into()) as usize;
         let registers: u64 = functions().map(|function| function.registers.len() as u64).sum();
         if registers * 8 * (warps * WARP) as u64 > limits::REGISTER_BYTES as u64 {
             let limit = limits::REGISTER_BYTES >> 20;
@@ -53,6 +57,7 @@ impl Linked {
         Ok(Self {
             module: module.clone(),
             model: config.reconvergence.unwrap_or(default),
+            warp_size: module.warp_size,
             config,
             image: image.clone(),
             addresses: addresses.clone(),
@@ -115,7 +120,33 @@ impl Linked {
     }
 
     pub fn warps_per_block(&self) -> usize {
-        (self.threads_per_block() as usize).div_ceil(WARP)
+        self.warp_size.warps(self.threads_per_block().into()) as usize
+    }
+
+    /// How many threads a warp starts with: fewer than its lanes, if it is a block's last.
+    pub fn threads_of(&self, warp: usize) -> usize {
+        let lanes = self.warp_size.lanes();
+        lanes.min(self.threads_per_block() as usize - warp * lanes)
+    }
+
+    pub fn rules(&self) -> Rules {
+        Rules { warp_size: self.warp_size, first: self.config.first, shuffle: self.config.shuffle }
+    }
+
+    /// The block that starts after so many others.
+    #[inline]
+    pub fn block_at(&self, position: u64) -> u64 {
+        self.block_order().map_or(position, |order| order.at(position))
+    }
+
+    /// The inverse of [`Self::block_at`].
+    pub fn position_of(&self, block: u64) -> u64 {
+        self.block_order().map_or(block, |order| order.position_of(block))
+    }
+
+    #[inline]
+    fn block_order(&self) -> Option<Permutation> {
+        self.config.shuffle.map(|seed| Permutation { key: mix(&[seed]), count: self.blocks() })
     }
 
     /// Static and dynamic.
@@ -140,7 +171,7 @@ impl Linked {
     }
 
     pub fn thread_index(&self, warp: usize, lane: usize) -> [u32; 3] {
-        unflatten((warp * WARP + lane) as u64, self.config.block)
+        unflatten((warp * self.warp_size.lanes() + lane) as u64, self.config.block)
     }
 }
 

@@ -13,6 +13,8 @@ pub mod memory_operation;
 mod micro;
 pub mod plan;
 pub mod proven;
+pub mod rules;
+pub mod shuffle;
 pub mod special;
 #[cfg(test)]
 mod tests;

@@ -36,6 +36,8 @@ fn launch(module: &LoadedModule, a: u64) -> Launch {
         parameters: a.to_le_bytes().into(),
         workspace: 0,
         reconvergence: None,
+        first: Default::default(),
+        shuffle: None,
         max_steps: None,
     };
     module.prepare(config).unwrap()

@@ -9,7 +9,7 @@ use super::storage::{Storage, WIDEST, count, extent, with_size};
 use crate::base::number;
 use crate::engine::compile::memory_operation::MemoryOperation;
 use crate::engine::costs;
-use crate::engine::results::event::{AccessKind, BufferId, Target};
+use crate::engine::results::event::{Access, AccessKind, BufferId, Target};
 use crate::engine::results::place::Pc;
 
 impl MemoryOperation {
@@ -72,7 +72,10 @@ impl MemoryOperation {
         match request.group(self.address.addresses(rows), lanes, map) {
             Some(group) if group.lanes == lanes => {
                 count(&request, self.memory_site, &group, context);
-                self.perform(&group, rows, storage, context);
+                match context.lane_order {
+                    None => self.perform(&group, rows, storage, context),
+                    Some(_) => self.perform_slowly(&group, rows, storage, context),
+                }
                 Ok(())
             }
             _ => self.run_scattered(request, rows, lanes, storage, context),
@@ -92,9 +95,29 @@ impl MemoryOperation {
     ) -> Faulting<()> {
         let groups = storage.resolve(&request, self.address.addresses(rows), lanes, context)?;
         let left_out = groups.iter().fold(lanes, |left, group| left & !group.lanes);
-        groups.iter().for_each(|group| self.perform(group, rows, storage, context));
+        groups.iter().for_each(|group| self.perform_slowly(group, rows, storage, context));
         self.writes.iter().for_each(|&slot| rows.set_values(slot, self.ty, &[0; WARP], left_out));
         Ok(())
+    }
+
+    /// Under `--shuffle` it goes a lane at a time, though an observer is still shown one access.
+    #[cold]
+    #[inline(never)]
+    fn perform_slowly(
+        &self,
+        group: &Group,
+        rows: &mut Rows<'_>,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) {
+        let parts = match context.lane_order {
+            Some(order) => order.of(group.lanes).map(|lane| group.only(lane)).collect(),
+            None => vec![*group],
+        };
+        let logged = context.log.accesses.len();
+        parts.iter().for_each(|part| self.perform(part, rows, storage, context));
+        let whole = context.log.accesses.drain(logged..).reduce(Access::merge);
+        context.log.accesses.extend(whole);
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of, per_lane};
 
 use super::context::{Context, Faulting};
 use crate::base::diagnostic::plural;
+use crate::base::number::from_bytes;
 use crate::engine::compile::launch::Launch;
 use crate::engine::memory::address::{Addresses, Region};
 use crate::engine::memory::global::{Memory, SHORT_SLOTS, short_slot};
@@ -12,7 +13,10 @@ use crate::engine::results::event::{AccessKind, Target};
 use crate::engine::results::finding::{BadAccess, Finding, FindingKind};
 use crate::engine::results::place::{Pc, Thread, show_index};
 use crate::engine::warp::reconvergence::Frame;
-use crate::ir::{VariableId, demangle};
+use crate::ir::{Value, VariableId, demangle};
+
+/// An address within so many bytes of a multiple of 2^32 is taken for a negative index.
+const WRAPPED_AT_MOST: i64 = 1 << 24;
 
 /// Lanes whose addresses are all good, and in one array.
 #[derive(Clone, Copy)]
@@ -24,6 +28,18 @@ pub struct Group {
     pub offsets: [u32; WARP],
     /// Whether all 32 lanes access one run of bytes, in order.
     pub is_contiguous: bool,
+}
+
+impl Group {
+    /// One of its lanes alone.
+    pub fn only(&self, lane: usize) -> Self {
+        Self {
+            lanes: 1 << lane,
+            offsets: [self.offsets[lane]; WARP],
+            is_contiguous: false,
+            ..*self
+        }
+    }
 }
 
 /// One warp's access, before its addresses are looked at.
@@ -71,6 +87,23 @@ impl Map<'_> {
             Space::Local => return self.local_region(slot, offset.into()),
         };
         Some(Region { space, target, start, length, distance, variable: None })
+    }
+
+    /// The buffer that a parameter in an instruction's address points to.
+    fn buffer_in_address(&self, pc: Pc) -> Option<&str> {
+        self.launch.instruction(pc).addresses.iter().flat_map(|it| &it.terms).find_map(
+            |(read, _)| {
+                let Value::Parameter(id) = read.value else { return None };
+                let start = self.launch.module.variable(id).offset as usize;
+                let pointer = self
+                    .launch
+                    .config
+                    .parameters
+                    .get(start..start + 8)
+                    .filter(|_| read.ty.is_wide())?;
+                Some(self.memory.buffer(self.memory.locate(from_bytes(pointer))?.0).name.as_str())
+            },
+        )
     }
 
     /// The variable may belong to any call in progress, even to several.
@@ -200,6 +233,13 @@ impl Request {
                 Space::Global if owner != Space::Global => {
                     format!("this points into {owner} memory, not global")
                 }
+                Space::Shared | Space::Local | Space::Const
+                    if let Some(name) = map.buffer_in_address(self.pc) =>
+                {
+                    format!(
+                        "`{name}` is a buffer, and buffers are in global memory: write `.global`, not `.{space}`"
+                    )
+                }
                 _ if address < 1 << 16 => {
                     "the pointer is null, or was not added to the index".into()
                 }
@@ -239,7 +279,18 @@ impl Request {
             );
             (FindingKind::Misaligned, format!("misaligned {what} at {place}"), help)
         } else {
+            // Whatever an index is scaled by, its wrapping round adds a multiple of 2^32.
+            let meant = i64::from(region.distance as i32);
             let help = match region.target {
+                _ if region.distance > region.length.into()
+                    && meant != region.distance
+                    && meant.abs() < WRAPPED_AT_MOST =>
+                {
+                    &format!(
+                        "this is really {}: an unsigned index went under 0, and wrapped round",
+                        show_index(&name, meant, size)
+                    )
+                }
                 Target::Shared(id) if launch.module.variable(id).bytes.is_none() => {
                     "dynamic shared memory gets its size from the launch: `<<<GRID, BLOCK, BYTES>>>`"
                 }

@@ -5,6 +5,7 @@ use warpstep_isa::{Action, Barrier};
 
 use super::context::{At, Context, Faulting, Slice};
 use crate::base::limits;
+use crate::base::warp_size::WarpSize;
 use crate::engine::compile::image::Edge;
 use crate::engine::results::event::{Change, Log};
 use crate::engine::results::finding::FindingKind;
@@ -35,9 +36,10 @@ impl Block {
         }
         if kind.counted {
             let threads = self.read(warp, pc, 1)[first] as u32;
-            if !threads.is_multiple_of(WARP as u32) {
+            let lanes = context.launch.warp_size.lanes();
+            if !threads.is_multiple_of(lanes as u32) {
                 return refuse(format!(
-                    "a barrier's thread count must be a multiple of {WARP}, not {threads}"
+                    "a barrier's thread count must be a multiple of {lanes}, not {threads}"
                 ));
             }
             self.barriers.each[barrier].expected = Some(threads).filter(|&threads| threads > 0);
@@ -81,7 +83,7 @@ impl Block {
 
     /// Threads that have exited are not waited for. A count is in whole warps, however few lanes
     /// a warp has left.
-    fn is_complete(&self, gate: &Gate) -> bool {
+    fn is_complete(&self, gate: &Gate, size: WarpSize) -> bool {
         let arrived = |(index, warp): (usize, &Warp)| {
             let own = gate.arrivals.iter().filter(|(warp, ..)| *warp == index);
             let lanes: u32 = own.map(|(.., lanes)| lanes.count_ones()).sum();
@@ -92,8 +94,9 @@ impl Block {
             Some(threads) => {
                 let warps: u32 = self.warps.iter().enumerate().map(arrived).sum();
                 let exited = self.warps.iter().filter(|warp| warp.live == 0).count() as u32;
-                warps * WARP as u32 >= threads
-                    || (gate.waiting == self.live && (warps + exited) * WARP as u32 >= threads)
+                warps * size.lanes() as u32 >= threads
+                    || (gate.waiting == self.live
+                        && (warps + exited) * size.lanes() as u32 >= threads)
             }
         }
     }
@@ -101,7 +104,7 @@ impl Block {
     /// Opens the barriers that `current`, the running warp, has just completed.
     pub(super) fn open_barriers(&mut self, current: usize, context: &mut Context<'_, '_>) {
         for barrier in each(self.barriers.in_use) {
-            if !self.is_complete(&self.barriers.each[barrier]) {
+            if !self.is_complete(&self.barriers.each[barrier], context.launch.warp_size) {
                 continue;
             }
             let mut gate = std::mem::take(&mut self.barriers.each[barrier]);

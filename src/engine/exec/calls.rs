@@ -6,7 +6,8 @@
 use warpstep_isa::Type;
 use warpstep_isa::lanes::{Mask, WARP, each, per_lane};
 
-use super::context::{At, Context, Faulting, Slice, group_by};
+use super::context::{At, Context, Faulting, Slice};
+use super::group::group_by;
 use crate::base::{host_memory, limits, number};
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::Operand;

@@ -5,8 +5,9 @@ use warpstep_isa::lanes::{ALL, Mask, Values, WARP, each, per_lane};
 use warpstep_isa::{Action, Collective, Members};
 
 use super::context::{At, Context, Faulting, Slice};
-use crate::engine::compile::config::Reconvergence;
+use crate::base::warp_size::WarpSize;
 use crate::engine::compile::launch::Launch;
+use crate::engine::compile::rules::Reconvergence;
 use crate::engine::results::event::Change;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::Block;
@@ -134,6 +135,11 @@ impl Block {
             }
             let named = self.named(launch, warp, pc, lanes);
             each(lanes).for_each(|lane| members[lane] = named[lane] & present);
+        }
+        if source.is_some() && launch.warp_size != WarpSize::FULL {
+            // A shuffle's operands hold lane numbers, which have fewer bits in a narrower warp.
+            let last = launch.warp_size.lanes() as u64 - 1;
+            reads[1..=2].iter_mut().flatten().for_each(|numbers| *numbers &= last << 8 | last);
         }
         let mut writes: SmallVec<[Values; 2]> =
             smallvec::smallvec![[0; WARP]; instruction.writes.len()];

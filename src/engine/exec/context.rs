@@ -1,12 +1,13 @@
 //! What a block runs in, and the ways in which its turn can end.
 
-use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
+use warpstep_isa::lanes::{Mask, WARP, each};
 
 use super::counting::RawCounters;
 use super::observer::Observer;
 use crate::base::counters::SECTOR_BYTES;
 use crate::engine::compile::image::Edge;
 use crate::engine::compile::launch::Launch;
+use crate::engine::compile::shuffle::LaneOrder;
 use crate::engine::memory::global::Memory;
 use crate::engine::memory::store_buffer::{StoreBuffer, StoreForwarding};
 use crate::engine::results::event::{BufferId, Log};
@@ -32,6 +33,8 @@ pub struct Context<'a, 'o> {
     pub has_polled: bool,
     /// If it is `Some`, it gets the sector of each global access's first lane.
     pub sectors: Option<Vec<Sector>>,
+    /// For the current instruction, under `--shuffle`.
+    pub(super) lane_order: Option<LaneOrder>,
     pub(super) log: Log,
 }
 
@@ -65,8 +68,14 @@ impl<'a, 'o> Context<'a, 'o> {
             watching: 0,
             has_polled: false,
             sectors: None,
+            lane_order: None,
             log,
         }
+    }
+
+    /// The order in which these lanes print.
+    pub(super) fn in_order(&self, lanes: Mask) -> Vec<usize> {
+        self.lane_order.map_or_else(|| each(lanes).collect(), |order| order.of(lanes).collect())
     }
 
     pub fn watches(&self, block: u64) -> bool {
@@ -131,17 +140,4 @@ pub struct At {
     /// Those that its guard lets through.
     pub lanes: Mask,
     pub next: Edge,
-}
-
-/// The lanes grouped by a key, lowest lane first.
-pub fn group_by<K: PartialEq + Copy>(
-    mut lanes: Mask,
-    key: impl Fn(usize) -> K,
-) -> impl Iterator<Item = (K, Mask)> {
-    std::iter::from_fn(move || {
-        let first = key(each(lanes).next()?);
-        let group = mask_of(|lane| lanes >> lane & 1 == 1 && key(lane) == first);
-        lanes &= !group;
-        Some((first, group))
-    })
 }

@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 use warpstep_isa::lanes::{Mask, Values, WARP, each};
 use warpstep_isa::{Action, simd};
 
-use super::context::{At, Context, Faulting, Slice, group_by};
+use super::context::{At, Context, Faulting, Slice};
+use super::group::group_by;
 use crate::engine::compile::image::{Edge, Kind};
 use crate::engine::costs;
 use crate::engine::results::event::Change;

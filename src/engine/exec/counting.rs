@@ -34,6 +34,9 @@ pub struct RawCounters {
 pub(super) struct Traffic {
     pub global: [GlobalCounters; 3],
     pub shared: [SharedCounters; 3],
+    /// Of global atomics: the bytes that their lanes asked for, each lane on its own, and the lanes.
+    pub atomic_bytes: u64,
+    pub atomic_lanes: u64,
     pub cache: InlineCache,
 }
 
@@ -159,7 +162,10 @@ pub struct Profile {
 
 impl Profile {
     pub fn new<'a>(launch: &Launch, by_thread: impl IntoIterator<Item = &'a RawCounters>) -> Self {
-        let mut instructions = vec![Counters::default(); launch.code_len()];
+        let mut instructions = vec![
+            Counters { warp_size: launch.warp_size, ..Counters::default() };
+            launch.code_len()
+        ];
         for raw in by_thread {
             let mut warps = 0;
             let mut threads = 0;
@@ -167,24 +173,32 @@ impl Profile {
             for (pc, counters) in instructions.iter_mut().enumerate() {
                 warps += raw.issues[pc][0];
                 threads += raw.issues[pc][1];
-                counters.warp_instructions += warps as u64;
-                counters.thread_instructions += threads as u64;
-                if matches!(launch.instruction(pc as Pc).action(), Action::Branch | Action::Switch)
-                {
+                let instruction = launch.instruction(pc as Pc);
+                let issues = u64::from(instruction.issues().max(1));
+                counters.warp_instructions += warps as u64 * issues;
+                counters.thread_instructions += threads as u64 * issues;
+                if matches!(instruction.action(), Action::Branch | Action::Switch) {
                     counters.branches += warps as u64;
+                    counters.conditional_branches +=
+                        if instruction.is_choice() { warps as u64 } else { 0 };
                 }
                 let [divergent, deepest] = raw.splits[pc];
                 counters.divergent_branches += divergent;
                 counters.max_stack_depth =
                     counters.max_stack_depth.max(deepest).max(warps.min(1) as u64);
             }
-            for (&pc, Traffic { global, shared, .. }) in
+            for (&pc, &Traffic { ref global, ref shared, atomic_bytes, atomic_lanes, .. }) in
                 launch.image.memory_sites.iter().cycle().zip(&raw.traffic)
             {
                 let counters = &mut instructions[pc as usize];
                 counters.global_load.add(&global[AccessKind::Load as usize]);
                 counters.global_store.add(&global[AccessKind::Store as usize]);
                 counters.global_atomic.add(&global[AccessKind::Atomic as usize]);
+                if let Some(size) = atomic_bytes.checked_div(atomic_lanes) {
+                    let addresses = global[AccessKind::Atomic as usize].bytes / size;
+                    counters.global_atomic_lanes.operations += atomic_lanes;
+                    counters.global_atomic_lanes.conflicts += atomic_lanes - addresses;
+                }
                 counters.shared_load.add(&shared[AccessKind::Load as usize]);
                 counters.shared_store.add(&shared[AccessKind::Store as usize]);
                 counters.shared_atomic.add(&shared[AccessKind::Atomic as usize]);

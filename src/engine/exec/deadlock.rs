@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use warpstep_isa::lanes::Mask;
 
 use crate::base::diagnostic::Diagnostic;
-use crate::engine::compile::config::Reconvergence;
 use crate::engine::compile::launch::Launch;
+use crate::engine::compile::rules::Reconvergence;
 use crate::engine::results::finding::{Finding, FindingKind};
 use crate::engine::results::place::{Pc, lane_list, numbered};
 use crate::engine::warp::block::Block;
@@ -32,7 +32,7 @@ fn describe(
     running: &str,
     mut report: Box<Diagnostic>,
 ) -> Box<Diagnostic> {
-    let mut states: IndexMap<(Pc, Mask, String), u32> = IndexMap::new();
+    let mut states: IndexMap<(Pc, Mask, String), Vec<usize>> = IndexMap::new();
     let mut scratch = block.clone();
     for (index, warp) in block.warps.iter().enumerate() {
         let busy = warp.running().map_or(0, |path| path.lanes);
@@ -54,14 +54,16 @@ fn describe(
                 }
                 _ => format!("waiting for their turn after {}", lane_list(busy)),
             };
-            *states
+            states
                 .entry((path.pc, if lanes == warp.live { 0 } else { lanes }, doing))
-                .or_default() |= 1 << index;
+                .or_default()
+                .push(index);
         }
     }
     states.sort_by_cached_key(|(.., doing), _| doing != running);
-    for ((pc, lanes, doing), warps) in states.into_iter().take(MOST_LABELS) {
-        let warps = numbered("warp", warps);
+    for ((pc, lanes, doing), mut warps) in states.into_iter().take(MOST_LABELS) {
+        warps.dedup();
+        let warps = numbered("warp", &warps);
         let who = if lanes == 0 { warps } else { format!("{} of {warps}", lane_list(lanes)) };
         let label = format!("{who}: {doing}{}", launch.origin_suffix(pc));
         let origin = launch.module.origin(launch.instruction(pc));

@@ -173,7 +173,7 @@ impl Block {
             plan.ops(&plan.decoded[pc as usize].ops),
             &mut rows,
             active,
-            context.log.is_on,
+            context.log.is_on || context.lane_order.is_some(),
             &mut storage,
             context,
         )
@@ -255,7 +255,7 @@ impl Block {
         }
         let paths = &mut self.warps[warp].paths;
         let depth =
-            paths.diverge(groups, &context.launch.image.sites[pc as usize], &mut context.log);
+            paths.diverge(groups, (pc, &context.launch.image.sites[pc as usize]), &mut context.log);
         context.counters.split(pc, true, depth);
         context.fuel -= costs::DIVERGENCE;
         Slice::Ran

@@ -4,7 +4,8 @@ use warpstep_isa::lanes::{ALL, Mask, Values, WARP, each, per_lane};
 use warpstep_isa::{Action, Fragment, MatrixRows, Order, Type};
 
 use super::addressing::Request;
-use super::context::{At, Context, Faulting, group_by};
+use super::context::{At, Context, Faulting};
+use super::group::group_by;
 use super::storage::Storage;
 use crate::base::number;
 use crate::engine::memory::address::Addresses;

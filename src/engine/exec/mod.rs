@@ -9,6 +9,7 @@ pub mod context;
 pub mod control;
 pub mod counting;
 pub mod deadlock;
+pub mod group;
 pub mod inner_loop;
 pub mod matrix;
 pub mod observer;

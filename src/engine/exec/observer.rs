@@ -4,6 +4,7 @@ use std::ops::{ControlFlow, Range};
 
 use warpstep_isa::lanes::{Mask, Values};
 
+use super::group::group_by;
 use crate::engine::compile::launch::Launch;
 use crate::engine::memory::global::Memory;
 use crate::engine::memory::store_buffer::StoreBuffer;
@@ -11,7 +12,7 @@ use crate::engine::results::event::{Access, Change};
 use crate::engine::results::finding::Finding;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::Block;
-use crate::ir::Instruction;
+use crate::ir::{Instruction, flow};
 
 pub trait Observer {
     /// Whether to hear of this block, by its linear index. The others run at full speed.
@@ -109,7 +110,7 @@ pub struct Step<'a> {
     pub active: Mask,
     /// Those that its guard let through.
     pub executed: Mask,
-    /// For a collective: what its reads held beforehand.
+    /// For a collective or `brx.idx`: what its reads held beforehand.
     pub reads: &'a [Values],
     pub accesses: &'a [Access],
     pub changes: &'a [Change],
@@ -135,6 +136,18 @@ impl<'a> Step<'a> {
     /// False for a closing brace, which returns or exits without being an instruction.
     pub fn is_issued(&self) -> bool {
         !self.instruction().is_end()
+    }
+
+    /// For a branch: where its lanes go, each place once.
+    pub fn successors(&self) -> impl Iterator<Item = (Pc, Mask)> {
+        let entry = self.pc - self.launch.site(self.pc).1;
+        let labels = flow::targets(self.instruction);
+        let target = move |lane: usize| match self.reads.first() {
+            _ if self.executed >> lane & 1 == 0 => None,
+            Some(indices) => labels.get(indices[lane] as usize),
+            None => labels.first(),
+        };
+        group_by(self.active, move |lane| target(lane).map_or(self.pc + 1, |label| entry + label))
     }
 
     /// What its write number `index` now holds; `None` for `_`.

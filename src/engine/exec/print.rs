@@ -1,6 +1,6 @@
 //! `printf`, `vprintf` and `__assertfail`.
 
-use warpstep_isa::lanes::{Mask, WARP, each};
+use warpstep_isa::lanes::{Mask, WARP};
 use warpstep_isa::{Order, Space, float_value};
 
 use super::addressing::{Map, Request};
@@ -114,7 +114,7 @@ impl Block {
         let format = Format::parse(text.as_bytes());
         let columns: Vec<_> =
             (0..instruction.reads.len()).map(|index| self.read(at.warp, at.pc, index)).collect();
-        for lane in each(at.lanes) {
+        for lane in context.in_order(at.lanes) {
             let promoted =
                 columns.iter().zip(&instruction.reads).map(
                     |(column, read)| match number::is_float(read.ty) {
@@ -135,7 +135,7 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Faulting<Parcel> {
         let mut counts = [0_u64; WARP];
-        for lane in each(at.lanes) {
+        for lane in context.in_order(at.lanes) {
             let address = arguments[0].number(lane);
             let text = self.string(at, lane, (address, usize::MAX), context)?;
             let format = Format::parse(&text);

@@ -1,11 +1,13 @@
-//! An observed block's warps, an instruction at a time.
+//! The warps of a block that is observed or shuffled, an instruction at a time.
 
+use warpstep_isa::Action;
 use warpstep_isa::lanes::{Mask, Rows};
 
 use super::context::{Context, Faulting, Pause, Slice};
 use super::observer::{Observer, Scene, Step};
 use crate::engine::compile::image::Kind;
 use crate::engine::compile::plan::{Terminator, Work};
+use crate::engine::compile::shuffle::{LaneOrder, Permutation, mix};
 use crate::engine::costs;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
@@ -15,25 +17,53 @@ use crate::engine::warp::reconvergence::Path;
 const ABSORBING: u64 = 4;
 /// What it takes for each lane of an access, whose history may be far from the host's cache.
 const ACCESSING: u64 = 40;
+/// Under `--shuffle`, a warp's turn is one of these many instructions.
+const TURN_LENGTHS: [u32; 8] = [1, 1, 1, 2, 3, 8, 32, 256];
 
 impl Block {
-    /// A warp's turn, which ends just where [`Self::slice`] would.
+    /// The turn of the warp at this position in the block's order.
     #[inline(never)]
-    pub(super) fn observed_slice(
+    pub(super) fn stepped_slice(
+        &mut self,
+        position: usize,
+        context: &mut Context<'_, '_>,
+    ) -> Result<Slice, Pause> {
+        let Some(seed) = context.launch.config.shuffle else {
+            return self.step_at_most(position, u32::MAX, context);
+        };
+        let order = Permutation { key: mix(&[seed, self.index]), count: self.warps.len() as u64 };
+        let warp = order.at(position as u64) as usize;
+        let state = &self.warps[warp];
+        // Short turns let warps come between each other's loads and stores, and long ones let a
+        // warp get far ahead. One that polls must get round its loop to be seen to spin.
+        let length = mix(&[order.key, warp as u64, state.clock]) % TURN_LENGTHS.len() as u64;
+        let most = if state.spin.has_polled { u32::MAX } else { TURN_LENGTHS[length as usize] };
+        let is_watched = context.watches(self.index);
+        let other = context.observer.take_if(|_| !is_watched);
+        let slice = self.step_at_most(warp, most, context);
+        context.observer = other.or(context.observer.take());
+        slice
+    }
+
+    /// Unless it has run `most` instructions first, it ends just where [`Self::slice`] would.
+    fn step_at_most(
         &mut self,
         warp: usize,
+        mut most: u32,
         context: &mut Context<'_, '_>,
     ) -> Result<Slice, Pause> {
         let end = context.fuel - costs::SLICE;
         let plan = context.launch.plan(true);
-        while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end) {
+        while let Some(path) = self.warps[warp].running().filter(|_| context.fuel > end && most > 0)
+        {
             let basic_block = &plan.basic_blocks[path.pc as usize];
             let count = basic_block.stop - path.pc
                 + u32::from(!matches!(basic_block.terminator, Terminator::Fall));
-            let slice = self.advance(warp, count, context)?;
+            let slice = self.advance(warp, count.min(most), context)?;
             if slice != Slice::Ran {
                 return Ok(slice);
             }
+            most = most.saturating_sub(count);
         }
         Ok(Slice::Ran)
     }
@@ -104,8 +134,15 @@ impl Block {
         let instruction = launch.instruction(pc);
         let executed = decoded.guard.filter(&view, active);
         let mut reads = Vec::new();
-        if let warpstep_isa::Action::Collective(_) = instruction.action() {
+        if let Action::Collective(_) | Action::Switch = instruction.action() {
             reads.extend(decoded.reads.iter().map(|operand| operand.read(&view)));
+        }
+        if let Some(seed) = launch.config.shuffle
+            && let Action::Store(_) | Action::Atomic(_) | Action::Printf | Action::Call =
+                instruction.action()
+        {
+            let key = mix(&[seed, self.index, warp as u64, self.warps[warp].clock]);
+            context.lane_order = Some(LaneOrder::new(key));
         }
         context.log.is_on = observer.is_some();
         context.log.tolerates = observer.is_some_and(Observer::tolerates_bad_accesses);
@@ -113,6 +150,7 @@ impl Block {
         let result =
             warpstep_isa::simd::vectorized(Single { block: self, warp, pc, active, context });
 
+        context.lane_order = None;
         let Context { observer, log, memory, writes, output, .. } = context;
         log.is_on = false;
         log.tolerates = false;

@@ -66,6 +66,10 @@ pub fn count(request: &Request, memory_site: u32, group: &Group, context: &mut C
         reach(&mut context.sectors, id, *lanes, |lane| offsets[lane]);
     }
     let traffic = context.counters.traffic(memory_site);
+    if kind == AccessKind::Atomic && group.space == Space::Global {
+        traffic.atomic_lanes += u64::from(lanes.count_ones());
+        traffic.atomic_bytes += u64::from(lanes.count_ones() * bytes);
+    }
     match group.space {
         Space::Global if *is_contiguous => traffic.global[kind as usize]
             .add(&coalesce::global_span(offsets[0], bytes * WARP as u32)),
@@ -167,7 +171,7 @@ impl Storage<'_> {
         with_size!(data.len() / WARP, N => self.store::<N>(group, data, order, context));
     }
 
-    /// Where lanes write the same bytes, the highest wins.
+    /// Where lanes of the group write the same bytes, the highest wins.
     #[inline(always)]
     pub fn store<const N: usize>(
         &mut self,

@@ -48,7 +48,8 @@ impl Block {
     #[inline(always)]
     fn take_turns(&mut self, context: &mut Context<'_, '_>) -> Result<(), Pause> {
         let plan = context.launch.plan(self.plan.is_plain);
-        let is_watched = plan.is_plain && context.watches(self.index);
+        let is_stepped = plan.is_plain
+            && (context.watches(self.index) || context.launch.config.shuffle.is_some());
         let mut stuck = Stuck::default();
         while !self.is_finished() {
             if stuck.warps == self.warps.len() || context.fuel <= 0 {
@@ -57,8 +58,8 @@ impl Block {
             let warp = self.next_warp;
             let fuel = context.fuel;
             self.next_warp = if warp + 1 == self.warps.len() { 0 } else { warp + 1 };
-            let slice = if is_watched {
-                self.observed_slice(warp, context)?
+            let slice = if is_stepped {
+                self.stepped_slice(warp, context)?
             } else {
                 self.slice(plan, warp, context)?
             };

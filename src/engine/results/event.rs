@@ -1,6 +1,6 @@
 //! What an instruction did, as data: its memory accesses and its changes to control state.
 
-use warpstep_isa::lanes::{Mask, WARP};
+use warpstep_isa::lanes::{Mask, WARP, each};
 use warpstep_isa::{Order, Space};
 
 use super::finding::Finding;
@@ -56,6 +56,20 @@ pub struct Access {
     pub data: Vec<u8>,
 }
 
+impl Access {
+    /// Adds other lanes of the same instruction and target.
+    pub(in crate::engine) fn merge(mut self, other: Self) -> Self {
+        let size = self.bytes as usize;
+        for lane in each(other.lanes) {
+            self.offsets[lane] = other.offsets[lane];
+            if let Some(cell) = other.data.chunks(size).nth(lane) {
+                self.data[lane * size..][..size].copy_from_slice(cell);
+            }
+        }
+        Self { lanes: self.lanes | other.lanes, ..self }
+    }
+}
+
 /// What an instruction did to the warp's control state. Unless it says otherwise, it is about the
 /// warp of the step.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +86,11 @@ pub enum Change {
     },
     /// Under the stack model: the top entry reached its join, or lost its last lane.
     Popped {
+        lanes: Mask,
+    },
+    /// Under the stack model: lanes stopped at a join further out, and will not come to the one at `join`.
+    Missed {
+        join: Pc,
         lanes: Mask,
     },
     /// Lanes that were apart go on together.

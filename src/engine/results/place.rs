@@ -1,6 +1,6 @@
 //! Instructions, threads and lanes, and the words that findings use for them.
 
-use warpstep_isa::lanes::Mask;
+use warpstep_isa::lanes::{Mask, each};
 
 /// A program counter: an instruction's index among all that a launch can reach.
 pub type Pc = u32;
@@ -24,18 +24,15 @@ pub fn show_index(name: &str, offset: i64, element_bytes: u32) -> String {
 
 /// `lane 3`, or `lanes 0-3, 8`.
 pub fn lane_list(lanes: Mask) -> String {
-    numbered("lane", lanes)
+    numbered("lane", &Vec::from_iter(each(lanes)))
 }
 
-/// A noun and the numbers of the set bits, with runs shortened.
-pub fn numbered(noun: &str, members: u32) -> String {
-    let mut runs = Vec::new();
-    let mut rest = u64::from(members);
-    while rest != 0 {
-        let first = rest.trailing_zeros();
-        let last = first + (rest >> first).trailing_ones() - 1;
-        runs.push(if first == last { first.to_string() } else { format!("{first}-{last}") });
-        rest &= u64::MAX << (last + 1);
-    }
-    format!("{noun}{} {}", if members.count_ones() == 1 { "" } else { "s" }, runs.join(", "))
+/// A noun and its numbers, which ascend, with runs shortened.
+pub fn numbered(noun: &str, members: &[usize]) -> String {
+    let run = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    let runs: Vec<_> = members.chunk_by(|a, b| a + 1 == *b).map(run).collect();
+    format!("{noun}{} {}", if members.len() == 1 { "" } else { "s" }, runs.join(", "))
 }

@@ -166,11 +166,11 @@ impl Grid {
         self.sms[self.running_sms()].iter().filter_map(|sm| sm.resident.as_ref())
     }
 
-    pub fn stage(&self, block: u64) -> Stage {
+    pub fn stage(&self, launch: &Launch, block: u64) -> Stage {
         let mut queues = self.sms.iter().map(|sm| &sm.queue).chain(&self.unplaced);
         match () {
             _ if self.resident().any(|resident| resident.index() == block) => Stage::Resident,
-            _ if queues.any(|queue| queue.contains(&block)) => Stage::Waiting,
+            _ if queues.any(|queue| queue.contains(&launch.position_of(block))) => Stage::Waiting,
             _ => Stage::Finished,
         }
     }
@@ -197,9 +197,9 @@ impl Grid {
         observer: &mut dyn Observer,
     ) -> bool {
         let is_it = |resident: &Block| resident.index() == block;
-        let own = self.sms[self.running_sms()]
-            .iter()
-            .find(|sm| sm.resident.as_ref().is_some_and(is_it) || sm.queue.contains(&block));
+        let own = self.sms[self.running_sms()].iter().find(|sm| {
+            sm.resident.as_ref().is_some_and(is_it) || sm.queue.contains(&launch.position_of(block))
+        });
         own.cloned().is_some_and(|mut sm| {
             let mut worker = Worker::new(launch);
             let mut writes = StoreBuffer::default();
@@ -262,7 +262,11 @@ impl Grid {
         let running = self.running_sms();
         let has_work = |sm: &&mut Sm| sm.resident.is_some() || !sm.queue.is_empty();
         for sm in self.sms[running].iter_mut().filter(has_work) {
-            let mut blocks = sm.resident.iter().map(Block::index).chain(sm.queue.clone());
+            let mut blocks = sm
+                .resident
+                .iter()
+                .map(Block::index)
+                .chain(sm.queue.clone().map(|at| launch.block_at(at)));
             match observer
                 .as_deref_mut()
                 .filter(|observer| blocks.any(|block| observer.watches(block)))

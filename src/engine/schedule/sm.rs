@@ -15,7 +15,7 @@ use crate::engine::warp::block::Block;
 #[derive(Clone, Default)]
 pub struct Sm {
     pub resident: Option<Block>,
-    /// The blocks that it runs next.
+    /// The blocks that it runs next, by their positions in the order of starting.
     pub queue: Range<u64>,
     pub writes: StoreBuffer,
     pub turn: Turn,
@@ -86,7 +86,8 @@ impl Sm {
                 Some(block) => block,
                 None if serial => break,
                 None => match self.queue.next() {
-                    Some(index) => {
+                    Some(position) => {
+                        let index = launch.block_at(position);
                         Block::start(launch, index, context.watches(index), spare.take())
                     }
                     None => break,

@@ -2,8 +2,8 @@
 
 use crate::base::diagnostic::plural;
 use crate::base::limits;
-use crate::engine::compile::config::Reconvergence;
 use crate::engine::compile::launch::Launch;
+use crate::engine::compile::rules::Reconvergence;
 use crate::engine::costs;
 use crate::engine::exec::deadlock::{TRY_INDEPENDENT, stuck_finding};
 use crate::engine::results::finding::{Finding, FindingKind};

@@ -52,7 +52,7 @@ impl Block {
     /// Starts the block with this linear index, in the storage of a finished one if there is one.
     /// Only an `observed` block can be stepped, or have its registers read.
     pub fn start(launch: &Launch, index: u64, observed: bool, finished: Option<Self>) -> Self {
-        let observed = observed || launch.is_inspectable;
+        let observed = observed || launch.is_inspectable || launch.config.shuffle.is_some();
         let reused = finished.filter(|block| block.plan.is_plain == observed);
         let mut block = reused.unwrap_or_else(|| Self::allocate(launch, launch.plan(observed)));
         block.restart(launch, index);
@@ -84,9 +84,9 @@ impl Block {
         plan.zeroed.iter().for_each(|&slot| fill(slot, 0));
         let mut left = self.live;
         for warp in &mut self.warps {
-            let missing = (WARP as u32).saturating_sub(left);
-            left = left.saturating_sub(WARP as u32);
-            warp.live = ALL >> missing;
+            let threads = left.min(launch.warp_size.lanes() as u32);
+            left -= threads;
+            warp.live = ALL >> (WARP as u32 - threads);
             warp.clock = 0;
             warp.spin = Spin::default();
             warp.paths.start(warp.live);
@@ -103,7 +103,7 @@ impl Block {
         let count = launch.warps_per_block();
         let has_frames = launch.function().frame_bytes > 0 || launch.functions().count() > 1;
         let warp = Warp {
-            paths: Paths::new(launch.model),
+            paths: Paths::new(launch.model, launch.config.first, launch.image.has_own_joins),
             live: 0,
             clock: 0,
             spin: Spin::default(),

@@ -7,16 +7,24 @@
 //!   order that keeps each loop together, and lanes that go round a loop come after its whole body.
 //!   So lanes meet again wherever they can. A loop that polls the same values twice lets others run.
 //! - Under `none`, lanes that have split meet only at barriers and `.sync` instructions.
+//!
+//! A branch may name its own join for the stack, which its lanes need not all reach. Every path then
+//! stops at the first pending join that it comes to, and is taken out of those that it has missed.
+//!
+//! `--first` orders the entries that a stack pushes. Under the other models, the side that it prefers
+//! is *favoured*: it runs ahead of earlier lanes, until it gets to the join or has to wait.
 
 use std::cmp::Ordering;
 
 use warpstep_isa::lanes::Mask;
 
-use crate::engine::compile::config::Reconvergence;
 use crate::engine::compile::image::{Edge, Site};
+use crate::engine::compile::rules::{First, Reconvergence};
 use crate::engine::results::event::{Change, Log};
 use crate::engine::results::place::Pc;
 use crate::ir::FunctionId;
+
+const MOST_FAVOURS: usize = 128;
 
 /// Lanes that are at the same instruction.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +93,26 @@ pub struct Paths {
     list: Vec<Path>,
     /// The rank from which the running path may have met or overtaken another.
     horizon: u32,
+    first: First,
+    /// Whether paths must be checked at every edge, for joins that are further out.
+    has_own_joins: bool,
+    /// The last has the most favour.
+    favoured: Vec<Favour>,
+}
+
+/// Lanes that run first, while they are under a rank in the call that is `depth` deep.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Favour {
+    lanes: Mask,
+    depth: usize,
+    until: u32,
+}
+
+impl Favour {
+    fn is_for(self, path: &Path) -> bool {
+        path.lanes & self.lanes != 0
+            && path.position().nth(self.depth).is_some_and(|rank| rank < self.until)
+    }
 }
 
 /// Where the running path may meet another.
@@ -105,8 +133,16 @@ impl Bounds {
 }
 
 impl Paths {
-    pub fn new(model: Reconvergence) -> Self {
-        Self { model, list: Vec::new(), horizon: u32::MAX }
+    pub fn new(model: Reconvergence, first: First, has_own_joins: bool) -> Self {
+        let has_own_joins = has_own_joins && model == Reconvergence::Stack;
+        Self {
+            model,
+            list: Vec::new(),
+            horizon: u32::MAX,
+            first,
+            has_own_joins,
+            favoured: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -120,6 +156,7 @@ impl Paths {
             rank: 0,
         });
         self.horizon = u32::MAX;
+        self.favoured.clear();
     }
 
     pub fn list(&self) -> &[Path] {
@@ -175,9 +212,14 @@ impl Paths {
     /// The running path's lanes go different ways at the branch `site`. Returns how many paths
     /// there are before any of them meet.
     #[inline(always)]
-    pub fn diverge(&mut self, groups: &mut [(Edge, Mask)], site: &Site, log: &mut Log) -> usize {
-        if let (&mut [a, b], Reconvergence::Independent, false) =
-            (&mut *groups, self.model, log.is_on)
+    pub fn diverge(
+        &mut self,
+        groups: &mut [(Edge, Mask)],
+        site: (Pc, &Site),
+        log: &mut Log,
+    ) -> usize {
+        if let (&mut [a, b], Reconvergence::Independent, First::Earliest, false) =
+            (&mut *groups, self.model, self.first, log.is_on)
         {
             let (near, far) = if a.0.rank < b.0.rank { (a, b) } else { (b, a) };
             if self.fork(near, far) {
@@ -215,19 +257,91 @@ impl Paths {
     }
 
     #[inline(never)]
-    fn diverge_anyhow(&mut self, groups: &mut [(Edge, Mask)], site: &Site, log: &mut Log) -> usize {
+    fn diverge_anyhow(
+        &mut self,
+        groups: &mut [(Edge, Mask)],
+        (pc, site): (Pc, &Site),
+        log: &mut Log,
+    ) -> usize {
         groups.sort_unstable_by_key(|(edge, _)| edge.rank);
+        if self.first != First::Earliest {
+            self.prefer(groups, pc, site);
+        }
         let enclosing = self.top().join;
-        let join = if site.join_is_final { enclosing.or(site.join) } else { site.join };
+        let natural = if site.join_is_final { enclosing.or(site.join) } else { site.join };
+        let own = site.own_join.filter(|_| self.has_own_joins);
+        let join = own.map(|own| own.at).or(natural);
         let shown = join.filter(|_| self.model == Reconvergence::Stack);
         log.change(|| Change::Diverged {
             groups: groups.iter().map(|(to, lanes)| (to.pc, *lanes)).collect(),
             join: shown,
         });
+        if let Some(own) = own {
+            natural
+                .filter(|_| own.is_early)
+                .into_iter()
+                .chain(join)
+                .for_each(|pc| self.await_at(pc));
+        }
+        let join = if own.is_some() { self.top().join } else { join };
         self.split(groups, join, log);
         let depth = self.list.len();
         self.settle(log);
         depth
+    }
+
+    /// Puts the groups in the order that `--first` asks for. Those that it does not tell apart stay
+    /// in theirs.
+    #[cold]
+    fn prefer(&mut self, groups: &mut [(Edge, Mask)], pc: Pc, site: &Site) {
+        groups.sort_by_key(|&(edge, lanes)| match self.first {
+            First::Earliest => 0,
+            First::Taken => u32::from(edge.pc == pc + 1),
+            First::Fallthrough => u32::from(edge.pc != pc + 1),
+            First::Fewest => lanes.count_ones(),
+            First::Most => lanes.count_zeros(),
+        });
+        if self.model != Reconvergence::Stack {
+            let depth = self.top().calls.len();
+            // Lanes that merge again before their join could otherwise pile up favours without end.
+            self.favoured.drain(..self.favoured.len().saturating_sub(MOST_FAVOURS));
+            let favour =
+                |&(_, lanes): &(Edge, Mask)| Favour { lanes, depth, until: site.join_rank };
+            self.favoured.extend(groups.iter().rev().map(favour));
+        }
+    }
+
+    /// Gives the running lanes a join at `pc`, unless one is pending there.
+    fn await_at(&mut self, pc: Pc) {
+        if self.pending_join(pc).is_none() {
+            let from = self.list.pop().expect("a warp that runs has a path");
+            self.list.push(from.to(Edge { pc, ..Edge::default() }, from.lanes));
+            self.list.push(Path { join: Some(pc), ..from });
+        }
+    }
+
+    /// The innermost entry that waits at `pc` for the top entry's lanes, in the same call.
+    fn pending_join(&self, pc: Pc) -> Option<usize> {
+        let (top, below) = self.list.split_last()?;
+        let is_it = |entry: &Path| entry.pc == pc && entry.calls.len() == top.calls.len();
+        below.iter().rposition(|entry| is_it(entry) && entry.lanes & top.lanes != 0)
+    }
+
+    /// The top entry has come to the join at `index`, which is further out than its own.
+    #[cold]
+    fn stop_at(&mut self, index: usize, log: &mut Log) {
+        let Path { pc, lanes, .. } = self.list.pop().expect("a warp that runs has a path");
+        log.change(|| Change::Popped { lanes });
+        for missed in
+            self.list[index + 1..].iter_mut().rev().filter(|entry| entry.lanes & lanes != 0)
+        {
+            log.change(|| Change::Missed { join: missed.pc, lanes: missed.lanes & lanes });
+            missed.lanes &= !lanes;
+        }
+        self.list.retain(|entry| entry.lanes != 0);
+        if self.list.len() == index + 1 {
+            log.change(|| Change::Reconverged { pc, lanes: self.list[index].lanes });
+        }
     }
 
     fn split(&mut self, groups: &[(Edge, Mask)], join: Option<Pc>, log: &mut Log) {
@@ -414,6 +528,9 @@ impl Paths {
     }
 
     fn settle_stack(&mut self, log: &mut Log) {
+        if self.has_own_joins {
+            self.horizon = 0;
+        }
         while let Some(top) = self.list.last() {
             let pc = top.pc;
             let lanes = top.lanes;
@@ -429,6 +546,10 @@ impl Paths {
                 {
                     log.change(|| Change::Reconverged { pc, lanes: joined.lanes });
                 }
+            } else if self.has_own_joins
+                && let Some(index) = self.pending_join(pc)
+            {
+                self.stop_at(index, log);
             } else {
                 break;
             }
@@ -460,8 +581,10 @@ impl Paths {
             ready.min_by(|(_, a), (_, b)| a.earlier(b)).map(|(index, _)| index)
         };
         self.horizon = u32::MAX;
-        let chosen =
-            earliest(&self.list).or_else(|| self.clear_yields().then(|| earliest(&self.list))?);
+        let favoured = if self.favoured.is_empty() { None } else { self.most_favoured() };
+        let chosen = favoured
+            .or_else(|| earliest(&self.list))
+            .or_else(|| self.clear_yields().then(|| earliest(&self.list))?);
         let Some(chosen) = chosen else { return };
         let mut path = self.list.remove(chosen);
         if self.model == Reconvergence::Independent {
@@ -483,6 +606,25 @@ impl Paths {
                 .min()
                 .unwrap_or(u32::MAX);
         }
+        if favoured.is_some() {
+            self.horizon = 0;
+        }
         self.list.push(path);
+    }
+
+    /// A favour that no ready path can use is gone for good.
+    #[cold]
+    fn most_favoured(&mut self) -> Option<usize> {
+        while let Some(&favour) = self.favoured.last() {
+            let ready = self.list.iter().enumerate().filter(|(_, path)| path.wait == Wait::Ready);
+            match ready
+                .filter(|(_, path)| favour.is_for(path))
+                .min_by(|(_, a), (_, b)| a.earlier(b))
+            {
+                Some((index, _)) => return Some(index),
+                None => self.favoured.pop(),
+            };
+        }
+        None
     }
 }

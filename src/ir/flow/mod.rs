@@ -37,11 +37,28 @@ pub struct Join {
     pub at: Option<u32>,
     /// The paths only meet to finish, so an enclosing branch's join takes precedence.
     pub is_final: bool,
+    /// The one that the branch names itself, in place of `at`.
+    pub own: Option<OwnJoin>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OwnJoin {
+    pub at: u32,
+    /// Whether lanes can get there before the post-dominator, which then catches those that miss it.
+    pub is_early: bool,
+}
+
+impl Join {
+    /// Where the lanes are meant to meet.
+    pub fn meant(&self) -> Option<u32> {
+        self.own.map(|own| own.at).or(self.at)
+    }
 }
 
 impl Flow {
-    pub fn new(code: &[Instruction]) -> Self {
-        let blocks = basic_blocks(code);
+    /// `own_joins` are branches, each with the instruction that it names as its join.
+    pub fn new(code: &[Instruction], own_joins: &[(u32, u32)]) -> Self {
+        let blocks = basic_blocks(code, own_joins.iter().map(|&(_, join)| join));
         let block_at = |index: u32| blocks.partition_point(|block| block.end <= index);
         let successors: Vec<Vec<usize>> = blocks
             .iter()
@@ -75,7 +92,26 @@ impl Flow {
         let dominators = Dominators::new(&successors, 0);
         let mut flow = Self { blocks, successors, joins: Vec::new(), ranks, loop_ends, dominators };
         flow.joins = flow.find_joins(code, &in_order);
+        for &(branch, at) in own_joins {
+            let block = flow.block_of(branch);
+            let is_early = flow.leads_to(branch, at, flow.joins[block].at);
+            flow.joins[block].own = Some(OwnJoin { at, is_early });
+        }
         flow
+    }
+
+    /// Whether control can get from a branch to the start of a basic block, without passing another.
+    pub fn leads_to(&self, branch: u32, to: u32, without: Option<u32>) -> bool {
+        let mut seen = vec![false; self.blocks.len()];
+        let mut pending = self.successors[self.block_of(branch)].clone();
+        while let Some(block) = pending.pop() {
+            if without != Some(self.blocks[block].start)
+                && !std::mem::replace(&mut seen[block], true)
+            {
+                pending.extend(&self.successors[block]);
+            }
+        }
+        seen[self.block_of(to)]
     }
 
     pub fn block_of(&self, index: u32) -> usize {
@@ -125,8 +161,8 @@ impl Flow {
             let among_survivors = lenient[block].filter(|_| survivors[block].len() > 1);
             let found = [strict[block], among_survivors].into_iter().flatten();
             match found.into_iter().find(|&join| !only_finishes(join)) {
-                Some(join) => Join { at: Some(start(join)), is_final: false },
-                None => Join { at: strict[block].map(start), is_final: true },
+                Some(join) => Join { at: Some(start(join)), is_final: false, own: None },
+                None => Join { at: strict[block].map(start), is_final: true, own: None },
             }
         };
         (0..self.blocks.len()).map(join).collect()
@@ -155,8 +191,9 @@ fn post_dominators(successors: &[Vec<usize>], in_order: &[usize]) -> Vec<Option<
     (0..exit).map(|block| tree.immediate(block).filter(|&join| join != exit)).collect()
 }
 
-fn basic_blocks(code: &[Instruction]) -> Vec<Range<u32>> {
+fn basic_blocks(code: &[Instruction], joins: impl Iterator<Item = u32>) -> Vec<Range<u32>> {
     let mut starts = vec![false; code.len() + 1];
+    joins.for_each(|join| starts[join as usize] = true);
     for (index, instruction) in code.iter().enumerate() {
         targets(instruction).iter().for_each(|&target| starts[target as usize] = true);
         starts[index] |= instruction.is_end();

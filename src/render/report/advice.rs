@@ -1,16 +1,14 @@
 //! What to fix first: the lines that waste the most, in words.
 
 use serde::Serialize;
-use warpstep_isa::lanes::WARP;
 
 use super::listing::Listing;
 use crate::base::counters::{Counters, LINE_BYTES};
 use crate::base::show::{counted, grouped, last_part, percent};
+use crate::device::{Branch, Cause, Divergence};
 use crate::engine::{Launch, Pc, Profile};
 
 const MOST_SHOWN: usize = 5;
-/// Each takes a walk through the graph.
-const BRANCHES_WEIGHED: usize = 64;
 /// Less waste than this share of the instructions is not worth a reader's time.
 const WORTH_TELLING: f64 = 0.02;
 
@@ -23,11 +21,22 @@ pub struct Advice {
     remedy: &'static str,
     /// In issue slots, or turns of the memory port: on a real SM one costs about as much as the other.
     #[serde(skip)]
-    waste: u64,
+    waste: f64,
 }
 
-pub fn advise(launch: &Launch, profile: &Profile, listing: &Listing) -> Vec<Advice> {
+/// Whether enough lanes are idle for a study of divergence to yield any advice.
+pub fn could_tell_of_lanes(profile: &Profile) -> bool {
+    profile.total().lane_efficiency() < 1.0 - WORTH_TELLING
+}
+
+pub fn advise(
+    launch: &Launch,
+    profile: &Profile,
+    divergence: &Divergence,
+    listing: &Listing,
+) -> Vec<Advice> {
     let total = profile.total();
+    let size = launch.warp_size.lanes() as u64;
     let mut all = Vec::new();
     let mut add = |pc: Pc, (waste, problem, remedy)| {
         let origin = launch.module.origin(launch.instruction(pc));
@@ -35,31 +44,17 @@ pub fn advise(launch: &Launch, profile: &Profile, listing: &Listing) -> Vec<Advi
             .map_or(format!("Line {}", launch.line(pc)), |origin| last_part(&origin).to_owned());
         all.push(Advice { row: listing.row_of(pc), place: Some(place), problem, remedy, waste });
     };
-    let mut branches: Vec<_> =
-        (0..).zip(&profile.instructions).filter(|(_, it)| it.divergent_branches > 0).collect();
-    branches.sort_by_key(|(_, counters)| std::cmp::Reverse(counters.divergent_branches));
-    for &(pc, counters) in branches.iter().take(BRANCHES_WEIGHED) {
-        let idle = idle_lanes(launch, profile, pc);
-        let problem = format!(
-            "This branch splits its warp {} in {}. Lanes that wait for it to reconverge take {} of all lane slots.",
-            counted(counters.divergent_branches, "time"),
-            grouped(counters.branches),
-            percent(idle as f64 / (total.warp_instructions * WARP as u64) as f64),
-        );
-        add(
-            pc,
-            (
-                idle / WARP as u64,
-                problem,
-                "Arrange the data so that neighbouring threads go the same way.",
-            ),
-        );
+    for branch in divergence.branches.iter().filter(|branch| branch.lost_slots > 0) {
+        let (problem, remedy) = idle_lanes(branch, launch.warp_size.times(total.warp_instructions));
+        add(branch.pc, (branch.lost_slots as f64 / size as f64, problem, remedy));
     }
     for (pc, counters) in (0..).zip(&profile.instructions) {
-        memory_waste(counters).into_iter().for_each(|found| add(pc, found));
+        memory_waste(counters)
+            .into_iter()
+            .for_each(|(waste, problem, remedy)| add(pc, (waste as f64, problem, remedy)));
     }
     let threads = u64::from(launch.threads_per_block());
-    let lanes = (launch.warps_per_block() * WARP) as u64;
+    let lanes = launch.warp_size.times(launch.warps_per_block() as u64);
     all.push(Advice {
         row: None,
         place: None,
@@ -68,17 +63,42 @@ pub fn advise(launch: &Launch, profile: &Profile, listing: &Listing) -> Vec<Advi
             counted(threads, "thread"),
             counted(lanes - threads, "lane")
         ),
-        remedy: "Make the block size a multiple of 32.",
-        waste: total.warp_instructions * (lanes - threads) / lanes,
+        remedy: "Make the block size a multiple of the warp size.",
+        waste: divergence.lost_to_partial_warps as f64 / size as f64,
     });
-    all.retain(|advice| advice.waste as f64 > WORTH_TELLING * total.warp_instructions as f64);
-    all.sort_by_key(|advice| std::cmp::Reverse(advice.waste));
+    all.retain(|advice| advice.waste > WORTH_TELLING * total.warp_instructions as f64);
+    all.sort_by(|a, b| b.waste.total_cmp(&a.waste));
     // An unrolled loop makes one mistake many times.
     let mut told = std::collections::HashSet::new();
     all.into_iter()
         .filter(|advice| told.insert((advice.place.clone(), advice.remedy)))
         .take(MOST_SHOWN)
         .collect()
+}
+
+fn idle_lanes(branch: &Branch, slots: u64) -> (String, &'static str) {
+    let times = format!("{} in {}", counted(branch.divergent, "time"), grouped(branch.executions));
+    let share = percent(branch.lost_slots as f64 / slots as f64);
+    let same_way = "Arrange the data so that neighbouring threads go the same way.";
+    let (what, remedy) = match branch.kind {
+        Cause::Branch => (
+            format!("This branch splits its warp {times}. Lanes that wait for it to reconverge"),
+            same_way,
+        ),
+        Cause::Call => (
+            format!("This call splits its warp {times}. Lanes that wait for it to return"),
+            same_way,
+        ),
+        Cause::Exit => (
+            format!("Some lanes leave here before the others, {times}. Those that have left"),
+            "Arrange the data so that neighbouring threads have equally much to do.",
+        ),
+        Cause::Wait => (
+            "Lanes part here. Those that wait for the others".into(),
+            "Let the whole warp come here together.",
+        ),
+    };
+    (format!("{what} take {share} of all lane slots."), remedy)
 }
 
 fn memory_waste(counters: &Counters) -> Vec<(u64, String, &'static str)> {
@@ -109,38 +129,4 @@ fn memory_waste(counters: &Counters) -> Vec<(u64, String, &'static str)> {
         (it.bank_conflicts, problem, "Pad the array or change the stride, so that lanes use different banks.")
     });
     global.chain(shared).collect()
-}
-
-/// The lane slots that are issued empty between a branch and its join, and were full at the branch.
-fn idle_lanes(launch: &Launch, profile: &Profile, branch: Pc) -> u64 {
-    let (function, index) = launch.site(branch);
-    let flow = launch.module.function(function).flow();
-    let entry = branch - index;
-    let own = flow.block_of(index);
-    let mut seen = vec![false; flow.blocks.len()];
-    let mut pending = flow.successors[own].clone();
-    flow.joins[own].at.into_iter().for_each(|join| seen[flow.block_of(join)] = true);
-    let mut warps = 0;
-    let mut threads = 0;
-    let mut is_loop = false;
-    while let Some(block) = pending.pop() {
-        if !std::mem::replace(&mut seen[block], true) {
-            pending.extend(&flow.successors[block]);
-            is_loop |= block == own;
-            for counters in flow.blocks[block]
-                .clone()
-                .map(|index| &profile.instructions[(entry + index) as usize])
-            {
-                warps += counters.warp_instructions;
-                threads += counters.thread_instructions;
-            }
-        }
-    }
-    // A loop's branch is inside its own paths, so what reaches it is already thinned out.
-    let at_branch = &profile.instructions[branch as usize];
-    let full = match is_loop {
-        true => f64::from(launch.threads_per_block()) / launch.warps_per_block() as f64,
-        false => at_branch.lane_efficiency() * WARP as f64,
-    };
-    ((warps as f64 * full) as u64).saturating_sub(threads)
 }

@@ -68,7 +68,7 @@ pub fn draw(launch: &Launch) -> (String, Vec<Option<usize>>) {
             edges.extend(
                 flow.successors[block].iter().filter_map(|next| Some((from, *numbers.get(next)?))),
             );
-            let join = flow.joins[block].at.filter(|_| flow.successors[block].len() > 1);
+            let join = flow.joins[block].meant().filter(|_| flow.successors[block].len() > 1);
             if let Some(&node) = join.and_then(|at| numbers.get(&flow.block_of(at))) {
                 nodes[node].joins.push(line(flow.blocks[block].end - 1));
             }

@@ -1,10 +1,13 @@
 //! The picture of a warp's lanes over time, as SVG. The page's styles override its colours.
 
+use std::collections::BTreeSet;
+
 use warpstep_isa::lanes::{Mask, WARP};
 
 use super::recording::{Frame, Recording};
 
 const LANE_HEIGHT: usize = 6;
+const TALLEST_LANE: usize = 24;
 const LEFT: usize = 46;
 const TOP: usize = 20;
 const WANTED_WIDTH: usize = 1200;
@@ -12,9 +15,9 @@ const WANTED_WIDTH: usize = 1200;
 const LABELLED_STEP: usize = 18;
 
 /// A rectangle for each run of steps in which a lane is in the mask. A unit is a step and a lane.
-fn runs(frames: &[Frame], mask: impl Fn(&Frame) -> Mask) -> String {
+fn runs(frames: &[Frame], lanes: usize, mask: impl Fn(&Frame) -> Mask) -> String {
     let mut path = String::new();
-    for lane in 0..WARP {
+    for lane in 0..lanes {
         let is_lit = |frame: &Frame| mask(frame) >> lane & 1 == 1;
         let mut start = 0;
         for run in frames.chunk_by(|a, b| is_lit(a) == is_lit(b)) {
@@ -27,18 +30,20 @@ fn runs(frames: &[Frame], mask: impl Fn(&Frame) -> Mask) -> String {
     path
 }
 
-pub fn draw(Recording { block, warp, frames, .. }: &Recording) -> String {
+pub fn draw(Recording { block, warp, frames, .. }: &Recording, lanes: usize) -> String {
     let count = frames.len();
     let step = (WANTED_WIDTH / frames.len()).clamp(2, 40);
     let width = (LEFT + count * step + 24).max(420);
-    let bottom = TOP + WARP * LANE_HEIGHT;
+    let lane_height = (LANE_HEIGHT * WARP / lanes).min(TALLEST_LANE);
+    let bottom = TOP + lanes * lane_height;
     let height = bottom + 28;
     let text = |x: usize, y: usize, anchor: &str, words: &dyn std::fmt::Display| {
         format!(r#"<text x="{x}" y="{y}" text-anchor="{anchor}">{words}</text>"#)
     };
-    let mut labels: String = [0, 8, 16, 24, 31]
-        .map(|lane| text(LEFT - 6, TOP + lane * LANE_HEIGHT + 7, "end", &lane))
-        .concat();
+    let labelled = (0..lanes).step_by(lanes / 4).chain([lanes - 1]).collect::<BTreeSet<_>>();
+    let label =
+        |lane: usize| text(LEFT - 6, TOP + lane * lane_height + lane_height / 2 + 4, "end", &lane);
+    let mut labels: String = labelled.into_iter().map(label).collect();
     let digits = frames.iter().map(|frame| frame.line.to_string().len()).max().unwrap_or(0);
     let mut gaps = String::new();
     if step >= LABELLED_STEP.max(7 * digits + 2) {
@@ -79,9 +84,9 @@ pub fn draw(Recording { block, warp, frames, .. }: &Recording) -> String {
         .map(|(at, (class, color, words))| key(at, class, color, words))
         .collect();
     let paths = [
-        runs(frames, |frame| frame.executed),
-        runs(frames, |frame| frame.active & !frame.executed),
-        runs(frames, |frame| !frame.active),
+        runs(frames, lanes, |frame| frame.executed),
+        runs(frames, lanes, |frame| frame.active & !frame.executed),
+        runs(frames, lanes, |frame| !frame.active),
     ];
     let paths: String = layers
         .iter()
@@ -94,7 +99,7 @@ pub fn draw(Recording { block, warp, frames, .. }: &Recording) -> String {
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="11" fill="#3c4450" role="img" data-left="{LEFT}" data-top="{TOP}" data-step="{step}" data-bottom="{bottom}">
 <title>The lanes of block {block}, warp {warp} at each of its instructions</title>
 <rect class="paper" width="{width}" height="{height}" fill="#fff"/>
-<g transform="translate({LEFT} {TOP}) scale({step} {LANE_HEIGHT})">{paths}</g>
+<g transform="translate({LEFT} {TOP}) scale({step} {lane_height})">{paths}</g>
 <path class="gap" stroke="#fff" d="{gaps}"/>{labels}{legend}
 </svg>
 "##

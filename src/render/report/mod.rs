@@ -22,6 +22,7 @@ use crate::runner::Report;
 use crate::timing::Watcher;
 use crate::tools::Selection;
 use crate::tools::check::Checker;
+use crate::tools::divergence::Study;
 
 pub use sampling::WARPS_ASKED_FOR;
 
@@ -107,20 +108,25 @@ impl Executor for Reporter {
             let stalls = execution.outcome.has_stalled();
             let mut sampling = sampling::SamplingPass::default();
             engine::replay(launch, memory.clone(), jobs, &mut sampling, stalls, progress);
+            let profile = &execution.outcome.profile;
+            let divergence = advice::could_tell_of_lanes(profile).then(|| {
+                let mut study = Study::new(launch);
+                engine::replay(launch, memory.clone(), jobs, &mut study, stalls, progress);
+                study.finish()
+            });
             let findings = execution.findings.iter().chain(&execution.outcome.fault);
             let chosen = sampling.choose(launch, findings, (&self.blocks, &self.warps));
-            let listing =
-                listing::Listing::new(launch, &execution.outcome.profile, sampling.costliest);
+            let listing = listing::Listing::new(launch, profile, sampling.costliest);
             let (graph, nodes) = graph::draw(launch);
             let mut recorder = recording::Recorder::new(chosen, &listing, &nodes);
             engine::replay(launch, memory, jobs, &mut recorder, stalls, progress);
             let mut warps = recorder.finish();
             for recording in &mut warps {
-                recording.picture = lanes::draw(recording);
+                recording.picture = lanes::draw(recording, launch.warp_size.lanes());
             }
             Detail {
                 kernel: name.clone(),
-                advice: advice::advise(launch, &execution.outcome.profile, &listing),
+                advice: advice::advise(launch, profile, &divergence.unwrap_or_default(), &listing),
                 graph,
                 warps,
                 schedule: schedule::Schedule::default(),

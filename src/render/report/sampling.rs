@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 use indexmap::IndexMap;
 use serde::Serialize;
 use warpstep_isa::Space;
-use warpstep_isa::lanes::{Mask, WARP, each};
+use warpstep_isa::lanes::{Mask, each};
 
 use crate::engine::{
     Access, Block, Change, Finding, Launch, Observer, Pc, Step, Target, coalesce, variable_name,
@@ -119,7 +119,7 @@ impl SamplingPass {
         };
         let culprits = findings.filter_map(|finding| {
             let (block, thread) = finding.place.block.zip(finding.place.thread)?;
-            let warp = flat(thread, launch.config.block) as usize / WARP;
+            let warp = flat(thread, launch.config.block) as usize / launch.warp_size.lanes();
             Some((
                 (flat(block, launch.config.grid), warp),
                 format!("{} at line {}", finding.kind, finding.place.line),

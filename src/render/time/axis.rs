@@ -2,11 +2,10 @@
 
 use std::str::FromStr;
 
-use warpstep_isa::lanes::WARP;
-
 use crate::base::diagnostic::{Diagnostic, Fallible, plural};
+use crate::base::warp_size::WarpSize;
 use crate::ir::script::{Claim, Script, Step};
-use crate::timing::Timer;
+use crate::timing::{GpuDescription, Timer};
 
 const MOST_VALUES: usize = 4096;
 const VALUES_NAMED: usize = 6;
@@ -14,7 +13,7 @@ const VALUES_NAMED: usize = 6;
 #[derive(Clone)]
 pub struct Axis {
     pub key: String,
-    values: Vec<String>,
+    pub values: Vec<String>,
 }
 
 /// One value, ready to run.
@@ -32,7 +31,12 @@ impl FromStr for Axis {
             text.split_once('=').ok_or("write a name and its values, as in warps=1-64")?;
         let mut values = Vec::new();
         for part in list.split(',').map(str::trim) {
-            if part.starts_with(|letter: char| letter.is_ascii_alphabetic()) {
+            let is_other_number =
+                range(part).is_none() && (part.parse::<f64>().is_ok() || part.starts_with("0x"));
+            if is_other_number
+                || part.starts_with(|letter: char| letter.is_ascii_alphabetic())
+                || part.contains('/')
+            {
                 values.push(part.to_owned());
                 continue;
             }
@@ -44,7 +48,13 @@ impl FromStr for Axis {
                 return Err(format!("that is more than {MOST_VALUES} values"));
             }
         }
-        Ok(Self { key: key.trim().into(), values })
+        // The directive's spelling, and the word that the tables use.
+        let key = match key.trim() {
+            "warp_size" => "warp-size",
+            "model" => "reconvergence",
+            key => key,
+        };
+        Ok(Self { key: key.into(), values })
     }
 }
 
@@ -66,6 +76,16 @@ fn range(text: &str) -> Option<impl Iterator<Item = u64>> {
 }
 
 impl Axis {
+    pub fn new<const N: usize>(key: &str, values: [&str; N]) -> Self {
+        Self { key: key.into(), values: values.map(str::to_owned).to_vec() }
+    }
+
+    /// Whether a value needs the program assembled and started anew, as a rule or a constant does.
+    pub fn changes_program(&self) -> bool {
+        !matches!(self.key.as_str(), "registers" | "warps" | "block")
+            && !GpuDescription::has_key(&self.key)
+    }
+
     pub fn counts_warps(&self) -> bool {
         self.key == "warps"
     }
@@ -79,13 +99,17 @@ impl Axis {
     }
 
     /// Every value is checked before any runs. Also says, in sentences, what is left out.
-    pub fn points(&self, timer: &Timer, script: &Script) -> Fallible<(Vec<Point>, Vec<String>)> {
-        // A bound on a counter is written for one value; a result must hold for all.
-        let is_counter = |step: &&Step| matches!(step, Step::Expect(it) if matches!(it.claim, Claim::Counter { .. }));
-        let steps: Vec<_> = script.steps.iter().filter(|step| !is_counter(step)).cloned().collect();
+    pub fn points(
+        &self,
+        timer: &Timer,
+        script: &Script,
+        size: WarpSize,
+    ) -> Fallible<(Vec<Point>, Vec<String>)> {
+        let steps = steps_for_any_value(script);
         let mut left_out = Vec::new();
-        if steps.len() < script.steps.len() {
-            let skipped = plural(script.steps.len() - steps.len(), "expectation");
+        let skipped = script.steps.iter().filter(|step| bounds_counter(step)).count();
+        if skipped > 0 {
+            let skipped = plural(skipped, "expectation");
             left_out
                 .push(format!("{skipped} on counters skipped, since those change with the value"));
         }
@@ -93,14 +117,14 @@ impl Axis {
         for value in &self.values {
             let mut point =
                 Point { value: value.clone(), timer: timer.clone(), steps: steps.clone() };
-            self.apply(&mut point)?;
+            self.apply(&mut point, size)?;
             points.push(point);
         }
         if self.counts_warps() {
             let threads = script.launches().map(|launch| {
                 launch.block.iter().fold(1_u64, |all, &size| all.saturating_mul(size.into()))
             });
-            let warps = threads.max().unwrap_or(1).div_ceil(WARP as u64).max(1);
+            let warps = size.warps(threads.max().unwrap_or(1)).max(1);
             let is_partial =
                 |point: &mut Point| !point.timer.machine.sm.warps.is_multiple_of(warps);
             let partial: Vec<_> = points.extract_if(.., is_partial).map(|it| it.value).collect();
@@ -122,7 +146,7 @@ impl Axis {
         Ok((points, left_out))
     }
 
-    fn apply(&self, Point { value, timer, steps }: &mut Point) -> Fallible<()> {
+    fn apply(&self, Point { value, timer, steps }: &mut Point, size: WarpSize) -> Fallible<()> {
         let number = |most: u32| {
             let wrong =
                 || Diagnostic::new(format!("`{}` must be from 1 to {most}, not {value}", self.key));
@@ -134,7 +158,7 @@ impl Axis {
                 // Nothing but the number of warps may hold them back.
                 let sm = &mut timer.machine.sm;
                 let warps = u64::from(number(4096)?);
-                (sm.warps, sm.blocks, sm.threads) = (warps, warps, warps * WARP as u64);
+                (sm.warps, sm.blocks, sm.threads) = (warps, warps, size.times(warps));
                 sm.registers = 1 << 40;
                 sm.shared_bytes = 1 << 40;
                 timer.fills_waves = true;
@@ -150,10 +174,23 @@ impl Axis {
                     }
                 }
             }
-            key => timer.machine.set(key, value).map_err(|error| {
-                error.note("a sweep varies `warps`, `block`, `registers` or a key of the machine")
-            })?,
+            _ if self.changes_program() => {}
+            key => timer.machine.set(key, value)?,
         }
         Ok(())
     }
+}
+
+fn bounds_counter(step: &Step) -> bool {
+    matches!(step, Step::Expect(it) if matches!(it.claim, Claim::Counter { .. }))
+}
+
+/// A bound on a counter is written for one value; a result must hold for all.
+pub fn steps_for_any_value(script: &Script) -> Vec<Step> {
+    script
+        .steps
+        .iter()
+        .filter(|step| !bounds_counter(step) && !matches!(step, Step::Print(..)))
+        .cloned()
+        .collect()
 }

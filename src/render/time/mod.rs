@@ -7,7 +7,7 @@ mod sweep;
 mod text;
 mod timeline;
 
-pub use axis::Axis;
+pub use axis::{Axis, steps_for_any_value};
 pub use perfetto::Perfetto;
 pub use sweep::{Row, Sweep};
 pub use text::{occupancy_table, summary};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::text::rule_of_thumb;
 use super::{Axis, plot};
 use crate::base::diagnostic::plural;
-use crate::base::show::{HEADING, align, bar, grouped, percent, strip};
+use crate::base::show::{HEADING, align, as_cell, bar, grouped, percent, strip};
 use crate::runner::Report;
 use crate::timing::{Estimate, GpuDescription};
 
@@ -170,7 +170,6 @@ impl Sweep<'_> {
     }
 
     pub fn csv(&self) -> String {
-        let mut table = csv::Writer::from_writer(Vec::new());
         let headings = [
             &self.axis.key,
             "cycles",
@@ -184,7 +183,7 @@ impl Sweep<'_> {
             "failure",
         ];
         let record = |row: &Row| {
-            let mut cells = vec![row.label()];
+            let mut cells = vec![row.value.as_str().map_or(row.label(), as_cell)];
             if let Some(it) = &row.figures {
                 cells.extend([it.cycles, it.issued, it.idle].map(|count| count.to_string()));
                 cells.extend([it.ipc, it.slots_used].map(|rate| format!("{rate:.4}")));
@@ -192,15 +191,12 @@ impl Sweep<'_> {
                 cells.extend(it.estimate.iter().map(|estimate| estimate.warps.to_string()));
             }
             cells.resize(headings.len() - 1, String::new());
-            cells.push(row.failure.clone().unwrap_or_default());
+            cells.push(row.failure.as_deref().map(as_cell).unwrap_or_default());
             cells
         };
-        for cells in
-            [headings.map(str::to_owned).to_vec()].into_iter().chain(self.rows.iter().map(record))
-        {
-            table.write_record(cells).expect("the rows are equally long, and in memory");
-        }
-        String::from_utf8_lossy(&table.into_inner().unwrap_or_default()).into_owned()
+        crate::render::csv_text(
+            [headings.map(as_cell).to_vec()].into_iter().chain(self.rows.iter().map(record)),
+        )
     }
 
     pub fn plot(&self) -> String {

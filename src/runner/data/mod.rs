@@ -1,5 +1,6 @@
 //! What buffers hold: made from a [`BufferSpec`], and written back as files.
 
+mod display;
 mod generate;
 mod npy;
 mod numerals;
@@ -15,6 +16,7 @@ use crate::base::number::{Number, from_bytes};
 use crate::base::{limits, text};
 use crate::engine::{BufferId, Memory};
 use crate::ir::script::{BufferSpec, Contents};
+pub use display::Printed;
 
 /// Reads a data file. It is given the directive that names the file, and the path as written.
 pub type Reader<'a> = dyn FnMut(Span, &str) -> Result<Vec<u8>, String> + 'a;

@@ -18,6 +18,7 @@ use elements::Comparison;
 use relation::{holds, words};
 
 const LETTERS_SHOWN: usize = 200;
+const STEM_LETTERS: usize = 5;
 
 /// An expectation whose names, ranges and numbers are all valid.
 pub struct Check<'a> {
@@ -61,7 +62,14 @@ impl<'a> Check<'a> {
             (&Claim::Values { ref of, relation, ref wanted, tolerance, is_unordered }, _) => {
                 if of.range.is_none() && memory.find(&of.buffer).is_none() {
                     let names = counter_names();
-                    if let Some(near) = closest(&of.buffer, names) {
+                    // `divergence` is far from `divergent_branches` as a typo, and near in its start.
+                    let stem = of.buffer.get(..STEM_LETTERS);
+                    let alike =
+                        names.iter().find(|name| stem.is_some_and(|stem| name.starts_with(stem)));
+                    let is_slip_for_buffer =
+                        closest(&of.buffer, memory.buffers.iter().map(|it| &it.name)).is_some();
+                    let alike = alike.filter(|_| !is_slip_for_buffer).cloned();
+                    if let Some(near) = closest(&of.buffer, &names).or(alike) {
                         return Err(Diagnostic::at(
                             span,
                             format!("there is no counter `{}`", of.buffer),

@@ -7,7 +7,7 @@ use warpstep_isa::Space;
 use super::taint::{Inheritance, Taint};
 use crate::device::{Execution, Executor, Observed};
 use crate::engine::{BufferId, Jobs, Launch, Memory, OnProgress};
-use crate::ir::script::Script;
+use crate::ir::script::{LaunchSpec, Script};
 use crate::ir::{Module, Variable};
 use crate::runner::kernel::split_prefix;
 
@@ -19,10 +19,13 @@ pub fn is_under(prefix: &str, name: &str) -> bool {
     split_prefix(name).0 == Some(prefix)
 }
 
-/// The buffers that no launch hands to the submission.
-pub fn hidden_buffers<'a>(module: &Module, script: &'a Script, prefix: &str) -> Vec<&'a str> {
-    let launches = script.launches().filter(|launch| is_under(prefix, &launch.kernel.0));
-    let passed = launches.flat_map(|launch| launch.buffers()).map(|(name, _)| name);
+/// The buffers that a launch does not hand to the submission.
+pub fn hidden_buffers<'a>(
+    module: &Module,
+    script: &'a Script,
+    launch: &LaunchSpec,
+) -> Vec<&'a str> {
+    let passed = launch.buffers().into_iter().map(|(name, _)| name);
     let variables = module.variables.iter().filter(|variable| is_buffer(variable));
     let reachable: BTreeSet<_> = passed.chain(variables.map(|it| it.name.as_str())).collect();
     script.buffers.keys().map(String::as_str).filter(|name| !reachable.contains(name)).collect()

@@ -73,8 +73,12 @@ impl<'a> Marking<'a> {
         let outcomes = vec![Outcome::Met; expectations.len()];
         let mut is_among_hidden = Vec::new();
         for steps in script.steps.split(|step| matches!(step, Step::Launch(_))) {
-            let is_hidden = |step: &Step| matches!(step, Step::Expect(it) if it.is_hidden);
-            is_among_hidden.extend(vec![steps.iter().all(is_hidden); steps.len()]);
+            let hidden = steps.iter().filter_map(|step| match step {
+                Step::Expect(it) => Some(it.is_hidden),
+                _ => None,
+            });
+            let hidden: Vec<_> = hidden.collect();
+            is_among_hidden.extend(vec![!hidden.contains(&false); hidden.len()]);
         }
         Self { expectations, is_among_hidden, names, outcomes, remarks: Vec::new() }
     }

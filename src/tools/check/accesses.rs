@@ -18,6 +18,8 @@ pub struct Past {
     pub stamp: Stamp,
     pub pc: Pc,
     pub role: Role,
+    /// Whether its races do not count. Then it must not stand in for an access whose races do.
+    pub is_waived: bool,
     /// A bit for each byte.
     pub bytes: u8,
     /// What a write wrote, in place in the word.
@@ -25,6 +27,15 @@ pub struct Past {
 }
 
 impl Past {
+    fn is_like(&self, other: &Self) -> bool {
+        (self.role, self.bytes, self.is_waived) == (other.role, other.bytes, other.is_waived)
+    }
+
+    /// Of two that both race with an access: whether to report this one, though the other is newer.
+    fn tells_more_than(&self, other: &Self) -> bool {
+        if self.is_waived == other.is_waived { !other.role.writes() } else { other.is_waived }
+    }
+
     fn writes_same_as(&self, other: &Self) -> bool {
         let is_plain = |past: &Self| matches!(past.role, Role::Write | Role::Signal(_));
         let differing = (self.value ^ other.value).to_le_bytes();
@@ -86,12 +97,17 @@ impl Accesses {
                 if past.role.writes() && racing != past.stamp.lanes {
                     seen = Some(*past);
                 }
-                if conflicts && racing != 0 && !same && race.is_none_or(|race| !race.role.writes())
+                if conflicts
+                    && racing != 0
+                    && !same
+                    && race.is_none_or(|race| past.tells_more_than(&race))
                 {
                     race = Some(Past { stamp: Stamp { lanes: racing, ..past.stamp }, ..*past });
                 }
                 // What is ordered before a like access, or overwritten, has nothing more to tell.
-                if is_peer || (is_covered && new.role == Role::Write) {
+                if (is_peer || (is_covered && new.role == Role::Write))
+                    && new.is_waived <= past.is_waived
+                {
                     past.stamp.lanes = racing;
                 }
                 let together = Stamp { lanes: 0, ..past.stamp } == Stamp { lanes: 0, ..new.stamp };
@@ -104,7 +120,7 @@ impl Accesses {
                 }
             }
             let is_spent = past.stamp.lanes == 0;
-            let is_alike = past.role == new.role && past.bytes == new.bytes;
+            let is_alike = past.is_like(&new);
             peers += usize::from(is_alike && !is_spent);
             if is_spent
                 || (is_alike && peers >= KEPT - 1 && !merged && has_peer(&self.nodes, next, &new))
@@ -148,6 +164,5 @@ fn new_page() -> Box<[u32; PAGE_WORDS]> {
 
 fn has_peer(nodes: &[(Past, u32)], first: u32, new: &Past) -> bool {
     let node = |link: u32| nodes.get((link as usize).wrapping_sub(1));
-    std::iter::successors(node(first), |(_, next)| node(*next))
-        .any(|(past, _)| past.role == new.role && past.bytes == new.bytes)
+    std::iter::successors(node(first), |(_, next)| node(*next)).any(|(past, _)| past.is_like(new))
 }

@@ -84,7 +84,7 @@ impl Checker {
         {
             *fault = findings.remove(at);
         }
-        Execution { outcome, findings }
+        Execution { outcome, findings, divergence: None }
     }
 }
 

@@ -150,10 +150,10 @@ impl Ties {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct WarpOrder {
     /// How far all of its lanes know each warp, itself included.
-    warps: [u32; WARP],
+    warps: Vec<u32>,
     /// How far each lane knows each other lane, after syncs of part of the warp.
     lanes: Option<Box<[[u32; WARP]; WARP]>>,
 }
@@ -177,7 +177,7 @@ impl BlockOrder {
             id,
             time: 0,
             floor: 0,
-            warps: vec![WarpOrder::default(); warps],
+            warps: vec![WarpOrder { warps: vec![0; warps], lanes: None }; warps],
             everyone,
             threads,
             arrived,
@@ -200,7 +200,7 @@ impl BlockOrder {
     ) -> Mask {
         if stamp.block == self.id {
             let own = &self.warps[warp];
-            if stamp.time < self.floor || stamp.time < own.warps[stamp.warp as usize % WARP] {
+            if stamp.time < self.floor || stamp.time < own.warps[stamp.warp as usize] {
                 return 0;
             } else if stamp.warp as usize == warp {
                 let synced = own
@@ -242,18 +242,18 @@ impl BlockOrder {
     /// A barrier of some warps, each given with whether it waited.
     pub fn counted_barrier(&mut self, barrier: usize, warps: &[(usize, bool)]) {
         let now = self.tick();
-        let mut known = [0; WARP];
+        let mut known = vec![0; self.warps.len()];
         let mut ties = Ties::default();
         for &(warp, _) in warps {
             known
                 .iter_mut()
-                .zip(self.warps[warp].warps)
+                .zip(self.warps[warp].warps.iter().copied())
                 .for_each(|(known, theirs)| *known = theirs.max(*known));
             known[warp] = known[warp].max(self.arrived.remove(&(barrier, warp)).unwrap_or(now));
             self.pool(warp, ALL, &mut ties);
         }
         for &(warp, _) in warps.iter().filter(|(_, waited)| *waited) {
-            self.warps[warp].warps = known;
+            self.warps[warp].warps.clone_from(&known);
             self.share(warp, ALL, &ties);
         }
     }
@@ -302,7 +302,7 @@ impl BlockOrder {
         let own = &self.warps[warp];
         let is_news = |(_, time): &(u8, u32)| *time > self.floor;
         (0..)
-            .zip(own.warps)
+            .zip(own.warps.iter().copied())
             .filter(is_news)
             .for_each(|(other, time)| facts.learn(Subject::Warp(self.id, other), time));
         let lanes =

@@ -17,6 +17,8 @@ use crate::ir::Value;
 
 pub struct Races {
     usages: Vec<Usage>,
+    /// By instruction.
+    is_waived: Vec<bool>,
     /// By buffer.
     read_only: Vec<bool>,
     global: FxHashMap<BufferId, Accesses>,
@@ -34,8 +36,13 @@ pub struct BlockRaces {
 
 impl Races {
     pub fn new(launch: &Launch, read_only: Vec<bool>) -> Self {
+        let usages = usages(launch);
+        let waivers = launch.module.waivers.iter().filter(|it| it.kind == FindingKind::Race.name());
+        let is_waived =
+            |pc| waivers.clone().any(|it| (it.function, it.instruction) == launch.site(pc));
         Self {
-            usages: usages(launch),
+            is_waived: (0..usages.len() as Pc).map(is_waived).collect(),
+            usages,
             read_only,
             global: FxHashMap::default(),
             channels: Channels::default(),
@@ -123,6 +130,7 @@ impl Races {
         let order = &mut block.order;
         let warp = step.warp;
         let size = access.bytes as usize;
+        let is_waived = self.is_waived[pc as usize];
         for lane in each(access.lanes) {
             let offset = access.offsets[lane];
             if access.order.strong && access.kind != AccessKind::Store {
@@ -141,9 +149,17 @@ impl Races {
                 let value = data.map_or(0, |data| {
                     (crate::base::number::from_bytes(&data[..length]) as u32) << (8 * skipped)
                 });
-                let new = Past { stamp, pc, role, bytes: ((1 << length) - 1) << skipped, value };
+                let new = Past {
+                    stamp,
+                    pc,
+                    role,
+                    is_waived,
+                    bytes: ((1 << length) - 1) << skipped,
+                    value,
+                };
                 let unordered = |stamp| order.unordered(stamp, warp, lane, &self.channels);
-                race = race.or(history.record(offset as usize / 4 + word, new, unordered));
+                let found = history.record(offset as usize / 4 + word, new, unordered);
+                race = race.filter(|race: &Past| !race.is_waived).or(found).or(race);
             }
             if let Some(past) = race {
                 let earlier = Thread {

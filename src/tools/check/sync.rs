@@ -104,7 +104,7 @@ fn check_own_mask(step: &Step<'_>, findings: &mut Findings) {
 fn check_same_barrier(step: &Step<'_>, arrivals: &[(usize, Pc, Mask)], findings: &mut Findings) {
     let launch = step.launch;
     let (warp, pc, lanes) = arrivals[0];
-    let mut arrived = [0; 32];
+    let mut arrived = vec![0; launch.warps_per_block()];
     for &(warp, pc, lanes) in arrivals {
         if arrived[warp] & lanes != 0 {
             findings.add(launch, BarrierDivergence, [pc; 2], 1, || {

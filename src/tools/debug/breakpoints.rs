@@ -204,7 +204,10 @@ impl Test {
     fn filter(&self, lanes: Mask, scene: &Scene<'_>, function: FunctionId) -> Mask {
         let Scene { launch, block, warp, .. } = *scene;
         let (values, ty) = match self.subject {
-            Subject::Thread => (std::array::from_fn(|lane| (warp * WARP + lane) as u64), Type::U64),
+            Subject::Thread => (
+                std::array::from_fn(|lane| (warp * launch.warp_size.lanes() + lane) as u64),
+                Type::U64,
+            ),
             Subject::Lane => (std::array::from_fn(|lane| lane as u64), Type::U64),
             Subject::Warp => ([warp as u64; WARP], Type::U64),
             Subject::Block => ([block.index(); WARP], Type::U64),

@@ -1,6 +1,6 @@
 //! The commands that look, and set breakpoints, without moving.
 
-use warpstep_isa::lanes::{WARP, each};
+use warpstep_isa::lanes::each;
 use warpstep_isa::{Special, Type};
 
 use super::breakpoints::{Breakpoint, Catch};
@@ -295,7 +295,7 @@ impl Debugger {
                     Ok((it.values(launch, self.block()?, self.warp), it.natural_type(launch)))
                 })?,
             };
-            let lanes = (launch.threads_per_block() as usize - self.warp * WARP).min(WARP);
+            let lanes = launch.threads_of(self.warp);
             (
                 "lane ",
                 0,
@@ -363,7 +363,7 @@ impl Debugger {
     /// The command that looks at a neighbouring `lane`, `warp` or `block`.
     pub fn neighbour_command(&self, what: &str, is_next: bool) -> String {
         let (here, count) = match what {
-            "lane" => (self.lane as u64, WARP as u64),
+            "lane" => (self.lane as u64, self.launch().warp_size.times(1)),
             "warp" => (self.warp as u64, self.launch().warps_per_block() as u64),
             _ => (self.state.block.as_ref().map_or(0, Block::index), self.launch().blocks()),
         };

@@ -15,7 +15,7 @@ mod values;
 use std::sync::Arc;
 
 use warpstep_isa::Type;
-use warpstep_isa::lanes::{WARP, each};
+use warpstep_isa::lanes::each;
 
 use super::check::Checker;
 use crate::engine::Finding;
@@ -232,11 +232,13 @@ impl Debugger {
                 self.warp = index(rest, [launch.warps_per_block() as u32, 1, 1], "warp")? as usize;
                 self.entry = None;
             }
-            Verb::Lane => self.lane = index(rest, [WARP as u32, 1, 1], "lane")? as usize,
+            Verb::Lane => {
+                self.lane = index(rest, [launch.warp_size.lanes() as u32, 1, 1], "lane")? as usize
+            }
             Verb::Thread => {
                 let thread = index(rest, launch.config.block, "thread")? as usize;
-                self.warp = thread / WARP;
-                self.lane = thread % WARP;
+                let lanes = launch.warp_size.lanes();
+                (self.warp, self.lane) = (thread / lanes, thread % lanes);
                 self.entry = None;
             }
             Verb::Quit => return Ok(Reply::Quit),
@@ -354,8 +356,8 @@ impl Debugger {
             });
         }
         let thread = self.findings().first().and_then(|finding| finding.place.thread);
-        let culprit =
-            (0..WARP).find(|&lane| Some(self.launch().thread_index(self.warp, lane)) == thread);
+        let culprit = (0..self.launch().warp_size.lanes())
+            .find(|&lane| Some(self.launch().thread_index(self.warp, lane)) == thread);
         self.lane = culprit.unwrap_or(self.lane);
         let Some((breakpoint, lane)) = caught else { return String::new() };
         let active = self.path().map_or(0, |path| path.lanes);

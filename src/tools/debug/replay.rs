@@ -209,6 +209,6 @@ impl Replay {
     }
 
     pub fn stage(&mut self, round: usize, block: u64) -> Stage {
-        self.checkpoint(round).grid.stage(block)
+        self.checkpoint(round).grid.stage(&self.launch, block)
     }
 }

@@ -63,7 +63,7 @@ impl State {
             state.warp = warps.clone().position(|warp| warp.live != 0).unwrap_or(0);
             return state;
         }
-        if round > 0 && checkpoint.grid.stage(block) == Stage::Resident {
+        if round > 0 && checkpoint.grid.stage(&replay.launch, block) == Stage::Resident {
             replay.scan(round - 1, Some(block), &mut |_, event| state.note(event));
         }
         replay.scan(round, Some(block), &mut |here, event| {

@@ -64,7 +64,7 @@ impl Unmatched {
         let first = self.0.iter().min_by_key(|(_, what)| **what != "launch");
         first.map_or(Ok(()), |(span, what)| {
             Err(Diagnostic::at(*span, format!("the run has no such {what}"))
-                .note("launches, blocks and warps are counted from 0"))
+                .note("launches are counted from 1, and blocks and warps from 0"))
         })
     }
 }

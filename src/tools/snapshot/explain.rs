@@ -36,10 +36,11 @@ pub fn explain(
         }
         let why = locator.found.or_else(|| results(was, is))?;
         let kernel = is.title().split("<<<").next()?;
+        let number = at + 1;
         return Some(match (has_several, spec.launches.is_empty()) {
             (false, _) => why,
-            (true, true) => format!("launch {at} ({kernel}), {why}"),
-            (true, false) => format!("kept launch {at} ({kernel}), {why}"),
+            (true, true) => format!("launch {number} ({kernel}), {why}"),
+            (true, false) => format!("kept launch {number} ({kernel}), {why}"),
         });
     }
     match olds.next() {

@@ -217,6 +217,7 @@ impl<'a> Flow<'a> {
                 Callee::Vprintf => "printf".into(),
                 Callee::AssertFail => "assert".into(),
             },
+            Detail::Work(count) => count.to_string(),
             Detail::Targets(targets) if matches!(targets[..], [only] if only <= self.launch.site(pc).1) => {
                 "back".into()
             }

@@ -19,6 +19,8 @@ use crate::device::{Execution, Executor, Observed, Plain};
 use crate::engine::{Jobs, Launch, Memory, Observer, OnProgress, Pc, Step, lane_list};
 use crate::ir::script::SnapshotSpec;
 
+const DOUBT: &str = "\nA digest may hide an earlier difference; `block` and `full` keep more.";
+
 /// How an instruction of the new listing stands to the old one.
 enum Match<'a> {
     Same { old: &'a Listed<'a>, new: &'a Listed<'a>, removed_before: Option<&'a str> },
@@ -39,6 +41,8 @@ pub struct Locator<'a> {
     launched: u64,
     /// By block.
     cursors: FxHashMap<u64, FxHashMap<(usize, Pc, Aspect), Cursor<'a>>>,
+    /// Whether a turn has gone by that could not be compared, since only a digest is kept of it.
+    was_blind: bool,
     pub found: Option<String>,
 }
 
@@ -80,7 +84,15 @@ impl<'a> Locator<'a> {
             removed = old[olds].last().filter(|_| tag == DiffTag::Delete);
         }
         let cursors = FxHashMap::default();
-        Self { spec, matches, launches_to_pass: launch, launched: 0, cursors, found: None }
+        Self {
+            spec,
+            matches,
+            launches_to_pass: launch,
+            launched: 0,
+            cursors,
+            was_blind: false,
+            found: None,
+        }
     }
 
     /// How a step differs from the stored listing, if it does.
@@ -105,9 +117,10 @@ impl<'a> Locator<'a> {
         [old, new]: [&'a Listed<'a>; 2],
     ) -> Option<String> {
         let Step { active, executed, .. } = *step;
+        let size = step.launch.warp_size;
         let verb = if is_branch(step.instruction()) { "jump" } else { "execute it" };
         let now = match aspect {
-            Aspect::Guard => Turn::Lanes { active, executed },
+            Aspect::Guard => Turn::Lanes { active, executed, size },
             _ => Turn::of(step, aspect, self.spec)?,
         };
         let cursors = self.cursors.entry(step.block.index()).or_default();
@@ -122,12 +135,21 @@ impl<'a> Locator<'a> {
                     Some(Entry::In(is))
                         if is.summary != was.summary && aspect != Aspect::Active =>
                     {
+                        self.was_blind = true;
                         return Some(in_some_turn(aspect, verb));
                     }
-                    _ => None,
+                    Some(Entry::In(is)) if is.summary == was.summary => None,
+                    _ => {
+                        self.was_blind = true;
+                        None
+                    }
                 },
                 Some(Entry::Absent) => return Some("this warp did not run this before".into()),
-                Some(Entry::Unknown) | None => None,
+                Some(Entry::Unknown) => {
+                    self.was_blind = true;
+                    None
+                }
+                None => None,
             };
             place.insert(Cursor { turns, taken: 0 });
         }
@@ -137,7 +159,7 @@ impl<'a> Locator<'a> {
             Some(Some(was)) => was.clone(),
             Some(None) => return Some(format!("it now takes a turn {}", cursor.taken)),
             None if aspect == Aspect::Guard && table.is_none() => {
-                Turn::Lanes { active, executed: if old.never_passes { 0 } else { active } }
+                Turn::Lanes { active, executed: if old.never_passes { 0 } else { active }, size }
             }
             None => return None,
         };
@@ -200,8 +222,10 @@ impl Observer for Watch<'_, '_> {
             let (line, instruction) = place.split_once(": ").unwrap_or((&place, ""));
             let block = launch.block_name(block);
             let warp = step.warp;
-            locator.found =
-                Some(format!("{block}, warp {warp}, at {line}: {change}\n    {instruction}"));
+            let doubt = if locator.was_blind { DOUBT } else { "" };
+            locator.found = Some(format!(
+                "{block}, warp {warp}, at {line}: {change}\n    {instruction}{doubt}"
+            ));
         }
         if step.block.is_finished() {
             locator.cursors.remove(&block);
@@ -221,8 +245,8 @@ impl Executor for Locator<'_> {
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        let is_kept = choice::keeps_launch(self.spec, self.launched, launch);
         self.launched += 1;
+        let is_kept = choice::keeps_launch(self.spec, self.launched, launch);
         if !is_kept || self.launches_to_pass > 0 {
             self.launches_to_pass -= usize::from(is_kept);
             return Plain.execute(launch, memory, jobs, progress);

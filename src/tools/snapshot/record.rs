@@ -59,8 +59,8 @@ impl Executor for Recorder<'_> {
         progress: &mut OnProgress<'_>,
     ) -> Execution {
         let spec = self.spec;
-        let number = self.launched;
         self.launched += 1;
+        let number = self.launched;
         if !choice::keeps_launch(spec, number, launch) {
             return Plain.execute(launch, memory, jobs, progress);
         }
@@ -77,7 +77,10 @@ impl Executor for Recorder<'_> {
         let (listing, code) = flow.write(memory);
         let name =
             title(&launch.function().display_name(), launch.config.grid, launch.config.block);
-        let mut text = line("launch", format!("{name}  reconvergence: {}", launch.model.name()));
+        let mut text = line(
+            "launch",
+            format!("{name}  reconvergence: {}{}", launch.model.name(), launch.rules()),
+        );
         text = without_file_names(&(text + &listing));
         text.extend(outcome.fault.as_ref().map(|fault| line("fault", fault.kind)));
         if spec.keeps(Part::Counters) {

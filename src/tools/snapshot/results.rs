@@ -4,7 +4,7 @@ use warpstep_isa::Type;
 
 use super::text::{digest, line};
 use crate::base::counters::{Counters, GlobalCounters, SharedCounters};
-use crate::base::number::{from_bytes, show};
+use crate::base::number::{Number, from_bytes, is_float, show};
 use crate::base::show::counted;
 use crate::engine::Buffer;
 use crate::tools::trace::escaped;
@@ -56,6 +56,14 @@ pub fn output(printed: &[u8], is_full: bool) -> String {
     }
 }
 
+/// NaNs all print alike, so they come with their bits.
+fn exactly(bits: u64, ty: Type) -> String {
+    match is_float(ty) && Number::from_bits(bits, ty).to_f64().is_nan() {
+        true => format!("nan({bits:#x})"),
+        false => show(bits, ty),
+    }
+}
+
 /// A CUDA allocation or a C array has no type of its own, and takes the one that it was `accessed` with.
 pub fn buffer(buffer: &Buffer, accessed: Option<Type>, is_full: bool) -> String {
     let Buffer { name, bytes, .. } = buffer;
@@ -67,7 +75,7 @@ pub fn buffer(buffer: &Buffer, accessed: Option<Type>, is_full: bool) -> String 
     let row = |start: usize| {
         let end = length.min(start + ELEMENTS_IN_A_LINE);
         let values = bytes[start * size..end * size].chunks(size);
-        let values: Vec<_> = values.map(|value| show(from_bytes(value), element)).collect();
+        let values: Vec<_> = values.map(|value| exactly(from_bytes(value), element)).collect();
         line("", format!("{name}[{start}..{end}] = {}", values.join(", ")))
     };
     let title = format!("{name}: {}[{length}]", element.name());

@@ -4,13 +4,14 @@ use std::fmt;
 use std::rc::Rc;
 
 use warpstep_isa::Action;
-use warpstep_isa::lanes::{Mask, WARP};
+use warpstep_isa::lanes::{Mask, WARP, each};
 
 use super::text::without_file_names;
 use crate::base::show::picture;
+use crate::base::warp_size::WarpSize;
 use crate::engine::{Change, Step, lane_list};
 use crate::ir::script::SnapshotSpec;
-use crate::ir::{Callee, Detail, Instruction, Value};
+use crate::ir::{Callee, Detail, Instruction};
 use crate::tools::trace::{accessed, values};
 
 /// An instruction has a table for each aspect that applies to it.
@@ -48,14 +49,16 @@ pub fn is_branch(instruction: &Instruction) -> bool {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Turn {
-    Lanes { active: Mask, executed: Mask },
+    Lanes { active: Mask, executed: Mask, size: WarpSize },
     Text(Rc<str>),
 }
 
 impl fmt::Display for Turn {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Lanes { active, executed } => out.write_str(&picture(*active, *executed)),
+            &Self::Lanes { active, executed, size } => {
+                out.write_str(&picture(active, executed, size))
+            }
             Self::Text(text) => out.write_str(text),
         }
     }
@@ -67,7 +70,8 @@ impl Turn {
             let cells = text.chars().take(WARP).map(|cell| cells.contains(cell));
             (0..).zip(cells).map(|(lane, is_set)| Mask::from(is_set) << lane).sum()
         };
-        let lanes = Self::Lanes { active: lanes_with("█░"), executed: lanes_with("█") };
+        let size = WarpSize::new(text.chars().count() as u64).unwrap_or_default();
+        let lanes = Self::Lanes { active: lanes_with("█░"), executed: lanes_with("█"), size };
         if lanes.to_string() == text { lanes } else { Self::Text(text.into()) }
     }
 
@@ -75,10 +79,11 @@ impl Turn {
     #[inline]
     pub fn of(step: &Step<'_>, aspect: Aspect, spec: &SnapshotSpec) -> Option<Self> {
         let Step { active, executed, .. } = *step;
+        let size = step.launch.warp_size;
         let parts: Vec<_> = match aspect {
-            Aspect::Active => return Some(Self::Lanes { active, executed: active }),
+            Aspect::Active => return Some(Self::Lanes { active, executed: active, size }),
             Aspect::Guard => {
-                return step.instruction().guard.map(|_| Self::Lanes { active, executed });
+                return step.instruction().guard.map(|_| Self::Lanes { active, executed, size });
             }
             Aspect::Target => targets(step),
             Aspect::Offset if spec.has_addresses => {
@@ -102,16 +107,7 @@ fn targets(step: &Step<'_>) -> Vec<String> {
     let module = &step.launch.module;
     match (instruction.action(), &instruction.detail) {
         (Action::Switch, _) if step.executed != 0 => {
-            let indices = match instruction.reads[0].value {
-                Value::Register(id) => {
-                    step.block.register(step.launch, step.warp, step.launch.site(step.pc).0, id)
-                }
-                Value::Special(special) => step.block.special(step.launch, step.warp, special),
-                // It is the same all through the launch, so the instructions that run show it.
-                _ => return Vec::new(),
-            };
-            let lanes = (0..WARP).filter(|lane| step.executed >> lane & 1 == 1);
-            vec![list(&lanes.map(|lane| indices[lane]).collect::<Vec<_>>())]
+            vec![list(&each(step.executed).map(|lane| step.reads[0][lane]).collect::<Vec<_>>())]
         }
         (_, Detail::Call(call)) if call.callee == Callee::Indirect => {
             let called = |change: &Change| match *change {

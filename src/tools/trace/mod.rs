@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::ops::{ControlFlow, Range};
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use warpstep_isa::lanes::Mask;
 
 use super::Selection;
@@ -120,15 +120,25 @@ impl<W: Write> Tracer<W> {
         let config = &launch.config;
         if self.settings.format == Format::Text {
             if is_first {
-                writeln!(self.out, "warpstep trace {VERSION}: {}", text::LEGEND)?;
+                writeln!(self.out, "warpstep trace {VERSION}: {}", text::legend(launch.warp_size))?;
             }
             let title = crate::runner::kernel::title(&name, config.grid, config.block);
-            return writeln!(self.out, "\n{title}  reconvergence: {}", launch.model.name());
+            return writeln!(
+                self.out,
+                "\n{title}  reconvergence: {}{}",
+                launch.model.name(),
+                launch.rules()
+            );
         }
-        let header = json!({
+        let mut header = json!({
             "type": "launch", "version": VERSION, "kernel": name,
             "grid": config.grid, "block": config.block, "reconvergence": launch.model,
         });
+        if let (Some(header), Value::Object(rules)) =
+            (header.as_object_mut(), json!(launch.rules()))
+        {
+            header.extend(rules);
+        }
         write_json(&mut self.out, self.settings.format, is_first, &header)
     }
 

@@ -3,14 +3,20 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use warpstep_isa::lanes::{Mask, WARP};
+use warpstep_isa::lanes::Mask;
 
 use super::record::{Event, Record, Site};
 use crate::base::diagnostic::plural;
 use crate::base::show::picture;
+use crate::base::warp_size::WarpSize;
 use crate::engine::Launch;
 
-pub const LEGEND: &str = "block, warp, line, lanes 0 to 31 (█ runs, ░ guarded off, · inactive)";
+pub fn legend(size: WarpSize) -> String {
+    format!(
+        "block, warp, line, lanes 0 to {} (█ runs, ░ guarded off, · inactive)",
+        size.lanes() - 1
+    )
+}
 
 /// Widths that hold for a whole launch.
 #[derive(Clone, Copy, Default)]
@@ -18,13 +24,19 @@ pub struct Columns {
     block: usize,
     warp: usize,
     line: usize,
+    lanes: WarpSize,
 }
 
 impl Columns {
     pub fn new(launch: &Launch, sites: &[Site]) -> Self {
         let digits = |count: u64| count.saturating_sub(1).to_string().len();
         let line = sites.iter().map(|site| place(site).chars().count()).fold(3, usize::max);
-        Self { block: digits(launch.blocks()), warp: digits(launch.warps_per_block() as u64), line }
+        Self {
+            block: digits(launch.blocks()),
+            warp: digits(launch.warps_per_block() as u64),
+            line,
+            lanes: launch.warp_size,
+        }
     }
 }
 
@@ -37,12 +49,16 @@ fn place(site: &Site) -> String {
 
 pub fn write(record: &Record<'_>, columns: &Columns, out: &mut impl Write) -> io::Result<()> {
     let Record { block, warp, site, .. } = record;
-    let Columns { block: b, warp: w, line: l } = *columns;
-    let lanes =
-        if record.kind == "end" { String::new() } else { picture(record.active, record.executed) };
+    let Columns { block: b, warp: w, line: l, lanes: size } = *columns;
+    let width = size.lanes();
+    let lanes = if record.kind == "end" {
+        String::new()
+    } else {
+        picture(record.active, record.executed, size)
+    };
     write!(
         out,
-        "b{block:<b$} w{warp:<w$} {:>l$}  {lanes:WARP$}  {}",
+        "b{block:<b$} w{warp:<w$} {:>l$}  {lanes:width$}  {}",
         place(site),
         site.instruction
     )?;
@@ -99,6 +115,9 @@ impl fmt::Display for Event {
             Self::Push(path) => write!(out, "push {} at line {}", count(&path.lanes), path.line),
             Self::Pop { lanes: 0 } => write!(out, "pop"),
             Self::Pop { lanes } => write!(out, "pop {}", count(lanes)),
+            Self::Miss(path) => {
+                write!(out, "miss the join at line {} with {}", path.line, count(&path.lanes))
+            }
             Self::Reconverge(path) => {
                 write!(out, "reconverge {} at line {}", count(&path.lanes), path.line)
             }

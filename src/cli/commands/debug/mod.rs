@@ -137,7 +137,9 @@ impl Executor for Session<'_> {
         let abandoned = || Outcome { abandoned: true, ..Outcome::default() };
         let is_chosen = |name: &String| crate::runner::kernel::is_named(launch.function(), name);
         match &mut self.checker {
-            _ if self.has_quit => return Execution { outcome: abandoned(), findings: Vec::new() },
+            _ if self.has_quit => {
+                return Execution { outcome: abandoned(), ..Execution::default() };
+            }
             _ if self.arguments.kernel.as_ref().is_none_or(is_chosen) => self.has_stopped = true,
             Some(checker) => return checker.execute(launch, memory, jobs, progress),
             None => return Plain.execute(launch, memory, jobs, progress),
@@ -169,7 +171,7 @@ impl Executor for Session<'_> {
             }
             None => Outcome { fault, ..abandoned() },
         };
-        Execution { outcome, findings }
+        Execution { outcome, findings, divergence: None }
     }
 }
 

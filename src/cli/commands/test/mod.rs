@@ -169,12 +169,16 @@ fn test_all(arguments: &Arguments, console: &mut Console) -> Vec<Tested> {
 fn warn_of_flags(arguments: &Arguments, results: &[Tested], console: &Console) {
     let flags = &arguments.flags;
     flags.warn_of_jobs(console);
+    flags.warn_of_print(console);
     // What a file with an error would have used is not known.
     if results.iter().any(|tested| tested.verdict == Verdict::Error) {
         return;
     }
     if !results.iter().any(|tested| tested.shown.is_compiled) {
-        unused::flags(console, flags.cuda.given(), "it is for nvcc, and no file is CUDA source");
+        let is_set = |name: &str| {
+            results.iter().any(|tested| tested.shown.constants_set.iter().any(|set| set == name))
+        };
+        flags.cuda.warn_without_compiler("no file is CUDA source", is_set, console);
     }
     if !results.iter().any(|tested| tested.shown.is_timed) {
         flags.warn_of_machine(console);

@@ -71,6 +71,7 @@ pub fn test(
     tested.settle();
     tested.shown.is_timed = script.expects_timing();
     tested.shown.is_compiled = is_whole || cuda::has_compiled(&module.sources);
+    tested.shown.constants_set = script.constants_set.clone();
     tested.shown.has_snapshot = is_traced || has_snapshots;
     tested.shown.is_seeded = script.seeds.is_some();
     Ok(tested)

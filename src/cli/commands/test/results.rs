@@ -128,6 +128,7 @@ pub struct Shown {
     pub is_timed: bool,
     /// Whether nvcc had a part in it.
     pub is_compiled: bool,
+    pub constants_set: Vec<String>,
     pub has_snapshot: bool,
     pub is_seeded: bool,
 }

@@ -1,21 +1,18 @@
 //! A whole CUDA program under test. It passes if it exits with 0, and nothing is found.
 
 use std::path::Path;
-use std::process::Stdio;
 use std::sync::Arc;
 
 use super::Arguments;
 use super::results::{Tested, Verdict};
 use super::subject::{COMMENT, Subject};
 use crate::assemble::{self, Input};
-use crate::base::diagnostic::{Diagnostic, Sources, unix_lines};
+use crate::base::diagnostic::{Diagnostic, unix_lines};
 use crate::base::files;
 use crate::cli::io::console::{Console, Refusal};
-use crate::cli::io::terminal::Terminal;
-use crate::cli::running::program::{Built, Ended, captured_text};
-use crate::cuda::runtime::ProgressSink;
-use crate::device::{Executor, Listener};
-use crate::engine::{Progress, Reconvergence};
+use crate::cli::running::program::{Built, Ended};
+use crate::device::Executor;
+use crate::engine::Reconvergence;
 use crate::ir::Module;
 use crate::ir::script::Script;
 
@@ -32,6 +29,7 @@ pub struct WholeProgram<'a> {
 
 impl<'a> WholeProgram<'a> {
     pub fn new(path: &Path, arguments: &'a Arguments) -> Result<Self, Refusal> {
+        arguments.flags.rules.check_for_whole_program()?;
         let text = unix_lines(&files::source(path)?);
         // Every line keeps its place, so that messages have the source's line numbers.
         let directives =
@@ -46,7 +44,11 @@ impl<'a> WholeProgram<'a> {
         let (module, script) = assemble::assemble(&input, no_includes).accept()?;
         let has_others =
             !script.steps.is_empty() || !script.buffers.is_empty() || !script.settings.is_empty();
-        if has_others || script.seeds.is_some() || !module.functions.is_empty() {
+        if has_others
+            || script.seeds.is_some()
+            || script.shuffle.is_some()
+            || !module.functions.is_empty()
+        {
             let why = Diagnostic::new(
                 "a whole CUDA program takes only `.snapshot`, since it has its own buffers and launches",
             );
@@ -55,23 +57,6 @@ impl<'a> WholeProgram<'a> {
                 .into());
         }
         Ok(Self { arguments, built: Built::new(&[path], &arguments.flags)?, module, script })
-    }
-}
-
-/// Shows progress, but keeps findings back until the result is shown.
-struct Quiet<'a>(Terminal<'a>);
-
-impl Listener for Quiet<'_> {
-    fn progress(&mut self, kernel: &str, progress: &Progress<'_>) {
-        self.0.progress(kernel, progress);
-    }
-}
-
-impl ProgressSink for Quiet<'_> {
-    fn tell(&mut self, _: &Diagnostic, _: &Sources) {}
-
-    fn end_progress(&mut self) {
-        self.0.end_progress();
     }
 }
 
@@ -90,21 +75,8 @@ impl Subject for WholeProgram<'_> {
         let mut device = self.arguments.flags.open(&Arc::default(), &Script::default())?.device;
         device.options.reconvergence = model.or(device.options.reconvergence);
         console.outputs.check()?;
-        let mut run = |device| {
-            let mut printed = tempfile::tempfile()?;
-            let mut command = self.built.command();
-            command.stdin(Stdio::null()).stdout(printed.try_clone()?).stderr(printed.try_clone()?);
-            let sink = &mut Quiet(Terminal::new(console, None));
-            Ok((
-                self.built.run(command, device, executor, sink, false)?,
-                captured_text(&mut printed)?,
-            ))
-        };
-        let (Ended { report, sources, refusals, code, .. }, printed) =
-            run(device).map_err(|error| self.built.cannot_run(error))?;
-        if !refusals.is_empty() {
-            return Err(Refusal::new(refusals, &sources));
-        }
+        let (Ended { report, sources, code, .. }, printed) =
+            self.built.capture(&[], device, executor, console)?;
         match code {
             Some(code @ 1..) if report.passed() => {
                 let mut why = Diagnostic::new(format!("the program exited with status {code}"));

@@ -1,5 +1,5 @@
 // One access: each lane drawn to its sector of a 128-byte line, or to its bank.
-import { counted, html, lanesOf, svg } from "./dom.js";
+import { counted, html, lanesOf, svg, warp } from "./dom.js";
 
 const CELL = 10;
 const MARGIN = 8;
@@ -68,14 +68,14 @@ function banks({ offsets, bytes, cost }) {
 export function drawAccess(access, which) {
   const { shapes, ends, height, summary } = (access.space === "shared" ? banks : cacheLines)(access);
   const lanes = lanesOf(access.lanes);
-  const cells = [...Array(32).keys()].map((lane) =>
+  const cells = [...Array(warp.size).keys()].map((lane) =>
     svg("rect", { x: MARGIN + lane * CELL, y: 14, width: CELL - 1, height: 12, class: lanes.includes(lane) ? "lit" : "dark" }),
   );
   const wires = lanes.map((lane, at) => {
     const [start, [x, y]] = [MARGIN + (lane + 0.45) * CELL, ends[at]];
     return svg("path", { class: "wire", d: `M${start} 26C${start} 56 ${x} ${y - 30} ${x} ${y}` }, svg("title", {}, `lane ${lane}: byte ${access.offsets[at]}`));
   });
-  const numbers = [caption(MARGIN, 10, "lane 0", "start"), ...[8, 16, 24, 31].map((lane) => caption(MARGIN + (lane + 0.45) * CELL, 10, lane))];
+  const numbers = [caption(MARGIN, 10, "lane 0", "start"), ...[8, 16, 24, warp.size - 1].filter((lane) => lane < warp.size).map((lane) => caption(MARGIN + (lane + 0.45) * CELL, 10, lane))];
   const what = `${access.bytes}-byte ${access.kind} of ${access.space} ${access.array}: ${summary}.`;
   return [
     html("p", { id: "access" }, what, " ", html("span", { class: "note" }, which)),

@@ -68,3 +68,6 @@ export function reveal(box, target) {
     box.scrollLeft += inner.left - outer.left - outer.width / 2;
   }
 }
+
+/** The lanes of a warp in the launch that is shown. */
+export const warp = { size: 32 };

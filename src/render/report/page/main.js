@@ -1,5 +1,5 @@
 // The page: its header, and the views of the chosen launch.
-import { html } from "./dom.js";
+import { html, warp } from "./dom.js";
 import { player } from "./player.js";
 import { scheduling } from "./schedule.js";
 import { advice, findingsAndOutput, headlines } from "./summary.js";
@@ -17,6 +17,7 @@ const shape = ([x, y, z]) => (z > 1 ? `(${x},${y},${z})` : y > 1 ? `(${x},${y})`
 function showLaunch(index) {
   const launch = run.launches[index];
   const { totals, detail } = launch;
+  warp.size = totals.warp_size ?? 32;
   playing = detail && player(totals, detail);
   const timing = totals.timing ? scheduling(totals.timing, detail?.schedule) : [];
   const parts = [headlines(totals), advice(run, launch, (row) => playing?.showRow(row)), playing?.element ?? null, ...timing];

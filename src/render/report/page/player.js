@@ -1,12 +1,12 @@
 // One warp, step by step: the lanes, the source, the graph, the stack and the access move together.
 import { drawAccess } from "./access.js";
-import { counted, download, drawing, grouped, html, lanesOf, panel, reveal, scroller, svg } from "./dom.js";
+import { counted, download, drawing, grouped, html, lanesOf, panel, reveal, scroller, svg, warp } from "./dom.js";
 import { heatMap } from "./source.js";
 
 /** @type {(active: number, executed: number) => SVGElement} */
 const strip = (active, executed) => {
   const kind = (/** @type {number} */ lane) => ((executed >>> lane) & 1 ? "lit" : (active >>> lane) & 1 ? "guarded" : "dark");
-  const cells = [...Array(32).keys()].map((lane) => svg("rect", { x: lane * 7, width: 6, height: 12, class: kind(lane) }));
+  const cells = [...Array(warp.size).keys()].map((lane) => svg("rect", { x: lane * 7, width: 6, height: 12, class: kind(lane) }));
   return svg("svg", { viewBox: "0 0 224 12", role: "img", "aria-label": counted(lanesOf(active).length, "lane") }, ...cells);
 };
 
@@ -89,9 +89,9 @@ export function player(totals, detail) {
   }
 
   const source = heatMap(detail, choose);
-  const options = detail.warps.map(({ block, warp, why }) => html("option", {}, `Block ${block}, warp ${warp} (${why})`));
+  const options = detail.warps.map((film) => html("option", {}, `Block ${film.block}, warp ${film.warp} (${film.why})`));
   const warps = html("select", { id: "warp", "aria-label": "Warp", change: () => load(warps.selectedIndex) }, ...options);
-  const all = totals.grid.reduce((a, b) => a * b) * Math.ceil(totals.block.reduce((a, b) => a * b) / 32);
+  const all = totals.grid.reduce((a, b) => a * b) * Math.ceil(totals.block.reduce((a, b) => a * b) / warp.size);
   const kept = `Steps were kept for ${detail.warps.length} of ${counted(all, "warp")}${all > detail.warps.length ? "; --block and --warp choose others" : ""}.`;
   const controls = html("div", { class: "controls" }, scrubber, readout, html("span", { class: "note" }, "← → step"));
   const side = html("div", { class: "side" }, panel(totals.reconvergence === "stack" ? "Stack" : "Paths", [], stack), panel("Memory", [], memory));

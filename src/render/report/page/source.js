@@ -1,5 +1,5 @@
 // The source as a heat map, by instruction or by CUDA line.
-import { grouped, html, lastPart, panel, percent, reveal, scroller } from "./dom.js";
+import { grouped, html, lastPart, panel, percent, reveal, scroller, warp } from "./dom.js";
 
 const COLUMNS = ["Executions", "Lanes", "Transactions", "Conflicts", "Stalls"];
 const LANES = 1;
@@ -34,7 +34,7 @@ const byOrigin = (rows) => {
  * @type {(counts: number[], column: number, largest: number) => HTMLElement}
  */
 const heat = (counts, column, largest) => {
-  const active = counts[LANES] / counts[0] / 32;
+  const active = counts[LANES] / counts[0] / warp.size;
   const [text, share] = column === LANES ? [percent(active), 1 - active] : [grouped(counts[column]), counts[column] / largest];
   return counts[column] ? html("td", { class: `heat ${column ? "cost" : ""}`, style: `--share:${(100 * share).toFixed(1)}%` }, text) : html("td");
 };

@@ -8,6 +8,7 @@ interface Totals {
   grid: number[];
   block: number[];
   reconvergence: string;
+  warp_size?: number;
   counters: {
     warp_instructions: number;
     thread_instructions: number;

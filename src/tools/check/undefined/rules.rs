@@ -40,7 +40,7 @@ impl Rule {
             // Most of these do more than compute, and are followed by their action.
             Ld | St | Ldu | Cvta | IsSpaceP | Cp | Prefetch | Prefetchu | ApplyPriority
             | Discard | CreatePolicy | Atom | Red | Fence | Membar | Bra | Brx | Call | Ret
-            | Exit | Bar | Barrier | Printf | Assert | Trap | Brkpt | Nanosleep
+            | Exit | Bar | Barrier | Printf | Assert | Work | Trap | Brkpt | Nanosleep
             | GridDepControl | PmEvent | Shfl | Vote | ActiveMask | Match | Redux | Elect
             | LdMatrix | StMatrix | MovMatrix | Mma | Wmma => Self::Any,
         }

@@ -63,9 +63,7 @@ impl Debugger {
         // The page of lanes that the current one is on.
         let mut lanes = 0..0;
         let mut used = names;
-        for (lane, cell) in
-            widths.iter().enumerate().take(launch.threads_per_block() as usize - self.warp * WARP)
-        {
+        for (lane, cell) in widths.iter().enumerate().take(launch.threads_of(self.warp)) {
             used += cell + 1;
             if used > width && lane > self.lane {
                 break;

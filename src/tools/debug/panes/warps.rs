@@ -1,6 +1,6 @@
 //! The lanes and the stack of the current warp, and the state of all the block's warps.
 
-use warpstep_isa::lanes::{WARP, mask_of};
+use warpstep_isa::lanes::mask_of;
 
 use super::{Contents, Debugger, Line, Tone, cut, line};
 use crate::base::show::picture;
@@ -17,7 +17,7 @@ impl Debugger {
                 mask_of(|lane| (values[lane] != 0) != guard.negated)
             },
         );
-        picture(path.lanes, passing.unwrap_or(path.lanes))
+        picture(path.lanes, passing.unwrap_or(path.lanes), launch.warp_size)
     }
 
     /// The running lanes, then what is under them on the stack.
@@ -30,7 +30,7 @@ impl Debugger {
         let mut lines = vec![vec![
             (format!("{:6}{}", "line", &ruler[..self.lane]), Tone::Faint),
             ("▾".into(), Tone::Current),
-            (ruler[self.lane + 1..WARP].into(), Tone::Faint),
+            (ruler[self.lane + 1..launch.warp_size.lanes()].into(), Tone::Faint),
         ]];
         for (depth, path) in paths.iter().rev().enumerate() {
             let is_join = paths.iter().any(|other| other.join == Some(path.pc));
@@ -39,7 +39,7 @@ impl Debugger {
                 _ => (
                     if is_join { '◆' } else { '▷' },
                     Tone::Pending,
-                    picture(path.lanes, path.lanes),
+                    picture(path.lanes, path.lanes, launch.warp_size),
                 ),
             };
             let function =
@@ -51,7 +51,9 @@ impl Debugger {
             ]);
         }
         lines.extend(
-            paths.is_empty().then(|| line(format!("      {}", picture(0, 0)), Tone::Faint)),
+            paths
+                .is_empty()
+                .then(|| line(format!("      {}", picture(0, 0, launch.warp_size)), Tone::Faint)),
         );
         Contents { title: format!("lanes and {name}"), lines: cut(lines, height) }
     }

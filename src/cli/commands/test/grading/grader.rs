@@ -68,12 +68,16 @@ impl<'a> Grader<'a> {
         Ok(Self { path, arguments, module: Arc::new(module), script, place, agreed_variables })
     }
 
-    /// Runs it as it is written, so that no submission is blamed for the grader's errors. Its
-    /// findings do not count: the included file may be a skeleton for students to fill in.
+    /// Runs it as it is written, so that no submission is blamed for the grader's errors. The
+    /// findings of the replaced file do not count: it may be a skeleton for students to fill in.
     pub fn try_out(&self) -> Result<(), Refusal> {
         for &seed in self.script.seeds() {
             let trial = self.trial(&self.module, &self.script.seeded(seed))?;
-            if trial.has_unchecked {
+            if let Some(fault) = trial.graders_fault {
+                let why =
+                    fault.diagnostic.note("this launch is the grader's own, so nothing was graded");
+                return Err(Refusal::new([*why], &self.module.sources));
+            } else if trial.has_unchecked {
                 return Err(String::from(
                     "the grader expects a finding of the checker, which `--no-check` turns off",
                 )

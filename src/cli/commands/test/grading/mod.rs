@@ -105,7 +105,7 @@ pub fn grade_all(
 fn prepare<'a>(
     path: &'a Path,
     arguments: &'a Arguments,
-    console: &Console,
+    console: &mut Console,
 ) -> Result<Grader<'a>, Box<Tested>> {
     let grader = within_memory(|| {
         let grader = Grader::new(path, arguments)?;
@@ -184,6 +184,7 @@ fn grade(grader: &Grader<'_>, path: &Path, entry: &Entry) -> Tested {
     tested.shown.time = start.elapsed();
     tested.shown.is_timed = grader.script.expects_timing();
     tested.shown.is_seeded = grader.script.seeds.is_some();
+    tested.shown.constants_set = grader.script.constants_set.clone();
     tested.shown.is_compiled =
         cuda::is_source(&entry.path) || cuda::has_compiled(&grader.module.sources);
     tested

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use csv::Writer;
 
 use super::gradebook::Gradebook;
-use crate::base::show::one_line;
+use crate::base::show::as_cell;
 use crate::cli::commands::test::results::{Verdict, worst};
 use crate::runner::grading::sum;
 
@@ -21,12 +21,12 @@ pub fn write(book: &Gradebook<'_>, out: &mut dyn Write) -> io::Result<()> {
     });
     let header =
         FIRST_COLUMNS.map(String::from).into_iter().chain(names).chain([LAST_COLUMN.into()]);
-    let header: Vec<_> = header.map(|name| as_text(&name)).collect();
+    let header: Vec<_> = header.map(|name| as_cell(&name)).collect();
     let width = header.len();
     let mut rows = vec![header];
     for results in &book.rows {
         let verdict = worst(results.iter().map(|tested| tested.verdict));
-        let mut row = vec![as_text(&results[0].file), verdict.name().into()];
+        let mut row = vec![as_cell(&results[0].file), verdict.name().into()];
         // What could not be graded has no marks, which is not the same as 0.
         if verdict != Verdict::Error && results.iter().all(|tested| tested.score.is_some()) {
             let marks =
@@ -44,15 +44,4 @@ pub fn write(book: &Gradebook<'_>, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = Writer::from_writer(out);
     rows.iter().try_for_each(|row| writer.write_record(row))?;
     writer.flush()
-}
-
-/// A spreadsheet works out a cell that starts like a formula, unless an apostrophe comes first. In
-/// some countries it also starts a new cell at a semicolon.
-fn as_text(name: &str) -> String {
-    let guard =
-        |part: &str| match part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']) {
-            true => format!("'{part}"),
-            false => part.to_owned(),
-        };
-    Vec::from_iter(one_line(name).replace('\t', "\\t").split(';').map(guard)).join(";")
 }

@@ -74,14 +74,21 @@ fn search(folder: &Path, depth: usize) -> Vec<Entry> {
     };
     paths.sort();
     let is_hidden = |path: &Path| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        path.file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX")
     };
     let is_wanted =
         |path: &Path| !is_hidden(path) && ENDINGS.iter().any(|ending| has_ending(path, ending));
     // Then its other folders may be no more than a student's builds.
     let has_own = paths.iter().any(|path| is_wanted(path) && !path.is_dir());
+    let is_searched =
+        |path: &Path| path.is_dir() && !path.is_symlink() && !is_hidden(path) && depth < DEEPEST;
+    let searches: Vec<_> =
+        paths.iter().map(|path| is_searched(path).then(|| search(path, depth + 1))).collect();
+    // But where students have folders, a stray file beside those does not excuse an empty one.
+    let is_class = depth == 0 && searches.iter().flatten().any(|inner| has_submission(inner));
     let mut entries = Vec::new();
-    for path in paths {
+    for (path, inner) in paths.into_iter().zip(searches) {
         let pass_over = |why: String| Kind::PassedOver { why, could_be_a_student: depth == 0 };
         let kind = match () {
             _ if is_hidden(&path) => {
@@ -92,12 +99,12 @@ fn search(folder: &Path, depth: usize) -> Vec<Entry> {
             _ if path.is_dir() && depth == DEEPEST => {
                 Kind::Refused("its folders are nested too deep".into())
             }
-            _ if path.is_dir() => match search(&path, depth + 1) {
+            _ if let Some(inner) = inner => match inner {
                 inner if has_submission(&inner) => {
                     entries.extend(inner);
                     continue;
                 }
-                _ if has_own => pass_over(format!("it has no {WANTED}")),
+                _ if has_own && !is_class => pass_over(format!("it has no {WANTED}")),
                 inner => Kind::Refused(nothing_in(&path, &inner)),
             },
             _ if !is_wanted(&path) => pass_over(format!("it is no {WANTED}")),

@@ -1,0 +1,149 @@
+//! Several runs side by side: their counts, their results, and where their traces part.
+
+mod outcomes;
+mod parting;
+mod results;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::base::counters::Counters;
+use crate::device::{Execution, Executor, Plain};
+use crate::engine::{
+    self, Buffer, BufferId, FindingKind, Jobs, Launch, Memory, OnProgress, Reconvergence,
+};
+use crate::runner::Report;
+use crate::runner::kernel::title;
+use crate::timing::Timer;
+pub use outcomes::{Outcome, Outcomes};
+pub use parting::{Parting, Recording, STEPS_COMPARED, Traces};
+pub use results::{Likeness, Results};
+
+/// A longer launch would take many seconds to time, and `time` is there for that.
+pub const MOST_TIMED: u64 = 20_000_000;
+
+/// Carries out the launches of one run, and keeps what is to be compared.
+#[derive(Default)]
+pub struct Probe {
+    /// Without one, nothing is timed or recorded.
+    timer: Option<Timer>,
+    pub recording: Recording,
+    cycles: Vec<Option<u64>>,
+    /// As the last launch that wrote each left it. A CUDA program frees them before it ends.
+    pub written: BTreeMap<BufferId, Buffer>,
+}
+
+impl Probe {
+    pub fn new(timer: Option<Timer>) -> Self {
+        Self { timer, ..Self::default() }
+    }
+}
+
+impl Executor for Probe {
+    fn execute(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        progress: &mut OnProgress<'_>,
+    ) -> Execution {
+        let before = self.timer.is_some().then(|| memory.clone());
+        let execution = Plain.execute(launch, memory, jobs, progress);
+        let outcome = &execution.outcome;
+        self.written.extend(outcome.written.iter().map(|&id| (id, memory.buffer(id).clone())));
+        let mut cycles = None;
+        if let Some((timer, before)) = self.timer.as_mut().zip(before) {
+            if self.recording.start_launch(launch) {
+                engine::replay(
+                    launch,
+                    before.clone(),
+                    jobs,
+                    &mut self.recording,
+                    outcome.has_stalled(),
+                    progress,
+                );
+            }
+            let issued = outcome.profile.total().warp_instructions;
+            if outcome.fault.is_none() && issued <= MOST_TIMED && timer.admit(launch).is_ok() {
+                cycles =
+                    timer.time(launch, (before, issued), None, progress).ok().map(|it| it.cycles);
+            }
+        }
+        self.cycles.push(cycles);
+        execution
+    }
+}
+
+/// One run.
+#[derive(Serialize)]
+pub struct Row {
+    /// Its file, or the values that were varied.
+    pub label: String,
+    /// That of its first launch.
+    pub model: Option<Reconvergence>,
+    pub counters: Counters,
+    pub cycles: Option<u64>,
+    /// What stopped it.
+    pub fault: Option<FindingKind>,
+    /// Where its results first differ from those of the first run that finished.
+    pub differs_at: Option<String>,
+    #[serde(skip)]
+    pub likeness: Option<Likeness>,
+    /// Where its trace first parts from the first run's.
+    pub parting: Option<Parting>,
+    #[serde(skip)]
+    pub traces: Traces,
+    pub launches: Vec<LaunchRow>,
+}
+
+#[derive(Serialize)]
+pub struct LaunchRow {
+    /// With its grid and block.
+    pub kernel: String,
+    pub counters: Counters,
+    pub cycles: Option<u64>,
+}
+
+/// Takes in runs one at a time, and holds on only to what later ones are compared with.
+#[derive(Default)]
+pub struct Comparison {
+    pub rows: Vec<Row>,
+    reference: Option<Results>,
+    first_trace: Option<Recording>,
+}
+
+impl Comparison {
+    pub fn add(&mut self, label: String, report: &Report, probe: Probe, results: Results) {
+        let launches =
+            report.launches.iter().zip(&probe.cycles).map(|(launch, &cycles)| LaunchRow {
+                kernel: title(&launch.kernel, launch.grid, launch.block),
+                counters: launch.counters,
+                cycles,
+            });
+        let mut counters =
+            report.launches.first().map(|launch| launch.counters).unwrap_or_default();
+        report.launches.iter().skip(1).for_each(|launch| counters.add(&launch.counters));
+        let fault = report.findings.first().map(|finding| finding.kind);
+        let likeness =
+            self.reference.as_ref().filter(|_| fault.is_none()).map(|it| it.likeness(&results));
+        let (traces, parting) =
+            self.first_trace.as_ref().map(|it| it.compare(&probe.recording)).unwrap_or_default();
+        self.rows.push(Row {
+            label,
+            model: report.launches.first().map(|launch| launch.reconvergence),
+            counters,
+            cycles: probe.cycles.iter().copied().sum(),
+            fault,
+            differs_at: likeness.as_ref().and_then(Likeness::place),
+            likeness,
+            parting,
+            traces,
+            launches: launches.collect(),
+        });
+        if fault.is_none() {
+            self.reference.get_or_insert(results);
+        }
+        self.first_trace.get_or_insert(probe.recording);
+    }
+}
