@@ -97,6 +97,14 @@ fn seeds_are_sorted_into_outcomes() {
         folder.run_line("compare hello.sasm --vary shuffle=1-6").exits(0).stdout
     );
     folder.run_line("compare race.sasm --vary shuffle=1-20").says("depends on the order");
+    folder.write(
+        "told.sasm",
+        r#".kernel k() { .shared .u32 s; st.shared.u32 [s], %tid.x; ld.shared.u32 %s, [s];
+        printf "%u\n", %s; } .launch k<<<1, 4>>>();"#,
+    );
+    folder
+        .run_line("compare told.sasm --vary shuffle=1-9")
+        .says("The output or the ending depends");
     folder.run_line("compare scan.sasm --vary shuffle=1-20").exits(0).says("20 seeds, 1 outcome.");
 }
 
@@ -113,6 +121,7 @@ fn sweep_varies_a_constant_the_model_and_the_warp_size() {
         )
     };
     assert_eq!(issued("k.sasm --vary TURNS=1-3"), [10, 16, 22]);
+    assert_eq!(issued("or.sasm --vary join=none,10=then"), [12, 10]);
     assert_eq!(issued("k.sasm --vary warp-size=4-16*2"), [24, 16, 16]);
     assert_eq!(issued("or.sasm --vary reconvergence=stack,independent,none"), [12, 10, 14]);
 }

@@ -262,6 +262,7 @@ impl<'a> Body<'a, '_> {
 
     fn add(&mut self, written: &'a ast::Instruction<'a>) {
         let instruction = match self.instruction(written) {
+            Ok(Instruction { detail: Detail::Work(0), .. }) => return,
             Ok(instruction) => instruction,
             Err(error) if self.dialect == Dialect::Ptx && !symbols::is_consequence(&error) => {
                 self.placeholder("trap", written.span, Detail::Refused(error))

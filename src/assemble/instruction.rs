@@ -98,12 +98,12 @@ impl<'a> Body<'a, '_> {
 
     fn work(&self, count: &Expr<'_>, written: &ast::Instruction<'_>) -> Fallible<u32> {
         match self.assembler.symbols.constant(count)? {
-            Number::Integer(count) if (1..=limits::WORK.into()).contains(&count) => {
+            Number::Integer(count) if (0..=limits::WORK.into()).contains(&count) => {
                 Ok(count as u32)
             }
             _ => Err(Diagnostic::at(
                 written.span,
-                format!("`work` stands for 1 to {} instructions", limits::WORK),
+                format!("`work` stands for 0 to {} instructions", limits::WORK),
             )),
         }
     }

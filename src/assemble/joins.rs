@@ -53,6 +53,9 @@ impl Assembler<'_> {
             function.own_joins.push((branch, join));
             return Ok(());
         }
-        Err(Diagnostic::at(line.span, format!("line {number} has no branch")))
+        Err(Diagnostic::at(
+            line.span,
+            format!("line {number} of {} has no branch", sources.files[0].name),
+        ))
     }
 }

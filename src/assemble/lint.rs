@@ -2,16 +2,16 @@
 
 use warpstep_isa::{Action, Kind, Opcode};
 
-use crate::base::diagnostic::{Diagnostic, Span};
+use crate::base::diagnostic::{Diagnostic, Sources, Span};
 use crate::ir::{Function, Instruction, Module, Parameter, RegisterId, Value};
 
 /// `is_sasm` tells of a span whether it is in such a file. Compilers mean what they write.
-pub fn lint(module: &Module, is_sasm: impl Fn(Span) -> bool) -> Vec<Diagnostic> {
+pub fn lint(module: &Module, sources: &Sources, is_sasm: impl Fn(Span) -> bool) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     for function in module.functions.iter().filter(|function| is_sasm(function.span)) {
         warnings.extend(unread_registers(function));
         for instruction in &function.code {
-            warnings.extend(settled_comparison(instruction));
+            warnings.extend(settled_comparison(sources, instruction));
             warnings.extend(idle_shuffle(module, instruction));
         }
     }
@@ -50,10 +50,14 @@ fn unread_registers(function: &Function) -> Vec<Diagnostic> {
 }
 
 /// No unsigned number is under 0.
-fn settled_comparison(instruction: &Instruction) -> Option<Diagnostic> {
+fn settled_comparison(sources: &Sources, instruction: &Instruction) -> Option<Diagnostic> {
     let form = &instruction.form;
     let [left, right, ..] = instruction.reads[..] else { return None };
     if !matches!(form.opcode, Opcode::Setp | Opcode::Set) || left.ty.kind() != Kind::Unsigned {
+        return None;
+    }
+    // A constant that happens to be 0 may well be another number tomorrow.
+    if !sources.text(instruction.span).split(',').any(|operand| operand.trim() == "0") {
         return None;
     }
     let (always, never) = match (left.value, right.value) {
@@ -78,8 +82,19 @@ fn settled_comparison(instruction: &Instruction) -> Option<Diagnostic> {
 fn idle_shuffle(module: &Module, instruction: &Instruction) -> Option<Diagnostic> {
     let form = &instruction.form;
     let bound = instruction.reads.get(2).filter(|_| form.opcode == Opcode::Shfl)?;
-    let Value::Immediate(bound) = bound.value else { return None };
     let last = module.warp_size.lanes() as u64 - 1;
+    if let Value::Immediate(distance) = instruction.reads[1].value
+        && distance > last
+        && !form.modifiers.has("idx")
+    {
+        let why = format!(
+            "a warp has {} lanes, so a shuffle by {distance} is one by {}",
+            last + 1,
+            distance & last
+        );
+        return Some(*Diagnostic::at(instruction.span, why).help("`WARP_SZ / 2` is half a warp"));
+    }
+    let Value::Immediate(bound) = bound.value else { return None };
     let within_segment = last & !(bound >> 8);
     let help = match bound & within_segment {
         _ if within_segment == 0 => return None,

@@ -201,7 +201,7 @@ fn build(
         assembler.report(warp_size_at.map_or(Ok(()), |at| assembler.check_warp_size(at)));
         assembler.report(assembler.module.functions.iter().try_for_each(joins::check));
         script.warnings =
-            lint::lint(&assembler.module, |span| assembler.dialect(span) == Dialect::Sasm);
+            lint::lint(&assembler.module, sources, |span| assembler.dialect(span) == Dialect::Sasm);
     }
     if script.settings.get("reconvergence").is_some_and(|(model, _)| model == "independent") {
         // What the file asks for is a property of the target, which emitted PTX must then name.

@@ -29,7 +29,13 @@ impl<'a> Assembler<'a> {
         let Some(written) = sizes.next_back() else { return Ok(None) };
         let size = match written.kind {
             ExprKind::Number(Number::Integer(lanes)) => WarpSize::new(lanes as u64),
-            _ => None,
+            _ => {
+                return Err(Diagnostic::at(
+                    written.span,
+                    "`.warp_size` takes a plain number, since constants can depend on it",
+                )
+                .help("`WARP_SZ` names it, and `--warp-size` changes it"));
+            }
         };
         self.module.warp_size = size.ok_or_else(|| Diagnostic::at(written.span, WarpSize::RULE))?;
         self.symbols.warp_size = self.module.warp_size;
@@ -85,6 +91,12 @@ impl<'a> Assembler<'a> {
         let value =
             value.ok_or_else(|| Diagnostic::at(span, format!("`-D {full}` needs a number")))?;
         self.constants_set.push(full);
-        self.symbols.constant(value)
+        // Otherwise `-D SCALE=2` would turn `SCALE / 4` into a division of integers.
+        Ok(match (self.symbols.constant(own), self.symbols.constant(value)?) {
+            (Ok(Number::Single(_) | Number::Double(_)), whole @ Number::Integer(_)) => {
+                Number::Double(whole.to_f64())
+            }
+            (_, value) => value,
+        })
     }
 }

@@ -8,6 +8,7 @@ use crate::base::show::{FAINT, HEADING, align, grouped, one_line, percent, short
 use crate::engine::FindingKind;
 use crate::tools::compare::{Likeness, Outcome, Parting, Row, STEPS_COMPARED, Traces};
 
+const IS_IT_A_RACE: &str = "`warpstep check` tells if that is a race.";
 const LAUNCHES_SHOWN: usize = 12;
 const OUTCOMES_SHOWN: usize = 24;
 const SEEDS_NAMED: usize = 4;
@@ -160,11 +161,12 @@ pub fn outcomes(outcomes: &[Outcome]) -> String {
         );
     }
     let runs = plural(outcomes.iter().map(|it| it.seeds.len()).sum::<usize>(), "seed");
-    let memory = match BTreeSet::from_iter(outcomes.iter().map(|it| it.memory)).len() {
-        1 => "Memory is the same under all of them.".into(),
-        contents => format!(
-            "Memory ends in {contents} ways, so it depends on the order. `warpstep check` tells if that is a race."
-        ),
+    let contents = BTreeSet::from_iter(outcomes.iter().map(|it| it.memory)).len();
+    let differs = |it: &Outcome| it.differs_at.is_some() || it.fault != outcomes[0].fault;
+    let memory = match contents {
+        1 if outcomes.iter().any(differs) => format!("The output or the ending depends on the order.\n{IS_IT_A_RACE}"),
+        1 => "Memory is the same under all of them.\nThat does not rule out a race; `warpstep check` looks for one.".into(),
+        _ => format!("Memory ends in {contents} ways, so it depends on the order.\n{IS_IT_A_RACE}"),
     };
     text + &format!("\n{runs}, {}. {memory}\n", plural(outcomes.len(), "outcome"))
 }

@@ -13,3 +13,4 @@ mod waivers;
 
 pub use report::Report;
 pub use session::{Session, model};
+pub use waivers::is_waived;

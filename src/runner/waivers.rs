@@ -33,6 +33,10 @@ fn covers(module: &Module, waiver: &Waiver, finding: &Finding) -> bool {
     waiver.kind == finding.kind.name() && finding.other.iter().chain([&finding.place]).any(is_here)
 }
 
+pub fn is_waived(module: &Module, finding: &Finding) -> bool {
+    module.waivers.iter().any(|waiver| covers(module, waiver, finding))
+}
+
 /// Moves the findings that are waived.
 pub fn apply(module: &Module, findings: &mut Vec<Finding>, waived: &mut Vec<Finding>) {
     for waiver in &module.waivers {

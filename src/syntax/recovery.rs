@@ -112,6 +112,9 @@ impl<'a> Site<'a> {
         let leaves_function = self.found.is_none_or(starts_item);
         if let Some(&open) = self.scopes.last().filter(|_| leaves_function && self.first.is_none())
         {
+            if let Some(error) = self.directive_in_function(rest) {
+                return (error, None);
+            }
             let end = self.last.end;
             let error = Diagnostic::new("missing `}`")
                 .label(self.span(&(end..end)), "add `}` after this")
@@ -190,6 +193,29 @@ impl<'a> Site<'a> {
         end
     }
 
+    /// If a brace further on closes the function, none is missing.
+    fn directive_in_function(
+        &self,
+        rest: impl Iterator<Item = Spanned<'a>>,
+    ) -> Option<Box<Diagnostic>> {
+        let found = self.found.filter(|found| !matches!(found, Token::Kernel | Token::Func))?;
+        let mut depth = 0;
+        rest.map(|(_, token, _)| token).find(|&token| {
+            depth += i32::from(token == Token::Mark('{')) - i32::from(token == Token::Mark('}'));
+            depth < 0
+        })?;
+        let error = Diagnostic::at(
+            self.span(&self.at),
+            format!("`{}` goes outside any kernel", &self.text[self.at.clone()]),
+        );
+        Some(match found {
+            Token::Repeat => error.help(
+                "it repeats launches; in a kernel, a loop is a label and a branch back to it",
+            ),
+            _ => error,
+        })
+    }
+
     /// Its braces and its `else` would each be a further error, so nothing is mended.
     fn control_flow_of_c(&self) -> Option<Box<Diagnostic>> {
         let Some(Token::Word(word)) = self.first.filter(|_| !self.scopes.is_empty()) else {
@@ -251,6 +277,11 @@ impl<'a> Site<'a> {
             matches!(self.first, Some(Token::Word(_))) && self.last.start == self.start;
         let help = match found {
             Token::Word("__global__" | "__device__") => CUDA_SOURCE,
+            Token::Word("until" | "repeat" | "print" | "launch" | "expect" | "buffer")
+                if starts && outside =>
+            {
+                "a directive starts with a dot"
+            }
             _ if starts && self.repeats > 0 => "a `.repeat` holds `.launch` and `.print` lines",
             Token::Word(_) | Token::Mark('@') if starts && outside => {
                 "instructions go inside `.kernel NAME() { ... }`"

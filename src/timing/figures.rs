@@ -110,9 +110,8 @@ pub struct LineStalls {
 #[derive(Default)]
 pub(super) struct Totals {
     pub issued: u64,
-    /// Summed over those instructions: the lanes that were active, and those that had a thread at all.
-    pub active_lanes: u64,
-    pub present_lanes: u64,
+    /// The idle lane slots of threads that are elsewhere, or have exited.
+    pub diverged_slots: u64,
     /// Summed over warps: from placement to exit.
     pub warp_cycles: u64,
     pub unit_cycles: [u64; UNITS],

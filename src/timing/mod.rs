@@ -26,6 +26,7 @@ use std::ops::Range;
 
 use crate::base::diagnostic::{Diagnostic, Fallible, plural};
 use crate::base::limits;
+use crate::base::warp_size::WarpSize;
 use crate::engine::{Finding, FindingKind, Launch, Memory, OnProgress, Progress, whereabouts};
 use sm::Sm;
 
@@ -89,7 +90,15 @@ impl Timer {
     /// Refuses a launch whose blocks do not fit on the machine, or the machine in the host.
     pub fn admit(&self, launch: &Launch) -> Fallible<()> {
         let occupancy = self.occupancy(launch);
-        occupancy.require_room(&self.machine)?;
+        let warps = launch.warps_per_block() as u64;
+        occupancy.require_room(&self.machine).map_err(|error| {
+            match launch.warp_size != WarpSize::FULL && warps > self.machine.sm.warps {
+                true => error.help(format!(
+                    "narrow warps are many: make room with `--set sm.warps={warps}`"
+                )),
+                false => error,
+            }
+        })?;
         let resident = occupancy.grid.map_or(0, |grid| grid.blocks.min(grid.blocks_at_once));
         if resident * launch.block_footprint(true) as u64 > limits::TIMED_BYTES {
             let blocks = plural(resident, "resident block");

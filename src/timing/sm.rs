@@ -1,5 +1,6 @@
 //! One SM, cycle by cycle: it holds blocks, issues their instructions and retires them.
 
+use warpstep_isa::lanes::{ALL, WARP};
 use warpstep_isa::{Action, Unit};
 
 use super::feed::Executed;
@@ -85,11 +86,9 @@ impl Sm {
             }
             None => {
                 self.blocks.push((Block::start(sim.launch, index, true, None), number));
-                self.warps.extend(
-                    (0..count).map(|index| {
-                        Warp::new((place, index), sim.launch.threads_of(index) as u64)
-                    }),
-                );
+                self.warps.extend((0..count).map(|index| {
+                    Warp::new((place, index), ALL >> (WARP - sim.launch.threads_of(index)))
+                }));
             }
         }
         self.resident += 1;
@@ -280,8 +279,9 @@ impl Sm {
         sim.totals.stall(pc, Reason::of_busy(unit), throttled);
         sim.totals.stall(pc, Reason::NotSelected, now - ready - throttled);
         sim.totals.issued += 1;
-        sim.totals.active_lanes += u64::from(executed.active.count_ones());
-        sim.totals.present_lanes += warp.threads;
+        if executed.active != warp.threads {
+            sim.totals.diverged_slots += u64::from((warp.threads & !executed.active).count_ones());
+        }
         if !is_straight && sim.launch.polls(pc) {
             warp.polling_for = POLLING_LOOP;
         }

@@ -11,7 +11,7 @@ use crate::base::diagnostic::plural;
 /// A resource that is busy for this share of the time is what the kernel waits for.
 const SATURATED: f64 = 0.7;
 
-/// With this share of its threads' lane slots idle, a kernel pays for divergence.
+/// With this share of its lane slots idle, a kernel pays for divergence.
 const DIVERGENT: f64 = 0.2;
 
 const UNIT_NAMES: [(Unit, &str); 8] = [
@@ -87,8 +87,8 @@ pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
 }
 
 /// What it costs, if that is worth telling.
-fn divergence(Simulation { totals, .. }: &Simulation<'_>) -> Option<String> {
-    let idle = ratio(totals.present_lanes - totals.active_lanes, totals.present_lanes);
+fn divergence(Simulation { totals, launch, .. }: &Simulation<'_>) -> Option<String> {
+    let idle = ratio(totals.diverged_slots, launch.warp_size.times(totals.issued));
     let loss = format!(
         "divergence leaves {:.0}% of the lanes idle, and `run --branches` shows where",
         idle * 100.0

@@ -1,5 +1,7 @@
 //! A resident warp: its scoreboard, and the instructions that it is about to issue.
 
+use warpstep_isa::lanes::Mask;
+
 use std::collections::VecDeque;
 
 use super::Reason;
@@ -26,8 +28,8 @@ impl Wait {
 pub struct Warp {
     /// Its block's place in the SM, and its index in that block. Dividing for these is slow.
     pub home: (usize, usize),
-    /// How many it starts with.
-    pub threads: u64,
+    /// The lanes that it starts with.
+    pub threads: Mask,
     pub scheduler: usize,
     /// When each register's value is usable.
     scoreboard: Vec<Wait>,
@@ -55,7 +57,7 @@ pub struct Warp {
 }
 
 impl Warp {
-    pub fn new(home: (usize, usize), threads: u64) -> Self {
+    pub fn new(home: (usize, usize), threads: Mask) -> Self {
         Self { home, threads, ..Self::default() }
     }
 

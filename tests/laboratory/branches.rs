@@ -151,3 +151,15 @@ fn atomic_counters_tell_a_crowd_on_one_address_from_one_lane() {
     assert_eq!(lanes("red.global.add.u32 [c + %tid.x*4], 1"), [64, 0]);
     assert_eq!(lanes("setp.eq.u32 %p, %laneid, 0; @%p red.global.add.u32 [c], 32"), [2, 0]);
 }
+
+#[test]
+fn a_side_ends_where_its_lanes_miss_the_join() {
+    let divergence =
+        studied(program("22-short-circuit").flag("join", "10=then").flag("buffer", "out=u32[32]"))
+            .remove(0);
+    let sides = |row: usize| {
+        [0, 1].map(|side| divergence["branches"][row]["sides"][side]["instructions"].clone())
+    };
+    assert_eq!([sides(0), sides(1)], [[0, 5], [0, 1]]);
+    assert_eq!(divergence["regrouping"]["compaction"]["warp_instructions"], 10);
+}

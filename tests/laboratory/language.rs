@@ -82,6 +82,10 @@ fn a_block_that_cannot_end_is_an_error_and_no_hang() {
         .exits(1)
         .says("does not hold after 10000 passes");
     run(&format!(".repeat 2 {{ {launch} .expect x = 2; }}")).exits(2).says("can be repeated");
+    run(".repeat i = 2 { .launch add<<<1, 1>>>(x, 1 << i); };")
+        .exits(2)
+        .says("only be a whole argument");
+    run(".repeat i = 5..2 { }").exits(2).says("only counts up");
     run(&format!("{launch} .until x = 2;")).exits(2).says("right after");
     run(&format!(".repeat 2 {{ {launch}")).exits(2).says("or `}`");
 }
@@ -173,4 +177,19 @@ fn a_submission_cannot_waive_its_own_race() {
     let grader = r#".include "k.sasm" as student; .buffer x = u32[2] fill 0; .launch student.k<<<1, 64>>>(x);"#;
     let folder = Folder::with(&[("k.sasm", &RACY.replace("MORE", "")), ("grader.sasm", grader)]);
     folder.run_line("check grader.sasm").exits(1);
+}
+
+#[test]
+fn a_float_constant_stays_a_float_and_no_work_is_no_instruction() {
+    let source = r#".const SCALE = 1.0; .const COST = 5;
+        .kernel k() { work COST; printf "%.1f", SCALE / 4; } .launch k<<<1, 1>>>();"#;
+    let ran = Run::sasm(source).flag("define", "SCALE=2").flag("define", "COST=0").run().passes();
+    assert_eq!((ran.output(), ran.count("warp_instructions")), ("0.5", 1));
+}
+
+#[test]
+fn the_debugger_does_not_stop_for_what_is_waived() {
+    let debug = |source: &str| Run::sasm(source).execute(&["debug", "-e", "continue"]);
+    debug(&RACY.replace("MORE", "")).exits(0).never_says("error[race]");
+    debug(&RACY.replace("MORE", "st.global.u32 [x + 4], %tid.x;")).says("race on x[1]");
 }

@@ -127,7 +127,7 @@ fn a_join_that_can_do_nothing_is_told_of() {
     run(&EITHER.replace("{\n", "{\ntop:\n").replace("join(then)", "join(top)"))
         .exits(2)
         .says("no path leads");
-    run(&format!("{EITHER} .join 3 = end;")).exits(2).says("line 3 has no branch");
+    run(&format!("{EITHER} .join 3 = end;")).exits(2).says("has no branch");
     run(&format!("{EITHER} .join 4 = ned;")).exits(2).says("did you mean `end`");
     run(&format!("{EITHER} .reconvergence independent;"))
         .exits(0)

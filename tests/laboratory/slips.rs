@@ -21,6 +21,8 @@ fn each_slip_is_named() {
         ("if (%tid.x < 16) ret;", 2, "@!%p bra skip"),
         ("for (i = 0; i < 3; i++) { }", 2, "there is no `for`"),
         ("while (%p) { }", 2, "there is no `while`"),
+        (".repeat 3 { work 1; }", 2, "`.repeat` goes outside any kernel"),
+        ("shfl.sync.bfly.b32 _, 1, 32, 31, -1;", 0, "a shuffle by 32 is one by 0"),
         ("cvt.s32.f64 _, 1.5;", 2, "write `cvt.rzi.s32.f64`"),
         ("sub.u32 %i, %tid.x, 1; st.global.u32 [x + %i*4], 1;", 1, "this is really x[-1]"),
         ("sub.u32 %i, %tid.x, 3; st.global.u32 [x + %i*8 + 4], 1;", 1, "this is really x[-5]"),
@@ -41,6 +43,7 @@ fn what_is_meant_gets_no_warning() {
     for code in [
         "setp.ge.s32 %p, %tid.x, 0; @%p ret;",
         "shfl.sync.up.b32 _, 1, 1, 0, -1; shfl.sync.down.b32 _, 1, 1, 0x181f, -1;",
+        ".const LOWEST = 0; setp.ge.u32 %p, %tid.x, LOWEST; @%p ret;",
         "atom.global.add.u32 %old, [x], 1;",
     ] {
         assert_eq!(run(code, "").exits(0).stderr, "");

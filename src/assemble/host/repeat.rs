@@ -16,6 +16,11 @@ impl<'a> Assembler<'a> {
             Some(count) => Some(0..number(count)?),
             None => None,
         };
+        if let Some((count, range)) = written.count.as_ref().zip(range.as_ref())
+            && range.start > range.end
+        {
+            return Err(Diagnostic::at(count.span, "a counter only counts up"));
+        }
         let start = script.steps.len();
         let depth = script.steps.iter().fold(0, |depth, step| match step {
             Step::Repeat(_) => depth + 1,
@@ -32,13 +37,29 @@ impl<'a> Assembler<'a> {
                 )
                 .help("put buffers before the block, and expectations after it"));
             }
-            self.directive(host, script)?;
+            self.directive(host, script).map_err(|error| {
+                match (error.span(), written.counter) {
+                    (Some(at), Some(counter))
+                        if self.sources.text(at) == counter.text && at != counter.span =>
+                    {
+                        Diagnostic::at(at, "a counter can only be a whole argument of a launch")
+                            .help(format!(
+                                "pass `{}` itself, and compute with it in the kernel",
+                                counter.text
+                            ))
+                    }
+                    _ => error,
+                }
+            })?;
         }
         if let Some(counter) = written.counter {
             if self.symbols.named_constant(counter).is_some()
                 || script.buffers.contains_key(counter.text)
             {
-                return Err(Diagnostic::at(counter.span, format!("`{}` is taken", counter.text)));
+                return Err(Diagnostic::at(
+                    counter.span,
+                    format!("`{}` is already a constant or a buffer", counter.text),
+                ));
             }
             for step in &mut script.steps[start..] {
                 if let Step::Launch(launch) = step {

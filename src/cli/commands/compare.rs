@@ -22,7 +22,7 @@ use crate::tools::compare::{Comparison, MOST_TIMED, Outcomes, Probe, Results};
     _ => argument,
 }))]
 pub struct Arguments {
-    /// reconvergence, first, warp-size, shuffle, machine, a machine's key or a .const, and its
+    /// reconvergence, first, warp-size, join, shuffle, machine, a machine's key or a .const, and its
     /// values: a,b or 1-100. Several are taken in step [default: the three models]
     #[arg(long, value_name = "WHAT=VALUES")]
     vary: Vec<Axis>,
@@ -88,7 +88,17 @@ pub fn run(
         console.json(&report);
         return Ok(status(&report));
     };
-    Ok(status(&first.finish(&mut session, &script, &mut Plain, Terminal::new(console, None))?))
+    let is_another_run = !vary.is_empty() || !target.sources.is_empty();
+    let whose = format!("of {} with nothing varied", first.file.display());
+    let prints = script.steps.iter().any(|step| matches!(step, Step::Print(..)));
+    if is_another_run && prints {
+        console.plain(&format!("\nThese buffers are those {whose}:\n"));
+    }
+    let report = first.finish(&mut session, &script, &mut Plain, Terminal::new(console, None))?;
+    if is_another_run && !report.passed() {
+        console.note(format!("these findings, and the exit status, are those {whose}"));
+    }
+    Ok(status(&report))
 }
 
 fn show(varied: &str, Comparison { rows, .. }: &Comparison, console: &mut Console) {
@@ -119,7 +129,7 @@ fn variants(target: &Target, axes: &[Axis]) -> Result<Vec<(String, Target)>, Str
             let mut flags = target.flags.clone();
             for Axis { key, values } in axes {
                 flags = flags.with(key, &values[at])?;
-                let is_word = values[at].starts_with(char::is_alphabetic);
+                let is_word = values[at].starts_with(char::is_alphabetic) && key != "join";
                 label.push(if is_word {
                     values[at].clone()
                 } else {

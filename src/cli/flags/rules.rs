@@ -52,6 +52,10 @@ impl RuleFlags {
         ])
     }
 
+    pub fn given(&self) -> Vec<&'static str> {
+        self.warp_size.map(|_| "--warp-size").into_iter().chain(self.given_for_running()).collect()
+    }
+
     /// For those that the assembler must know.
     pub fn directives(&self) -> impl Iterator<Item = Directive> {
         let size = self

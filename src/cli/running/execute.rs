@@ -22,6 +22,7 @@ use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::{console, unused};
 use crate::device::{Executor, Options};
+use crate::engine::FindingKind;
 use crate::ir::Module;
 use crate::ir::script::Script;
 use crate::runner::{Report, Session, kernel};
@@ -298,6 +299,12 @@ impl Target {
             true,
         ));
         console.tell(&console::render(&report.unused_waivers, &module.sources, true));
+        let has_unmet = report.findings.iter().any(|it| it.kind == FindingKind::Expectation);
+        if has_unmet && let Some(flag) = self.flags.rules.given().first() {
+            console.note(format!(
+                "`{flag}` changes the rules, and an expectation may be written for the file's own"
+            ));
+        }
         unused::expectations(console, &report);
         unused::joins(console, &module, &report);
         if report.passed() && !report.abandoned {

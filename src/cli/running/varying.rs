@@ -11,8 +11,8 @@ use crate::ir::Module;
 use crate::ir::script::Script;
 use crate::timing::GpuDescription;
 
-const SETTINGS: [&str; 6] =
-    ["reconvergence", "first", "warp-size", "shuffle", "machine", "registers"];
+const SETTINGS: [&str; 7] =
+    ["reconvergence", "first", "warp-size", "join", "shuffle", "machine", "registers"];
 
 fn is_constant(key: &str) -> bool {
     !SETTINGS.contains(&key) && !GpuDescription::has_key(key)
@@ -41,6 +41,7 @@ impl Flags {
                 flags.rules.shuffle =
                     Some(value.parse().map_err(|_| wrong("a seed is a whole number"))?)
             }
+            "join" => flags.rules.join.extend((value != "none").then(|| value.into())),
             "machine" => flags.machine.name = Some(value.into()),
             "registers" => {
                 let count = value.parse().ok().filter(|count| (1..=65_536).contains(count));

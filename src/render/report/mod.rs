@@ -19,6 +19,7 @@ use crate::device::{Execution, Executor, LaunchReport, Plain};
 use crate::engine;
 use crate::engine::{BufferId, Jobs, Launch, Memory, OnProgress};
 use crate::runner::Report;
+use crate::runner::is_waived;
 use crate::timing::Watcher;
 use crate::tools::Selection;
 use crate::tools::check::Checker;
@@ -114,7 +115,11 @@ impl Executor for Reporter {
                 engine::replay(launch, memory.clone(), jobs, &mut study, stalls, progress);
                 study.finish()
             });
-            let findings = execution.findings.iter().chain(&execution.outcome.fault);
+            let findings = execution
+                .findings
+                .iter()
+                .filter(|it| !is_waived(&launch.module, it))
+                .chain(&execution.outcome.fault);
             let chosen = sampling.choose(launch, findings, (&self.blocks, &self.warps));
             let listing = listing::Listing::new(launch, profile, sampling.costliest);
             let (graph, nodes) = graph::draw(launch);

@@ -35,7 +35,7 @@ impl FromStr for Axis {
                 range(part).is_none() && (part.parse::<f64>().is_ok() || part.starts_with("0x"));
             if is_other_number
                 || part.starts_with(|letter: char| letter.is_ascii_alphabetic())
-                || part.contains('/')
+                || part.contains(['/', '='])
             {
                 values.push(part.to_owned());
                 continue;

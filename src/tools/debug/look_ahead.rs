@@ -7,6 +7,7 @@ use warpstep_isa::lanes::Mask;
 
 use super::replay::Position;
 use crate::engine::{Block, Finding, Grid, Jobs, Launch, Memory, Observer, Pc, Rehearsal, Step};
+use crate::runner::is_waived;
 use crate::tools::check::{Checker, Watch, rehearse};
 
 /// A rehearsal cannot be interrupted, so it is held to a second or two.
@@ -47,7 +48,11 @@ impl Observer for Notes {
         let steps = self.steps.entry(block).or_default();
         let position = Position { round: self.round, block, tick: 2 * *steps };
         *steps += 1;
-        let new = self.watch.found().skip(self.found.len());
+        let new = self
+            .watch
+            .found()
+            .filter(|it| !is_waived(&step.launch.module, it))
+            .skip(self.found.len());
         self.found.extend(new.map(|finding| (position, finding.clone())));
         verdict
     }

@@ -22,6 +22,8 @@ pub struct Site {
     /// Whether its lanes can go different ways.
     pub is_choice: bool,
     pub join: Option<Pc>,
+    /// The post-dominator, if lanes that miss the branch's own join stop there.
+    pub outer_join: Option<Pc>,
     /// For a jump with no guard.
     pub jumps_to: Option<Pc>,
     /// If a stretch with no control flow starts here: the instructions that it issues.
@@ -63,6 +65,12 @@ pub fn sites(launch: &Launch) -> Vec<Site> {
                 Cause::Call => Some(pc + 1),
                 Cause::Exit | Cause::Wait => None,
             },
+            outer_join: flow.joins[block]
+                .at
+                .filter(|_| {
+                    cause == Cause::Branch && flow.joins[block].own.is_some_and(|own| own.is_early)
+                })
+                .map(|join| entry + join),
             jumps_to: flow::targets(instruction)
                 .first()
                 .filter(|_| !is_choice)

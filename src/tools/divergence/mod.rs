@@ -129,10 +129,10 @@ impl<'a> Study<'a> {
             if ways.len() > 1 {
                 sides.enter(step.pc, site.join, (way, lanes));
             }
-            let join = site.join.filter(|_| site.is_choice);
+            let joins = [site.outer_join, site.join.filter(|_| site.is_choice)];
             regrouper
                 .iter_mut()
-                .for_each(|it| it.go(paths, step.warp, step.pc, join, (way, lanes)));
+                .for_each(|it| it.go(paths, step.warp, step.pc, joins, (way, lanes)));
         }
         for change in step.changes {
             match *change {
@@ -231,6 +231,13 @@ impl Observer for Study<'_> {
         self.issue(step.block, step.warp, step.pc..step.pc + 1, step.active);
         if self.sites[step.pc as usize].cause != Cause::Wait && step.fault.is_none() {
             self.follow(step);
+        }
+        for change in step.changes {
+            if let Change::Missed { join, lanes } = *change
+                && let Some(block) = self.blocks.get_mut(&step.block.index())
+            {
+                block.warps[step.warp].1.miss(join, lanes);
+            }
         }
         if step.block.is_finished()
             && let Some(block) = self.blocks.remove(&step.block.index())

@@ -46,11 +46,13 @@ impl Path {
 
 /// Most lanes of a warp ask for the same hash in turn.
 #[derive(Default)]
-struct Hash(Option<((u64, Option<(Pc, Way)>), u64)>);
+struct Hash(Option<((u64, Option<Choice>), u64)>);
+
+type Choice = (Pc, Way);
 
 impl Hash {
     /// Without a `choice`, the history of all who were together and have met again.
-    fn of(&mut self, history: u64, choice: Option<(Pc, Way)>) -> u64 {
+    fn of(&mut self, history: u64, choice: Option<Choice>) -> u64 {
         let key = (history, choice);
         self.0.take_if(|(known, _)| *known != key);
         self.0
@@ -132,19 +134,21 @@ impl Regrouper {
         }
     }
 
-    /// Lanes go one way at a branch, or on past a `ret` or an `exit`.
+    /// Lanes go one way at a branch, or on past a `ret` or an `exit`. The outer join is first.
     pub fn go(
         &mut self,
         block: &mut BlockPaths,
         warp: usize,
         pc: Pc,
-        join: Option<Pc>,
+        joins: [Option<Pc>; 2],
         (way, lanes): (Way, Mask),
     ) {
         for lane in each(lanes) {
             let path = &mut block.paths[warp][lane];
-            if join.is_some_and(|join| path.entry_for(join).is_none()) {
-                path.stack.push(Entry { join, history: path.history });
+            for join in joins {
+                if join.is_some_and(|join| path.entry_for(join).is_none()) {
+                    path.stack.push(Entry { join, history: path.history });
+                }
             }
             path.history = self.hash.of(path.history, Some((pc, way)));
         }

@@ -74,6 +74,11 @@ impl Sides {
         }
     }
 
+    /// They have stopped at a join further out.
+    pub fn miss(&mut self, join: Pc, lanes: Mask) {
+        self.leave(lanes, |side| side.join == Some(join));
+    }
+
     pub fn exit(&mut self, lanes: Mask) {
         self.leave(lanes, |_| true);
     }
