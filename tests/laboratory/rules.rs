@@ -121,6 +121,34 @@ fn an_own_join_costs_nothing_and_lanes_that_miss_it_meet_the_others_later() {
 }
 
 #[test]
+fn lanes_that_a_shuffle_brings_together_keep_their_own_joins() {
+    let source = ".warp_size 8;
+    .kernel k(.ptr out) {
+        setp.lt.u32 %low, %tid.x, 4;
+        setp.lt.u32 %four, %tid.x, 6;
+        and.u32 %bit, %tid.x, 1;
+        setp.eq.u32 %odd, %bit, 1;
+        mov.u32 %n, 0;
+        @%low bra vote, join(second);
+        @%four bra vote, join(first);
+        work 1;
+    vote:
+        vote.sync.ballot.b32 %even, !%odd, 255;
+        @%odd bra first, join(third);
+        shfl.sync.idx.b32 _, 0, 0, 7, %even;
+    first:
+        add.u32 %n, %n, 1;
+    second:
+        add.u32 %n, %n, 10;
+    third:
+        st.global.u32 [out + %tid.x*4], %n;
+    }
+    .buffer out = u32[8];
+    .launch k<<<1, 8>>>(out);";
+    assert_eq!(Run::sasm(source).save("out").run().passes().words("out"), [11; 8]);
+}
+
+#[test]
 fn a_join_that_can_do_nothing_is_told_of() {
     let run = |source: &str| Run::sasm(source).execute(&["run"]);
     run(&EITHER.replace("@%a bra", "bra")).exits(2).says("has no guard");

@@ -474,11 +474,17 @@ impl Paths {
             }
             (path.wait, path.pc) = (Wait::Ready, path.pc + 1);
             let (below, above) = self.list.split_at_mut(index + 1);
-            let path = &mut below[index];
-            let twin = released
-                .iter()
-                .map(|at| at - index - 1)
-                .find(|&at| above[at].meets(path) && above[at].join == path.join);
+            let (path, further_below) = below.split_last_mut().expect("it ends at this path");
+            // A path may stop at any join that waits for it, so the same ones must wait for both.
+            let is_awaited_alike = |at: usize| {
+                let is_for_one = |entry: &Path| {
+                    (entry.lanes & path.lanes == 0) != (entry.lanes & above[at].lanes == 0)
+                };
+                !self.has_own_joins || !further_below.iter().chain(&above[..at]).any(is_for_one)
+            };
+            let twin = released.iter().map(|at| at - index - 1).find(|&at| {
+                above[at].meets(path) && above[at].join == path.join && is_awaited_alike(at)
+            });
             match twin {
                 Some(at) => {
                     above[at].lanes |= std::mem::take(&mut path.lanes);
