@@ -1,5 +1,6 @@
 //! Syntax trees to a typed [`Module`] and its [`Script`].
 
+mod addresses;
 mod advice;
 mod body;
 mod calls;

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use super::confine::{Confined, hidden_buffers, is_under};
 use super::taint::Taint;
-use crate::base::diagnostic::Fallible;
+use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::device::{Executor, LaunchReport, NoopSink};
 use crate::engine::{BufferId, Finding, FindingKind};
 use crate::ir::script::Script;
-use crate::runner::agenda::{Agenda, Task};
-use crate::runner::expect::{self, Subject};
+use crate::runner::agenda::{Agenda, Planned, Task};
+use crate::runner::expect::{self, Check, Subject};
 use crate::runner::{Report, Session, kernel};
 
 #[derive(Default)]
@@ -55,6 +55,21 @@ impl Damage {
     }
 }
 
+/// A trial that is under way.
+struct Running<'a> {
+    session: &'a mut Session,
+    script: &'a Script,
+    prefix: &'a str,
+    executor: &'a mut dyn Executor,
+    trial: Trial,
+    report: Report,
+    damage: Damage,
+    /// Of the submission's latest launch.
+    arguments: BTreeSet<BufferId>,
+    /// The buffers whose contents the submission can have had a hand in.
+    handed_over: BTreeSet<BufferId>,
+}
+
 impl Trial {
     /// The kernels under `prefix` are the submission's.
     pub fn run(
@@ -63,91 +78,95 @@ impl Trial {
         prefix: &str,
         executor: &mut dyn Executor,
     ) -> Fallible<Self> {
-        let mut trial = Self::default();
-        let mut report = Report::default();
-        let mut damage = Damage::default();
-        let mut latest_arguments = BTreeSet::new();
-        // The buffers whose contents a submission can have had a hand in.
-        let mut handed_over = BTreeSet::new();
         let mut agenda = Agenda::new(&script.steps, session, false)?;
-        while let Some(task) = agenda.next(&session.device.memory) {
+        let (trial, report, damage, arguments, handed_over) = Default::default();
+        let mut running = Running {
+            session,
+            script,
+            prefix,
+            executor,
+            trial,
+            report,
+            damage,
+            arguments,
+            handed_over,
+        };
+        while let Some(task) = agenda.next(&running.session.device.memory) {
             match task {
                 Task::Launch(planned) => {
-                    let module = session.module.clone();
-                    let (name, at) = &planned.spec.kernel;
-                    let is_submitted = is_under(
-                        prefix,
-                        &module.function(kernel::resolve(&module, name, *at)?).name,
-                    );
-                    let hidden =
-                        is_submitted.then(|| hidden_buffers(&module, script, &planned.spec));
-                    let mut confined = Confined {
-                        inner: executor,
-                        hidden: &hidden.unwrap_or_default(),
-                        taint: &mut damage.taint,
-                        has_read_taint: false,
-                        written: BTreeSet::new(),
-                    };
-                    let printed = report.output.len();
-                    damage.is_latest_stopped =
-                        session.launch(&planned, &mut confined, &mut NoopSink, &mut report)?;
-                    let Confined { has_read_taint, written, .. } = confined;
-                    let is_faulty = has_read_taint || !report.findings.is_empty();
-                    let names: Vec<_> = planned
-                        .spec
-                        .buffers()
-                        .into_iter()
-                        .map(|(name, _)| name.to_owned())
-                        .collect();
-                    if is_submitted || names.iter().any(|name| handed_over.contains(name)) {
-                        handed_over.extend(names);
-                    } else if trial.graders_fault.is_none() && !has_read_taint {
-                        trial.graders_fault = report.findings.first().cloned();
-                    }
-                    let above = trial.judgements.len();
-                    trial.faults.extend(report.findings.drain(..).map(|fault| (above, fault)));
-
-                    let memory = &session.device.memory;
-                    if is_submitted {
-                        let passed = planned
-                            .spec
-                            .buffers()
-                            .into_iter()
-                            .filter_map(|(name, _)| memory.find(name));
-                        latest_arguments = passed.collect();
-                        damage.arguments =
-                            if is_faulty { latest_arguments.clone() } else { BTreeSet::new() };
-                    }
-                    damage.is_latest_faulty = is_faulty;
-                    if is_faulty {
-                        damage.has_printed |= report.output.len() > printed;
-                        written.into_iter().for_each(|buffer| damage.taint.add(buffer, memory));
-                    }
-                    if damage.is_latest_stopped {
+                    running.launch(&planned)?;
+                    if running.damage.is_latest_stopped {
                         agenda.leave_loops();
                     }
                 }
-                Task::Check(check) => {
-                    let memory = &session.device.memory;
-                    let is_void = damage.voids(check.subject(memory));
-                    // After a hang or a crash, wrong values are no news.
-                    let failure = check.judge(memory, &report).err();
-                    let failure = failure.filter(|_| !(is_void && damage.is_latest_stopped));
-                    trial.has_unchecked |= check.needs_checker() && !executor.checks();
-                    let failure = failure.map(|why| expect::finding(why, &session.module.sources));
-                    trial.judgements.push(Judgement { is_void, failure });
-                }
+                Task::Check(check) => running.judge(check),
                 // It could show a hidden input.
                 Task::Print(_) => {}
-                Task::Endless(why) => {
-                    let fault = Finding::new(FindingKind::StepLimit, why, &session.module.sources);
-                    trial.faults.push((trial.judgements.len(), fault));
-                    damage.is_latest_faulty = true;
-                    damage.arguments.extend(&latest_arguments);
-                }
+                Task::Endless(why) => running.give_up(why),
             }
         }
-        trial.launches = report.launches;
-        Ok(trial)
+        Ok(Self { launches: running.report.launches, ..running.trial })
+    }
+}
+
+impl Running<'_> {
+    fn launch(&mut self, planned: &Planned<'_, '_>) -> Fallible<()> {
+        let Self { session, trial, report, damage, .. } = self;
+        let (module, (name, at)) = (session.module.clone(), &planned.spec.kernel);
+        let is_submitted =
+            is_under(self.prefix, &module.function(kernel::resolve(&module, name, *at)?).name);
+        let hidden = is_submitted.then(|| hidden_buffers(&module, self.script, &planned.spec));
+        let mut confined = Confined {
+            inner: self.executor,
+            hidden: &hidden.unwrap_or_default(),
+            taint: &mut damage.taint,
+            has_read_taint: false,
+            written: BTreeSet::new(),
+        };
+        let printed = report.output.len();
+        damage.is_latest_stopped = session.launch(planned, &mut confined, &mut NoopSink, report)?;
+        let Confined { has_read_taint, written, .. } = confined;
+        let is_faulty = has_read_taint || !report.findings.is_empty();
+
+        let memory = &session.device.memory;
+        let passed: BTreeSet<_> =
+            planned.spec.buffers().into_iter().filter_map(|(name, _)| memory.find(name)).collect();
+        if is_submitted || !passed.is_disjoint(&self.handed_over) {
+            self.handed_over.extend(&passed);
+        } else if trial.graders_fault.is_none() && !has_read_taint {
+            trial.graders_fault = report.findings.first().cloned();
+        }
+        let above = trial.judgements.len();
+        trial.faults.extend(report.findings.drain(..).map(|fault| (above, fault)));
+
+        if is_submitted {
+            damage.arguments = if is_faulty { passed.clone() } else { BTreeSet::new() };
+            self.arguments = passed;
+        }
+        damage.is_latest_faulty = is_faulty;
+        if is_faulty {
+            damage.has_printed |= report.output.len() > printed;
+            written.into_iter().for_each(|buffer| damage.taint.add(buffer, memory));
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, check: &Check<'_>) {
+        let memory = &self.session.device.memory;
+        let is_void = self.damage.voids(check.subject(memory));
+        // After a hang or a crash, wrong values are no news.
+        let failure = check.judge(memory, &self.report).err();
+        let failure = failure.filter(|_| !(is_void && self.damage.is_latest_stopped));
+        self.trial.has_unchecked |= check.needs_checker() && !self.executor.checks();
+        let failure = failure.map(|why| expect::finding(why, &self.session.module.sources));
+        self.trial.judgements.push(Judgement { is_void, failure });
+    }
+
+    /// A `.repeat` that never ends counts as a fault of the latest launch.
+    fn give_up(&mut self, why: Box<Diagnostic>) {
+        let fault = Finding::new(FindingKind::StepLimit, why, &self.session.module.sources);
+        self.trial.faults.push((self.trial.judgements.len(), fault));
+        self.damage.is_latest_faulty = true;
+        self.damage.arguments.extend(&self.arguments);
     }
 }

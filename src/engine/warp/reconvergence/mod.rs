@@ -7,12 +7,9 @@
 //!   order that keeps each loop together, and lanes that go round a loop come after its whole body.
 //!   So lanes meet again wherever they can. A loop that polls the same values twice lets others run.
 //! - Under `none`, lanes that have split meet only at barriers and `.sync` instructions.
-//!
-//! A branch may name its own join for the stack, which its lanes need not all reach. Every path then
-//! stops at the first pending join that it comes to, and is taken out of those that it has missed.
-//!
-//! `--first` orders the entries that a stack pushes. Under the other models, the side that it prefers
-//! is *favoured*: it runs ahead of earlier lanes, until it gets to the join or has to wait.
+
+mod first;
+mod own_joins;
 
 use std::cmp::Ordering;
 
@@ -23,8 +20,6 @@ use crate::engine::compile::rules::{First, Reconvergence};
 use crate::engine::results::event::{Change, Log};
 use crate::engine::results::place::Pc;
 use crate::ir::FunctionId;
-
-const MOST_FAVOURS: usize = 128;
 
 /// Lanes that are at the same instruction.
 #[derive(Clone, Debug, PartialEq)]
@@ -106,13 +101,6 @@ struct Favour {
     lanes: Mask,
     depth: usize,
     until: u32,
-}
-
-impl Favour {
-    fn is_for(self, path: &Path) -> bool {
-        path.lanes & self.lanes != 0
-            && path.position().nth(self.depth).is_some_and(|rank| rank < self.until)
-    }
 }
 
 /// Where the running path may meet another.
@@ -288,60 +276,6 @@ impl Paths {
         let depth = self.list.len();
         self.settle(log);
         depth
-    }
-
-    /// Puts the groups in the order that `--first` asks for. Those that it does not tell apart stay
-    /// in theirs.
-    #[cold]
-    fn prefer(&mut self, groups: &mut [(Edge, Mask)], pc: Pc, site: &Site) {
-        groups.sort_by_key(|&(edge, lanes)| match self.first {
-            First::Earliest => 0,
-            First::Taken => u32::from(edge.pc == pc + 1),
-            First::Fallthrough => u32::from(edge.pc != pc + 1),
-            First::Fewest => lanes.count_ones(),
-            First::Most => lanes.count_zeros(),
-        });
-        if self.model != Reconvergence::Stack {
-            let depth = self.top().calls.len();
-            // Lanes that merge again before their join could otherwise pile up favours without end.
-            self.favoured.drain(..self.favoured.len().saturating_sub(MOST_FAVOURS));
-            let favour =
-                |&(_, lanes): &(Edge, Mask)| Favour { lanes, depth, until: site.join_rank };
-            self.favoured.extend(groups.iter().rev().map(favour));
-        }
-    }
-
-    /// Gives the running lanes a join at `pc`, unless one is pending there.
-    fn await_at(&mut self, pc: Pc) {
-        if self.pending_join(pc).is_none() {
-            let from = self.list.pop().expect("a warp that runs has a path");
-            self.list.push(from.to(Edge { pc, ..Edge::default() }, from.lanes));
-            self.list.push(Path { join: Some(pc), ..from });
-        }
-    }
-
-    /// The innermost entry that waits at `pc` for the top entry's lanes, in the same call.
-    fn pending_join(&self, pc: Pc) -> Option<usize> {
-        let (top, below) = self.list.split_last()?;
-        let is_it = |entry: &Path| entry.pc == pc && entry.calls.len() == top.calls.len();
-        below.iter().rposition(|entry| is_it(entry) && entry.lanes & top.lanes != 0)
-    }
-
-    /// The top entry has come to the join at `index`, which is further out than its own.
-    #[cold]
-    fn stop_at(&mut self, index: usize, log: &mut Log) {
-        let Path { pc, lanes, .. } = self.list.pop().expect("a warp that runs has a path");
-        log.change(|| Change::Popped { lanes });
-        for missed in
-            self.list[index + 1..].iter_mut().rev().filter(|entry| entry.lanes & lanes != 0)
-        {
-            log.change(|| Change::Missed { join: missed.pc, lanes: missed.lanes & lanes });
-            missed.lanes &= !lanes;
-        }
-        self.list.retain(|entry| entry.lanes != 0);
-        if self.list.len() == index + 1 {
-            log.change(|| Change::Reconverged { pc, lanes: self.list[index].lanes });
-        }
     }
 
     fn split(&mut self, groups: &[(Edge, Mask)], join: Option<Pc>, log: &mut Log) {
@@ -616,21 +550,5 @@ impl Paths {
             self.horizon = 0;
         }
         self.list.push(path);
-    }
-
-    /// A favour that no ready path can use is gone for good.
-    #[cold]
-    fn most_favoured(&mut self) -> Option<usize> {
-        while let Some(&favour) = self.favoured.last() {
-            let ready = self.list.iter().enumerate().filter(|(_, path)| path.wait == Wait::Ready);
-            match ready
-                .filter(|(_, path)| favour.is_for(path))
-                .min_by(|(_, a), (_, b)| a.earlier(b))
-            {
-                Some((index, _)) => return Some(index),
-                None => self.favoured.pop(),
-            };
-        }
-        None
     }
 }
