@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::expect::Check;
-use super::{Report, Session};
+use super::{Report, data};
 use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::base::limits;
-use crate::engine::{BufferId, Memory};
+use crate::device::Device;
+use crate::engine::{BufferId, Launch, Memory};
 use crate::ir::script::{LaunchSpec, Passes, Step};
 
 /// A `.repeat` with no count is taken to be endless after this many passes.
@@ -59,8 +60,13 @@ pub struct Agenda<'a> {
 
 impl<'a> Agenda<'a> {
     /// Every launch is known to be able to start, and every expectation to make sense.
-    pub fn new(steps: &'a [Step], session: &Session, times_all: bool) -> Fallible<Self> {
-        let memory = &session.device.memory;
+    pub fn new(
+        steps: &'a [Step],
+        device: &Device,
+        prepare: &dyn Fn(&LaunchSpec) -> Fallible<Launch>,
+        times_all: bool,
+    ) -> Fallible<Self> {
+        let memory = &device.memory;
         let mut items = Vec::new();
         let mut above = None;
         // Where each open block starts, and its counter's first value.
@@ -70,17 +76,15 @@ impl<'a> Agenda<'a> {
                 Step::Launch(spec) => {
                     let first =
                         spec.with_counters(&Vec::from_iter(open.iter().map(|&(_, first)| first)));
-                    above = Some((
-                        session.prepare(&first).map_err(|error| error.or_at(spec.span))?,
-                        spec.span,
-                    ));
+                    above =
+                        Some((prepare(&first).map_err(|error| error.or_at(spec.span))?, spec.span));
                     Item::Launch(spec)
                 }
                 Step::Expect(expectation) => {
                     Item::Check(Check::new(expectation, memory, above.is_some())?)
                 }
                 Step::Print(name, span) => {
-                    Item::Print(session.find(name).map_err(|error| error.or_at(*span))?)
+                    Item::Print(data::find(memory, name).map_err(|error| error.or_at(*span))?)
                 }
                 Step::Repeat(passes) => {
                     open.push((items.len(), passes.range.as_ref().map_or(0, |range| range.start)));
@@ -104,7 +108,7 @@ impl<'a> Agenda<'a> {
                 _ => false,
             };
             if let Some((launch, span)) = above.as_ref().filter(|_| is_timed) {
-                session.device.timer.admit(launch).map_err(|error| error.or_at(*span))?;
+                device.timer.admit(launch).map_err(|error| error.or_at(*span))?;
             }
             items.push(item);
         }

@@ -141,7 +141,7 @@ impl Session {
         listener: &mut dyn Listener,
     ) -> Fallible<Report> {
         let mut report = Report::default();
-        let mut agenda = Agenda::new(steps, self, executor.times())?;
+        let mut agenda = self.agenda(steps, executor.times())?;
         while let Some(task) = agenda.next(&self.device.memory) {
             match task {
                 Task::Launch(planned) => {
@@ -177,6 +177,10 @@ impl Session {
             report.unused_waivers = waivers::unused(&self.module, &report.warnings);
         }
         Ok(report)
+    }
+
+    pub(super) fn agenda<'a>(&self, steps: &'a [Step], times_all: bool) -> Fallible<Agenda<'a>> {
+        Agenda::new(steps, &self.device, &|spec| self.prepare(spec), times_all)
     }
 
     /// Finds a launch's kernel, and turns the names among its arguments into addresses.

@@ -8,7 +8,7 @@ use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::device::{Executor, LaunchReport, NoopSink};
 use crate::engine::{BufferId, Finding, FindingKind};
 use crate::ir::script::Script;
-use crate::runner::agenda::{Agenda, Planned, Task};
+use crate::runner::agenda::{Planned, Task};
 use crate::runner::expect::{self, Check, Subject};
 use crate::runner::{Report, Session, kernel};
 
@@ -78,7 +78,7 @@ impl Trial {
         prefix: &str,
         executor: &mut dyn Executor,
     ) -> Fallible<Self> {
-        let mut agenda = Agenda::new(&script.steps, session, false)?;
+        let mut agenda = session.agenda(&script.steps, false)?;
         let (trial, report, damage, arguments, handed_over) = Default::default();
         let mut running = Running {
             session,

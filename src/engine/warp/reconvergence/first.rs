@@ -5,7 +5,7 @@
 
 use warpstep_isa::lanes::Mask;
 
-use super::{Favour, Path, Paths, Wait};
+use super::paths::{Favour, Path, Paths, Wait};
 use crate::engine::compile::image::{Edge, Site};
 use crate::engine::compile::rules::{First, Reconvergence};
 use crate::engine::results::place::Pc;

@@ -3,7 +3,7 @@
 //! Every path of the stack stops at the first pending join that it comes to, and is taken out of those
 //! that it has missed.
 
-use super::{Path, Paths};
+use super::paths::{Path, Paths};
 use crate::engine::compile::image::Edge;
 use crate::engine::results::event::{Change, Log};
 use crate::engine::results::place::Pc;
