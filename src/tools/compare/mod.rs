@@ -21,7 +21,7 @@ pub use parting::{Parting, Recording, STEPS_COMPARED, Traces};
 pub use results::{Likeness, Results};
 
 /// A longer launch would take many seconds to time, and `time` is there for that.
-pub const MOST_TIMED: u64 = 20_000_000;
+pub const MOST_TIMED: u64 = 5_000_000;
 
 /// Carries out the launches of one run, and keeps what is to be compared.
 #[derive(Default)]
