@@ -6,7 +6,7 @@ use super::divergence::Divergence;
 use super::report::LaunchReport;
 use crate::base::diagnostic::Sources;
 use crate::engine::{
-    self, BufferId, Finding, Jobs, Launch, Memory, Observer, OnProgress, Outcome, Progress,
+    self, Buffer, BufferId, Finding, Jobs, Launch, Memory, Observer, OnProgress, Outcome, Progress,
     Rehearsal,
 };
 use crate::timing::Watcher;
@@ -124,7 +124,7 @@ pub trait Listener {
     fn launched(&mut self, _sources: &Sources, _launch: &LaunchReport, _output: &[u8]) {}
 
     /// A `.print` shows a buffer.
-    fn printed(&mut self, _text: &str) {}
+    fn printed(&mut self, _buffer: &Buffer) {}
 }
 
 /// For a caller that shows nothing while it waits.

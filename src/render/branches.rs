@@ -50,7 +50,7 @@ pub fn table(launch: &LaunchReport, divergence: &Divergence) -> String {
     if divergence.branches.is_empty() && divergence.lost_slots == 0 {
         return "  There is no branch, and no lane is ever idle.\n".into();
     }
-    let slots = launch.rules.warp_size.times(launch.counters.warp_instructions);
+    let slots = launch.counters.lane_slots();
     let lost = |lost: u64| [grouped(lost), percent(lost as f64 / slots.max(1) as f64)];
     let headings = [
         "line",

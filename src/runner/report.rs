@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::data::Printed;
 use crate::base::diagnostic::Diagnostic;
 use crate::device::LaunchReport;
 use crate::engine::Finding;
@@ -24,9 +23,6 @@ pub struct Report {
     pub(crate) warnings: Vec<Finding>,
     /// The launches that started, in order.
     pub launches: Vec<LaunchReport>,
-    /// What `.print` showed, in order.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) printed: Vec<Printed>,
     /// A warning for each `.waive` at which the checker found nothing.
     #[serde(skip)]
     pub(crate) unused_waivers: Vec<Diagnostic>,

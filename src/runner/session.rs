@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::agenda::{Agenda, Planned, Task};
-use super::data::{self, Array, Layout, Printed, Reader};
+use super::data::{self, Array, Layout, Reader};
 use super::{Report, arguments, expect, kernel, waivers};
 use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::base::{host_memory, limits, text};
@@ -158,11 +158,7 @@ impl Session {
                     }
                     Err(why) => report.findings.push(expect::finding(why, &self.module.sources)),
                 },
-                Task::Print(id) => {
-                    let printed = Printed(self.device.memory.buffer(id).clone());
-                    listener.printed(&printed.text());
-                    report.printed.push(printed);
-                }
+                Task::Print(id) => listener.printed(self.device.memory.buffer(id)),
                 Task::Endless(why) => {
                     report.findings.push(Finding::new(
                         FindingKind::StepLimit,

@@ -181,6 +181,13 @@ impl Console {
         self.additions.insert(key.into(), json!(value));
     }
 
+    /// Adds one more item to the list under this key.
+    pub fn push_to_json(&mut self, key: &str, item: &impl Serialize) {
+        if let Value::Array(list) = self.additions.entry(key).or_insert(json!([])) {
+            list.push(json!(item));
+        }
+    }
+
     pub fn json(&mut self, object: &impl Serialize) {
         #[derive(Serialize)]
         struct Both<A, B> {

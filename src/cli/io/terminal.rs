@@ -10,7 +10,8 @@ use super::signals;
 use crate::base::diagnostic::Sources;
 use crate::base::show::{counted, grouped};
 use crate::device::{LaunchReport, Listener};
-use crate::engine::Progress;
+use crate::engine::{Buffer, Progress};
+use crate::runner::data::Printed;
 use crate::runner::kernel::title;
 
 const QUIET_START: Duration = Duration::from_millis(500);
@@ -121,11 +122,12 @@ impl Listener for Terminal<'_> {
         }
     }
 
-    fn printed(&mut self, text: &str) {
-        match self.owns_output && !self.console.is_json {
+    fn printed(&mut self, buffer: &Buffer) {
+        match Printed(buffer) {
             _ if !self.shows_buffers => {}
-            true => self.console.tell(text),
-            false => self.console.plain(text),
+            printed if self.console.is_json => self.console.push_to_json("printed", &printed),
+            printed if self.owns_output => self.console.tell(&printed.text()),
+            printed => self.console.plain(&printed.text()),
         }
     }
 }

@@ -45,7 +45,7 @@ pub fn advise(
         all.push(Advice { row: listing.row_of(pc), place: Some(place), problem, remedy, waste });
     };
     for branch in divergence.branches.iter().filter(|branch| branch.lost_slots > 0) {
-        let (problem, remedy) = idle_lanes(branch, launch.warp_size.times(total.warp_instructions));
+        let (problem, remedy) = idle_lanes(branch, total.lane_slots());
         add(branch.pc, (branch.lost_slots as f64 / size as f64, problem, remedy));
     }
     for (pc, counters) in (0..).zip(&profile.instructions) {

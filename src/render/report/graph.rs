@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::show::escape;
+use crate::base::show::{escape, shortened};
 use crate::engine::Launch;
 
 const MOST_NODES: usize = 1200;
@@ -23,8 +23,7 @@ struct Node {
 }
 
 fn shorten(text: &str, letters: usize) -> String {
-    let kept: String = text.chars().take(letters).collect();
-    escape(&kept) + if kept.len() < text.len() { "…" } else { "" }
+    escape(&shortened(text, letters))
 }
 
 /// Also returns the node of each `Pc`.

@@ -15,18 +15,16 @@ const ROW_LENGTH: usize = 16;
 const MOST_COLUMNS: usize = 32;
 const MOST_ROWS: usize = 64;
 
-/// A buffer as it was at some step.
-#[derive(Clone, Debug)]
-pub struct Printed(pub Buffer);
+pub struct Printed<'a>(pub &'a Buffer);
 
-impl Printed {
+impl Printed<'_> {
     fn bits(&self) -> impl ExactSizeIterator<Item = u64> {
         self.0.bytes.chunks(self.0.element.bytes() as usize).map(from_bytes)
     }
 
     /// A row for each run of its last axis, behind the index that it starts at.
     pub fn text(&self) -> String {
-        let Buffer { name, element, shape, bytes, .. } = &self.0;
+        let Buffer { name, element, shape, bytes, .. } = self.0;
         let size = element.bytes() as usize;
         let (outer, width) = match &shape[..] {
             [outer @ .., last] if !outer.is_empty() => (outer, (*last as usize).max(1)),
@@ -61,9 +59,9 @@ fn ends(count: usize, most: usize) -> impl Iterator<Item = Option<usize>> {
     (0..gap.start).map(Some).chain(dots).chain((gap.end..count).map(Some))
 }
 
-impl Serialize for Printed {
+impl Serialize for Printed<'_> {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Buffer { name, element, shape, .. } = &self.0;
+        let Buffer { name, element, shape, .. } = self.0;
         // JSON has no NaN and no infinity, so those are text.
         let value = |bits| match Number::from_bits(bits, *element) {
             Number::Integer(number) => json!(number),

@@ -121,9 +121,8 @@ impl Comparison {
                 counters: launch.counters,
                 cycles,
             });
-        let mut counters =
-            report.launches.first().map(|launch| launch.counters).unwrap_or_default();
-        report.launches.iter().skip(1).for_each(|launch| counters.add(&launch.counters));
+        let mut counters = Counters::default();
+        report.launches.iter().for_each(|launch| counters.add(&launch.counters));
         let fault = report.findings.first().map(|finding| finding.kind);
         let likeness =
             self.reference.as_ref().filter(|_| fault.is_none()).map(|it| it.likeness(&results));
