@@ -65,7 +65,10 @@
 //! `default-features = false` the library builds sooner, and for WebAssembly too.
 
 // Only a build for Linux with every feature uses all the code, so that is where these lints look.
-#![cfg_attr(not(all(feature = "cuda", target_os = "linux")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(all(feature = "cuda", feature = "playground", target_os = "linux")),
+    allow(dead_code, unused_imports)
+)]
 
 mod api;
 mod assemble;
@@ -76,10 +79,15 @@ pub mod cli;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;
+#[cfg(any(feature = "cli", feature = "playground"))]
+mod editor;
 mod emit;
 mod engine;
 mod ir;
-#[cfg(feature = "cli")]
+#[cfg(feature = "playground")]
+#[doc(hidden)]
+pub mod playground;
+#[cfg(any(feature = "cli", feature = "playground"))]
 mod render;
 mod runner;
 mod syntax;

@@ -7,7 +7,10 @@ use crate::harness::repository;
 
 /// A folder, and its parts in order. Each part imports only those before it, so there is no circle.
 const LAYERS: [(&str, &str); 4] = [
-    ("", "base syntax ir assemble emit engine timing device runner tools render api cuda cli"),
+    (
+        "",
+        "base syntax ir assemble emit engine timing device runner tools editor render playground api cuda cli",
+    ),
     ("engine", "costs results memory compile warp exec schedule"),
     ("cuda", "toolchain transport runtime"),
     ("cli", "io flags running commands"),

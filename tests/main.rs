@@ -12,6 +12,7 @@ mod cuda;
 mod data;
 mod debugger;
 mod determinism;
+mod editor;
 mod emit;
 mod faults;
 mod grading;

@@ -19,6 +19,7 @@ mod targets;
 mod tensor;
 mod types;
 mod unsupported;
+mod words;
 
 pub use definitions::{Definition, Group, decode, definitions, find, groups};
 pub use float::{float_bits, float_value};
@@ -29,3 +30,4 @@ pub use special::Special;
 pub use spelling::{Dialect, Refusal, Shape};
 pub use targets::OLDEST_GPU;
 pub use types::{Kind, Space, Type};
+pub use words::word_class;

@@ -47,11 +47,15 @@ pub fn refuse(refusal: Refusal, Name { text, span }: Name<'_>) -> Box<Diagnostic
             let error = Diagnostic::new(format!("`{text}` is not an instruction")).label(span, why);
             match [".i16", ".i32", ".i64"].into_iter().find(|slip| text.contains(slip)) {
                 Some(slip) => {
-                    error.help(format!("a signed integer is `{}`", slip.replace('i', "s")))
+                    let meant = slip.replace('i', "s");
+                    error
+                        .help(format!("a signed integer is `{meant}`"))
+                        .fix(text, &text.replace(slip, &meant))
                 }
                 None if let Some(types) = text.strip_prefix("cvt.").filter(|_| needs_rounding) => {
                     let types = types.split('.').filter(|word| Type::parse(word).is_some());
-                    error.help(format!("write `cvt.rzi.{}`", types.collect::<Vec<_>>().join(".")))
+                    let meant = format!("cvt.rzi.{}", types.collect::<Vec<_>>().join("."));
+                    error.help(format!("write `{meant}`")).fix(text, &meant)
                 }
                 None => with_example(error, text),
             }
@@ -64,6 +68,9 @@ fn unknown_opcode(opcode: &str, span: Span) -> Box<Diagnostic> {
     let error = Diagnostic::at(span, format!("unknown opcode `{opcode}`"));
     let is_meant = |names: &str| names.split(' ').any(|name| name.eq_ignore_ascii_case(opcode));
     match SYNONYMS.iter().find(|(names, _)| is_meant(names)) {
+        Some((_, meant)) if !meant.contains(',') => {
+            error.did_you_mean(opcode, meant.trim_matches('`'))
+        }
         Some((_, meant)) => error.help(format!("did you mean {meant}?")),
         None => error
             .help("`warpstep isa` lists the instructions")

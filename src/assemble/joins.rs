@@ -49,8 +49,15 @@ impl Assembler<'_> {
                 Diagnostic::at(at, format!("`{}` has no label `{label}`", function.display_name()))
                     .suggest(label, function.labels.iter().map(|(name, _)| name))
             })?;
+            if let Some((names, end)) = self.symbols.names.as_ref().zip(function.code.last()) {
+                names.borrow_mut().note_label(label, function.span.to(end.span), at);
+            }
             function.own_joins.retain(|&(other, _)| other != branch);
             function.own_joins.push((branch, join));
+            return Ok(());
+        }
+        // The branch may be there, and have an error of its own.
+        if !self.errors.is_empty() {
             return Ok(());
         }
         Err(Diagnostic::at(

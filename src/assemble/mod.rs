@@ -38,7 +38,7 @@ use units::{Unit, Units};
 
 pub use names::{Definition, NameKind};
 pub use settings::DEFINE;
-pub use units::{Input, Loader};
+pub use units::{Input, Loader, dialect};
 
 /// Everything that is wrong with a program, and the text that it points into.
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use crate::base::diagnostic::Span;
 use crate::ir::Module;
-use crate::ir::script::{Claim, Script, Slice, Wanted};
+use crate::ir::script::{Claim, Script, Slice, Step, Wanted};
 
 /// What a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +43,17 @@ impl Names {
         uses.extend((at != defined).then_some(at));
     }
 
+    /// A use of a label from outside its function, which has the text `within`.
+    pub fn note_label(&mut self, label: &str, within: Span, at: Span) {
+        let is_inside =
+            |span: &Span| span.file == within.file && within.range().contains(&span.range().start);
+        let mut names = self.0.iter_mut();
+        let found = names.find(|((span, name), (kind, _))| {
+            name == label && *kind == NameKind::Label && is_inside(span)
+        });
+        found.into_iter().for_each(|(_, (_, uses))| uses.push(at));
+    }
+
     /// In the order of the text.
     pub fn into_definitions(mut self, module: &Module, script: &Script) -> Vec<Definition> {
         self.note_script(module, script);
@@ -68,7 +79,11 @@ impl Names {
             }
             buffers.extend(launch.buffers());
         }
-        for expectation in script.expectations() {
+        let conditions = script.steps.iter().filter_map(|step| match step {
+            Step::Expect(condition) | Step::EndRepeat(Some(condition)) => Some(condition),
+            _ => None,
+        });
+        for expectation in conditions {
             if let Claim::Values { of, wanted, .. } = &expectation.claim {
                 let other = if let Wanted::Buffer(other) = wanted { Some(other) } else { None };
                 for slice in other.into_iter().chain([of]).flat_map(Slice::parts) {
@@ -77,6 +92,10 @@ impl Names {
                 }
             }
         }
+        buffers.extend(script.steps.iter().filter_map(|step| match step {
+            Step::Print(name, at) => Some((name.as_str(), *at)),
+            _ => None,
+        }));
         let kept = script.snapshots.iter().flat_map(|snapshot| &snapshot.buffers);
         buffers.extend(kept.map(|(name, at)| (name.as_str(), *at)));
         for (name, at) in buffers {

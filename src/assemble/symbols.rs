@@ -238,7 +238,7 @@ impl<'a> Symbols<'a> {
             .chain(from_cuda)
             .find(|spelling| known.contains(&spelling.as_str()))
         {
-            Some(spelling) => error.help(format!("did you mean `{spelling}`?")),
+            Some(spelling) => error.did_you_mean(name.text, &spelling),
             None => error.suggest(name.text, known),
         }
     }

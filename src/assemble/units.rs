@@ -34,6 +34,14 @@ pub struct Unit {
     pub is_override: bool,
 }
 
+/// The ending of a file's name says which it is, or else a `.version` line does.
+pub fn dialect(name: &str, text: &str) -> Dialect {
+    let name = name.to_lowercase();
+    let versioned = || text.lines().any(|line| line.trim_start().starts_with(".version"));
+    let is_ptx = name.ends_with(".ptx") || (!name.ends_with(".sasm") && versioned());
+    if is_ptx { Dialect::Ptx } else { Dialect::Sasm }
+}
+
 #[derive(Default)]
 pub struct Units {
     pub sources: Sources,
@@ -56,10 +64,7 @@ impl Units {
         }
         host_memory::require(self.total_bytes * BYTES_PER_LETTER);
         self.sources.add(name, text);
-        let name = name.to_lowercase();
-        let versioned = || text.lines().any(|line| line.trim_start().starts_with(".version"));
-        let is_ptx = name.ends_with(".ptx") || (!name.ends_with(".sasm") && versioned());
-        let dialect = if is_ptx { Dialect::Ptx } else { Dialect::Sasm };
+        let dialect = dialect(name, text);
         Ok(self.units.push_mut(Unit { dialect, prefix, is_override: false }))
     }
 

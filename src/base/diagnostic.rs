@@ -30,6 +30,8 @@ impl Span {
 pub struct SourceFile {
     pub name: String,
     pub text: String,
+    /// Whether a byte-order mark has been taken off its start.
+    pub had_mark: bool,
     line_starts: Vec<u32>,
 }
 
@@ -74,10 +76,11 @@ pub fn unix_lines(text: &str) -> String {
 
 impl Sources {
     pub fn add(&mut self, name: impl Into<String>, text: &str) -> u32 {
+        let had_mark = text.starts_with('\u{feff}');
         let text = unix_lines(text.strip_prefix('\u{feff}').unwrap_or(text));
         let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
-        self.files.push(SourceFile { name: name.into(), text, line_starts });
+        self.files.push(SourceFile { name: name.into(), text, had_mark, line_starts });
         self.files.len() as u32 - 1
     }
 
@@ -116,6 +119,9 @@ pub struct Diagnostic {
     pub labels: Vec<(Span, String)>,
     pub notes: Vec<String>,
     pub help: Option<String>,
+    /// The help as an edit that an editor can make: this word of the first label becomes that text.
+    /// An empty word stands for the label's start.
+    pub fix: Option<(String, String)>,
 }
 
 /// Boxed, so that results stay small on the paths that succeed.
@@ -145,6 +151,15 @@ impl Diagnostic {
         self
     }
 
+    pub fn fix(mut self: Box<Self>, word: &str, replacement: &str) -> Box<Self> {
+        self.fix = Some((word.into(), replacement.into()));
+        self
+    }
+
+    pub fn did_you_mean(self: Box<Self>, written: &str, meant: &str) -> Box<Self> {
+        self.help(format!("did you mean `{meant}`?")).fix(written, meant)
+    }
+
     /// Adds a "did you mean" if one of `known` is close to `name`.
     pub fn suggest<S: AsRef<str>>(
         self: Box<Self>,
@@ -152,7 +167,7 @@ impl Diagnostic {
         known: impl IntoIterator<Item = S>,
     ) -> Box<Self> {
         match closest(name, known) {
-            Some(near) => self.help(format!("did you mean `{near}`?")),
+            Some(near) => self.did_you_mean(name, &near),
             None => self,
         }
     }

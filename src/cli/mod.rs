@@ -11,8 +11,8 @@ use clap::{Parser, Subcommand};
 
 use crate::base::files;
 use commands::{
-    asm, check, compare, debug, examples, isa, machine, occupancy, report, review, run, sweep,
-    test, time, trace,
+    asm, check, compare, debug, examples, fmt, isa, lsp, machine, occupancy, report, review, run,
+    sweep, test, time, trace,
 };
 use flags::cuda;
 use io::console::{Console, Refusal, within_memory};
@@ -65,6 +65,10 @@ enum Command {
     Review(review::Arguments),
     /// Check that a file assembles, or print what it assembles to
     Asm(asm::Arguments),
+    /// Lay out .sasm files as the examples are
+    Fmt(fmt::Arguments),
+    /// Serve an editor: errors, fixes, completion, hover, names and formatting
+    Lsp(lsp::Arguments),
     /// List the instructions, or explain one
     Isa(isa::Arguments),
     /// List the example programs, print one, or write them out
@@ -87,6 +91,8 @@ impl Command {
             Self::Test(arguments) => test::run(&arguments, console),
             Self::Review(arguments) => review::run(&arguments, console),
             Self::Asm(arguments) => asm::run(&arguments, console),
+            Self::Fmt(arguments) => fmt::run(&arguments, console),
+            Self::Lsp(_) => lsp::run(),
             Self::Isa(arguments) => isa::run(&arguments, console),
             Self::Examples(arguments) => examples::run(&arguments, console),
         }

@@ -56,6 +56,13 @@ pub struct Execution {
     pub divergence: Option<Divergence>,
 }
 
+impl Execution {
+    /// The first of the accesses that the checker let pass, and that would stop any other run.
+    pub fn bad_access(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.access.is_some())
+    }
+}
+
 /// Runs at full speed.
 pub struct Plain;
 

@@ -100,6 +100,8 @@ impl Device {
         let mut progress = |progress: &Progress<'_>| listener.progress(name, progress);
         let before = is_timed.then(|| self.memory.clone());
         let mut execution = executor.execute(launch, &mut self.memory, &self.jobs, &mut progress);
+        // The timing model would only stumble over an access that the checker has let pass.
+        let before = before.filter(|_| execution.bad_access().is_none());
         let outcome = &mut execution.outcome;
         let mut report = LaunchReport::new(name, launch, &outcome.profile);
         report.divergence = execution.divergence.take();

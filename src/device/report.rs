@@ -24,6 +24,9 @@ pub struct LaunchReport {
     /// Whether it is one of the later passes of a `.repeat`, which are not worth a summary each.
     #[serde(skip)]
     pub(crate) is_repetition: bool,
+    /// The `.launch` that asked for it.
+    #[serde(skip)]
+    pub(crate) statement: Option<Span>,
     pub(crate) seconds: f64,
     /// The counts for the whole launch.
     pub counters: Counters,
@@ -74,6 +77,7 @@ impl LaunchReport {
             reconvergence: launch.model,
             rules: launch.rules(),
             is_repetition: false,
+            statement: None,
             seconds: 0.0,
             counters: profile.total(),
             lines: profile.lines(launch).into_iter().map(line).collect(),

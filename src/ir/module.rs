@@ -72,6 +72,18 @@ impl Module {
         self.function_ids().filter(|&id| self.function(id).is_kernel && self.function(id).has_body)
     }
 
+    /// What cannot run, in all of it. A launch is stopped only by those that it can reach.
+    pub fn refusals(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.functions.iter().flat_map(|function| {
+            let instructions =
+                function.code.iter().filter_map(|instruction| match &instruction.detail {
+                    Detail::Refused(why) => Some(&**why),
+                    _ => None,
+                });
+            function.refusal.as_deref().into_iter().chain(instructions)
+        })
+    }
+
     /// `kernel.cu:12`, for an instruction that a compiler made from that line.
     pub fn origin(&self, instruction: &Instruction) -> Option<String> {
         let origin = instruction.origin?;

@@ -1,5 +1,7 @@
 //! The table of branches, as text and as CSV.
 
+use serde::Serialize;
+
 use crate::base::counters::share;
 use crate::base::show::{
     FAINT, HEADING, align, as_cell, counted, gauge, grouped, last_part, percent, shortened,
@@ -50,6 +52,32 @@ pub fn table(launch: &LaunchReport, divergence: &Divergence) -> String {
     if divergence.branches.is_empty() && divergence.lost_slots == 0 {
         return "  There is no branch, and no lane is ever idle.\n".into();
     }
+    let (cells, ends): (Vec<_>, Vec<_>) = rows(launch, divergence).into_iter().map(styled).unzip();
+    let mut lines =
+        align(&cells).into_iter().zip(ends).map(|(cells, end)| format!("{cells}  {end}"));
+    let heading = format!("{HEADING}{}{HEADING:#}\n", lines.next().unwrap_or_default());
+    let regrouped =
+        divergence.regrouping.filter(|_| divergence.lost_slots > divergence.lost_to_partial_warps);
+    let regrouped = regrouped.map(|it| regrouping(launch, it));
+    lines.fold(heading, |text, line| text + &line + "\n") + &regrouped.unwrap_or_default()
+}
+
+fn styled(Row { cells, what, from }: Row) -> (Vec<String>, String) {
+    let from = from.map(|from| format!("  {FAINT}// {from}{FAINT:#}"));
+    (cells, what + &from.unwrap_or_default())
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    cells: Vec<String>,
+    /// The instruction, or what a sum is of.
+    what: String,
+    /// The compiler's source line, or the included file.
+    from: Option<String>,
+}
+
+/// The headings, a row for each branch, and the sums.
+pub fn rows(launch: &LaunchReport, divergence: &Divergence) -> Vec<Row> {
     let slots = launch.counters.lane_slots();
     let lost = |lost: u64| [grouped(lost), percent(lost as f64 / slots.max(1) as f64)];
     let headings = [
@@ -63,7 +91,8 @@ pub fn table(launch: &LaunchReport, divergence: &Divergence) -> String {
         "lost slots",
         "of all",
     ];
-    let mut rows = vec![(headings.map(str::to_owned).to_vec(), "instruction".to_owned())];
+    let cells = headings.map(str::to_owned).to_vec();
+    let mut rows = vec![Row { cells, what: "instruction".into(), from: None }];
     for branch in &divergence.branches {
         let sides = match branch.divergent {
             0 => Default::default(),
@@ -79,27 +108,23 @@ pub fn table(launch: &LaunchReport, divergence: &Divergence) -> String {
         ];
         let is_included = branch.file != divergence.branches[0].file;
         let from = branch.origin.as_ref().or(is_included.then_some(&branch.file));
-        let from = from.map(|from| format!("  {FAINT}// {}{FAINT:#}", last_part(from)));
-        rows.push((
-            [&counts[..], &sides, &lost(branch.lost_slots)].concat(),
-            shortened(&branch.instruction, LETTERS_SHOWN) + &from.unwrap_or_default(),
-        ));
+        rows.push(Row {
+            cells: [&counts[..], &sides, &lost(branch.lost_slots)].concat(),
+            what: shortened(&branch.instruction, LETTERS_SHOWN),
+            from: from.map(|from| last_part(from).into()),
+        });
     }
-    let sum =
-        |count, what: &str| ([&vec![String::new(); 7][..], &lost(count)].concat(), what.to_owned());
+    let sum = |count, what: &str| Row {
+        cells: [&vec![String::new(); 7][..], &lost(count)].concat(),
+        what: what.into(),
+        from: None,
+    };
     if divergence.lost_to_partial_warps > 0 {
         rows.push(sum(divergence.lost_to_partial_warps, "lanes of a partial warp"));
     }
     rows.push(sum(divergence.lost_slots, &format!("in all, of {}", counted(slots, "lane slot"))));
 
-    let (cells, ends): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-    let mut lines =
-        align(&cells).into_iter().zip(ends).map(|(cells, end)| format!("{cells}  {end}"));
-    let heading = format!("{HEADING}{}{HEADING:#}\n", lines.next().unwrap_or_default());
-    let regrouped =
-        divergence.regrouping.filter(|_| divergence.lost_slots > divergence.lost_to_partial_warps);
-    let regrouped = regrouped.map(|it| regrouping(launch, it));
-    lines.fold(heading, |text, line| text + &line + "\n") + &regrouped.unwrap_or_default()
+    rows
 }
 
 fn regrouping(

@@ -49,7 +49,7 @@ pub fn resolve(module: &Module, name: &str, span: Span) -> Fallible<FunctionId> 
         |(_, full): &(_, String)| without_templates(full).rsplit("::").next().map(str::to_owned);
     let unknown = Diagnostic::at(span, format!("there is no kernel `{name}`"));
     Err(match closest(name, plain.iter().filter_map(short)) {
-        Some(near) => unknown.help(format!("did you mean `{near}`?")),
+        Some(near) => unknown.did_you_mean(name, &near),
         None => unknown.note(inventory(module)),
     })
 }

@@ -11,6 +11,7 @@ mod report;
 mod session;
 mod waivers;
 
+pub use expect::counter_names;
 pub use report::Report;
-pub use session::{Session, model};
+pub use session::{Session, model, stated_memory};
 pub use waivers::is_waived;

@@ -23,6 +23,13 @@ pub struct Session {
     pub loaded: Arc<LoadedModule>,
 }
 
+/// The bytes that a program's buffers and variables take, as far as its text says.
+pub fn stated_memory(module: &Module, script: &Script) -> Fallible<u64> {
+    let variables = module.variables.iter().filter_map(|variable| variable.bytes);
+    let buffers = script.buffers.values().map(data::stated_bytes).collect::<Fallible<Vec<_>>>()?;
+    Ok(variables.chain(buffers).fold(0, u64::saturating_add))
+}
+
 /// The model that a directive names.
 pub fn model((name, span): &(String, Span)) -> Fallible<Reconvergence> {
     Reconvergence::parse(name).ok_or_else(|| {
@@ -156,7 +163,11 @@ impl Session {
                     Err(_) if check.needs_checker() && !executor.checks() => {
                         report.expectations_unchecked += 1;
                     }
-                    Err(why) => report.findings.push(expect::finding(why, &self.module.sources)),
+                    Err(why) => {
+                        let mut finding = expect::finding(why, &self.module.sources);
+                        finding.occasion.launch = report.launches.len().checked_sub(1);
+                        report.findings.push(finding);
+                    }
                 },
                 Task::Print(id) => listener.printed(self.device.memory.buffer(id)),
                 Task::Endless(why) => {
@@ -177,6 +188,11 @@ impl Session {
 
     pub(super) fn agenda<'a>(&self, steps: &'a [Step], times_all: bool) -> Fallible<Agenda<'a>> {
         Agenda::new(steps, &self.device, &|spec| self.prepare(spec), times_all)
+    }
+
+    /// Says what [`Self::run`] would refuse, and runs nothing.
+    pub fn validate(&self, steps: &[Step], times_all: bool) -> Fallible<()> {
+        self.agenda(steps, times_all).map(drop)
     }
 
     /// Finds a launch's kernel, and turns the names among its arguments into addresses.
@@ -211,14 +227,16 @@ impl Session {
         let (mut launched, Execution { outcome, mut findings, .. }) =
             self.device.execute(&spec.kernel.0, &launch, is_timed, executor, listener);
         launched.is_repetition = *is_repetition;
+        launched.statement = Some(spec.span);
         waivers::apply(&self.module, &mut findings, &mut report.warnings);
 
         let is_foreseen =
             |finding: &Finding| checks.iter().any(|check| check.foresees(finding.kind));
         let stopped =
             outcome.abandoned || outcome.fault.as_ref().is_some_and(|fault| !is_foreseen(fault));
-        let (foreseen, found): (_, Vec<_>) =
-            findings.into_iter().chain(outcome.fault).partition(is_foreseen);
+        findings.extend(outcome.fault);
+        findings.iter_mut().for_each(|it| it.occasion.launch = Some(report.launches.len()));
+        let (foreseen, found): (_, Vec<_>) = findings.into_iter().partition(is_foreseen);
         launched.expected_findings = foreseen;
         listener.launched(&self.module.sources, &launched, &outcome.output);
         report.add_output(&outcome.output);

@@ -15,7 +15,8 @@ use lalrpop_util::ParseError;
 use crate::base::diagnostic::{Diagnostic, Span};
 use crate::base::limits;
 use ast::{Item, Name};
-use lexer::{Spanned, Token};
+use lexer::Spanned;
+pub use lexer::{Token, tokens};
 pub use recovery::missing_semicolon;
 use recovery::{Repair, Site};
 

@@ -39,6 +39,12 @@ impl Selection {
     }
 }
 
+impl From<RangeInclusive<u64>> for Selection {
+    fn from(range: RangeInclusive<u64>) -> Self {
+        Self(vec![range])
+    }
+}
+
 impl FromStr for Selection {
     type Err = &'static str;
 

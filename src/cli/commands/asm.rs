@@ -4,14 +4,13 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::base::diagnostic::{Diagnostic, plural};
+use crate::base::diagnostic::plural;
 use crate::base::limits;
 use crate::cli::flags::cuda::CudaFlags;
 use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::running::execute;
 use crate::emit;
-use crate::ir::{Detail, Module};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -47,7 +46,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         })?;
     arguments.cuda.warn_unless_compiled(&module.sources, &script, console);
     console.lints(&script.warnings, &module.sources);
-    let refused: Vec<_> = refusals(&module).take(limits::ERRORS_SHOWN).cloned().collect();
+    let refused: Vec<_> = module.refusals().take(limits::ERRORS_SHOWN).cloned().collect();
     if !refused.is_empty() {
         return Err(Refusal::new(refused, &module.sources));
     }
@@ -71,16 +70,4 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let kernels: Vec<_> = module.kernels().map(|id| &module.function(id).name).collect();
     console.json(&json!({ "kernels": kernels, "text": text }));
     Ok(Status::Success)
-}
-
-/// A launch is stopped only by those that it can reach, but here the whole file is in question.
-fn refusals(module: &Module) -> impl Iterator<Item = &Diagnostic> {
-    module.functions.iter().flat_map(|function| {
-        let instructions =
-            function.code.iter().filter_map(|instruction| match &instruction.detail {
-                Detail::Refused(why) => Some(&**why),
-                _ => None,
-            });
-        function.refusal.as_deref().into_iter().chain(instructions)
-    })
 }

@@ -8,7 +8,7 @@ use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::unused;
 use crate::cli::running::execute::{Ran, Target, origin_texts};
-use crate::render::report::{Reporter, WARPS_ASKED_FOR};
+use crate::render::report::{Reporter, WARPS_ASKED_FOR, html};
 use crate::tools::Selection;
 use crate::tools::check::Checker;
 
@@ -46,7 +46,8 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let [blocks, warps] =
         [&arguments.block, &arguments.warp].map(|parts| parts.iter().cloned().collect());
     let checker = (!arguments.no_check).then(Checker::default);
-    let mut reporter = Reporter { checker, blocks, warps, details: Vec::new() };
+    let mut reporter = Reporter::new(checker);
+    (reporter.blocks, reporter.warps) = (blocks, warps);
     let Ran { report, status, module, cuda_sources, .. } =
         target.execute(&mut reporter, Terminal::new(console, None))?;
 
@@ -55,19 +56,15 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         console.warn(format!("only the first {WARPS_ASKED_FOR} of the chosen warps are kept"));
     }
     let title = target.file.file_name().unwrap_or_default().to_string_lossy();
-    let page = reporter.page(
-        &title,
-        &report,
-        cuda_sources.as_ref().unwrap_or(&module.sources),
-        &origin_texts(&module),
-    );
+    let sources = cuda_sources.as_ref().unwrap_or(&module.sources);
+    let page = html(&title, &reporter.page_data(&report, sources, &origin_texts(&module)));
     let write = |output: &Output, text: &str| {
         output
             .write(text.as_bytes())
             .map(|()| console.tell(&format!("wrote {}\n", output.path().display())))
     };
     write(&output, &page)?;
-    let first = reporter.details.first().and_then(Option::as_ref);
+    let first = reporter.detail(0);
     let pictures = [
         (lanes, first.and_then(|first| Some(&first.warps.first()?.picture))),
         (graph, first.map(|first| &first.graph)),

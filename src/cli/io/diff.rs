@@ -12,9 +12,9 @@ use crate::tools::snapshot::text;
 const LINES_SHOWN: usize = 60;
 const PATIENCE: Duration = Duration::from_secs(2);
 
-pub fn of_texts(old: &str, new: &str, old_name: &str) -> String {
+pub fn of_texts(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> String {
     let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
-    diff.unified_diff().context_radius(2).header(old_name, "this run").to_string()
+    diff.unified_diff().context_radius(2).header(old_name, new_name).to_string()
 }
 
 /// The new one's comments do not count, but are shown: they say where each instruction stands.

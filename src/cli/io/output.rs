@@ -31,6 +31,8 @@ pub enum Purpose {
     Update,
     /// A file that is written only if there is none of its name. It may be a source.
     NewFile,
+    /// A source in another layout.
+    Layout,
 }
 
 /// The files that a command is going to write.
@@ -77,7 +79,9 @@ impl Output {
         let old = self.target.metadata().ok();
         let why = match source_ending(&self.path).or(source_ending(&self.target)) {
             _ if self.purpose == Purpose::NewFile => return Ok(()),
-            Some(ending) => &format!("a .{ending} file is a source; give the output its own name"),
+            Some(ending) if self.purpose != Purpose::Layout => {
+                &format!("a .{ending} file is a source; give the output its own name")
+            }
             _ if self.purpose == Purpose::Result && files::is_input(&self.target) => {
                 "it is an input of this run"
             }
@@ -151,7 +155,7 @@ impl Draft {
         let commit = |Self { file, output, _cleanup }| {
             let placed = match output.purpose {
                 Purpose::NewFile => file.persist_noclobber(&output.target),
-                Purpose::Result | Purpose::Update => file.persist(&output.target),
+                Purpose::Result | Purpose::Update | Purpose::Layout => file.persist(&output.target),
             };
             placed.map(drop).map_err(|failure| cannot_write(&output.path, &failure.error))
         };

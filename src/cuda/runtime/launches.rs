@@ -298,8 +298,9 @@ impl Runtime<'_> {
         launches.push(report);
         *abandoned = outcome.abandoned;
         let fatal = outcome.fault.into_iter().map(|fault| (fault, true));
-        for (finding, is_fatal) in findings.into_iter().map(|finding| (finding, false)).chain(fatal)
-        {
+        let index = launches.len() - 1;
+        for (mut finding, is_fatal) in findings.into_iter().map(|it| (it, false)).chain(fatal) {
+            finding.occasion.launch = Some(index);
             self.errors.pending = self.errors.pending.or(Error::of_finding(finding.kind, is_fatal));
             self.report_finding(call, finding);
         }

@@ -15,7 +15,7 @@ use crate::base::warp_size::WarpSize;
 use crate::engine::costs;
 use crate::engine::memory::global::{ModuleAddresses, short_slot};
 use crate::engine::results::event::BufferId;
-use crate::engine::results::finding::{Finding, FindingKind, Place};
+use crate::engine::results::finding::{Finding, FindingKind, Occasion, Place};
 use crate::engine::results::place::{Pc, Thread};
 use crate::ir::{Function, FunctionId, Instruction, Module};
 
@@ -229,6 +229,7 @@ impl Linked {
         let diagnostic = Diagnostic::new(message).label(self.instruction(pc).span, label);
         Box::new(Finding {
             place: self.place(pc, thread),
+            occasion: Occasion { thread: Some(thread), ..Occasion::default() },
             ..Finding::new(kind, diagnostic, &self.module.sources)
         })
     }

@@ -94,7 +94,9 @@ pub fn stuck_finding(
         block.warps.iter().enumerate().find_map(|(index, warp)| Some((index, warp.paths().last()?)))
     };
     if let Some((warp, path)) = runs.or_else(waits) {
-        finding.place = launch.place(path.pc, block.thread(warp, path.lanes));
+        let thread = block.thread(warp, path.lanes);
+        finding.place = launch.place(path.pc, thread);
+        finding.occasion.thread = Some(thread);
     }
     finding
 }

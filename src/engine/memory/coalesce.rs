@@ -157,6 +157,26 @@ pub fn shared(offsets: &[u32; WARP], lanes: Mask, bytes: u32, kind: AccessKind) 
     if bytes == BANK_BYTES && kind != AccessKind::Atomic && near & lanes == lanes {
         return SharedCounters { requests: 1, wavefronts: 1, bank_conflicts: 0 };
     }
+    let mut wavefronts = 0;
+    let mut groups = 0;
+    for served in lane_groups(offsets, lanes, bytes, kind) {
+        // Loads and stores of one word are served together; atomics take their turns.
+        let wanted =
+            if kind == AccessKind::Atomic { served } else { distinct_words(offsets, served) };
+        wavefronts += busiest_bank(offsets, wanted);
+        groups += 1;
+    }
+    SharedCounters { requests: 1, wavefronts, bank_conflicts: wavefronts - groups }
+}
+
+/// The banks serve 128 bytes at a time, so a wide access goes by half or quarter warps.
+#[inline(always)]
+fn lane_groups(
+    offsets: &[u32; WARP],
+    lanes: Mask,
+    bytes: u32,
+    kind: AccessKind,
+) -> impl Iterator<Item = Mask> {
     let mut group = WARP as u32 * BANK_BYTES / bytes.max(BANK_BYTES);
     if group < WARP as u32
         && kind == AccessKind::Load
@@ -164,19 +184,45 @@ pub fn shared(offsets: &[u32; WARP], lanes: Mask, bytes: u32, kind: AccessKind) 
     {
         group *= 2;
     }
-    let mut wavefronts = 0;
-    let mut groups = 0;
-    for first in (0..WARP as u32).step_by(group as usize) {
-        let served = lanes & (ALL >> (WARP as u32 - group) << first);
-        if served != 0 {
-            // Loads and stores of one word are served together; atomics take their turns.
-            let wanted =
-                if kind == AccessKind::Atomic { served } else { distinct_words(offsets, served) };
-            wavefronts += busiest_bank(offsets, wanted);
-            groups += 1;
+    let firsts = (0..WARP as u32).step_by(group as usize);
+    let groups = firsts.map(move |first| lanes & (ALL >> (WARP as u32 - group) << first));
+    groups.filter(|&served| served != 0)
+}
+
+/// Lanes that the banks serve at once.
+#[derive(Clone, Copy)]
+pub struct Wavefront {
+    pub lanes: Mask,
+    /// Whether they had to wait, because other lanes wanted their banks.
+    pub is_conflict: bool,
+}
+
+/// The wavefronts that [`shared`] counts, one by one, for a picture of them.
+pub fn wavefronts(
+    offsets: &[u32; WARP],
+    lanes: Mask,
+    bytes: u32,
+    kind: AccessKind,
+) -> Vec<Wavefront> {
+    let mut all = Vec::new();
+    for group in lane_groups(offsets, lanes, bytes, kind) {
+        let mut waiting = group;
+        while waiting != 0 {
+            let mut served = 0;
+            let mut words = [None; BANKS as usize];
+            for lane in each(waiting) {
+                let word = offsets[lane] / BANK_BYTES;
+                let taken = &mut words[(word % BANKS) as usize];
+                if taken.is_none_or(|other| other == word && kind != AccessKind::Atomic) {
+                    *taken = Some(word);
+                    served |= 1 << lane;
+                }
+            }
+            all.push(Wavefront { lanes: served, is_conflict: waiting != group });
+            waiting &= !served;
         }
     }
-    SharedCounters { requests: 1, wavefronts, bank_conflicts: wavefronts - groups }
+    all
 }
 
 fn pairs_agree(offsets: &[u32; WARP], lanes: Mask, distance: usize) -> bool {
@@ -209,4 +255,32 @@ fn busiest_bank(offsets: &[u32; WARP], lanes: Mask) -> u64 {
     let mut wanted = [0_u8; BANKS as usize];
     for_each(lanes, |lane| wanted[(offsets[lane] / BANK_BYTES % BANKS) as usize] += 1);
     wanted.iter().fold(0, |most, &count| most.max(count)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(2000))]
+
+        #[test]
+        fn the_wavefronts_drawn_are_those_counted(
+            slots in proptest::array::uniform32(0..200_u32),
+            (spread, shared_by) in (1..200_u32, 0..3_usize),
+            lanes in prop_oneof![Just(ALL), 1..=ALL],
+            bytes in proptest::sample::select(&[1, 2, 4, 8, 16][..]),
+            kind in proptest::sample::select(&[AccessKind::Load, AccessKind::Store, AccessKind::Atomic][..]),
+        ) {
+            let offsets = per_lane(|lane| slots[lane >> shared_by] % spread * bytes);
+            let counted = shared(&offsets, lanes, bytes, kind);
+            let drawn = wavefronts(&offsets, lanes, bytes, kind);
+            prop_assert_eq!(drawn.len() as u64, counted.wavefronts);
+            let conflicts = drawn.iter().filter(|it| it.is_conflict).count();
+            prop_assert_eq!(conflicts as u64, counted.bank_conflicts);
+            prop_assert_eq!(drawn.iter().map(|it| u64::from(it.lanes)).sum::<u64>(), u64::from(lanes));
+        }
+    }
 }

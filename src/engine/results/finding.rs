@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::place::Thread;
 use crate::base::diagnostic::{Diagnostic, Sources};
 
 macro_rules! kinds {
@@ -99,8 +100,27 @@ pub struct Finding {
     pub count: u64,
     #[serde(skip)]
     pub(crate) access: Option<BadAccess>,
+    #[serde(skip)]
+    pub(crate) occasion: Occasion,
     #[serde(flatten, serialize_with = "explanation")]
     pub(crate) diagnostic: Box<Diagnostic>,
+}
+
+/// When a finding happened, as far as that is known, so that a page can open that moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Occasion {
+    /// Counted from 0 in the run.
+    pub launch: Option<usize>,
+    pub thread: Option<Thread>,
+    /// How many instructions that thread's warp had issued before.
+    pub step: Option<u64>,
+}
+
+/// Tools know more or less of when a finding happened, and it is the same finding to all of them.
+impl PartialEq for Occasion {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// The access that a finding is about. It prints as `4-byte load`.
@@ -154,6 +174,7 @@ impl Finding {
             index: None,
             count: 1,
             access: None,
+            occasion: Occasion::default(),
             diagnostic,
         }
     }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::access::{Conflicts, Touch};
 use super::listing::Listing;
 use crate::base::counters::{Counters, LINE_BYTES};
 use crate::base::show::{counted, grouped, last_part, percent};
@@ -24,11 +25,6 @@ pub struct Advice {
     waste: f64,
 }
 
-/// Whether enough lanes are idle for a study of divergence to yield any advice.
-pub fn could_tell_of_lanes(profile: &Profile) -> bool {
-    profile.total().lane_efficiency() < 1.0 - WORTH_TELLING
-}
-
 pub fn advise(
     launch: &Launch,
     profile: &Profile,
@@ -49,7 +45,7 @@ pub fn advise(
         add(branch.pc, (branch.lost_slots as f64 / size as f64, problem, remedy));
     }
     for (pc, counters) in (0..).zip(&profile.instructions) {
-        memory_waste(counters)
+        memory_waste(counters, listing.costliest(pc))
             .into_iter()
             .for_each(|(waste, problem, remedy)| add(pc, (waste as f64, problem, remedy)));
     }
@@ -101,7 +97,10 @@ fn idle_lanes(branch: &Branch, slots: u64) -> (String, &'static str) {
     (format!("{what} take {share} of all lane slots."), remedy)
 }
 
-fn memory_waste(counters: &Counters) -> Vec<(u64, String, &'static str)> {
+fn memory_waste(
+    counters: &Counters,
+    costliest: Option<&Touch>,
+) -> Vec<(u64, String, &'static str)> {
     let each =
         |count: u64, requests: u64| (count as f64 / requests.max(1) as f64 * 10.0).round() / 10.0;
     let global = [
@@ -124,9 +123,14 @@ fn memory_waste(counters: &Counters) -> Vec<(u64, String, &'static str)> {
     ];
     let shared = shared.into_iter().filter(|(_, it)| it.requests > 0).map(|(kind, it)| {
         let conflicts = counted(it.bank_conflicts, "bank conflict");
-        let passes = each(it.wavefronts, it.requests);
-        let problem = format!("This shared {kind} has {conflicts}, so a request takes {passes} passes through the banks.");
-        (it.bank_conflicts, problem, "Pad the array or change the stride, so that lanes use different banks.")
+        let wavefronts = each(it.wavefronts, it.requests);
+        let problem = format!("This shared {kind} has {conflicts}, so a request takes {wavefronts} wavefronts.");
+        let remedy = match costliest.map(|touch| touch.conflicts).unwrap_or_default() {
+            Conflicts::SameWord => "Its lanes take turns at one word. Combine their values within the warp first, or give them separate copies.",
+            Conflicts::Stride => "Pad the array or change the stride, so that lanes use different banks.",
+            Conflicts::Scattered => "Its addresses are irregular, so only another arrangement of the data gives the lanes different banks.",
+        };
+        (it.bank_conflicts, problem, remedy)
     });
     global.chain(shared).collect()
 }

@@ -6,11 +6,11 @@ use warpstep_isa::lanes::{Mask, WARP};
 
 use super::recording::{Frame, Recording};
 
-const LANE_HEIGHT: usize = 6;
+const LANE_HEIGHT: usize = 5;
 const TALLEST_LANE: usize = 24;
 const LEFT: usize = 46;
 const TOP: usize = 20;
-const WANTED_WIDTH: usize = 1200;
+const WANTED_WIDTH: usize = 760;
 /// A step this wide has room for its line number.
 const LABELLED_STEP: usize = 18;
 
@@ -30,10 +30,10 @@ fn runs(frames: &[Frame], lanes: usize, mask: impl Fn(&Frame) -> Mask) -> String
     path
 }
 
-pub fn draw(Recording { block, warp, frames, .. }: &Recording, lanes: usize) -> String {
+pub fn draw(Recording { block, warp, first, frames, .. }: &Recording, lanes: usize) -> String {
     let count = frames.len();
     let step = (WANTED_WIDTH / frames.len()).clamp(2, 40);
-    let width = (LEFT + count * step + 24).max(420);
+    let width = (LEFT + count * step + 24).max(350);
     let lane_height = (LANE_HEIGHT * WARP / lanes).min(TALLEST_LANE);
     let bottom = TOP + lanes * lane_height;
     let height = bottom + 28;
@@ -43,11 +43,12 @@ pub fn draw(Recording { block, warp, frames, .. }: &Recording, lanes: usize) -> 
     let labelled = (0..lanes).step_by(lanes / 4).chain([lanes - 1]).collect::<BTreeSet<_>>();
     let label =
         |lane: usize| text(LEFT - 6, TOP + lane * lane_height + lane_height / 2 + 4, "end", &lane);
-    let mut labels: String = labelled.into_iter().map(label).collect();
+    let mut axis: String = labelled.into_iter().map(label).collect();
+    let mut labels = String::new();
     let digits = frames.iter().map(|frame| frame.line.to_string().len()).max().unwrap_or(0);
     let mut gaps = String::new();
     if step >= LABELLED_STEP.max(7 * digits + 2) {
-        labels += &text(LEFT - 6, TOP - 7, "end", &"line");
+        axis += &text(LEFT - 6, TOP - 7, "end", &"line");
         labels.extend(
             frames.iter().enumerate().map(|(at, frame)| {
                 text(LEFT + at * step + step / 2, TOP - 7, "middle", &frame.line)
@@ -55,18 +56,18 @@ pub fn draw(Recording { block, warp, frames, .. }: &Recording, lanes: usize) -> 
         );
     } else {
         let every = [5, 10, 20, 50].into_iter().find(|every| every * step >= 60).unwrap_or(50);
-        labels += &text(LEFT - 6, TOP - 7, "end", &"step");
+        axis += &text(LEFT - 6, TOP - 7, "end", &"step");
         labels.extend(
-            (every..=count)
-                .step_by(every)
-                .map(|at| text(LEFT + at * step - step / 2, TOP - 7, "middle", &at)),
+            (every..=count).step_by(every).map(|at| {
+                text(LEFT + at * step - step / 2, TOP - 7, "middle", &(first + at as u64))
+            }),
         );
     }
     if step >= 6 {
         gaps.extend((1..count).map(|at| format!("M{} {TOP}V{bottom}", LEFT + at * step)));
     }
     let key = |at: usize, class: &str, color: &str, words: &str| {
-        let x = LEFT + 110 * at;
+        let x = LEFT + [0, 70, 180][at];
         format!(
             r#"<rect class="{class}" x="{x}" y="{}" width="14" height="10" fill="{color}"/>{}"#,
             bottom + 10,
@@ -100,8 +101,10 @@ pub fn draw(Recording { block, warp, frames, .. }: &Recording, lanes: usize) -> 
 <title>The lanes of block {block}, warp {warp} at each of its instructions</title>
 <rect class="paper" width="{width}" height="{height}" fill="#fff"/>
 <g transform="translate({LEFT} {TOP}) scale({step} {lane_height})">{paths}</g>
-<path class="gap" stroke="#fff" d="{gaps}"/>{labels}{legend}
+<path class="gap" stroke="#fff" d="{gaps}"/>{labels}
+<g class="axis"><rect class="paper" width="{}" height="{height}" fill="#fff"/>{axis}{legend}</g>
 </svg>
-"##
+"##,
+        LEFT - 2
     )
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::sampling::Touch;
+use super::access::Touch;
+use super::sampling::SamplingPass;
 use crate::base::counters::Counters;
 use crate::engine::{Launch, Pc, Profile};
 use crate::ir::Origin;
@@ -34,6 +35,9 @@ pub struct Row {
     /// Its costliest access.
     #[serde(skip_serializing_if = "Option::is_none")]
     touch: Option<Touch>,
+    /// The first block and warp to run it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    first: Option<(u64, usize)>,
 }
 
 #[derive(Serialize)]
@@ -51,7 +55,7 @@ fn shorten(text: &str) -> String {
 }
 
 impl Listing {
-    pub fn new(launch: &Launch, profile: &Profile, mut touches: BTreeMap<Pc, Touch>) -> Self {
+    pub fn new(launch: &Launch, profile: &Profile, sampling: &SamplingPass) -> Self {
         let module = &launch.module;
         let mut rows = BTreeMap::<_, Row>::new();
         let place = |pc: Pc| (launch.instruction(pc).span.file, launch.line(pc));
@@ -93,7 +97,8 @@ impl Listing {
             row.counts.iter_mut().zip(own).for_each(|(sum, count)| *sum += count);
             row.from = instruction.origin;
             row.origin = module.origin(instruction);
-            row.touch = row.touch.take().or(touches.remove(&pc));
+            row.touch = row.touch.take().or(sampling.costliest.get(&pc).cloned());
+            row.first = row.first.or(sampling.firsts[pc as usize]);
         }
         let mut rows: Vec<_> = rows.into_iter().map(|(place, row)| Row { place, ..row }).collect();
         rows.sort_by_key(|row| std::cmp::Reverse(row.counts[0]));
@@ -111,6 +116,10 @@ impl Listing {
 
     pub fn row_of(&self, pc: Pc) -> Option<usize> {
         self.row_of[pc as usize]
+    }
+
+    pub fn costliest(&self, pc: Pc) -> Option<&Touch> {
+        self.rows[self.row_of(pc)?].touch.as_ref()
     }
 
     /// Adds what is only known once the launch has been timed, and the files have been read.

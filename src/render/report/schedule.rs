@@ -1,19 +1,24 @@
 //! The first cycles of the first SM, for the page's timeline.
 
+use std::io::Sink;
+
 use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 
 use crate::engine::Launch;
+use crate::render::time::{Filter, Timeline};
 use crate::timing::{Moment, State, Watcher};
+use crate::tools::Selection;
 
 const MOST_CYCLES: u64 = 4000;
 const MOST_SPANS: usize = 12_000;
 const MOST_WARPS: usize = 96;
+const TABLE_CYCLES: u64 = 200;
 
 /// Its first cycle, its length, the key of what it waits for or `issue`, and its source line.
 type Span = (u64, u64, String, u32);
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub struct Schedule {
     /// By block and warp.
     #[serde(serialize_with = "as_list")]
@@ -21,6 +26,25 @@ pub struct Schedule {
     cycles: u64,
     #[serde(skip)]
     spans: usize,
+    /// The rows that `time --timeline` prints for its first cycles.
+    #[serde(serialize_with = "as_rows")]
+    table: Timeline<Sink>,
+    table_cycles: u64,
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        let all = Selection::default;
+        let cycles = (0..=TABLE_CYCLES - 1).into();
+        let filter = Filter { sms: all(), blocks: all(), warps: all(), cycles };
+        let table = Timeline::tabulating(filter);
+        Self { warps: IndexMap::new(), cycles: 0, spans: 0, table, table_cycles: 0 }
+    }
+}
+
+fn as_rows<S: Serializer>(timeline: &Timeline<Sink>, to: S) -> Result<S::Ok, S::Error> {
+    // The first names the launch, which the page does too.
+    to.collect_seq(timeline.table().iter().skip(1))
 }
 
 fn as_list<S: Serializer>(
@@ -46,6 +70,8 @@ impl Watcher for Schedule {
             return;
         }
         self.cycles = moment.cycle + 1;
+        self.table_cycles = self.cycles.min(TABLE_CYCLES);
+        self.table.cycle(launch, moment);
         for state in moment.warps {
             let doing =
                 if let State::Waits(reason) = state.state { reason.key() } else { "issue".into() };
@@ -59,5 +85,9 @@ impl Watcher for Schedule {
                 }
             }
         }
+    }
+
+    fn end_launch(&mut self, launch: &Launch) {
+        self.table.end_launch(launch);
     }
 }

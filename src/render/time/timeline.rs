@@ -60,6 +60,22 @@ pub struct Timeline<W> {
     launch: usize,
     rows: u64,
     failure: Option<io::Error>,
+    /// For a page, which lays them out itself.
+    table: Option<Vec<Cells>>,
+}
+
+/// The cycle, the warp that issues, its line, its instruction, and who waits for what.
+pub type Cells = [String; 5];
+
+impl Timeline<io::Sink> {
+    /// One that keeps its rows, and writes nothing.
+    pub fn tabulating(filter: Filter) -> Self {
+        Self { table: Some(Vec::new()), ..Self::new(filter, false, io::sink()) }
+    }
+
+    pub fn table(&self) -> &[Cells] {
+        self.table.as_deref().unwrap_or_default()
+    }
 }
 
 impl<W: Write> Timeline<W> {
@@ -73,6 +89,7 @@ impl<W: Write> Timeline<W> {
             launch: 0,
             rows: 0,
             failure: None,
+            table: None,
         }
     }
 
@@ -120,6 +137,9 @@ impl<W: Write> Timeline<W> {
         };
         let width = if names_blocks { launch.blocks().to_string().len() + 5 } else { 4 };
         let mut row = |cycle: &str, warp: &str, line: &str, instruction: &str, waiting: &str| {
+            if let Some(table) = &mut self.table {
+                table.push([cycle, warp, line, instruction, waiting].map(str::to_owned));
+            }
             let text = format!(
                 "{cycle:>11}  {warp:width$}  {line:>4}  {instruction:INSTRUCTION_WIDTH$}  {waiting}"
             );

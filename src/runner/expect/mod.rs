@@ -74,7 +74,7 @@ impl<'a> Check<'a> {
                             span,
                             format!("there is no counter `{}`", of.buffer),
                         )
-                        .help(format!("did you mean `{near}`?")));
+                        .did_you_mean(&of.buffer, &near));
                     }
                 }
                 let comparison = Comparison::new(of, relation, wanted, memory);
@@ -163,7 +163,7 @@ impl<'a> Check<'a> {
     }
 }
 
-fn counter_names() -> Vec<String> {
+pub fn counter_names() -> Vec<String> {
     let known = figures(&Counters::default(), Some(&Timing::sample()));
     known.into_iter().map(|(name, _)| name).collect()
 }

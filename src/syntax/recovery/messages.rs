@@ -66,7 +66,7 @@ impl<'a> Site<'a> {
         let span = self.span(&(self.start..self.start + 1 + word.len()));
         Some(
             Diagnostic::at(span, format!("unexpected directive `.{word}`"))
-                .help(format!("did you mean `.{keyword}`?")),
+                .did_you_mean(&format!(".{word}"), &format!(".{keyword}")),
         )
     }
 

@@ -120,7 +120,8 @@ impl<'a> Site<'a> {
             let end = self.last.end;
             let error = Diagnostic::new("missing `}`")
                 .label(self.span(&(end..end)), "add `}` after this")
-                .label(self.span(&(open..open + 1)), "to close this");
+                .label(self.span(&(open..open + 1)), "to close this")
+                .fix("", "\n}");
             return (error, insert(end, '}'));
         }
         // What follows a slip in a `.repeat` cannot be told from what follows the block.
@@ -197,5 +198,5 @@ impl<'a> Site<'a> {
 }
 
 pub fn missing_semicolon(at: Span) -> Box<Diagnostic> {
-    Diagnostic::new("missing semicolon").label(at, "add `;` here")
+    Diagnostic::new("missing semicolon").label(at, "add `;` here").fix("", ";")
 }

@@ -18,6 +18,8 @@ pub struct Findings {
     found: Vec<(u8, Finding)>,
     by_lines: BTreeMap<([Line; 2], FindingKind), usize>,
     by_instructions: FxHashMap<([Pc; 2], FindingKind), usize>,
+    /// Into `found`: those that the current step has described.
+    undated: Vec<usize>,
 }
 
 impl Findings {
@@ -55,7 +57,19 @@ impl Findings {
             Some((shown, finding)) if *shown < rank => {
                 (*shown, *finding) = (rank, Finding { count: finding.count + count, ..*first() })
             }
-            Some((_, finding)) => finding.count += count,
+            Some((_, finding)) => {
+                finding.count += count;
+                return;
+            }
+        }
+        self.undated.push(index);
+    }
+
+    /// Ends a step. `issued` says how many instructions a thread's warp has issued so far.
+    pub fn date(&mut self, issued: impl Fn(Thread) -> Option<u64>) {
+        while let Some(index) = self.undated.pop() {
+            let occasion = &mut self.found[index].1.occasion;
+            occasion.step = occasion.thread.and_then(&issued).map(|count| count.saturating_sub(1));
         }
     }
 

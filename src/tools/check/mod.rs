@@ -122,6 +122,8 @@ struct BlockState {
     races: races::BlockRaces,
     shadow: shadow::BlockShadow,
     sync: sync::BlockSync,
+    /// By warp.
+    issued: Vec<u64>,
 }
 
 impl Watch {
@@ -151,8 +153,10 @@ impl Observer for Watch {
     }
 
     fn absorb(&mut self, block: &Block, warp: usize, pcs: Range<Pc>, active: Mask) -> u32 {
-        let state = self.blocks.get_mut(&block.index());
-        state.map_or(0, |state| self.undefined.absorb(&mut state.shadow.warps[warp], pcs, active))
+        let Some(state) = self.blocks.get_mut(&block.index()) else { return 0 };
+        let count = self.undefined.absorb(&mut state.shadow.warps[warp], pcs, active);
+        state.issued[warp] += u64::from(count);
+        count
     }
 
     fn tolerates_bad_accesses(&self) -> bool {
@@ -165,7 +169,9 @@ impl Observer for Watch {
             races: races.start_block(step),
             shadow: undefined.start_block(step.launch),
             sync: sync::BlockSync::new(step.launch),
+            issued: vec![0; step.launch.warps_per_block()],
         });
+        block.issued[step.warp] += u64::from(step.is_issued());
         for fault in step.tolerated {
             findings.add(step.launch, fault.kind, [step.pc; 2], fault.count, || {
                 Box::new(fault.clone())
@@ -174,6 +180,7 @@ impl Observer for Watch {
         undefined.step(&mut block.shadow, step, findings);
         races.step(&mut block.races, step, findings);
         block.sync.step(step, findings);
+        findings.date(|thread| Some(blocks.get(&thread.block)?.issued[thread.warp]));
         if step.block.is_finished() {
             blocks.remove(&step.block.index());
         }

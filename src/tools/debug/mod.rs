@@ -10,7 +10,7 @@ mod replay;
 #[cfg(feature = "cli")]
 pub mod screen;
 mod state;
-mod values;
+pub mod values;
 
 use std::sync::Arc;
 

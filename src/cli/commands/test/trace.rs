@@ -42,7 +42,11 @@ pub fn judge(
             tested.add(Verdict::Updated, "trace");
         }
         _ => {
-            let diff = diff::shorten(&diff::of_texts(&old, &new, &stored.display().to_string()));
+            let diff = diff::shorten(&diff::of_texts(
+                &old,
+                &new,
+                [&stored.display().to_string(), "this run"],
+            ));
             let advice = "If the new one is right, run again with --update.";
             let explanation =
                 format!("{}The trace differs from its snapshot. {advice}\n", diff::paint(&diff));

@@ -1,5 +1,5 @@
-// The scheduler's timeline, the stalls, and the limits on occupancy.
-import { counted, grouped, html, panel, percent, scroller, svg } from "./dom.js";
+// The scheduler's timeline, its table of cycles, the stalls, and the limits on occupancy.
+import { counted, grouped, html, panel, percent, prose, reveal, scroller, svg, table, upTo } from "./dom.js";
 
 /** Each state has a hatching of its own, so that colour is never the only sign of it. */
 const HATCHES = new Map([
@@ -14,7 +14,7 @@ const HATCHES = new Map([
   ["not_selected", ""],
   ["block_start", "M3 2V4"],
 ]);
-const NAMES_WIDTH = 76;
+const NAMES_WIDTH = 64;
 const AXIS_HEIGHT = 18;
 
 /** @type {(key: string) => string} */
@@ -32,83 +32,101 @@ const pattern = (key) =>
 /** @type {(key: string) => SVGElement} */
 const swatch = (key) => svg("svg", { width: 22, height: 12, "aria-hidden": "true" }, svg("rect", { width: 22, height: 12, fill: `url(#state-${key})` }));
 
+/** A page has these once, outside anything that it hides. */
+export const hatchings = () => svg("svg", { width: 0, height: 0, class: "patterns", "aria-hidden": "true" }, svg("defs", {}, ...[...HATCHES.keys()].map(pattern)));
+
 /**
+ * The cycles and the warps' names are drawings of their own, which stay in view.
  * @param {Schedule} schedule
  * @param {HTMLOutputElement} readout
- * @returns {SVGElement}
+ * @returns {HTMLElement}
  */
 function timeline({ warps, cycles }, readout) {
-  const [scale, pitch] = [Math.max(2, Math.min(28, Math.floor(1150 / cycles))), warps.length > 16 ? 11 : 18];
+  const scale = Math.max(2, Math.min(17, Math.floor(1100 / cycles)));
+  const pitch = warps.length > 16 ? 12 : 18;
+  const [width, height] = [cycles * scale + 16, warps.length * pitch];
   /** @type {Map<string, string>} */
   const paths = new Map();
   const names = warps.map(([block, warp, spans], row) => {
     for (const [first, count, doing] of spans) {
-      paths.set(doing, `${paths.get(doing) ?? ""}M${NAMES_WIDTH + first * scale} ${AXIS_HEIGHT + row * pitch}h${count * scale}v${pitch - 2}h${-count * scale}z`);
+      paths.set(doing, `${paths.get(doing) ?? ""}M${first * scale} ${row * pitch}h${count * scale}v${pitch - 2}h${-count * scale}z`);
     }
-    return svg("text", { x: NAMES_WIDTH - 6, y: AXIS_HEIGHT + row * pitch + pitch / 2 + 3, "text-anchor": "end" }, `b${block} w${warp}`);
+    return svg("text", { x: NAMES_WIDTH - 6, y: row * pitch + pitch / 2 + 3, "text-anchor": "end" }, `b${block} w${warp}`);
   });
-  const every = [1, 5, 10, 25, 50].find((count) => count * scale >= 24 + 3 * count) ?? 50;
-  const ticks = [...Array(Math.ceil(cycles / every)).keys()].map((at) => svg("text", { x: NAMES_WIDTH + at * every * scale + 2, y: 11 }, String(at * every)));
+  const every = [1, 5, 10, 25, 50].find((count) => count * scale >= 13 + 3 * count) ?? 50;
+  const ticks = upTo(Math.ceil(cycles / every)).map((at) => svg("text", { x: at * every * scale + 2, y: 11 }, String(at * every)));
+  const cursor = svg("rect", { class: "cursor", width: scale, height: pitch - 2, visibility: "hidden" });
   const shapes = [...paths].map(([doing, d]) => svg("path", { d, fill: `url(#state-${doing})` }));
-  const size = { width: NAMES_WIDTH + cycles * scale + 30, height: AXIS_HEIGHT + warps.length * pitch };
-  const heading = svg("text", { x: NAMES_WIDTH - 6, y: 11, "text-anchor": "end" }, "cycle");
-  const drawn = svg("svg", { ...size, role: "img", "aria-label": "What each warp does in each cycle" }, heading, ...ticks, ...names, ...shapes);
-  drawn.addEventListener("mousemove", (event) => {
-    const { left, top } = drawn.getBoundingClientRect();
-    const cycle = Math.floor((event.clientX - left - NAMES_WIDTH) / scale);
-    const [block, warp, spans] = warps[Math.floor((event.clientY - top - AXIS_HEIGHT) / pitch)] ?? [0, 0, []];
+  const drawn = svg("svg", { width, height, role: "img", "aria-label": "What each warp does in each cycle" }, ...shapes, cursor);
+  const corner = svg("svg", { class: "corner", width: NAMES_WIDTH, height: AXIS_HEIGHT }, svg("text", { x: NAMES_WIDTH - 6, y: 11, "text-anchor": "end" }, "cycle"));
+  const axes = [svg("svg", { class: "ticks", width, height: AXIS_HEIGHT }, ...ticks), svg("svg", { class: "names", width: NAMES_WIDTH, height }, ...names)];
+  const box = scroller("Timeline. The arrow keys move through it.", "timeline", html("div", {}, corner, ...axes, drawn));
+
+  let [cycle, row] = [0, 0];
+  /** @type {(toCycle: number, toRow: number) => void} */
+  const point = (toCycle, toRow) => {
+    cycle = Math.max(0, Math.min(toCycle, cycles - 1));
+    row = Math.max(0, Math.min(toRow, warps.length - 1));
+    const [block, warp, spans] = warps[row];
     const span = spans.find(([first, count]) => first <= cycle && cycle < first + count);
-    readout.value = span ? `Cycle ${cycle}, block ${block}, warp ${warp}: ${spaced(span[2])} at line ${span[3]}` : "";
+    const doing = span?.[2] === "issue" ? `issues line ${span[3]}` : span ? `waits at line ${span[3]} (${spaced(span[2])})` : "is not on the SM";
+    readout.value = `Cycle ${grouped(cycle)}: block ${block}, warp ${warp} ${doing}`;
+    Object.entries({ x: cycle * scale, y: row * pitch, visibility: "visible" }).forEach(([name, value]) => cursor.setAttribute(name, String(value)));
+  };
+  drawn.addEventListener("pointermove", (event) => {
+    const { left, top } = drawn.getBoundingClientRect();
+    point(Math.floor((event.clientX - left) / scale), Math.floor((event.clientY - top) / pitch));
   });
-  return drawn;
+  box.addEventListener("focus", () => point(cycle, row));
+  box.addEventListener("keydown", (event) => {
+    const far = event.shiftKey ? 10 : 1;
+    const by = { ArrowLeft: [-far, 0], ArrowRight: [far, 0], ArrowUp: [0, -far], ArrowDown: [0, far], Home: [-cycles, 0], End: [cycles, 0] }[event.key];
+    if (!by || event.altKey) return;
+    point(cycle + by[0], row + by[1]);
+    reveal(box, cursor);
+    event.preventDefault();
+  });
+  return box;
 }
 
-/** @type {(headings: string[], rows: Child[][]) => HTMLElement} */
-const table = (headings, rows) =>
-  html(
-    "table",
-    { class: "plain" },
-    html("thead", {}, html("tr", {}, ...headings.map((name) => html("th", { scope: "col" }, name)))),
-    html("tbody", {}, ...rows.map(([name, ...cells]) => html("tr", {}, html("th", { scope: "row" }, name), ...cells.map((cell) => html("td", {}, cell))))),
-  );
+/** @type {(key: string) => HTMLElement} */
+const stateName = (key) => html("span", { class: "key" }, swatch(key), spaced(key));
 
-/**
- * @param {Timing} timing
- * @param {Schedule | undefined} schedule
- * @returns {Child[]}
- */
-export function scheduling(timing, schedule) {
+/** @type {(timing: Timing, stalls: [string, number][], schedule: Schedule | undefined) => Child[]} */
+function schedulePanels(timing, stalls, schedule) {
+  const title = `Scheduler of ${timing.machine}`;
+  const bound = html("p", {}, ...prose(timing.bound));
+  if (!schedule?.cycles) return [panel(title, [], bound)];
+  const part = (/** @type {number} */ count) =>
+    html("span", { class: "note" }, `SM 0, ${count === timing.cycles - timing.launch_cycles ? "all" : "the first"} ${counted(count, "cycle")}`);
+  const readout = html("output", { class: "note pointed" });
+  const legend = html("p", { class: "legend" }, ...["issue", ...stalls.map(([key]) => key)].map(stateName));
+  const [headings, ...rows] = schedule.table;
+  const cycles = table("Cycles", headings, rows);
+  cycles.classList.add("cycles");
+  return [
+    panel(title, [part(schedule.cycles)], bound, legend, timeline(schedule, readout), readout),
+    panel("Cycle by cycle", [part(schedule.table_cycles)], cycles),
+  ];
+}
+
+/** @type {(timing: Timing) => HTMLElement} */
+function occupancyPanel({ limits: { limits, blocks_per_sm, warps_per_sm, occupancy, registers }, achieved_occupancy, waves }) {
+  const rows = limits.map(({ resource, per_sm, per_block, blocks, binds }) => {
+    const room = blocks === null ? "any" : grouped(blocks);
+    return [resource, grouped(per_sm), grouped(per_block), binds ? html("b", {}, `binds at ${room}`) : room];
+  });
+  const holds = `An SM holds ${counted(blocks_per_sm, "block")} and ${counted(warps_per_sm, "warp")} (${percent(occupancy)}) at ${counted(registers, "register")} a thread.`;
+  const achieves = `This launch achieves ${percent(achieved_occupancy)}, in ${counted(waves, "wave")}.`;
+  return panel("Occupancy", [], table("Occupancy", ["Limit", "An SM has", "A block takes", "Room for"], rows), html("p", {}, holds, " ", achieves));
+}
+
+/** @type {(launch: Launch) => Child[]} */
+export function scheduling({ totals: { timing }, detail, untimed }) {
+  if (!timing) return [panel("Scheduler", [], html("p", { class: "untimed" }, ...prose(untimed ?? "")))];
   const stalls = Object.entries(timing.stalls).filter(([, cycles]) => cycles > 0).sort(([, a], [, b]) => b - a);
   const waited = stalls.reduce((all, [, cycles]) => all + cycles, 0);
-  const named = (/** @type {string} */ key) => html("span", { class: "key" }, swatch(key), spaced(key));
-  const { limits, blocks_per_sm, warps_per_sm, occupancy, registers } = timing.limits;
-  const readout = html("output", { class: "note" });
-  const legend = html("p", { class: "legend" }, ...["issue", ...stalls.map(([key]) => key)].map(named));
-  const isWhole = schedule?.cycles === timing.cycles - timing.launch_cycles;
-  return [
-    svg("svg", { width: 0, height: 0, class: "patterns", "aria-hidden": "true" }, svg("defs", {}, ...[...HATCHES.keys()].map(pattern))),
-    schedule?.cycles
-      ? panel(
-          `Scheduler of ${timing.machine}`,
-          [html("span", { class: "note" }, `SM 0, ${isWhole ? "all" : "the first"} ${counted(schedule.cycles, "cycle")}`), readout],
-          legend,
-          scroller("Timeline", "timeline", timeline(schedule, readout)),
-        )
-      : null,
-    html(
-      "div",
-      { class: "pair" },
-      panel("Stalls", [], stalls.length ? table(["Warps wait for", "Cycles", "Share"], stalls.map(([key, cycles]) => [named(key), grouped(cycles), percent(cycles / waited)])) : "No warp waited."),
-      panel(
-        "Occupancy",
-        [],
-        table(
-          ["Limit", "An SM has", "A block takes", "Room for", ""],
-          limits.map(({ resource, per_sm, per_block, blocks, binds }) => [resource, grouped(per_sm), grouped(per_block), blocks === null ? "any" : grouped(blocks), binds ? html("b", {}, "← binds") : ""]),
-        ),
-        html("p", {}, `An SM holds ${counted(blocks_per_sm, "block")} and ${counted(warps_per_sm, "warp")} (${percent(occupancy)}) at ${counted(registers, "register")} a thread. `,
-          `This launch achieves ${percent(timing.achieved_occupancy)}, in ${counted(timing.waves, "wave")}.`),
-      ),
-    ),
-  ];
+  const rows = stalls.map(([key, cycles]) => [stateName(key), grouped(cycles), percent(cycles / waited)]);
+  const stallPanel = panel("Stalls", [], rows.length ? table("Stalls", ["Warps wait for", "Cycles", "Share"], rows) : "No warp waited.");
+  return [...schedulePanels(timing, stalls, detail?.schedule), html("div", { class: "halves" }, stallPanel, occupancyPanel(timing))];
 }

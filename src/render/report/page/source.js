@@ -1,5 +1,5 @@
 // The source as a heat map, by instruction or by CUDA line.
-import { grouped, html, lastPart, panel, percent, reveal, scroller, warp } from "./dom.js";
+import { grouped, html, lastPart, panel, percent, reveal, scroller } from "./dom.js";
 
 const COLUMNS = ["Executions", "Lanes", "Transactions", "Conflicts", "Stalls"];
 const LANES = 1;
@@ -12,7 +12,7 @@ const byInstruction = (rows) => {
   return rows.map(({ line, text, origin, cuda, counts }, row) => {
     const isNew = origin !== undefined && origin !== shown;
     shown = origin ?? shown;
-    const beside = isNew ? (cuda ? `${origin.replace(/.*:/, "")}  ${cuda.trim()}` : lastPart(origin)) : "";
+    const beside = isNew ? `${lastPart(origin)}  ${cuda?.trim() ?? ""}` : "";
     return { number: String(line), text: origin ? text.replace(/\s+/g, " ") : text, cuda: beside, counts, rows: [row] };
   });
 };
@@ -31,20 +31,22 @@ const byOrigin = (rows) => {
 
 /**
  * The bar behind a count is its share of the column's largest; behind Lanes, the share left idle.
- * @type {(counts: number[], column: number, largest: number) => HTMLElement}
+ * @type {(counts: number[], column: number, largest: number, warpSize: number) => HTMLElement}
  */
-const heat = (counts, column, largest) => {
-  const active = counts[LANES] / counts[0] / warp.size;
+const heat = (counts, column, largest, warpSize) => {
+  const active = counts[LANES] / counts[0] / warpSize;
   const [text, share] = column === LANES ? [percent(active), 1 - active] : [grouped(counts[column]), counts[column] / largest];
-  return counts[column] ? html("td", { class: `heat ${column ? "cost" : ""}`, style: `--share:${(100 * share).toFixed(1)}%` }, text) : html("td");
+  const style = `--share:${(100 * share).toFixed(1)}%`;
+  return counts[column] ? html("td", { class: `heat ${column ? "cost" : ""}`, "data-label": COLUMNS[column], style }, text) : html("td");
 };
 
 /**
  * @param {Detail} detail
+ * @param {number} warpSize
  * @param {(rows: number[]) => void} choose Told of the rows that the reader picks.
  * @returns {{element: HTMLElement, mark: (row: number | null) => void}}
  */
-export function heatMap({ rows, rows_left_out }, choose) {
+export function heatMap({ rows, rows_left_out }, warpSize, choose) {
   const box = scroller("Source", "source");
   const hasOrigins = rows.some((row) => row.origin);
   /** @type {Map<number, HTMLElement>} */
@@ -64,27 +66,26 @@ export function heatMap({ rows, rows_left_out }, choose) {
   const draw = (lines) => {
     const largest = COLUMNS.map((_, column) => lines.reduce((most, line) => Math.max(most, line.counts[column]), 0));
     const columns = [...COLUMNS.keys()].filter((column) => largest[column] > 0);
-    const hasCuda = lines.some((line) => line.cuda);
     elements.clear();
-    const body = lines.map(({ number, text, cuda, counts, rows: own }) => {
+    const body = lines.flatMap(({ number, text, cuda, counts, rows: own }) => {
       const element = html(
         "tr",
         { "data-line": number, click: () => choose(own) },
         html("th", { scope: "row" }, counts[0] ? html("button", { class: "link" }, number) : number),
-        html("td", { class: "code", title: text }, text),
-        hasCuda ? html("td", { class: "code cuda", title: cuda }, cuda) : null,
-        ...columns.map((column) => heat(counts, column, largest[column])),
+        html("td", { class: "code" }, text),
+        ...columns.map((column) => heat(counts, column, largest[column], warpSize)),
       );
       own.forEach((row) => elements.set(row, element));
-      return element;
+      const above = html("tr", { class: "cuda" }, html("td", { class: "code", colspan: 2 + columns.length }, cuda));
+      return cuda ? [above, element] : [element];
     });
-    const headings = ["Line", "Source", ...(hasCuda ? ["CUDA"] : []), ...columns.map((column) => COLUMNS[column])];
-    const heading = headings.map((name) => html("th", { scope: "col", class: /Source|CUDA/.test(name) ? "code" : "" }, name));
+    const headings = ["Line", "Source", ...columns.map((column) => COLUMNS[column])];
+    const heading = headings.map((name) => html("th", { scope: "col", class: name === "Source" ? "code" : "" }, name));
     box.replaceChildren(html("table", {}, html("thead", {}, html("tr", {}, ...heading)), html("tbody", {}, ...body)));
     mark(marked);
   };
 
-  const toggle = html("input", { type: "checkbox", id: "by-origin", change: () => draw((toggle.checked ? byOrigin : byInstruction)(rows)) });
+  const toggle = html("input", { type: "checkbox", change: () => draw((toggle.checked ? byOrigin : byInstruction)(rows)) });
   draw(byInstruction(rows));
   const note = rows_left_out ? html("span", { class: "note" }, `without the ${grouped(rows_left_out)} coldest lines`) : null;
   return { element: panel("Source, for all warps", [note, hasOrigins ? html("label", {}, toggle, " by CUDA line") : null], box), mark };

@@ -1,79 +1,70 @@
-// The headline counts, what to fix first, and the checker's findings.
-import { counted, grouped, html, lastPart, panel, percent } from "./dom.js";
+// A launch in figures and words: its counts, its branches, and what to fix first.
+import { excerpt, grouped, html, panel, prose, sentence, table } from "./dom.js";
 
-const KINDS = /** @type {const} */ (["load", "store", "atomic"]);
+/** The page's way to lead to a view. @typedef {(view: View, label: string) => HTMLElement} Linker */
 
-/** @type {(values: number[]) => number} */
-const sum = (values) => values.reduce((all, value) => all + value, 0);
+/** @type {(run: Run, change: (launch: number) => void) => HTMLSelectElement} */
+export function launchMenu({ launches, launch_count, findings }, change) {
+  const option = (/** @type {Launch} */ { index, title }) => {
+    const mark = findings.some(({ launch }) => launch === index) ? " – has a finding" : "";
+    return html("option", { value: index }, `${launch_count > 1 ? `${index + 1} of ${grouped(launch_count)}: ` : ""}${title}${mark}`);
+  };
+  const menu = html("select", { class: "launches", "aria-label": "Launch", autocomplete: "off", change: () => change(Number(menu.value)) }, ...launches.map(option));
+  return menu;
+}
 
-/** @type {(name: string, label: string, value: string, note: string) => HTMLElement} */
-const figure = (name, label, value, note) =>
-  html("div", { class: "figure" }, html("dt", {}, label), html("dd", { "data-figure": name }, value), html("dd", { class: "note" }, note));
-
-/**
- * @param {Totals} totals
- * @returns {HTMLElement}
- */
-export function headlines({ counters, timing }) {
-  const global = KINDS.map((kind) => counters[`global_${kind}`]);
-  const shared = KINDS.map((kind) => counters[`shared_${kind}`]);
-  const transactions = sum(global.map((access) => access.transactions));
-  const used = transactions ? `${percent(sum(global.map((access) => access.bytes)) / transactions / 128)} of their bytes used` : "no global access";
-  return html(
+/** @type {(launch: Launch) => HTMLElement} */
+export const headlines = ({ figures }) =>
+  html(
     "dl",
     { class: "figures" },
-    figure("warp_instructions", "Warp instructions", grouped(counters.warp_instructions), `${grouped(counters.thread_instructions)} by thread`),
-    figure("lane_efficiency", "Active lanes", percent(counters.lane_efficiency), "of those issued"),
-    figure("divergent_branches", "Divergent branches", grouped(counters.divergent_branches), `of ${grouped(counters.branches)}`),
-    figure("transactions", "Transactions", grouped(transactions), used),
-    figure("bank_conflicts", "Bank conflicts", grouped(sum(shared.map((access) => access.bank_conflicts))), `in ${counted(sum(shared.map((access) => access.requests)), "request")}`),
-    timing ? figure("cycles", `Cycles on ${timing.machine}`, grouped(timing.cycles), `${percent(timing.slots_used)} of issue slots used`) : null,
-  );
-}
-
-/**
- * @param {Run} run
- * @param {Run["launches"][number]} launch
- * @param {(row: number) => void} showRow
- * @returns {HTMLElement}
- */
-export function advice(run, { totals, detail }, showRow) {
-  /** @type {(place: string | null, row: number, problem: string, remedy: string, kind: string) => HTMLElement} */
-  const item = (place, row, problem, remedy, kind) => {
-    const where = row < 0 ? html("b", {}, place) : html("button", { class: "link", click: () => showRow(row) }, place);
-    return html("li", { class: kind }, place === null ? null : where, " ", problem, " ", html("span", { class: "note" }, remedy));
-  };
-  const bugs = run.findings.slice(0, 3).map(({ kind, message, help, file, line, origin }) => {
-    const row = detail?.rows.findIndex((it) => it.line === line && detail.files[it.file] === file) ?? -1;
-    const place = origin ? lastPart(origin) : line ? `Line ${line}` : null;
-    return item(place, row, `Bug (${kind}): ${message}.`, help ? `To fix it, ${help}.` : "", "bug");
-  });
-  const waste = (detail?.advice ?? []).map(({ place, row, problem, remedy }) => item(place, row ?? -1, problem, remedy, "waste"));
-  const items = [...bugs, ...waste];
-  const nothing = detail ? "No line wastes enough lanes, transactions or banks to mention." : "Only this launch's totals were kept.";
-  return panel(
-    "Fix first",
-    [],
-    items.length ? html("ol", { class: "advice" }, ...items) : html("p", {}, nothing),
-    totals.timing ? html("p", { class: "note" }, `On ${totals.timing.machine}: ${totals.timing.bound}`) : null,
-  );
-}
-
-/**
- * @param {Run} run
- * @returns {Child[]}
- */
-export function findingsAndOutput(run) {
-  const hidden = run.finding_count - run.findings.length;
-  const none = run.is_checked ? "No race, uninitialised value, bad access or broken barrier was found." : "The checker was turned off.";
-  return [
-    panel(
-      `Findings (${grouped(run.finding_count)})`,
-      [],
-      ...run.findings.map(({ text }) => html("pre", { class: "finding", tabindex: 0 }, text)),
-      hidden ? html("p", {}, `warpstep check shows ${hidden} more.`) : null,
-      run.finding_count ? null : html("p", {}, none),
+    ...figures.map(({ name, label, value, note }) =>
+      html("div", { class: "figure" }, html("dt", {}, label), html("dd", { "data-figure": name }, value), html("dd", { class: "note" }, note)),
     ),
-    run.output ? panel(run.is_output_cut ? "The start of the output" : "Output", [], html("pre", { id: "output", tabindex: 0 }, run.output)) : null,
-  ];
+  );
+
+/** @type {(finding: Finding, run: Run, link: Linker) => HTMLElement} */
+function findingItem({ kind, message, help, place, launch, moment, text, is_foreseen }, run, link) {
+  const where = [run.launch_count > 1 && launch !== null && `launch ${launch + 1}`, place].filter(Boolean).join(", ");
+  const label = where.replace(/^l(?=ine |aunch )/, "L") || "This launch";
+  const lead = launch === null ? html("b", {}, where) : link({ launch, ...moment }, label);
+  const tag = html("span", { class: "tag" }, is_foreseen ? `${kind}, as expected` : kind);
+  const remedy = help ? html("span", { class: "note" }, ...prose(sentence(help))) : null;
+  const more = html("details", {}, html("summary", {}, "Details"), excerpt(text));
+  return html("li", { class: "finding" }, lead, " ", tag, " ", ...prose(sentence(message)), " ", remedy, more);
 }
+
+/** Those of the whole run. @type {(run: Run, link: Linker) => HTMLElement[]} */
+export function findingItems(run, link) {
+  const hidden = run.finding_count - run.findings.length;
+  const rest = hidden ? [html("li", {}, ...prose(`\`warpstep check\` shows ${grouped(hidden)} more.`))] : [];
+  return [...run.findings.map((finding) => findingItem(finding, run, link)), ...rest];
+}
+
+/** @type {(launch: Launch, link: Linker) => HTMLElement[]} */
+export const adviceItems = ({ index, detail }, link) =>
+  (detail?.advice ?? []).map(({ place, row, problem, remedy }) => {
+    const lead = place === null ? null : row === null ? html("b", {}, place) : link({ launch: index, row }, place);
+    return html("li", { class: "waste" }, lead, " ", problem, " ", html("span", { class: "note" }, remedy));
+  });
+
+/** What there is no item about. @type {(run: Run, launch: Launch | undefined) => HTMLElement} */
+export function allClear({ finding_count, is_checked }, launch) {
+  const bugs = is_checked ? "No race, uninitialised value, bad access or broken barrier was found." : "The checker was turned off.";
+  const waste = launch?.detail ? "No line wastes enough lanes, transactions or wavefronts to mention." : "Only this launch's totals were kept.";
+  const hasWords = launch && !launch.detail?.advice.length && !launch.untimed;
+  return html("p", { class: "note" }, finding_count && is_checked ? "" : bugs, " ", hasWords ? waste : "");
+}
+
+/** @type {(launch: Launch) => HTMLElement | null} */
+export function branchTable({ branches }) {
+  if (!branches) return null;
+  const [headings, ...rows] = branches.map(({ cells, what, from }, at) => {
+    const isBranch = at > 0 && cells[0];
+    return [html("span", {}, isBranch ? html("code", {}, what) : what, from && html("span", { class: "note" }, ` ${from}`)), ...cells];
+  });
+  return panel("Branches", [html("span", { class: "note" }, "Each idle lane slot is charged to one cause.")], table("Branches", headings, rows));
+}
+
+/** @type {(run: Run) => HTMLElement | null} */
+export const output = (run) => (run.output ? panel(run.is_output_cut ? "The start of the output" : "Output", [], html("pre", { class: "output", tabindex: 0 }, run.output)) : null);

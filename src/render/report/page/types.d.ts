@@ -1,22 +1,9 @@
-// The data that the page is drawn from. `Totals` is a launch of `warpstep time --json`.
+// The data that the views are drawn from. `src/render/report/data.rs` makes it.
 
-interface GlobalCounters { requests: number; transactions: number; bytes: number }
-interface SharedCounters { requests: number; wavefronts: number; bank_conflicts: number }
-
+/** A launch of `warpstep time --json`. */
 interface Totals {
-  kernel: string;
-  grid: number[];
-  block: number[];
   reconvergence: string;
-  warp_size?: number;
-  counters: {
-    warp_instructions: number;
-    thread_instructions: number;
-    lane_efficiency: number;
-    branches: number;
-    divergent_branches: number;
-  } & Record<`global_${"load" | "store" | "atomic"}`, GlobalCounters>
-    & Record<`shared_${"load" | "store" | "atomic"}`, SharedCounters>;
+  counters: Record<string, number | Record<string, number>>;
   timing?: Timing;
 }
 
@@ -38,14 +25,22 @@ interface Timing {
   };
 }
 
-interface Access {
+/** Rows of cells. A lane's spot counts through all the rows. A bad access may have none of this. */
+interface Layout {
+  transactions?: [offset: number, sectors: number[]][];
+  /** Whether each is a conflict. */
+  wavefronts?: number[];
+  columns: number;
+  spots: number[];
+  span: number;
+}
+
+interface Access extends Layout {
   block: number;
   warp: number;
-  kind: string;
-  space: string;
-  array: string;
-  bytes: number;
+  summary: string;
   lanes: number;
+  strays: number;
   offsets: number[];
   cost: number;
 }
@@ -57,6 +52,7 @@ interface Row {
   origin?: string;
   cuda?: string;
   counts: number[];
+  first?: [block: number, warp: number];
   touch?: Access;
 }
 
@@ -70,17 +66,23 @@ interface Frame {
   touch?: Access;
 }
 
-interface Film {
+interface Recording {
   block: number;
   warp: number;
   why: string;
+  first: number;
   frames: Frame[];
+  splits: number[];
+  joins: [frame: number, lanes: number][];
   stacks: [line: number, lanes: number, isJoin: boolean][][];
   is_cut: boolean;
   picture: string;
 }
 
 interface Schedule {
+  /** The first row has the headings. */
+  table: string[][];
+  table_cycles: number;
   cycles: number;
   warps: [block: number, warp: number, spans: [first: number, count: number, doing: string, line: number][]][];
 }
@@ -91,23 +93,53 @@ interface Detail {
   rows_left_out: number;
   advice: { row: number | null; place: string | null; problem: string; remedy: string }[];
   graph: string;
-  warps: Film[];
+  warps: Recording[];
   schedule: Schedule;
+}
+
+interface Launch {
+  index: number;
+  title: string;
+  blocks: number;
+  /** Of one block. */
+  warps: number;
+  warp_size: number;
+  figures: { name: string; label: string; value: string; note: string }[];
+  /** Why it has no timing. */
+  untimed: string | null;
+  /** The first row has the headings. */
+  branches: { cells: string[]; what: string; from: string | null }[] | null;
+  totals: Totals;
+  detail: Detail | null;
+}
+
+/** What is being looked at. All of these count from 0. */
+interface View {
+  launch: number;
+  block?: number;
+  warp?: number;
+  step?: number;
+  /** One that a finding is about. */
+  lane?: number;
+  /** Of the listing, in place of a step. */
+  row?: number;
 }
 
 interface Finding {
   kind: string;
   message: string;
   help: string | null;
-  file: string;
+  place: string | null;
   line: number;
-  origin: string | null;
   text: string;
+  is_foreseen: boolean;
+  /** Null for a mistake of a CUDA program's host code. */
+  launch: number | null;
+  moment: Omit<View, "launch"> | null;
 }
 
 interface Run {
-  title: string;
-  launches: { totals: Totals; detail: Detail | null }[];
+  launches: Launch[];
   launch_count: number;
   findings: Finding[];
   finding_count: number;
@@ -116,5 +148,5 @@ interface Run {
   is_output_cut: boolean;
 }
 
-type Attributes = Record<string, string | number | ((event: Event) => void)>;
+type Attributes = Record<string, string | number | null | ((event: Event) => void)>;
 type Child = Node | string | null;

@@ -1,6 +1,6 @@
 //! Registers, memory, and the lines or banks of the last access.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use warpstep_isa::Space;
@@ -212,7 +212,7 @@ impl Debugger {
                     let cost = coalesce::global(offsets, *lanes, *bytes);
                     costs.push(format!(
                         "{}, {}",
-                        plural(cost.transactions, "line"),
+                        plural(cost.transactions, "transaction"),
                         plural(cost.sectors, "sector")
                     ));
                     lines.extend(cache_lines(
@@ -257,18 +257,20 @@ fn cache_lines(access: &Access, name: &str) -> Vec<Line> {
     lines.into_iter().map(row).collect()
 }
 
-/// For each bank, how many different words the lanes want from it.
-fn banks(access: &Access) -> Vec<Line> {
-    let words = each(access.lanes).flat_map(|lane| {
-        (0..access.bytes.div_ceil(BANK_BYTES))
-            .map(move |word| access.offsets[lane] / BANK_BYTES + word)
-    });
-    let words: BTreeSet<_> = words.collect();
-    let bank = |bank: u32| match words.iter().filter(|&word| word % BANKS == bank).count() {
-        0 => ("·".into(), Tone::Faint),
-        1 => ("1".into(), Tone::Current),
-        count @ 2..10 => (count.to_string(), Tone::Alert),
-        _ => ("#".into(), Tone::Alert),
+/// For each bank, how many of the wavefronts it is busy in.
+fn banks(&Access { ref offsets, lanes, bytes, kind, .. }: &Access) -> Vec<Line> {
+    let wavefronts = coalesce::wavefronts(offsets, lanes, bytes, kind);
+    let bank = |bank: u32| {
+        let wants_it = |lane: usize| {
+            bank.wrapping_sub(offsets[lane] / BANK_BYTES) % BANKS < bytes.div_ceil(BANK_BYTES)
+        };
+        let busy = wavefronts.iter().filter(|wavefront| each(wavefront.lanes).any(wants_it));
+        let tone = if busy.clone().any(|it| it.is_conflict) { Tone::Alert } else { Tone::Current };
+        match busy.count() {
+            0 => ("·".into(), Tone::Faint),
+            count @ 1..10 => (count.to_string(), tone),
+            _ => ("#".into(), tone),
+        }
     };
     let counts = [("words ".into(), Tone::Faint)].into_iter().chain((0..BANKS).map(bank));
     vec![line("bank  0       8       16      24", Tone::Faint), counts.collect()]

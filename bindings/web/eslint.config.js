@@ -3,7 +3,9 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ...js.configs.recommended, files: ["**/*.js", "**/*.mjs"], languageOptions: { globals: globals.browser } },
+  { ignores: ["**/generated"] },
+  { ...js.configs.recommended, files: ["**/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["bindings/web/*.js", "**/tests/*.js", "editors/**/*.js"], languageOptions: { globals: globals.node } },
   {
     ...css.configs.recommended,
     files: ["**/*.css"],

@@ -1,0 +1,12 @@
+// Starts `warpstep lsp` for .sasm and PTX files.
+const { workspace } = require("vscode");
+const { LanguageClient } = require("vscode-languageclient/node");
+
+/** @param {import("vscode").ExtensionContext} context */
+exports.activate = async (context) => {
+  const command = workspace.getConfiguration("warpstep").get("path", "warpstep");
+  const documentSelector = ["file", "untitled"].map((scheme) => ({ scheme, language: "sasm" }));
+  const client = new LanguageClient("warpstep", "warpstep", { command, args: ["lsp"] }, { documentSelector });
+  context.subscriptions.push(client);
+  await client.start();
+};

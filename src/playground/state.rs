@@ -1,0 +1,217 @@
+//! Registers and memory just after one step of one warp. The launch is run again up to there.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use warpstep_isa::lanes::{Mask, each};
+use warpstep_isa::{Action, Space, Type};
+
+use crate::base::number::show;
+use crate::engine::{Block, Change, Launch, Memory, Observer, Pc, Step, Target};
+use crate::ir::{FunctionId, Parameter, RegisterId};
+use crate::render::report::Rerun;
+use crate::tools::debug::values::{Array, Register};
+
+const REGISTERS_SHOWN: usize = 16;
+const ARRAYS_SHOWN: usize = 12;
+const ELEMENTS_SHOWN: usize = 64;
+
+#[derive(Deserialize)]
+pub struct Request {
+    block: u64,
+    warp: usize,
+    step: u64,
+    /// By an array's name: the element to start at. The others follow the warp's accesses.
+    starts: BTreeMap<String, usize>,
+}
+
+#[derive(Serialize)]
+pub struct State {
+    registers: Vec<Row>,
+    registers_left_out: usize,
+    arrays: Vec<Row>,
+}
+
+/// A register across the lanes, or a stretch of an array.
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    /// Such as `u32` or `shared f32[64]`.
+    about: String,
+    /// The index of the first value.
+    start: usize,
+    /// Empty for a lane that has not written its register.
+    values: Vec<String>,
+    /// Those that the step wrote or accessed, by index.
+    touched: Vec<usize>,
+}
+
+struct Search<'a> {
+    request: &'a Request,
+    launch: &'a Launch,
+    issued: u64,
+    /// The lanes that have written each register. In the others it holds whatever it happens to.
+    written: FxHashMap<(FunctionId, RegisterId), Mask>,
+    /// The offset that the warp last accessed in each array, and the instruction that did.
+    accessed: FxHashMap<Target, (u32, Pc)>,
+    found: Option<State>,
+}
+
+/// `None` if the warp has no such step.
+pub fn after(rerun: &Rerun, request: &Request) -> Option<State> {
+    let (written, accessed) = Default::default();
+    let mut search =
+        Search { request, launch: &rerun.launch, issued: 0, written, accessed, found: None };
+    rerun.show(&mut search, &mut |_| {});
+    search.found
+}
+
+impl Observer for Search<'_> {
+    fn watches(&self, block: u64) -> bool {
+        block == self.request.block
+    }
+
+    fn absorb(&mut self, _: &Block, warp: usize, pcs: Range<Pc>, _: Mask) -> u32 {
+        if warp == self.request.warp { 0 } else { pcs.end - pcs.start }
+    }
+
+    fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
+        if step.warp != self.request.warp {
+            return ControlFlow::Continue(());
+        }
+        self.note(step);
+        self.issued += u64::from(step.is_issued());
+        if self.issued <= self.request.step {
+            return ControlFlow::Continue(());
+        }
+        let (registers, registers_left_out) = self.registers(step);
+        self.found = Some(State { registers, registers_left_out, arrays: self.arrays(step) });
+        ControlFlow::Break(())
+    }
+}
+
+impl Search<'_> {
+    /// The instructions whose destinations a step has written, and in which lanes. A call's results
+    /// come when it returns, and a shuffle's when all its lanes have arrived.
+    fn writers(step: &Step<'_>) -> Vec<(Pc, Mask)> {
+        let mut writers = Vec::new();
+        let mut is_done =
+            step.fault.is_none() && !matches!(step.instruction().action(), Action::Call);
+        for change in step.changes {
+            match *change {
+                Change::Returned { call, lanes, .. } => writers.push((call, lanes)),
+                Change::Exchanged { ref parties, .. } => writers.extend(parties),
+                Change::Waiting { .. } => is_done = false,
+                _ => {}
+            }
+        }
+        writers.extend(is_done.then_some((step.pc, step.executed)));
+        writers
+    }
+
+    fn note(&mut self, step: &Step<'_>) {
+        for (pc, lanes) in Self::writers(step) {
+            for id in self.launch.instruction(pc).written_registers() {
+                *self.written.entry((self.launch.site(pc).0, id)).or_default() |= lanes;
+            }
+        }
+        for change in step.changes {
+            let Change::Called { function, lanes, .. } = *change else { continue };
+            for parameter in &self.launch.module.function(function).parameters {
+                if let Parameter::Register(id) = *parameter {
+                    *self.written.entry((function, id)).or_default() |= lanes;
+                }
+            }
+        }
+        for access in step.accesses {
+            let first = each(access.lanes).map(|lane| access.offsets[lane]).min();
+            self.accessed.extend(first.map(|offset| (access.target, (offset, step.pc))));
+        }
+    }
+
+    /// Those of the step's function. If there are too many: the step's own, and those written just above.
+    fn registers(&self, step: &Step<'_>) -> (Vec<Row>, usize) {
+        let launch = self.launch;
+        let (function, index) = launch.site(step.pc);
+        let (above, below) = launch.module.function(function).code.split_at(index as usize);
+        let others = above
+            .iter()
+            .rev()
+            .chain(below)
+            .flat_map(|it| it.written_registers().chain(it.read_registers()));
+        let own = below[0].written_registers().chain(below[0].read_registers());
+        let all: IndexSet<_> = own.chain(others).collect();
+        let mut ids: Vec<_> = all.iter().copied().take(REGISTERS_SHOWN).collect();
+        ids.sort_unstable();
+        let writers = Self::writers(step);
+        let row = |id| {
+            let register = Register { function, id };
+            let ty = register.natural_type(launch);
+            let values = register.values(launch, step.block, step.warp);
+            let written = self.written.get(&(function, id)).copied().unwrap_or(0);
+            let value = |lane: usize| {
+                if written >> lane & 1 == 1 { show(values[lane], ty) } else { String::new() }
+            };
+            let writes_it = |&&(pc, _): &&(Pc, Mask)| {
+                launch.site(pc).0 == function
+                    && launch.instruction(pc).written_registers().any(|it| it == id)
+            };
+            Row {
+                name: register.name(launch).into(),
+                about: ty.name().into(),
+                start: 0,
+                values: (0..launch.threads_of(step.warp)).map(value).collect(),
+                touched: writers
+                    .iter()
+                    .filter(writes_it)
+                    .flat_map(|&(_, lanes)| each(lanes))
+                    .collect(),
+            }
+        };
+        (ids.into_iter().map(row).collect(), all.len().saturating_sub(REGISTERS_SHOWN))
+    }
+
+    /// Memory is shown as the warp's block sees it.
+    fn arrays(&self, step: &Step<'_>) -> Vec<Row> {
+        let mut memory: Memory = step.memory.clone();
+        step.scene().writes.commit(&mut memory);
+        let mut arrays = Array::all(self.launch, &memory, Type::B8);
+        if arrays.len() > ARRAYS_SHOWN {
+            arrays.sort_by_key(|array| !self.accessed.contains_key(&array.target));
+        }
+        let row = |mut array: Array| {
+            let accessed = self.accessed.get(&array.target);
+            // Compilers declare arrays as bytes, so an access says more.
+            if array.element == Type::B8 {
+                let instruction = accessed.map(|&(_, pc)| self.launch.instruction(pc));
+                let ty = instruction.and_then(|it| {
+                    it.writes.first().map(|write| write.ty).or(it.reads.first().map(|read| read.ty))
+                });
+                array.element = ty.filter(|ty| (8..=64).contains(&ty.bits())).unwrap_or(Type::B8);
+            }
+            let size = array.element.bytes() as usize;
+            let followed =
+                accessed.map(|&(offset, _)| (offset as usize - array.bytes.start) / size / 32 * 32);
+            let asked = self.request.starts.get(&array.name).copied();
+            let start = asked.or(followed).unwrap_or(0).min(array.len().saturating_sub(1));
+            let indices = start..array.len().min(start + ELEMENTS_SHOWN);
+            let value =
+                |index| Some(show(array.read(index, &memory, Some(step.block))?, array.element));
+            let is_touched = |&index: &usize| {
+                step.accesses.iter().any(|access| array.lane_at(index, access).is_some())
+            };
+            let space = if array.space() == Space::Shared { "shared " } else { "" };
+            Row {
+                about: format!("{space}{}[{}]", array.element.name(), array.len()),
+                start,
+                values: indices.clone().filter_map(value).collect(),
+                touched: indices.filter(is_touched).collect(),
+                name: array.name,
+            }
+        };
+        arrays.into_iter().take(ARRAYS_SHOWN).map(row).collect()
+    }
+}
