@@ -106,6 +106,16 @@ fn a_finding_far_into_a_late_launch_of_a_warp_not_asked_for_is_kept() {
 }
 
 #[test]
+fn a_late_launch_that_fails_an_expectation_keeps_its_steps() {
+    let source = ".kernel k(.ptr x) { red.global.add.u32 [x], 1; } .buffer x = u32[1] fill 0;
+        .repeat 8 { .launch k<<<1, 1>>>(x); } .expect x = 7;";
+    let page = page_of_text(source, &[]);
+    assert_eq!(page["findings"][0]["launch"], 7);
+    assert_eq!(page["launches"][6]["detail"], Value::Null);
+    assert_eq!(list(&page["launches"][7]["detail"]["warps"][0]["frames"]).len(), 1);
+}
+
+#[test]
 fn each_finding_of_a_cuda_program_opens_its_own_warp() {
     if has_tool("nvcc") {
         let page = page_of_case("bug.cu");

@@ -1,5 +1,5 @@
 // Starts `warpstep lsp` for .sasm and PTX files.
-const { workspace } = require("vscode");
+const { window, workspace } = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
 /** @param {import("vscode").ExtensionContext} context */
@@ -8,5 +8,5 @@ exports.activate = async (context) => {
   const documentSelector = ["file", "untitled"].map((scheme) => ({ scheme, language: "sasm" }));
   const client = new LanguageClient("warpstep", "warpstep", { command, args: ["lsp"] }, { documentSelector });
   context.subscriptions.push(client);
-  await client.start();
+  await client.start().catch(() => window.showErrorMessage(`Cannot start “${command} lsp”. Install warpstep, or name it in the setting warpstep.path.`));
 };

@@ -134,6 +134,13 @@ impl<'a> Symbols<'a> {
         symbol
     }
 
+    /// A `.repeat`'s counter is in no scope, and an editor still wants its uses.
+    pub fn note_counter(&self, counter: Name<'_>, at: Span) {
+        if let Some(names) = &self.names {
+            names.borrow_mut().note(counter.text, NameKind::Variable, counter.span, at);
+        }
+    }
+
     pub fn declare_global(&mut self, name: Name<'a>, symbol: Symbol) -> Fallible<()> {
         self.note(name, symbol, name.span);
         self.files[name.span.file as usize].declare(name, symbol)

@@ -1,14 +1,16 @@
 //! The words that could stand where one is being typed.
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
-use warpstep_isa::Special;
+use warpstep_isa::{Special, Type, word_class};
 
 use super::document::Document;
 use super::help::{DIRECTIVES, Help, directive_name};
 use super::pieces::{Class, Piece, opcode};
 use super::position::{Position, Range};
 use crate::assemble::NameKind;
+use crate::base::diagnostic::Span;
 use crate::base::number::{ELEMENT_TYPES, element_type};
 use crate::engine::{First, Reconvergence};
 use crate::runner::counter_names;
@@ -148,7 +150,7 @@ impl Document {
             .collect()
     }
 
-    fn is_owned(&self, span: crate::base::diagnostic::Span) -> bool {
+    fn is_owned(&self, span: Span) -> bool {
         self.module.variables.iter().any(|it| it.span == span && it.owner.is_some())
     }
 
@@ -160,7 +162,20 @@ impl Document {
     fn operands(&self, function: Option<usize>, statement: &[&Piece]) -> Vec<Completion> {
         let mnemonic = statement.iter().find(|piece| piece.class == Class::Opcode);
         let opcode = mnemonic.map(|piece| opcode(self.text(piece)));
-        if opcode == Some("bra") {
+        if statement.first().is_some_and(|first| self.text(first) == "@") && opcode.is_none() {
+            let registers = self.module.functions.iter().flat_map(|it| &it.registers);
+            let (predicates, others): (Vec<_>, Vec<_>) =
+                registers.partition(|it| it.ty == Type::Pred);
+            let [predicates, others] =
+                [predicates, others].map(|all| FxHashSet::from_iter(all.iter().map(|it| &it.name)));
+            let mut items = self.names(function, |kind| kind == NameKind::Register);
+            items.retain(|it| predicates.contains(&it.label) || !others.contains(&it.label));
+            return items;
+        } else if opcode == Some("call")
+            && statement.last().is_some_and(|last| last.class == Class::Opcode)
+        {
+            return self.functions(false);
+        } else if opcode == Some("bra") {
             return self.names(function, |kind| kind == NameKind::Label);
         }
         let mut items = self.names(function, |kind| match kind {
@@ -176,11 +191,20 @@ impl Document {
         items
     }
 
+    fn functions(&self, are_kernels: bool) -> Vec<Completion> {
+        let mut items = self.names(None, |kind| kind == NameKind::Function);
+        let functions = &self.module.functions;
+        items.retain(|item| {
+            functions.iter().any(|it| it.name == item.label && it.is_kernel == are_kernels)
+        });
+        items
+    }
+
     fn for_host(&self, words: &[&str]) -> Vec<Completion> {
         let data =
             || self.names(None, |kind| !matches!(kind, NameKind::Function | NameKind::Label));
         match words {
-            [".launch"] => self.names(None, |kind| kind == NameKind::Function),
+            [".launch"] => self.functions(true),
             [".reconvergence"] => plain(Sort::Keyword, Reconvergence::ALL.map(Reconvergence::name)),
             [".first"] => plain(Sort::Keyword, First::ALL.map(First::name)),
             [".machine"] => plain(Sort::Keyword, BUILT_IN.map(|(name, _)| name)),
@@ -205,7 +229,7 @@ impl Document {
 /// Further on in a statement, a dot starts a type.
 fn directives(is_first: bool) -> Vec<Completion> {
     if !is_first {
-        let types = warpstep_isa::word_class("type").into_iter().flatten();
+        let types = word_class("type").into_iter().flatten();
         return plain(
             Sort::Type,
             ["ptr", "pred"].iter().copied().chain(types).map(|name| format!(".{name}")),
@@ -234,14 +258,18 @@ fn instructions() -> Vec<Completion> {
 fn modifiers(stem: &str) -> Vec<Completion> {
     let words =
         warpstep_isa::find(opcode(stem)).into_iter().flat_map(|definition| definition.modifiers());
-    let is_type = |word: &str| warpstep_isa::Type::parse(word).is_some();
+    let is_type = |word: &str| Type::parse(word).is_some();
     let item = |word: &str| Completion {
         label: word.into(),
         sort: if is_type(word) { Sort::Type } else { Sort::Keyword },
         help: None,
     };
-    words
-        .filter(|word| is_type(word) || stem.split('.').all(|had| had != *word))
-        .map(item)
-        .collect()
+    // One word of each of these classes is all that an instruction takes.
+    let classes = ["space", "cmp", "scope", "order", "rnd"].into_iter().filter_map(word_class);
+    let had = Vec::from_iter(stem.split('.').skip(1));
+    let decided =
+        classes.map(Vec::from_iter).filter(|class| class.iter().any(|word| had.contains(word)));
+    let mut ruled_out = had.clone();
+    decided.for_each(|class| ruled_out.extend(&class));
+    words.filter(|word| is_type(word) || !ruled_out.contains(word)).map(item).collect()
 }

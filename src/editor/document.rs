@@ -51,6 +51,10 @@ impl Document {
         Self { module, script, diagnostics, definitions, pieces }
     }
 
+    pub fn launch_lines(&self) -> usize {
+        self.script.launches().count()
+    }
+
     pub(super) fn sources(&self) -> &Sources {
         &self.module.sources
     }

@@ -160,14 +160,15 @@ fn take_apart(file: &SourceFile, number: u32, pieces: &[Piece]) -> Line {
 fn spaced(text: &str, pieces: &[Piece]) -> String {
     let mut line = String::new();
     let mut brackets = 0;
-    let mut after_plus = false;
+    let mut after_sign = false;
     for (at, piece) in pieces.iter().enumerate() {
         let own = text[piece.bytes.clone()].trim_end();
         if let Some(before) = at.checked_sub(1).map(|at| &pieces[at]) {
             let previous = &text[before.bytes.clone()];
             let gap = &text[before.bytes.end..piece.bytes.start];
-            let is_sum =
-                own == "+" && brackets > 0 && (before.class != Class::Mark || previous == ")");
+            let is_sum = matches!(own, "+" | "-")
+                && brackets > 0
+                && (before.class != Class::Mark || previous == ")");
             let is_relation = |word: &str| matches!(word, "=" | "==" | "!=" | "<=" | ">=");
             line += match (previous, own) {
                 (_, "," | ";" | ")" | "]") => "",
@@ -178,11 +179,11 @@ fn spaced(text: &str, pieces: &[Piece]) -> String {
                 ("(" | "[" | "{" | "@" | "!", _) | (_, "}") => "",
                 (_, ":") if before.class == Class::Label => "",
                 ("," | ";", _) => " ",
-                _ if is_relation(previous) || is_relation(own) || is_sum || after_plus => " ",
+                _ if is_relation(previous) || is_relation(own) || is_sum || after_sign => " ",
                 _ if gap.is_empty() => "",
                 _ => " ",
             };
-            after_plus = is_sum;
+            after_sign = is_sum;
         }
         brackets += i32::from(own == "[") - i32::from(own == "]");
         line += own;

@@ -2,6 +2,8 @@
 
 use std::ops::Range as Bytes;
 
+use warpstep_isa::Special;
+
 use super::document::Document;
 use super::pieces::{Class, Piece, pieces};
 use super::position::{Edit, Position, Range};
@@ -100,6 +102,9 @@ impl Document {
         let (definition, places) = self.spellings(position)?;
         let is_register = definition.kind == NameKind::Register && definition.name.starts_with('%');
         let new = if is_register && !new.starts_with('%') { &format!("%{new}") } else { new };
+        if Special::parse(new).is_some() {
+            return Err(format!("`{new}` cannot be this name: it is a special register"));
+        }
         let class = if is_register { Class::Register } else { Class::Name };
         if !matches!(&pieces(new)[..], [only] if only.class == class && only.bytes.len() == new.len() && !new.contains('.'))
         {

@@ -106,8 +106,9 @@ fn completion_follows_the_place_in_a_half_typed_statement() {
     for (text, offered, not_offered) in [
         (inside("    se‸"), "setp", "%odd"),
         (inside("    @%odd ‸"), "bra", "%odd"),
-        (inside("    @!‸"), "%odd", "bra"),
-        (inside("    ld.global.‸"), "f32", "global"),
+        (inside("    @!‸"), "%odd", "%n"),
+        (inside("    ld.global.‸"), "f32", "shared"),
+        (inside("    call ‸"), "twice", "k"),
         (inside("    setp.l‸"), "lt", "shared"),
         (inside("    add.u32 %a, %‸"), "%odd", "%r"),
         (inside("    add.u32 %a, %ti‸"), "%tid.x", "result"),
@@ -116,7 +117,7 @@ fn completion_follows_the_place_in_a_half_typed_statement() {
         (inside("    .sh‸"), ".shared", ".u32"),
         (inside("    .shared .‸"), ".u32", ".shared"),
         (".kernel k(.ptr x) {\n mov.u32 %a, 1;\n if (‸".into(), "%a", "mov"),
-        (format!("{KERNEL}.launch ‸"), "k", "result"),
+        (format!("{KERNEL}.launch ‸"), "k", "twice"),
         (format!("{KERNEL}.expect div‸"), "divergent_branches", "%odd"),
         (format!("{KERNEL}.reconvergence ‸"), "independent", "result"),
     ] {
@@ -156,6 +157,9 @@ fn a_name_changes_everywhere_and_only_where_it_means_the_same() {
     ] {
         assert!(renamed("(%n)", "(%‸n)", new).is_err_and(|it| it.contains(why)), "{new}");
     }
+    let (counted, position) =
+        at(".kernel k(.u32 n) { } .repeat i = 0..2 { .launch k<<<1, 1>>>(‸i); }");
+    assert_eq!(counted.references(position).len(), 2);
     assert!(renamed("tile[", "‸tile[", "N").is_err(), "it would hide the constant");
 
     let (broken, position) =
@@ -186,9 +190,9 @@ fn every_name_of_the_course_can_be_changed() {
 #[test]
 fn the_layout_is_that_of_the_examples() {
     let untidy = "\u{feff}.kernel  k( .ptr x ,.u32 n ){  \r\n\tmov.u32 %i,%tid.x ; // é\r\n  again :\r\n@ ! %p   bra again;\r\n\r\n\
-        ld.global.f32 %v,[ x+%i*4 ];//𝛼\r\n  /* as\r\n   it is */\r\n   }\r\n .expect fault=out-of-bounds;\r\n.buffer b=u8{ 1,2,\r\n\t 3 };";
+        ld.global.f32 %v,[ x+%i*4-4 ];//𝛼\r\n  /* as\r\n   it is */\r\n   }\r\n .expect fault=out-of-bounds;\r\n.buffer b=u8{ 1,2,\r\n\t 3 };";
     let tidy = "\u{feff}.kernel k(.ptr x, .u32 n) {\r\n    mov.u32       %i, %tid.x;           // é\r\nagain:\r\n    @!%p bra      again;\r\n\r\n    \
-        ld.global.f32 %v, [x + %i*4];       //𝛼\r\n  /* as\r\n   it is */\r\n}\r\n.expect fault = out-of-bounds;\r\n.buffer b = u8{1, 2,\r\n     3 };";
+        ld.global.f32 %v, [x + %i*4 - 4];   //𝛼\r\n  /* as\r\n   it is */\r\n}\r\n.expect fault = out-of-bounds;\r\n.buffer b = u8{1, 2,\r\n     3 };";
     assert_eq!(laid_out(untidy), tidy);
     assert!(format("k.sasm", ".kernel k() { exit }").is_err());
 }

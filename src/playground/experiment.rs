@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::knobs::{Knobs, Settings};
+use super::knobs::{Knob, Knobs, Settings};
 use super::{NAME, NO_FILES};
 use crate::assemble::{self, Input};
 use crate::base::diagnostic::{Diagnostic, Fallible, Sources};
@@ -60,8 +60,9 @@ fn progress_json(&Progress { launch, finished_blocks, whereabouts }: &Progress<'
     let Diagnostic { message, labels, .. } = *whereabouts();
     let places = labels
         .iter()
-        .map(|(span, who)| format!("line {}, {who}", launch.module.sources.line(*span)));
-    let whereabouts = Vec::from_iter([message].into_iter().chain(places)).join("; ");
+        .map(|(span, who)| format!("line {} ({who})", launch.module.sources.line(*span)));
+    let places = Vec::from_iter(places).join(", ");
+    let whereabouts = if places.is_empty() { message } else { format!("{message}: {places}") };
     json!({ "title": title, "finished": finished_blocks, "blocks": launch.blocks(), "whereabouts": whereabouts }).to_string()
 }
 
@@ -124,12 +125,19 @@ impl<'a> Experiment<'a> {
         Ok((session, script))
     }
 
+    /// With no run. If a setting is wrong, the others stand as the program has them.
+    pub fn knobs(&self) -> Vec<Knob> {
+        let knobs = Knobs { settings: &Settings::new(), constants: Vec::new() };
+        let opened = self.open().or_else(|_| Experiment { knobs, ..*self }.open()).ok();
+        self.knobs.list(opened.as_ref().map(|(session, script)| (session, script)), None)
+    }
+
     /// Everything that the page shows, with the detail of one launch, or why nothing ran.
     pub fn run(&self, launch: usize, tell: &mut Tell<'_>) -> (Value, Option<Finished>) {
         let (mut session, script) = match self.open() {
             Ok(opened) => opened,
             Err(why) => {
-                return (json!({ "knobs": self.knobs.list(None, None), "error": why }), None);
+                return (json!({ "knobs": self.knobs(), "error": why }), None);
             }
         };
         let module = session.module.clone();
@@ -151,6 +159,10 @@ impl<'a> Experiment<'a> {
                 return (json!({ "knobs": knobs, "error": explain(&module.sources)(why) }), None);
             }
         };
+        let foreseen = report.launches.iter_mut().flat_map(|it| &mut it.expected_findings);
+        let helps =
+            report.findings.iter_mut().chain(foreseen).filter_map(|it| it.diagnostic.help.as_mut());
+        helps.for_each(|help| *help = without_flags(help));
         let expectations = take_verdicts(&mut report, &script, &module.sources);
         let buffers = session.device.memory.buffers.iter().take(BUFFERS_SHOWN);
         let answer = json!({
@@ -185,6 +197,12 @@ impl<'a> Experiment<'a> {
     pub fn counters(&self, tell: &mut Tell<'_>) -> Result<String, String> {
         Ok(format!("{:#}\n", json!(self.execute(&mut Timed(None), tell)?)))
     }
+}
+
+/// Advice is written for the command line.
+fn without_flags(help: &str) -> String {
+    help.replace("`--reconvergence ", "the model `")
+        .replace("`--max-steps", "`warpstep run --max-steps")
 }
 
 fn make_buffers(session: &mut Session, script: &Script) -> Fallible<()> {

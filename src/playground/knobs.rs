@@ -132,12 +132,8 @@ impl Knobs<'_> {
         made: Option<(&Session, &Script)>,
         launch: Option<&LaunchReport>,
     ) -> Vec<Knob> {
-        let knob = |key: &str, label: &str, own: String, choices: &[&str]| Knob {
-            key: key.into(),
-            label: label.into(),
-            value: self.settings.get(key).cloned().unwrap_or(own),
-            choices: choices.iter().map(|&choice| choice.into()).collect(),
-        };
+        let knob =
+            |key: &str, label: &str, own, choices: &[&str]| self.knob(key, label, own, choices);
         let (session, script) = made.unzip();
         let options = session.map(|session| session.device.options.clone()).unwrap_or_default();
         let model = launch.map(|launch| launch.reconvergence).or(options.reconvergence);
@@ -175,19 +171,7 @@ impl Knobs<'_> {
             knob(LATENCY, "Load latency", machine.latency.global_load.to_string(), &[]),
         ];
         if let Some(script) = script {
-            let statements = || script.launches().enumerate();
-            let own = statements()
-                .find(|(_, spec)| launch.is_some_and(|it| it.statement == Some(spec.span)));
-            let is_turned = |(at, _): &(usize, _)| {
-                shape_keys(*at).iter().any(|key| self.settings.contains_key(key))
-            };
-            if let Some((statement, spec)) =
-                own.or(statements().find(is_turned)).or(statements().next())
-            {
-                let [grid, block] = shape_keys(statement);
-                knobs.push(knob(&grid, "Grid", show_shape(spec.grid), &[]));
-                knobs.push(knob(&block, "Block", show_shape(spec.block), &[]));
-            }
+            knobs.extend(self.shapes(script, launch));
             let is_random =
                 script.buffers.values().any(|it| matches!(it.contents, Contents::Random { .. }));
             knobs.extend(is_random.then(|| knob("seed", "Data seed", "0".into(), &[])));
@@ -198,6 +182,39 @@ impl Knobs<'_> {
                 .into_iter()
                 .map(|(name, value)| knob(&constant_key(name), name, value.into(), &[])),
         );
+        knobs
+    }
+
+    fn knob(&self, key: &str, label: &str, own: String, choices: &[&str]) -> Knob {
+        Knob {
+            key: key.into(),
+            label: label.into(),
+            value: self.settings.get(key).cloned().unwrap_or(own),
+            choices: choices.iter().map(|&choice| choice.into()).collect(),
+        }
+    }
+
+    /// Those of the `.launch` line that is shown, and any others that have been turned.
+    fn shapes(&self, script: &Script, launch: Option<&LaunchReport>) -> Vec<Knob> {
+        let is_turned = |key: &String| self.settings.contains_key(key);
+        let shown = script
+            .launches()
+            .position(|spec| launch.is_some_and(|it| it.statement == Some(spec.span)));
+        let turned =
+            || (0..script.launches().count()).find(|&at| shape_keys(at).iter().any(is_turned));
+        let shown = shown.or_else(turned).unwrap_or(0);
+        let mut knobs = Vec::new();
+        for (statement, spec) in script.launches().enumerate() {
+            let both = [("Grid", spec.grid), ("Block", spec.block)];
+            for (key, (label, shape)) in shape_keys(statement).iter().zip(both) {
+                if statement == shown {
+                    knobs.push(self.knob(key, label, show_shape(shape), &[]));
+                } else if is_turned(key) {
+                    let label = format!("{label} of .launch {}", statement + 1);
+                    knobs.push(self.knob(key, &label, show_shape(shape), &[]));
+                }
+            }
+        }
         knobs
     }
 }

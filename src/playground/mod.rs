@@ -4,6 +4,7 @@
 mod experiment;
 mod knobs;
 mod state;
+mod written;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -38,6 +39,10 @@ enum Request {
         text: String,
         settings: Settings,
         launch: usize,
+    },
+    Knobs {
+        text: String,
+        settings: Settings,
     },
     Trace {
         text: String,
@@ -87,10 +92,11 @@ impl Playground {
         Ok(match request {
             Request::Analyze { text } => {
                 let document = self.document(&text);
+                let launches = document.launch_lines();
                 let mut problems = document.problems();
                 problems.extend(document.missing_launch());
                 let is_ptx = crate::assemble::dialect(NAME, &text) == Dialect::Ptx;
-                json!({ "problems": problems, "highlights": editor::highlights(&text), "is_ptx": is_ptx })
+                json!({ "problems": problems, "highlights": editor::highlights(&text), "is_ptx": is_ptx, "launches": launches })
             }
             Request::Complete { text, position } => json!(self.document(&text).complete(position)),
             Request::Hover { text, position } => json!(self.document(&text).hover(position)),
@@ -103,6 +109,9 @@ impl Playground {
                     Experiment::new(&text, self.document(&text), &settings).run(launch, tell);
                 self.finished = finished;
                 answer
+            }
+            Request::Knobs { text, settings } => {
+                json!(Experiment::new(&text, self.document(&text), &settings).knobs())
             }
             Request::Trace { text, settings } => {
                 Experiment::new(&text, self.document(&text), &settings).trace(tell)?.into()

@@ -9,15 +9,18 @@ use serde::{Deserialize, Serialize};
 use warpstep_isa::lanes::{Mask, each};
 use warpstep_isa::{Action, Space, Type};
 
+use super::written::{Written, writers};
+use crate::base::diagnostic::plural;
 use crate::base::number::show;
-use crate::engine::{Block, Change, Launch, Memory, Observer, Pc, Step, Target};
-use crate::ir::{FunctionId, Parameter, RegisterId};
+use crate::base::show::shortened;
+use crate::engine::{Block, Launch, Memory, Observer, Pc, Scene, Step, Target};
 use crate::render::report::Rerun;
 use crate::tools::debug::values::{Array, Register};
 
 const REGISTERS_SHOWN: usize = 16;
 const ARRAYS_SHOWN: usize = 12;
 const ELEMENTS_SHOWN: usize = 64;
+const NAME_LETTERS: usize = 40;
 
 #[derive(Deserialize)]
 pub struct Request {
@@ -30,6 +33,8 @@ pub struct Request {
 
 #[derive(Serialize)]
 pub struct State {
+    /// Whose registers these are, unless the kernel's.
+    call: Option<String>,
     registers: Vec<Row>,
     registers_left_out: usize,
     arrays: Vec<Row>,
@@ -53,8 +58,9 @@ struct Search<'a> {
     request: &'a Request,
     launch: &'a Launch,
     issued: u64,
-    /// The lanes that have written each register. In the others it holds whatever it happens to.
-    written: FxHashMap<(FunctionId, RegisterId), Mask>,
+    written: Written,
+    /// As it was just before the step.
+    before: Option<Block>,
     /// The offset that the warp last accessed in each array, and the instruction that did.
     accessed: FxHashMap<Target, (u32, Pc)>,
     found: Option<State>,
@@ -63,8 +69,15 @@ struct Search<'a> {
 /// `None` if the warp has no such step.
 pub fn after(rerun: &Rerun, request: &Request) -> Option<State> {
     let (written, accessed) = Default::default();
-    let mut search =
-        Search { request, launch: &rerun.launch, issued: 0, written, accessed, found: None };
+    let mut search = Search {
+        request,
+        launch: &rerun.launch,
+        issued: 0,
+        written,
+        before: None,
+        accessed,
+        found: None,
+    };
     rerun.show(&mut search, &mut |_| {});
     search.found
 }
@@ -78,60 +91,39 @@ impl Observer for Search<'_> {
         if warp == self.request.warp { 0 } else { pcs.end - pcs.start }
     }
 
+    fn before(&mut self, scene: &Scene<'_>) -> ControlFlow<()> {
+        if (scene.warp, self.issued) == (self.request.warp, self.request.step) {
+            self.before = Some(scene.block.clone());
+        }
+        ControlFlow::Continue(())
+    }
+
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
         if step.warp != self.request.warp {
             return ControlFlow::Continue(());
         }
-        self.note(step);
+        self.written.note_writes(step);
+        for access in step.accesses {
+            let first = each(access.lanes).map(|lane| access.offsets[lane]).min();
+            self.accessed.extend(first.map(|offset| (access.target, (offset, step.pc))));
+        }
         self.issued += u64::from(step.is_issued());
         if self.issued <= self.request.step {
+            self.written.note_calls(step);
             return ControlFlow::Continue(());
         }
         let (registers, registers_left_out) = self.registers(step);
-        self.found = Some(State { registers, registers_left_out, arrays: self.arrays(step) });
+        let function = self.launch.module.function(self.launch.site(step.pc).0).display_name();
+        let depth = self.written.depth(step.active);
+        let call = (depth > 0).then(|| {
+            format!("in {}, {} deep", shortened(&function, NAME_LETTERS), plural(depth, "call"))
+        });
+        self.found = Some(State { call, registers, registers_left_out, arrays: self.arrays(step) });
         ControlFlow::Break(())
     }
 }
 
 impl Search<'_> {
-    /// The instructions whose destinations a step has written, and in which lanes. A call's results
-    /// come when it returns, and a shuffle's when all its lanes have arrived.
-    fn writers(step: &Step<'_>) -> Vec<(Pc, Mask)> {
-        let mut writers = Vec::new();
-        let mut is_done =
-            step.fault.is_none() && !matches!(step.instruction().action(), Action::Call);
-        for change in step.changes {
-            match *change {
-                Change::Returned { call, lanes, .. } => writers.push((call, lanes)),
-                Change::Exchanged { ref parties, .. } => writers.extend(parties),
-                Change::Waiting { .. } => is_done = false,
-                _ => {}
-            }
-        }
-        writers.extend(is_done.then_some((step.pc, step.executed)));
-        writers
-    }
-
-    fn note(&mut self, step: &Step<'_>) {
-        for (pc, lanes) in Self::writers(step) {
-            for id in self.launch.instruction(pc).written_registers() {
-                *self.written.entry((self.launch.site(pc).0, id)).or_default() |= lanes;
-            }
-        }
-        for change in step.changes {
-            let Change::Called { function, lanes, .. } = *change else { continue };
-            for parameter in &self.launch.module.function(function).parameters {
-                if let Parameter::Register(id) = *parameter {
-                    *self.written.entry((function, id)).or_default() |= lanes;
-                }
-            }
-        }
-        for access in step.accesses {
-            let first = each(access.lanes).map(|lane| access.offsets[lane]).min();
-            self.accessed.extend(first.map(|offset| (access.target, (offset, step.pc))));
-        }
-    }
-
     /// Those of the step's function. If there are too many: the step's own, and those written just above.
     fn registers(&self, step: &Step<'_>) -> (Vec<Row>, usize) {
         let launch = self.launch;
@@ -146,12 +138,15 @@ impl Search<'_> {
         let all: IndexSet<_> = own.chain(others).collect();
         let mut ids: Vec<_> = all.iter().copied().take(REGISTERS_SHOWN).collect();
         ids.sort_unstable();
-        let writers = Self::writers(step);
+        let writers = writers(step);
+        // These write nothing in their own call, and a recursive one puts another's values in its place.
+        let changes_call = matches!(step.instruction().action(), Action::Call | Action::Return);
+        let block = self.before.as_ref().filter(|_| changes_call).unwrap_or(step.block);
         let row = |id| {
             let register = Register { function, id };
             let ty = register.natural_type(launch);
-            let values = register.values(launch, step.block, step.warp);
-            let written = self.written.get(&(function, id)).copied().unwrap_or(0);
+            let values = register.values(launch, block, step.warp);
+            let written = self.written.lanes(function, id, step.active);
             let value = |lane: usize| {
                 if written >> lane & 1 == 1 { show(values[lane], ty) } else { String::new() }
             };

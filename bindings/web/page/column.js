@@ -4,6 +4,7 @@ import { Player } from "../../../src/render/report/page/player.js";
 import { findingItems, headlines, launchMenu, output } from "../../../src/render/report/page/summary.js";
 import { Engine, latestOnly, messageOf, Stopped } from "./engine.js";
 import { KnobRow } from "./knobs.js";
+import { language } from "./language.js";
 import { Status } from "./status.js";
 import { TABS } from "./tabs.js";
 import { Values } from "./values.js";
@@ -83,16 +84,16 @@ export class Column {
 
   /**
    * Does work that may be long, under a Stop button. Gives undefined if it was stopped, or failed.
-   * @type {<T>(work: Promise<T>) => Promise<T | undefined>}
+   * @type {<T>(work: Promise<T>, provesLong?: () => void) => Promise<T | undefined>}
    */
-  async #watch(work) {
+  async #watch(work, provesLong) {
     const stop = () => {
       this.#engine.stop();
       this.#isFresh = false;
       this.#results.classList.add("stale");
       this.#status.stopped(() => this.run(this.#text));
     };
-    this.#status.running(stop);
+    this.#status.running(stop, provesLong);
     try {
       const answer = await work;
       this.#status.clear();
@@ -111,7 +112,13 @@ export class Column {
   async run(text) {
     this.halt();
     this.#text = text;
-    const answer = await this.#watch(this.#engine.ask("run", { text, settings: this.knobs.settings, launch: this.view.launch }));
+    const { settings } = this.knobs;
+    // The knobs may be the way out of a long run, so they cannot wait for its end.
+    const showKnobs = async () => {
+      const knobs = await language.ask("knobs", { text, settings }).catch(() => null);
+      if (knobs && !this.#isFresh && text === this.#text && settings === this.knobs.settings) this.knobs.show(knobs);
+    };
+    const answer = await this.#watch(this.#engine.ask("run", { text, settings, launch: this.view.launch }), showKnobs);
     if (!answer) return;
     this.knobs.show(answer.knobs);
     if ("error" in answer) return this.#status.failed(answer.error);

@@ -18,7 +18,7 @@ export const TEXT_LETTERS = 2_000_000;
  * @typedef {object} Listener
  * @property {(text: string) => void} edited
  * @property {() => void} breakpointsMoved
- * @property {(text: string, canRun: boolean) => void} settled The typing has paused.
+ * @property {(text: string, analysis: Analysis) => void} settled The typing has paused.
  * @property {(words: string) => void} refused
  */
 
@@ -112,7 +112,7 @@ export class Editor {
     this.view.dispatch({ effects: setHighlights.of(analysis.highlights) });
     const settle = () => {
       this.#showProblems(analysis.problems);
-      this.#listener.settled(doc.toString(), analysis.problems.every(({ is_warning }) => is_warning));
+      this.#listener.settled(doc.toString(), analysis);
     };
     this.#pause = setTimeout(settle, this.#typed + PAUSE - performance.now());
   });

@@ -33,6 +33,10 @@ export class KnobRow {
     return control;
   }
 
+  forgetShapes() {
+    this.settings = Object.fromEntries(Object.entries(this.settings).filter(([key]) => !/^(grid|block)\./.test(key)));
+  }
+
   /** @param {Knob[]} knobs */
   show(knobs) {
     if (String(knobs.map(({ key }) => key)) !== String([...this.#controls.keys()])) {

@@ -55,9 +55,14 @@ export class Library {
     if (!draft) this.fill();
   }
 
+  /** It becomes a draft, if it was none. @param {string} name */
+  rename(name) {
+    this.program = this.#original = { name, text: this.program.text, draft: this.program.draft ?? newDraftKey() };
+  }
+
   fill() {
     const { program } = this;
-    const when = (/** @type {number} */ time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+    const when = (/** @type {number} */ time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
     const own = allDrafts().map(({ key, name, time }) => html("option", { value: key }, `${name} (yours, ${key === program.draft ? "open" : when(time)})`));
     const value = program.example ?? program.draft ?? "";
     if (!program.example && !loadDraft(value)) own.unshift(html("option", { value }, `${program.name} (${program.draft ? "not kept" : "from a link"})`));

@@ -7,6 +7,7 @@ export const LINK_LETTERS = 64_000;
 const TEXT_BYTES = 512_000;
 const NAME_LETTERS = 80;
 const SIDES = ["a.", "b."];
+const SECOND = "-b";
 
 /** @type {(text: string) => Promise<string>} */
 async function pack(text) {
@@ -55,12 +56,13 @@ export async function readProgram(params) {
 }
 
 /** @type {(setup: Setup) => string[][]} */
-export const setupParams = ({ settings, view, tab, breakpoints }) => [
+export const setupParams = ({ settings, views: [view, second], tab, breakpoints }) => [
   ...(settings.length > 1 ? [["compare", "1"]] : []),
   ...settings.flatMap((own, side) => Object.entries(own).map(([key, value]) => [SIDES[side] + key, value])),
   ...(tab ? [["tab", tab]] : []),
   ...(breakpoints.length ? [["break", breakpoints.join(" ")]] : []),
   ...viewParams(view),
+  ...(second ? viewParams(second).flatMap(([key, value]) => (key === "launch" ? [] : [[key + SECOND, value]])) : []),
 ];
 
 /** @type {(params: URLSearchParams) => Setup} */
@@ -69,11 +71,11 @@ export function readSetup(params) {
     const own = [...params].filter(([key]) => key.startsWith(side)).slice(0, 100);
     return Object.fromEntries(own.map(([key, value]) => [key.slice(side.length), value.slice(0, NAME_LETTERS).toWellFormed()]));
   };
-  const view = readView(params);
+  // The engine counts launches in 32 bits.
+  const launch = Math.min(readView(params).launch, 2 ** 31);
   return {
     settings: SIDES.slice(0, params.has("compare") ? 2 : 1).map(settingsOf),
-    // The engine counts launches in 32 bits.
-    view: { ...view, launch: Math.min(view.launch, 2 ** 31) },
+    views: ["", SECOND].map((suffix) => ({ ...readView(params, suffix), launch })),
     tab: params.get("tab") ?? "",
     breakpoints: (params.get("break") ?? "").split(" ", 1000).map(Number).filter(Number.isInteger),
   };

@@ -114,6 +114,14 @@ async function saveRun(what, ending) {
   if (text !== undefined) saveFile(`${library.program.name}.${ending}`, text);
 }
 
+function renameProgram() {
+  const name = prompt("A name for this program:", library.program.name)?.trim();
+  if (!name) return;
+  library.rename(name);
+  edited(library.program.text);
+  library.fill();
+}
+
 async function deleteProgram() {
   const { draft, name } = library.program;
   if (!draft || !confirm(`Delete your “${name}” from this browser?`)) return;
@@ -137,6 +145,7 @@ const fileMenu = html(
   { id: "files", class: "panel menu", popover: "", click: () => fileMenu.hidePopover() },
   button("New", () => adopt({ name: "untitled", text: BLANK })),
   button("Open…", () => picker.click()),
+  button("Rename…", renameProgram),
   button("Save", saveProgram),
   button("Save its trace", () => saveRun("trace", "trace")),
   button("Save its counters", () => saveRun("counters", "json")),

@@ -22,8 +22,8 @@ export class Status {
     this.#show();
   }
 
-  /** @param {() => void} stop */
-  running(stop) {
+  /** @type {(stop: () => void, provesLong?: () => void) => void} */
+  running(stop, provesLong) {
     this.clear();
     this.progress = undefined;
     const start = performance.now();
@@ -34,7 +34,9 @@ export class Status {
       words.textContent = `Running${part} ${Math.floor((performance.now() - start) / 1000)} s`;
       if (finished) bar.value = finished / blocks;
       else bar.removeAttribute("value");
-      if (this.element.hidden) this.#show(html("button", { class: "button", click: stop }, "Stop"), bar, words);
+      if (!this.element.hidden) return;
+      this.#show(html("button", { class: "button", click: stop }, "Stop"), bar, words);
+      provesLong?.();
     }, PATIENCE);
   }
 

@@ -15,6 +15,8 @@ interface Analysis {
   problems: Problem[];
   highlights: [start: TextPosition, length: number, kind: string][];
   is_ptx: boolean;
+  /** How many `.launch` lines there are. */
+  launches: number;
 }
 
 /** By key: the knobs that have been turned. */
@@ -36,7 +38,7 @@ interface RunProgress { title: string; finished: number; blocks: number; whereab
 
 /** A register across the lanes, or a stretch of an array. */
 interface ValueRow { name: string; about: string; start: number; values: string[]; touched: number[] }
-interface WarpState { registers: ValueRow[]; registers_left_out: number; arrays: ValueRow[] }
+interface WarpState { call: string | null; registers: ValueRow[]; registers_left_out: number; arrays: ValueRow[] }
 
 /** Each request, and its answer. */
 interface Requests {
@@ -46,6 +48,7 @@ interface Requests {
   format: [{ text: string }, Edit[]];
   decode: [{ bytes: Uint8Array }, string];
   run: [{ text: string; settings: Settings; launch: number }, Ran | { knobs: Knob[]; error: string }];
+  knobs: [{ text: string; settings: Settings }, Knob[]];
   trace: [{ text: string; settings: Settings }, string];
   counters: [{ text: string; settings: Settings }, string];
   record: [{ block: number; warp: number; first: number }, Recording | null];
@@ -69,7 +72,8 @@ interface Program {
 interface Setup {
   /** Two of them stand side by side. */
   settings: Settings[];
-  view: View;
+  /** One for each of those. */
+  views: View[];
   tab: string;
   breakpoints: number[];
 }

@@ -22,7 +22,7 @@ export class Values {
   /** By name. They are kept, so that they keep their focus and their scrolling. @type {Map<string, {element: HTMLElement, box: HTMLElement, about: HTMLElement, from: HTMLInputElement}>} */
   #arrays = new Map();
   #registers = scroller("Registers", "");
-  #leftOut = html("span", { class: "note" });
+  #about = html("span", { class: "note" });
   #memory = html("div");
   #wanted;
 
@@ -30,7 +30,7 @@ export class Values {
   constructor(wanted) {
     this.#wanted = wanted;
     const key = (/** @type {string} */ words) => html("span", { class: "note" }, html("span", { class: "touched" }, "boxed"), words);
-    this.registers = panel("Registers after this step", [this.#leftOut, key(" were just written")], this.#registers);
+    this.registers = panel("Registers after this step", [this.#about, key(" were just written")], this.#registers);
     this.memory = panel("Memory after this step", [key(" were just accessed")], this.#memory);
     this.registers.classList.add("registers-panel");
     this.memory.classList.add("memory-panel");
@@ -50,11 +50,11 @@ export class Values {
   }
 
   /** @type {(state: WarpState, frame: Frame) => void} */
-  show({ registers, registers_left_out, arrays }, frame) {
+  show({ call, registers, registers_left_out, arrays }, frame) {
     const active = lanesOf(frame.active);
     const rows = registers.map((row) => valueRow(row, [row.name, " ", html("span", { class: "note" }, row.about)], (lane) => !active.includes(lane)));
     refill(this.#registers, rows.length ? grid([...registers[0].values.keys()], "lane", rows) : html("p", { class: "note" }, "This function has no registers."));
-    this.#leftOut.textContent = registers_left_out ? `without ${counted(registers_left_out, "other")}` : "";
+    this.#about.textContent = [call, registers_left_out && `without ${counted(registers_left_out, "other")}`].filter(Boolean).join(", ");
 
     if (!arrays.length || String(arrays.map(({ name }) => name)) !== String([...this.#arrays.keys()])) {
       this.#arrays = new Map(arrays.map(({ name }) => [name, this.#arrays.get(name) ?? this.#makeArray(name)]));

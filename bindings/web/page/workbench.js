@@ -15,6 +15,8 @@ const SIDES = ["A", "B"];
 export class Workbench {
   #tab = "";
   #canRun = false;
+  /** How many `.launch` lines the text had when it last ran. @type {number | undefined} */
+  #launches;
   #listener;
   #knobRows = html("div", { class: "knob-rows" });
   #columns = html("div", { class: "columns" });
@@ -26,7 +28,11 @@ export class Workbench {
       edited: listener.edited,
       refused: listener.refused,
       breakpointsMoved: listener.changed,
-      settled: (text, canRun) => {
+      settled: (text, { problems, launches }) => {
+        const canRun = problems.every(({ is_warning }) => is_warning);
+        // A shape belongs to the first, second or third `.launch` line, and that may now be another.
+        if (canRun && launches !== (this.#launches ?? launches)) this.columns.forEach(({ knobs }) => knobs.forgetShapes());
+        if (canRun) this.#launches = launches;
         this.#canRun = canRun;
         this.columns.forEach((column) => (canRun ? column.run(text) : column.cannotRun(text)));
       },
@@ -42,15 +48,17 @@ export class Workbench {
 
   /** @returns {Setup} */
   get setup() {
-    return { settings: this.columns.map(({ knobs }) => knobs.settings), view: this.columns[0].view, tab: this.#tab, breakpoints: this.editor.breakpoints };
+    const { columns } = this;
+    return { settings: columns.map(({ knobs }) => knobs.settings), views: columns.map(({ view }) => view), tab: this.#tab, breakpoints: this.editor.breakpoints };
   }
 
   /** @type {(text: string, setup: Setup) => void} */
-  load(text, { settings, view, tab, breakpoints }) {
+  load(text, { settings, views, tab, breakpoints }) {
+    this.#launches = undefined;
     this.#arrange(settings.length);
     this.columns.forEach((column, side) => {
       column.halt();
-      [column.knobs.settings, column.view] = [settings[side], view];
+      [column.knobs.settings, column.view] = [settings[side], views[side]];
     });
     this.#chooseTab(tab);
     this.editor.load(text, breakpoints);

@@ -90,6 +90,30 @@ again:
   assert.deepEqual(await values(page, "%n"), ["8000", "8000", "8000", "8000"]);
 });
 
+test("each call of a recursive function has its own registers", async (t) => {
+  const text = `.func (.u32 %r) f(.u32 %n) {
+    setp.eq.u32 %z, %n, 0;
+    add.u32 %r, %n, 7;
+    @%z bra out;
+    call (%r), f, (0);
+out:
+    ret;
+}
+.kernel k() {
+    call (%v), f, (%tid.x);
+    printf "%u", %v;
+}
+.launch k<<<1, 2>>>();`;
+  const page = await open(t, `${linkTo(text)}&step=5`);
+  const seen = [];
+  for (let count = 0; count < 6; count++) {
+    seen.push([...(await values(page, "%n")), ...(await values(page, "%r"))].join(" "));
+    await press(page, "Step");
+  }
+  assert.deepEqual(seen, ["0 1 7 8", "· 0 · ·", "· 0 · 7", "· 0 · 7", "· 0 · 7", "0 1 7 7"]);
+  assert.deepEqual(await values(page, "%v"), ["7", "7"]);
+});
+
 test("a typed program gets completion, an error with its fix, help on hover, and survives a reload", async (t) => {
   const page = await open(t, "");
   await replaceText(page, "");
@@ -150,9 +174,20 @@ test("the knobs give the course's 16 and 20 cycles, side by side", async (t) => 
 
   await turn(page, "Block", "lots", 1);
   await shows(page, "lots is not a size");
+  assert.equal(await page.locator("[name='block.1']").nth(1).inputValue(), "lots");
   await button(page, "Reset").nth(1).click();
   await settled(page);
   assert.deepEqual(await figure(page, "cycles"), ["24", "16"]);
+});
+
+test("each side keeps its own step, and a shape does not pass to another launch", async (t) => {
+  const page = await open(t, "example=05-if-else&compare=1&b.block.1=2&step=2&step-b=5");
+  await page.waitForURL(/launch=1.*step-b=5/);
+  await page.reload();
+  await settled(page);
+  assert.deepEqual(await page.locator(".step > span").allTextContents(), ["Step 2 of 8: line 8, 32 lanes", "Step 5 of 8: line 11, 1 lane"]);
+  await replaceText(page, (await editorText(page)).replace(".launch", ".launch step<<<1, 3>>>(out);\n.launch"));
+  await page.locator(".column").nth(1).getByRole("option", { name: "1 of 2: step<<<1, 3>>>" }).waitFor({ state: "attached" });
 });
 
 test("a finding opens its launch, its warp and its access", async (t) => {
@@ -171,6 +206,7 @@ test("an endless loop can be stopped, and is otherwise named", async (t) => {
   await shows(page, "Running k<<<1, 1>>>");
   await button(page, "Stop").click();
   assert.match(await page.locator(".status").textContent(), /Stopped\..*line [345]/s);
+  assert.equal(await page.locator("[name='block.1']").inputValue(), "1");
   await button(page, "Run again").click();
   await page.locator(".finding .tag", { hasText: "step-limit" }).waitFor();
   await settled(page);

@@ -61,8 +61,12 @@ impl<'a> Assembler<'a> {
                     format!("`{}` is already a constant or a buffer", counter.text),
                 ));
             }
+            self.symbols.note_counter(counter, counter.span);
             for step in &mut script.steps[start..] {
                 if let Step::Launch(launch) = step {
+                    let uses =
+                        launch.buffers().into_iter().filter(|(name, _)| *name == counter.text);
+                    uses.for_each(|(_, at)| self.symbols.note_counter(counter, at));
                     launch.visit_arguments(|argument| {
                         if matches!(argument, Argument::Buffer(name) if name == counter.text) {
                             *argument = Argument::Counter(depth);

@@ -148,7 +148,7 @@ fn wavefronts(&Access { ref offsets, lanes, bytes, kind, .. }: &Access) -> (Layo
         row * BANKS + offsets[lane] / BANK_BYTES % BANKS
     };
     let spots = each(lanes).map(spot).collect();
-    let rows = Rows::Wavefronts(wavefronts.iter().map(|it| it.is_conflict.into()).collect());
+    let rows = Rows::Wavefronts(wavefronts.iter().map(|it| u8::from(it.is_conflict)).collect());
     let cost = coalesce::shared(offsets, lanes, bytes, kind);
     let conflicts = counted(cost.bank_conflicts, "bank conflict");
     let mut words = format!("{}, {conflicts}", counted(cost.wavefronts, "wavefront"));

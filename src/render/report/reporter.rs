@@ -8,7 +8,7 @@ use super::headlines;
 use super::rerun::Rerun;
 use super::sampling::WARPS_ASKED_FOR;
 use crate::device::{Execution, Executor, LaunchReport, Plain};
-use crate::engine::{BufferId, Finding, FindingKind, Jobs, Launch, Memory, OnProgress};
+use crate::engine::{BufferId, Finding, FindingKind, Jobs, Launch, Memory, OnProgress, Profile};
 use crate::runner::{Report, is_waived};
 use crate::timing::Watcher;
 use crate::tools::Selection;
@@ -33,6 +33,8 @@ pub struct Reporter {
     /// The kernel of each launch that has its detail for no fault of its own.
     shown: Vec<String>,
     findings: usize,
+    /// The latest launch, if it has no detail. An expectation may yet find it at fault.
+    unshown: Option<(Rerun, Profile)>,
     /// The kind and the line of each finding so far.
     faults: BTreeSet<(FindingKind, u32)>,
 }
@@ -57,6 +59,7 @@ impl Reporter {
             launches: Vec::new(),
             shown: Vec::new(),
             findings: 0,
+            unshown: None,
             faults: BTreeSet::new(),
         }
     }
@@ -115,6 +118,17 @@ impl Executor for Reporter {
         Some(&mut self.launches.last_mut()?.detail.as_mut()?.schedule)
     }
 
+    fn expectation_failed(&mut self) {
+        let unshown = self.unshown.take().filter(|_| self.findings < FINDINGS_SHOWN);
+        if let Some(((rerun, profile), kept)) = unshown.zip(self.launches.last_mut()) {
+            let has_finished = kept.stopped_by.is_none();
+            let seen = Seen { profile: &profile, has_finished, findings: Vec::new() };
+            let chosen = Some((&self.blocks, &self.warps));
+            kept.detail = Some(Box::new(Detail::new(&rerun, seen, chosen, &mut |_| {})));
+        }
+        self.findings += 1;
+    }
+
     fn host_wrote(&mut self, memory: &Memory, buffer: BufferId, bytes: Range<usize>) {
         if let Some(checker) = &mut self.checker {
             checker.host_wrote(memory, buffer, bytes);
@@ -129,6 +143,7 @@ impl Executor for Reporter {
         progress: &mut OnProgress<'_>,
     ) -> Execution {
         let arguments = headlines::arguments(launch, memory);
+        self.unshown = None;
         let before = memory.clone();
         let mut execution = match &mut self.checker {
             Some(checker) => checker.execute(launch, memory, jobs, progress),
@@ -152,7 +167,14 @@ impl Executor for Reporter {
             let chosen = has_room.then_some((&self.blocks, &self.warps));
             Box::new(Detail::new(&rerun, seen, chosen, progress))
         });
-        let rerun = (self.only.is_some() && has_room).then(|| Box::new(rerun));
+        let rerun = match (self.only, &detail) {
+            (Some(_), _) => has_room.then(|| Box::new(rerun)),
+            (None, Some(_)) => None,
+            (None, None) => {
+                self.unshown = Some((rerun, outcome.profile.clone()));
+                None
+            }
+        };
         self.launches.push(Kept { arguments, stopped_by, detail, rerun });
         execution
     }

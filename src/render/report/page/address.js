@@ -3,15 +3,15 @@
 /** Launches and steps count from 1 there, as they do on the page. */
 const FIRSTS = /** @type {const} */ ([["launch", 1], ["block", 0], ["warp", 0], ["step", 1], ["lane", 0], ["row", 0]]);
 
-/** @type {(params: URLSearchParams) => View} */
-export function readView(params) {
+/** A page with two views tells them apart by a suffix. @type {(params: URLSearchParams, suffix?: string) => View} */
+export function readView(params, suffix = "") {
   /** @type {View} */
   const view = { launch: 0 };
   for (const [key, first] of FIRSTS) {
-    const text = params.get(key) ?? "";
+    const text = params.get(key + suffix) ?? params.get(key) ?? "";
     if (/^\d{1,15}$/.test(text)) view[key] = Math.max(0, Number(text) - first);
   }
-  return view;
+  return [view.block, view.warp, view.step].some((it) => it !== undefined) ? { block: 0, warp: 0, ...view } : view;
 }
 
 /** @type {(view: View) => string[][]} */

@@ -17,8 +17,11 @@ const LEAD_IN = 200;
  * @property {() => number[]} [breakpoints] Lines.
  */
 
-/** @type {(recording: Recording) => string} */
-const recordingName = ({ block, warp, why, first }) => `Block ${block}, warp ${warp} (${why}${first ? `, from step ${grouped(first + 1)}` : ""})`;
+/** @type {(recording: Recording, hasNumbers: boolean) => string} */
+function recordingName({ block, warp, why, first }, hasNumbers) {
+  const reason = first ? `${why}, from step ${grouped(first + 1)}` : why;
+  return hasNumbers ? `Block ${block}, warp ${warp} (${reason})` : reason;
+}
 
 export class Player {
   /** @type {Recording | undefined} */
@@ -114,7 +117,7 @@ export class Player {
     if (recording !== this.recording) {
       this.recording = recording;
       this.picture.draw(recording);
-      refill(this.menu, ...this.recordings.map((it) => html("option", {}, recordingName(it))));
+      refill(this.menu, ...this.recordings.map((it) => html("option", {}, recordingName(it, !this.numbers.length))));
       this.menu.selectedIndex = this.recordings.indexOf(recording);
       this.numbers.forEach((input, at) => (input.valueAsNumber = at ? recording.warp : recording.block));
       refill(this.save, download(`lanes-block${recording.block}-warp${recording.warp}.svg`, recording.picture));
