@@ -30,6 +30,8 @@ export class Column {
   #isFresh = false;
   /** @type {{ran: Ran, launch: Launch} | undefined} */
   #shown;
+  /** Whether a link has been followed, whose access is yet to be brought into view. */
+  #isVisiting = false;
   #tab = TABS[0];
   #desk;
   #status = new Status();
@@ -135,10 +137,13 @@ export class Column {
   /** @param {View} view */
   visit(view) {
     this.#desk.chooseTab("");
-    const isShown = view.launch === this.#shown?.launch.index;
-    if (isShown) this.player?.open(view);
-    else this.#desk.chooseLaunch(view.launch);
-    if (!isShown) this.view = view;
+    this.#isVisiting = true;
+    if (view.launch === this.#shown?.launch.index) {
+      this.player?.open(view);
+    } else {
+      this.#desk.chooseLaunch(view.launch);
+      this.view = view;
+    }
     this.player?.scrubber.focus({ preventScroll: true });
   }
 
@@ -211,8 +216,11 @@ export class Column {
     const state = await this.#engine.ask("state", { block, warp, step: first + at, starts: values.starts }).catch((error) => {
       if (!(error instanceof Stopped)) this.#status.failed(messageOf(error));
     });
-    if (state) values.show(state, frames[at]);
-    if (state) this.#stepping.removeAttribute("aria-busy");
+    if (!state) return;
+    values.show(state, frames[at]);
+    this.#stepping.removeAttribute("aria-busy");
+    if (this.#isVisiting && frames[at].touch) this.player?.panels.access.scrollIntoView({ block: "nearest" });
+    this.#isVisiting &&= this.player?.at !== at;
   });
 
   /** @param {string} key */

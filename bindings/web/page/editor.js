@@ -136,7 +136,10 @@ export class Editor {
       const mend = fix && html("button", { class: "button fix", click: () => apply(fix.edit) }, ...prose(fix.title));
       return html("li", { class: is_warning ? "warning" : "error" }, place, " ", ...explanation(message), " ", mend);
     };
+    const { clientHeight } = this.list;
     refill(this.list, ...problems.map(item));
+    // A longer list must not cover the line that is being typed.
+    if (view.hasFocus && this.list.clientHeight > clientHeight) view.dispatch({ scrollIntoView: true });
   }
 
   /** @param {Edit[]} edits */

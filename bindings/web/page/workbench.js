@@ -61,6 +61,7 @@ export class Workbench {
       [column.knobs.settings, column.view] = [settings[side], views[side]];
     });
     this.#chooseTab(tab);
+    this.#columns.scrollTop = 0;
     this.editor.load(text, breakpoints);
   }
 

@@ -194,6 +194,7 @@ test("a finding opens its launch, its warp and its access", async (t) => {
   const page = await open(t, linkTo(readFileSync(repository("tests/report/late.sasm"))));
   await button(page, "Launch 7, line 3").click();
   await page.locator(".cross").waitFor({ state: "attached" });
+  await page.waitForFunction(() => document.querySelector(".cross").getBoundingClientRect().bottom < innerHeight);
   assert.equal(await page.getByLabel("Launch", { exact: true }).inputValue(), "6");
   assert.equal(await page.getByRole("spinbutton", { name: "Warp" }).inputValue(), "1");
   await page.getByRole("tab", { name: "Cycles" }).click();
