@@ -8,12 +8,14 @@ use crate::operands::Places;
 pub use crate::rows::*;
 use crate::{Type, simd};
 
-/// What a 64-bit result is of the operands, each extended by its type, where that may be linear.
-/// It lets address arithmetic be folded into the access.
+/// What an integer result is of the operands, each extended by its type, where that may be linear.
+/// The result wraps round at its own width. It lets address arithmetic be folded into the access.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Algebra {
     /// They are added up, if there is more than one.
     Sum,
+    /// The first minus the second.
+    Difference,
     /// The first times the second, plus any third.
     Product,
     /// The first, shifted left by the second.
@@ -40,6 +42,8 @@ pub enum Operator {
     And,
     /// Bit by bit.
     Or,
+    /// Bit by bit.
+    Xor,
     /// Bit by bit.
     Not,
 }
@@ -179,6 +183,8 @@ arity! {
     binary Binary(a A 1, b B 2);
     /// A vectorised function of three operands.
     ternary Ternary(a A 1, b B 2, c C 3);
+    /// A vectorised function of four operands.
+    quaternary Quaternary(a A 1, b B 2, c C 3, e E 4);
 }
 
 impl<F: Fn(&mut Rows<'_>, &Slots, Mask) + Send + Sync + 'static> LaneWork for F {

@@ -29,5 +29,5 @@ pub use opcode::{Modifiers, Opcode};
 pub use special::Special;
 pub use spelling::{Dialect, Refusal, Shape};
 pub use targets::OLDEST_GPU;
-pub use types::{Kind, Space, Type};
+pub use types::{Extension, Kind, Space, Type};
 pub use words::word_class;

@@ -231,3 +231,28 @@ impl fmt::Display for Space {
         f.write_str(self.name())
     }
 }
+
+/// Extends the low bits of a word to all 32, in a way that suits a vector loop.
+#[derive(Clone, Copy, Debug)]
+pub struct Extension {
+    kept: u32,
+    sign: u32,
+}
+
+impl Extension {
+    /// For 1 to 32 bits.
+    pub fn new(bits: u32, signed: bool) -> Self {
+        Self { kept: u32::MAX >> (32 - bits), sign: u32::from(signed) << (bits - 1) }
+    }
+
+    /// As the type does, which keeps the whole word if it is wider.
+    pub fn of(ty: Type) -> Self {
+        Self::new(ty.bits().min(32), ty.kind() == Kind::Signed)
+    }
+
+    /// The extended word.
+    #[inline(always)]
+    pub fn apply(self, word: u32) -> u32 {
+        (word & self.kept ^ self.sign).wrapping_sub(self.sign)
+    }
+}

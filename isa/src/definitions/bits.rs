@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Not};
 
 use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{self, B16, B32, B64, Pred, S16, S32, S64, U16, U32, U64};
-use crate::lanes::{Algebra, LaneFn, Operator, binary, scalar, ternary, unary};
+use crate::lanes::{Algebra, LaneFn, Operator, binary, quaternary, scalar, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::types::field;
 use crate::{Action, Kind, Opcode, Role, Semantics, Unit};
@@ -41,7 +41,8 @@ pub const GROUP: Group = Group {
             example: "xor.b32 %d, %a, %b;",
             mini: true,
             decode: |s| {
-                logic::<2>(s, binary(<u32 as BitXor>::bitxor), binary(<u64 as BitXor>::bitxor))
+                let narrow = binary(<u32 as BitXor>::bitxor).applies(Operator::Xor);
+                logic::<2>(s, narrow, binary(<u64 as BitXor>::bitxor))
             },
         },
         Definition {
@@ -190,10 +191,12 @@ fn count(s: &mut Spelling<'_>, narrow: LaneFn, wide: LaneFn) -> Decoded {
     vectorized(Unit::Special, U32, &[ty], if ty.is_wide() { wide } else { narrow })
 }
 
-fn look_up([a, b, c, table]: [u64; 4]) -> u64 {
-    let literal = |value: u64, set: u64| if set != 0 { value } else { !value };
-    let term = |row: u64| literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1);
-    B32.truncate((0..8).filter(|row| table >> row & 1 == 1).map(term).fold(0, u64::bitor))
+#[inline(always)]
+fn look_up(a: u32, b: u32, c: u32, table: u32) -> u32 {
+    let entry = |row: u32| (table >> row & 1).wrapping_neg();
+    let choose = |bits: u32, if_set: u32, if_clear: u32| bits & if_set | !bits & if_clear;
+    let by_c = |row: u32| choose(c, entry(row + 1), entry(row));
+    choose(a, choose(b, by_c(6), by_c(4)), choose(b, by_c(2), by_c(0)))
 }
 
 fn lop3(s: &mut Spelling<'_>) -> Decoded {
@@ -201,12 +204,12 @@ fn lop3(s: &mut Spelling<'_>) -> Decoded {
     let Some(combine) =
         s.any_from::<fn(u64, u64) -> u64>(&[("and", u64::bitand), ("or", u64::bitor)])
     else {
-        return lanewise(Unit::Integer, B32, [B32; 4], look_up);
+        return vectorized(Unit::Integer, B32, &[B32; 4], quaternary(look_up));
     };
     let inputs = [B32, B32, B32, B32, Pred];
     let work = scalar([B32, Pred], inputs, move |[a, b, c, table, q]| {
-        let d = look_up([a, b, c, table]);
-        [d, combine((d != 0).into(), q)]
+        let d = look_up(a as u32, b as u32, c as u32, table as u32);
+        [d.into(), combine((d != 0).into(), q)]
     });
     let mut roles = vec![Role::write(B32), Role::Second(Pred)];
     roles.extend(inputs.map(Role::read));
@@ -218,7 +221,7 @@ fn shl(s: &mut Spelling<'_>) -> Decoded {
     let work = if ty.is_wide() {
         binary(u64::unbounded_shl).is(Algebra::Shift)
     } else {
-        binary(u32::unbounded_shl)
+        binary(u32::unbounded_shl).is(Algebra::Shift)
     };
     vectorized(Unit::Integer, ty, &[ty, U32], work)
 }
@@ -258,7 +261,8 @@ fn shf(s: &mut Spelling<'_>) -> Decoded {
 
 fn brev(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(&[B32, B64])?;
-    lanewise(Unit::Special, ty, [ty], move |[a]| a.reverse_bits() >> (64 - ty.bits()))
+    let work = if ty.is_wide() { unary(u64::reverse_bits) } else { unary(u32::reverse_bits) };
+    vectorized(Unit::Special, ty, &[ty], work)
 }
 
 fn bfind(s: &mut Spelling<'_>) -> Decoded {
@@ -302,6 +306,13 @@ fn bfe(s: &mut Spelling<'_>) -> Decoded {
             a.unbounded_shr(start & 0xff) & !u32::MAX.unbounded_shl(length & 0xff)
         });
         return vectorized(Unit::Integer, ty, &[U32; 3], work);
+    } else if ty == S32 {
+        let work = ternary(|a: i32, start: u32, length: u32| {
+            let unused = 32 - (length & 0xff).min(32);
+            let at_top = (a >> (start & 0xff).min(31)).unbounded_shl(unused);
+            at_top >> unused.min(31)
+        });
+        return vectorized(Unit::Integer, ty, &[S32, U32, U32], work);
     }
     lanewise(Unit::Integer, ty, [ty, U32, U32], move |[a, start, length]| {
         let shifted = (ty.integer(a) >> extent(ty, start).min(64)) as u64;
@@ -314,6 +325,13 @@ fn bfe(s: &mut Spelling<'_>) -> Decoded {
 
 fn bfi(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(&[B32, B64])?;
+    if ty == B32 {
+        let work = quaternary(|a: u32, b: u32, start: u32, length: u32| {
+            let mask = (!u32::MAX.unbounded_shl(length & 0xff)).unbounded_shl(start & 0xff);
+            a.unbounded_shl(start & 0xff) & mask | b & !mask
+        });
+        return vectorized(Unit::Integer, ty, &[ty, ty, U32, U32], work);
+    }
     lanewise(Unit::Integer, ty, [ty, ty, U32, U32], move |[a, b, start, length]| {
         let mask = mask(extent(ty, start), extent(ty, length));
         a.unbounded_shl(extent(ty, start)) & mask | b & !mask

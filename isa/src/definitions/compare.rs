@@ -5,10 +5,11 @@ use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{
     self, B16, B32, B64, Bf16, Bf16x2, F16, F16x2, F32, F64, Pred, S16, S32, S64, U16, U32, U64,
 };
-use crate::float::{Format, Mode};
+use crate::float::half::{Brain, Half, Ieee};
+use crate::float::{Format, Mode, Native};
 use crate::lanes::{Lane, LaneFn, Operator, binary, scalar, ternary};
 use crate::spelling::{Decoded, Spelling, invalid};
-use crate::{Action, Kind, Opcode, Refusal, Role, Semantics, Unit, float_bits};
+use crate::{Action, Extension, Kind, Opcode, Refusal, Role, Semantics, Unit, float_bits};
 
 pub const GROUP: Group = Group {
     title: "Comparison and selection",
@@ -173,6 +174,25 @@ impl Comparison {
             _ => None,
         }
     }
+
+    /// For the rarer comparisons: one loop for each type, which is told the outcomes.
+    fn shared_loop(self) -> Option<LaneFn> {
+        fn bind<T: Lane, V: PartialOrd>(
+            outcomes: Outcomes,
+            value: impl Fn(T) -> V + Send + Sync + 'static,
+        ) -> Option<LaneFn> {
+            Some(binary(move |a: T, b: T| holds(outcomes, value(a), value(b))))
+        }
+        let extension = Extension::of(self.ty);
+        match (self.ty, self.mode.ftz) {
+            _ if self.combine.is_some() => None,
+            (U16 | S16, _) => bind(self.outcomes, move |a| extension.apply(a) as i32),
+            (F32, true) => bind(self.outcomes, f32::flushed),
+            (F16, false) => bind(self.outcomes, Ieee::widen),
+            (Bf16, _) => bind(self.outcomes, Brain::widen),
+            _ => None,
+        }
+    }
 }
 
 fn unit_of(ty: Type) -> Unit {
@@ -186,12 +206,12 @@ fn setp(s: &mut Spelling<'_>) -> Decoded {
         let roles = vec![Role::write(Pred), Role::Second(Pred)];
         return comparison.form(roles, [Pred; 2], |truths| truths.map(u64::from));
     }
-    match comparison.vector_loop() {
-        Some(work) if ty.kind() != Kind::Float => {
-            let [below, at, above] = [LT, EQ, GT].map(|it| comparison.outcomes & it != 0);
-            let work = work.applies(Operator::Compare { below, at, above });
-            vectorized(Unit::Integer, Pred, &[ty; 2], work)
-        }
+    let [below, at, above] = [LT, EQ, GT].map(|it| comparison.outcomes & it != 0);
+    let named = |work: LaneFn| match ty.kind() {
+        Kind::Float => work,
+        _ => work.applies(Operator::Compare { below, at, above }),
+    };
+    match comparison.vector_loop().map(named).or_else(|| comparison.shared_loop()) {
         Some(work) => vectorized(unit_of(ty), Pred, &[ty; 2], work),
         None => comparison.form(vec![Role::write(Pred)], [Pred], |[p, _]| [p.into()]),
     }

@@ -1,17 +1,18 @@
 //! Moves, packing and conversions.
 
-use super::{Definition, Group, lanewise};
+use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{
     self, B8, B16, B32, B64, Bf16, Bf16x2, E4m3x2, E5m2x2, F16, F16x2, F32, F64, Pred, S8, S16,
     S32, S64, Tf32, U8, U16, U32, U64,
 };
-use crate::float::{Format, Mode, Native, Rounding, half};
+use crate::float::half::{Brain, Half, Ieee};
+use crate::float::{Format, INTEGER_GRID, Mode, Native, Rounding};
 use crate::lanes::{
     Algebra, LaneFn, LaneWork, Mask, Operands, SharedMemory, binary, blend, per_lane, scalar, unary,
 };
 use crate::spelling::{Decoded, Spelling, invalid};
 use crate::types::saturate;
-use crate::{Action, Kind, Opcode, Refusal, Role, Semantics, Shape, Unit};
+use crate::{Action, Extension, Kind, Opcode, Refusal, Role, Semantics, Shape, Unit};
 
 pub const GROUP: Group = Group {
     title: "Moves and conversions",
@@ -61,6 +62,7 @@ fn pack(s: &mut Spelling<'_>, count: usize) -> Decoded {
     let join = move |parts: &[u64]| [parts.iter().rfold(0, |high, low| high << part.bits() | low)];
     let work = match (part, count) {
         (B32, _) => binary(|low: u32, high: u32| u64::from(high) << 32 | u64::from(low)),
+        (B16, 2) => binary(|low: u16, high: u32| high << 16 | u32::from(low)),
         (_, 2) => scalar([whole], [part; 2], move |parts| join(&parts)),
         _ => scalar([whole], [part; 4], move |parts| join(&parts)),
     };
@@ -80,11 +82,24 @@ impl LaneWork for Halves {
     }
 }
 
+/// The same for 32 bits, which are mostly a pair of 16-bit floats.
+struct Shorts;
+
+impl LaneWork for Shorts {
+    #[inline(always)]
+    fn run(&self, operands: &mut Operands<'_>, mask: Mask, _: &mut SharedMemory) {
+        let whole = *operands.narrow(2);
+        blend(operands.narrow_mut(0), per_lane(|lane| whole[lane] & 0xffff), mask);
+        blend(operands.narrow_mut(1), per_lane(|lane| whole[lane] >> 16), mask);
+    }
+}
+
 fn unpack(s: &mut Spelling<'_>, count: usize) -> Decoded {
     let (whole, part) = parts(s, count)?;
     let pick = move |a: u64, index: u32| a >> (index * part.bits());
     let work = match (part, count) {
         (B32, _) => LaneFn::vector(Halves),
+        (B16, 2) => LaneFn::vector(Shorts),
         (_, 2) => scalar([part; 2], [whole], move |[a]| [0, 1].map(|index| pick(a, index))),
         _ => scalar([part; 4], [whole], move |[a]| [0, 1, 2, 3].map(|index| pick(a, index))),
     };
@@ -120,16 +135,53 @@ fn cvt(s: &mut Spelling<'_>) -> Decoded {
 }
 
 fn between_integers(s: &mut Spelling<'_>, to: Type, from: Type) -> LaneFn {
+    let [read, write] = [from, to].map(Extension::of);
     match (to, from) {
         _ if s.flag("sat") => {
             scalar([to], [from], move |[a]| [to.saturate(from.integer(a)) as u64])
         }
+        (U64 | S64, U64 | S64) => unary(|a: u64| a).is(Algebra::Sum),
         (U64 | S64, U32) => unary(|a: u32| u64::from(a)).is(Algebra::Sum),
         (U64 | S64, S32) => unary(|a: i32| i64::from(a)).is(Algebra::Sum),
-        (U32 | S32, U64 | S64) => unary(|a: u64| a as u32),
-        (U32 | S32, U16) | (U16, U32 | S32) => unary(|a: u16| a),
-        (U32 | S32, S16) | (S16, U32 | S32) => unary(|a: i16| a),
-        _ => scalar([to], [from], |[a]| [a]),
+        (U64 | S64, _) => unary(move |a: u32| i64::from(read.apply(a) as i32)),
+        (_, U64 | S64) => unary(move |a: u64| write.apply(a as u32)).is(Algebra::Sum),
+        _ => unary(move |a: u32| write.apply(read.apply(a))),
+    }
+}
+
+/// Rounds to an integer of at most 32 bits, without a branch.
+#[derive(Clone, Copy)]
+struct ToWord {
+    least: f64,
+    most: f64,
+    /// Numbers above this are rounded down, and those below the other are rounded up.
+    down_above: f64,
+    up_below: f64,
+    nan: u32,
+}
+
+impl ToWord {
+    fn new(to: Type, rounding: Rounding, nan: u64) -> Self {
+        let (down_above, up_below) = match rounding {
+            Rounding::Zero => (0.0, 0.0),
+            Rounding::Down => (f64::MIN, f64::MIN),
+            Rounding::Up => (f64::MAX, f64::MAX),
+            _ => (f64::MAX, f64::MIN),
+        };
+        let [least, most] = [i128::MIN, i128::MAX].map(|end| to.saturate(end) as f64);
+        Self { least, most, down_above, up_below, nan: to.extend(nan) as u32 }
+    }
+
+    #[inline(always)]
+    fn of(self, value: f64) -> u32 {
+        let within = if value < self.least { self.least } else { value };
+        let within = if within > self.most { self.most } else { within };
+        let shifted = within + INTEGER_GRID;
+        let nearest = shifted - INTEGER_GRID;
+        let lowered = (nearest > within) & (within > self.down_above);
+        let raised = (nearest < within) & (within < self.up_below);
+        let word = shifted.to_bits().wrapping_add(raised.into()).wrapping_sub(lowered.into());
+        if value.is_nan() { self.nan } else { word as u32 }
     }
 }
 
@@ -142,10 +194,12 @@ fn to_integer(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Refu
     let mode = Mode { ftz: from == F32 && s.flag("ftz"), ..Mode::PLAIN };
     s.flag("sat");
     let nan = if to.is_wide() || from.is_wide() { 1 << (to.bits() - 1) } else { 0 };
-    Ok(match (to, from, rounding) {
-        (S32, F32, Rounding::Zero) => unary(|a: f32| a as i32),
-        (U32, F32, Rounding::Zero) => unary(|a: f32| a as u32),
-        (S32, F32, Rounding::Nearest) => unary(|a: f32| a.round_ties_even() as i32),
+    let word = ToWord::new(to, rounding, nan);
+    Ok(match (from, to.is_wide()) {
+        (F32, false) => {
+            unary(move |a: f32| word.of(if mode.ftz { a.flushed() } else { a }.into()))
+        }
+        (F64, false) => unary(move |a: f64| word.of(a)),
         _ => scalar([to], [from], move |[a]| match mode.read(Format::of(from), a) {
             value if value.is_nan() => [nan],
             value => [to.saturate(rounding.to_integer(value) as i128) as u64],
@@ -159,7 +213,13 @@ fn from_integer(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Re
     if to == F32 {
         s.flag("ftz");
     }
+    let small = Extension::of(from);
     Ok(match (to, from, rounding, sat) {
+        (F32, U8 | S8 | U16 | S16, _, false) => unary(move |a: u32| small.apply(a) as i32 as f32),
+        (F32, S64, Rounding::Nearest, false) => unary(|a: i64| a as f32),
+        (F32, U64, Rounding::Nearest, false) => unary(|a: u64| a as f32),
+        (F64, S64, Rounding::Nearest, false) => unary(|a: i64| a as f64),
+        (F64, U64, Rounding::Nearest, false) => unary(|a: u64| a as f64),
         (F32, S32, Rounding::Nearest, false) => unary(|a: i32| a as f32),
         (F32, U32, Rounding::Nearest, false) => unary(|a: u32| a as f32),
         (F64, S32, _, false) => unary(|a: i32| f64::from(a)),
@@ -189,14 +249,20 @@ fn between_floats(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, 
     Ok(match (to, from, mode, integral) {
         (F64, F32, Mode::PLAIN, _) => unary(|a: f32| f64::from(a).canonical()),
         (F32, F64, Mode::PLAIN, _) => unary(|a: f64| (a as f32).canonical()),
-        (F32, F16, Mode::PLAIN, _) => unary(half::widen),
-        (F16, F32, Mode::PLAIN, _) if !finite => unary(half::narrow),
+        (F32, F16, Mode::PLAIN, _) => unary(|a| Ieee::widen(a).canonical()),
+        (F16, F32, Mode::PLAIN, _) if !finite => unary(Ieee::narrow),
+        (Bf16, F32, Mode::PLAIN, _) if !finite => unary(Brain::narrow),
         (F32, Bf16, Mode::PLAIN, _) => unary(|a: u32| a << 16),
         (F32, F32, Mode::PLAIN, Some(Rounding::Nearest)) => {
             unary(|a: f32| a.round_ties_even().canonical())
         }
         (F32, F32, Mode::PLAIN, Some(Rounding::Zero)) => unary(|a: f32| a.trunc().canonical()),
         (F32, F32, Mode::PLAIN, Some(Rounding::Down)) => unary(|a: f32| a.floor().canonical()),
+        (F32, F32, Mode::PLAIN, Some(Rounding::Up)) => unary(|a: f32| a.ceil().canonical()),
+        (F64, F64, Mode::PLAIN, Some(Rounding::Nearest)) => {
+            unary(|a: f64| a.round_ties_even().canonical())
+        }
+        (F64, F64, Mode::PLAIN, Some(Rounding::Down)) => unary(|a: f64| a.floor().canonical()),
         (F32, F32, Mode { ftz: false, sat: true, .. }, None) => {
             unary(|a: f32| if a > 0.0 { a.min(1.0) } else { 0.0 })
         }
@@ -214,6 +280,11 @@ fn narrow(format: Format, mode: Mode, finite: bool, value: f64) -> u64 {
     } else {
         mode.write(format, value)
     }
+}
+
+#[inline(always)]
+fn narrow_pair<H: Half>(high: f32, low: f32) -> u32 {
+    u32::from(H::narrow(high)) << 16 | u32::from(H::narrow(low))
 }
 
 /// Conversions to and from `tf32` and the pairs.
@@ -234,7 +305,10 @@ fn compact_float(s: &mut Spelling<'_>, to: Type, from: Type) -> Decoded {
     let target = if to == Tf32 { Format::TF32 } else { Format::of(to) };
     let convert = move |bits| narrow(target, mode, finite, source.value(bits));
     let pair = move |high, low| convert(high) << target.bits() | convert(low);
+    let pairs = |work| vectorized(Unit::Special, to, &[from; 2], work);
     match (to, from) {
+        (F16x2, F32) if mode == Mode::PLAIN && !finite => pairs(binary(narrow_pair::<Ieee>)),
+        (Bf16x2, F32) if mode == Mode::PLAIN && !finite => pairs(binary(narrow_pair::<Brain>)),
         // `.rna` is integer arithmetic on the GPU: it cuts a NaN off, and `.satfinite` steps it down.
         (Tf32, _) if rounding == NearestAway => lanewise(Unit::Special, to, [from], move |[a]| {
             (if source.value(a).is_nan() { (a >> 13) - u64::from(finite) } else { convert(a) })

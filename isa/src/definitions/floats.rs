@@ -1,10 +1,11 @@
-//! Floating-point arithmetic. Round-to-nearest `f32` and `f64` have vector loops; every other
-//! form goes through [`Mode::apply`].
+//! Floating-point arithmetic. The forms that round to nearest have vector loops; most others go
+//! through [`Mode::apply`].
 
 use super::{lanewise, vectorized};
 use crate::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
-use crate::float::{Mode, Native, Rounding, double, sum};
-use crate::lanes::{binary, ternary, unary};
+use crate::float::half::{Arithmetic, Brain, Ieee};
+use crate::float::{Mode, Native, Rounding, double, sum, sum_error};
+use crate::lanes::{LaneFn, binary, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
 use crate::{Opcode, Refusal, Unit};
 
@@ -49,6 +50,14 @@ pub fn floatwise<const N: usize>(
     lanewise(unit, ty, [ty; N], move |inputs| mode.apply(ty, inputs, &function))
 }
 
+/// The loop for a type of 16-bit elements.
+fn on_halves(ty: Type, arithmetic: Arithmetic) -> LaneFn {
+    match ty.element() {
+        F16 => arithmetic.on::<Ieee>(ty == F16x2),
+        _ => arithmetic.on::<Brain>(ty == Bf16x2),
+    }
+}
+
 pub fn add(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(FLOATS)?;
     let work = match (ty, mode(s, ty, false)?) {
@@ -57,6 +66,7 @@ pub fn add(s: &mut Spelling<'_>) -> Decoded {
             binary(|a: f32, b: f32| (a.flushed() + b.flushed()).flushed().canonical())
         }
         (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a + b).canonical()),
+        (_, Mode::PLAIN) => on_halves(ty, Arithmetic::Add),
         (_, mode) => return any_sum(ty, mode, 1.0),
     };
     vectorized(unit(ty), ty, &[ty; 2], work)
@@ -70,6 +80,7 @@ pub fn sub(s: &mut Spelling<'_>) -> Decoded {
             binary(|a: f32, b: f32| (a.flushed() - b.flushed()).flushed().canonical())
         }
         (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a - b).canonical()),
+        (_, Mode::PLAIN) => on_halves(ty, Arithmetic::Subtract),
         (_, mode) => return any_sum(ty, mode, -1.0),
     };
     vectorized(unit(ty), ty, &[ty; 2], work)
@@ -96,6 +107,7 @@ pub fn mul(s: &mut Spelling<'_>) -> Decoded {
         (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a * b).canonical()),
         (F32, Mode::FTZ) => binary(|a: f32, b: f32| flushed_product(a, b, |a, b, _| a * b)),
         (F64, Mode::PLAIN) => binary(|a: f64, b: f64| (a * b).canonical()),
+        (_, Mode::PLAIN) => on_halves(ty, Arithmetic::Multiply),
         (F64, mode) => {
             return floatwise(unit(ty), ty, mode, move |[a, b]| double::mul(a, b, mode.rounding));
         }
@@ -115,20 +127,29 @@ pub fn fma(s: &mut Spelling<'_>) -> Decoded {
             flushed_product(a, b, |a, b, scale| a.mul_add(b, scale * c.flushed()))
         }),
         // Every call of CUDA's `expf` has one of these.
-        (F32, Mode { rounding: Rounding::Down, ftz: false, sat: false, .. }) => {
-            ternary(|a: f32, b: f32, c: f32| {
-                let exact = sum(f64::from(a) * f64::from(b), c.into(), Rounding::Down);
-                let nearest = exact as f32;
-                if f64::from(nearest) > exact { nearest.next_down() } else { nearest.canonical() }
-            })
-        }
+        (F32, Mode { rounding: Rounding::Down, ftz: false, sat: false, .. }) => ternary(fma_down),
         (F64, Mode::PLAIN) => ternary(|a: f64, b: f64, c: f64| a.mul_add(b, c).canonical()),
+        (_, Mode::PLAIN) => on_halves(ty, Arithmetic::Fused),
         (F64, _) => {
             return floatwise(unit(ty), ty, mode, move |[a, b, c]| double::fma(a, b, c, rounding));
         }
         _ => return floatwise(unit(ty), ty, mode, move |[a, b, c]| sum(a * b, c, rounding)),
     };
     vectorized(unit(ty), ty, &[ty; 3], work)
+}
+
+/// `a * b + c`, rounded down.
+#[inline(always)]
+fn fma_down(a: f32, b: f32, c: f32) -> f32 {
+    let product = f64::from(a) * f64::from(b);
+    let addend = f64::from(c);
+    // Negating twice gives an exact zero the sign that it has when rounding down.
+    let sum = -(-product - addend);
+    let nearest = sum as f32;
+    let is_too_high = f64::from(nearest) - sum > sum_error(product, addend);
+    let step = if nearest.is_sign_negative() { 1 } else { -1 };
+    let bits = nearest.to_bits().wrapping_add_signed(if is_too_high { step } else { 0 });
+    f32::from_bits(bits).canonical()
 }
 
 /// `div.approx` multiplies by a reciprocal, which is zero where it would be subnormal.
@@ -172,6 +193,7 @@ pub fn abs(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(FLOATS)?;
     let work = match (ty, flushing(s, ty)) {
         (F32, Mode::PLAIN) => unary(|a: f32| a.abs().canonical()),
+        (F32, _) => unary(|a: f32| a.flushed().abs().canonical()),
         (F64, _) => unary(|a: f64| unless_nan(a, a.abs())),
         (_, mode) => return floatwise(unit(ty), ty, mode, |[a]| a.abs()),
     };
@@ -182,6 +204,7 @@ pub fn neg(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(FLOATS)?;
     let work = match (ty, flushing(s, ty)) {
         (F32, Mode::PLAIN) => unary(|a: f32| (-a).canonical()),
+        (F32, _) => unary(|a: f32| (-a.flushed()).canonical()),
         (F64, _) => unary(|a: f64| unless_nan(a, -a)),
         (_, mode) => return floatwise(unit(ty), ty, mode, |[a]| -a),
     };
@@ -202,6 +225,10 @@ pub fn extreme(s: &mut Spelling<'_>, larger: bool) -> Decoded {
         (F32, true) if plain => binary(f32::larger),
         (F64, false) => binary(f64::smaller),
         (F64, true) => binary(f64::larger),
+        (_, false) if plain => on_halves(ty, Arithmetic::Smaller),
+        (_, true) if plain => on_halves(ty, Arithmetic::Larger),
+        (F32, false) if !(nan_wins || xorsign) => binary(|a: f32, b| a.smaller(b).flushed()),
+        (F32, true) if !(nan_wins || xorsign) => binary(|a: f32, b| a.larger(b).flushed()),
         _ => {
             let pick = if larger { f64::larger } else { f64::smaller };
             return floatwise(unit(ty), ty, mode, move |[a, b]| {

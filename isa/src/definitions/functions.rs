@@ -7,8 +7,9 @@ use super::{Definition, Group, lanewise, vectorized};
 use crate::Opcode;
 use crate::Type::{Bf16, Bf16x2, F16, F16x2, F32, F64, Pred};
 use crate::Unit;
+use crate::float::estimate::{self, Cosine, Exp2, Sine, Tanh};
 use crate::float::{Format, Mode, Native, double};
-use crate::lanes::{binary, unary};
+use crate::lanes::{LaneFn, binary, unary};
 use crate::spelling::{Decoded, Spelling};
 
 pub const GROUP: Group = Group {
@@ -44,7 +45,7 @@ pub const GROUP: Group = Group {
             summary: "The sine of an angle in radians.",
             example: "sin.approx.f32 %d, %a;",
             mini: false,
-            decode: |s| single(s, libm::sinf),
+            decode: |s| single(s, |ftz| estimate::work(Sine, ftz)),
         },
         Definition {
             opcode: Opcode::Cos,
@@ -52,7 +53,7 @@ pub const GROUP: Group = Group {
             summary: "The cosine of an angle in radians.",
             example: "cos.approx.f32 %d, %a;",
             mini: false,
-            decode: |s| single(s, libm::cosf),
+            decode: |s| single(s, |ftz| estimate::work(Cosine, ftz)),
         },
         Definition {
             opcode: Opcode::Lg2,
@@ -60,7 +61,7 @@ pub const GROUP: Group = Group {
             summary: "The logarithm to base 2.",
             example: "lg2.approx.f32 %d, %a;",
             mini: false,
-            decode: |s| single(s, libm::log2f),
+            decode: |s| single(s, logarithm),
         },
         Definition {
             opcode: Opcode::Ex2,
@@ -147,26 +148,30 @@ fn rsqrt(s: &mut Spelling<'_>) -> Decoded {
 }
 
 /// The seed of a Newton iteration: a function of the upper word of an `f64`, to as many bits.
-fn coarse(function: fn(f64) -> f64) -> Decoded {
+fn coarse(function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Decoded {
     const UPPER: u64 = u64::MAX << 32;
-    lanewise(Unit::Special, F64, [F64], move |[a]| {
+    let work = unary(move |a: u64| {
         let result = function(f64::from_bits(a & UPPER).flushed()).flushed();
         UPPER & if result.is_nan() { u64::MAX >> 1 } else { result.to_bits() + (1 << 31) }
-    })
+    });
+    vectorized(Unit::Special, F64, &[F64], work)
 }
 
-fn single(s: &mut Spelling<'_>, function: fn(f32) -> f32) -> Decoded {
+/// An approximate function of `f32`, whose `work` is told whether it flushes subnormals.
+fn single(s: &mut Spelling<'_>, work: fn(bool) -> LaneFn) -> Decoded {
     s.one_of(&["approx"])?;
-    let work = match flushing(s, F32) {
-        Mode::PLAIN => unary(move |a| function(a).canonical()),
-        _ => unary(move |a: f32| function(a.flushed()).flushed().canonical()),
-    };
+    let work = work(flushing(s, F32).ftz);
     vectorized(Unit::Special, s.ty(&[F32])?, &[F32], work)
+}
+
+/// No result is subnormal.
+fn logarithm(ftz: bool) -> LaneFn {
+    unary(move |a: f32| libm::log2f(if ftz { a.flushed() } else { a }).canonical())
 }
 
 fn ex2(s: &mut Spelling<'_>) -> Decoded {
     if s.peek_type() == Some(F32) {
-        return single(s, libm::exp2f);
+        return single(s, |ftz| estimate::work(Exp2, ftz));
     }
     s.one_of(&["approx"])?;
     let ty = s.ty(&[F32, F16, F16x2, Bf16, Bf16x2])?;
@@ -177,7 +182,10 @@ fn ex2(s: &mut Spelling<'_>) -> Decoded {
 fn tanh(s: &mut Spelling<'_>) -> Decoded {
     s.one_of(&["approx"])?;
     let ty = s.ty(&[F32, F16, F16x2, Bf16, Bf16x2])?;
-    floatwise(Unit::Special, ty, Mode::PLAIN, |[a]| libm::tanh(a))
+    match ty {
+        F32 => vectorized(Unit::Special, ty, &[ty], estimate::work(Tanh, false)),
+        _ => floatwise(Unit::Special, ty, Mode::PLAIN, |[a]| libm::tanh(a)),
+    }
 }
 
 fn copysign(s: &mut Spelling<'_>) -> Decoded {

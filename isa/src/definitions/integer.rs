@@ -5,9 +5,10 @@
 
 use super::{Definition, Group, lanewise, vectorized};
 use crate::Type::{self, Pred, S16, S16x2, S32, S64, U16, U16x2, U32, U64};
+use crate::float::INTEGER_GRID;
 use crate::lanes::{Algebra, Operator, binary, scalar, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
-use crate::types::field;
+use crate::types::{Extension, field};
 use crate::{Action, Opcode, Refusal, Role, Semantics, Unit};
 
 pub const GROUP: Group = Group {
@@ -105,7 +106,7 @@ pub fn add(s: &mut Spelling<'_>) -> Decoded {
         S32 if s.flag("sat") => binary(i32::saturating_add),
         U16x2 | S16x2 => return exact(Unit::Integer, ty, |[a, b]| a + b),
         U64 | S64 => binary(u64::wrapping_add).is(Algebra::Sum).applies(Operator::Add),
-        _ => binary(u32::wrapping_add).applies(Operator::Add),
+        _ => binary(u32::wrapping_add).is(Algebra::Sum).applies(Operator::Add),
     };
     vectorized(Unit::Integer, ty, &[ty; 2], work)
 }
@@ -117,8 +118,8 @@ pub fn sub(s: &mut Spelling<'_>) -> Decoded {
     let ty = s.ty(INTEGERS)?;
     let work = match ty {
         S32 if s.flag("sat") => binary(i32::saturating_sub),
-        U64 | S64 => binary(u64::wrapping_sub).applies(Operator::Subtract),
-        _ => binary(u32::wrapping_sub).applies(Operator::Subtract),
+        U64 | S64 => binary(u64::wrapping_sub).is(Algebra::Difference).applies(Operator::Subtract),
+        _ => binary(u32::wrapping_sub).is(Algebra::Difference).applies(Operator::Subtract),
     };
     vectorized(Unit::Integer, ty, &[ty; 2], work)
 }
@@ -146,13 +147,15 @@ pub fn mul(s: &mut Spelling<'_>) -> Decoded {
     let (result, ty, part) = product(s)?;
     let work = match (part, ty) {
         ("lo", U64 | S64) => binary(u64::wrapping_mul).is(Algebra::Product),
-        ("lo", _) => binary(u32::wrapping_mul),
+        ("lo", _) => binary(u32::wrapping_mul).is(Algebra::Product),
         ("wide", U16) => binary(|a: u16, b: u16| u32::from(a) * u32::from(b)),
         ("wide", S16) => binary(|a: i16, b: i16| i32::from(a) * i32::from(b)),
         ("wide", U32) => binary(|a: u32, b: u32| u64::from(a) * u64::from(b)).is(Algebra::Product),
         ("wide", _) => binary(|a: i32, b: i32| i64::from(a) * i64::from(b)).is(Algebra::Product),
         (_, U32) => binary(|a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32),
         (_, S32) => binary(|a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32),
+        (_, U64) => binary(|a: u64, b: u64| ((u128::from(a) * u128::from(b)) >> 64) as u64),
+        (_, S64) => binary(|a: i64, b: i64| ((i128::from(a) * i128::from(b)) >> 64) as i64),
         _ => scalar([ty], [ty; 2], move |[a, b]| [half_product(ty, true, a, b)]),
     };
     vectorized(Unit::Float, result, &[ty; 2], work)
@@ -168,7 +171,7 @@ pub fn mad(s: &mut Spelling<'_>) -> Decoded {
         ("lo", U64 | S64) => {
             ternary(|a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c)).is(Algebra::Product)
         }
-        ("lo", _) => ternary(|a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c)),
+        ("lo", _) => ternary(|a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c)).is(Algebra::Product),
         ("wide", U32) => {
             ternary(|a: u32, b: u32, c: u64| c.wrapping_add(u64::from(a) * u64::from(b)))
                 .is(Algebra::Product)
@@ -193,10 +196,10 @@ pub fn mad(s: &mut Spelling<'_>) -> Decoded {
 }
 
 /// The low 32 bits of a quotient of 32-bit integers. `f64` holds it exactly, and unlike integer
-/// division it has vector instructions; adding 1.5 * 2^52 moves the integer into the low bits.
+/// division it has vector instructions.
 #[inline(always)]
 fn quotient(a: f64, b: f64) -> u32 {
-    ((a / b).trunc() + (3u64 << 51) as f64).to_bits() as u32
+    ((a / b).trunc() + INTEGER_GRID).to_bits() as u32
 }
 
 #[inline(always)]
@@ -209,6 +212,8 @@ pub fn div(s: &mut Spelling<'_>) -> Decoded {
     let work = match ty {
         U32 => binary(|a: u32, b: u32| unless_zero(b, quotient(a.into(), b.into()))),
         S32 => binary(|a: i32, b: i32| unless_zero(b as u32, quotient(a.into(), b.into()))),
+        U64 => binary(|a: u64, b: u64| a.checked_div(b).unwrap_or(u64::MAX)),
+        S64 => binary(|a: i64, b: i64| if b == 0 { -1 } else { a.wrapping_div(b) }),
         _ => return exact(Unit::IntegerDivide, ty, |[a, b]| a.checked_div(b).unwrap_or(-1)),
     };
     vectorized(Unit::IntegerDivide, ty, &[ty; 2], work)
@@ -223,6 +228,8 @@ pub fn rem(s: &mut Spelling<'_>) -> Decoded {
     let work = match ty {
         U32 => binary(|a: u32, b: u32| rest(a, b, quotient(a.into(), b.into()))),
         S32 => binary(|a: i32, b: i32| rest(a as u32, b as u32, quotient(a.into(), b.into()))),
+        U64 => binary(|a: u64, b: u64| a.checked_rem(b).unwrap_or(u64::MAX)),
+        S64 => binary(|a: i64, b: i64| if b == 0 { -1 } else { a.wrapping_rem(b) }),
         _ => return exact(Unit::IntegerDivide, ty, |[a, b]| a.checked_rem(b).unwrap_or(-1)),
     };
     vectorized(Unit::IntegerDivide, ty, &[ty; 2], work)
@@ -245,6 +252,10 @@ pub fn extreme(s: &mut Spelling<'_>, larger: bool) -> Decoded {
     let ty = s.ty(WITH_PAIRS)?;
     let relu = matches!(ty, S32 | S16x2) && s.flag("relu");
     let work = match (ty, larger, relu) {
+        (U16, false, _) => binary(u16::min),
+        (U16, true, _) => binary(u16::max),
+        (S16, false, _) => binary(i16::min),
+        (S16, true, _) => binary(i16::max),
         (U32, false, _) => binary(u32::min),
         (U32, true, _) => binary(u32::max),
         (S32, false, false) => binary(i32::min),
@@ -292,13 +303,17 @@ fn dot_product(s: &mut Spelling<'_>, width: u32, start: u32) -> Decoded {
     let left = s.ty(&[U32, S32])?;
     let right = s.ty(&[U32, S32])?;
     let result = if left == right { left } else { S32 };
-    lanewise(Unit::Float, result, [left, right, result], move |[a, b, c]| {
-        let term = |i| {
-            field(a >> (i * width), width, left == S32)
-                * field(b >> (start + i * 8), 8, right == S32)
+    let of_a = Extension::new(width, left == S32);
+    let of_b = Extension::new(8, right == S32);
+    // A field past the end of `a` is zero.
+    let work = ternary(move |a: u32, b: u32, c: u32| {
+        let term = |i: u32| {
+            let factor = of_a.apply(a.unbounded_shr(i * width));
+            factor.wrapping_mul(of_b.apply(b.unbounded_shr(start + i * 8)))
         };
-        c.wrapping_add_signed((0..32 / width).map(term).sum())
-    })
+        c.wrapping_add(term(0)).wrapping_add(term(1)).wrapping_add(term(2)).wrapping_add(term(3))
+    });
+    vectorized(Unit::Float, result, &[left, right, result], work)
 }
 
 /// How an instruction uses the carry flag.

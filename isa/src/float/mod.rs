@@ -4,9 +4,12 @@
 //! then rounded once by [`Format::round`]. Directed `f64` arithmetic is in [`double`].
 
 pub mod double;
+pub mod estimate;
 pub mod half;
 #[cfg(test)]
 mod tests;
+
+use std::ops::{Add, Sub};
 
 use crate::Type;
 
@@ -195,9 +198,21 @@ impl Format {
     }
 }
 
+/// 1.5 * 2^52. Adding it rounds an `f64` to an integer, and moves that into the low bits.
+pub const INTEGER_GRID: f64 = (3u64 << 51) as f64;
+
 /// `2^exponent`, which must be a normal `f64`.
+#[inline(always)]
 pub fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+/// What rounding takes from `a + b`, exactly.
+#[inline(always)]
+pub fn sum_error<T: Copy + Add<Output = T> + Sub<Output = T>>(a: T, b: T) -> T {
+    let sum = a + b;
+    let from_b = sum - a;
+    (a - (sum - from_b)) + (b - from_b)
 }
 
 /// `a + b` rounded to odd, so that rounding it again to a narrower format is as if done once.
@@ -206,8 +221,7 @@ pub fn sum(a: f64, b: f64, rounding: Rounding) -> f64 {
     if sum == 0.0 && rounding == Rounding::Down {
         return -(-a - b);
     }
-    let from_b = sum - a;
-    let error = (a - (sum - from_b)) + (b - from_b);
+    let error = sum_error(a, b);
     if !sum.is_finite() || error == 0.0 || sum.to_bits() & 1 == 1 {
         sum
     } else if error > 0.0 {

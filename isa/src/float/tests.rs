@@ -5,6 +5,7 @@ use proptest::test_runner::RngSeed;
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
+use super::half::{Half as _, Ieee};
 use super::{Format, Rounding, double, float_bits, float_value};
 use crate::lanes::{ALL, Row, Rows, WARP};
 use crate::{Action, Dialect, Role, Type, decode};
@@ -167,7 +168,7 @@ fn vector_half_conversions_follow_the_general_rule() {
         for near in [single, single + 0x1000, single + 0xfff, tie - 1, tie, tie + 1, half << 16] {
             let want = float_bits(float_value(near, Type::F32), Type::F16);
             assert_eq!(
-                u64::from(super::half::narrow(f32::from_bits(near as u32))),
+                u64::from(Ieee::narrow(f32::from_bits(near as u32))),
                 want,
                 "{near:x}"
             );

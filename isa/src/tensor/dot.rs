@@ -1,25 +1,41 @@
-//! One element of a matrix product, summed as Hopper's tensor cores do.
+//! The elements of a matrix product, summed as Hopper's tensor cores do, eight in a row at a time.
 
 use super::Element;
 use crate::Type;
+use crate::float::half::{Brain, Half, Ieee, to_odd};
 use crate::float::{Format, Native, Rounding, double, power_of_two};
 use crate::types::field;
 
-/// An element of a factor, decoded once for all the sums that it takes part in.
-#[derive(Clone, Copy, Default)]
-pub struct Factor {
-    value: f64,
-    /// The exponent as encoded, so that of a subnormal is the smallest normal one.
-    exponent: i32,
+/// Every shape's width is a multiple of this.
+pub const COLUMNS: usize = 8;
+
+/// `value(column)` for each.
+#[inline(always)]
+pub fn per_column<T: Copy + Default>(value: impl Fn(usize) -> T) -> [T; COLUMNS] {
+    let mut values = [T::default(); COLUMNS];
+    for (column, slot) in values.iter_mut().enumerate() {
+        *slot = value(column);
+    }
+    values
 }
 
-impl Factor {
-    fn new(format: Format, value: f64) -> Self {
-        let exponent = (value.abs().to_bits() >> 52) as i32 - 1023;
-        Self {
-            value,
-            exponent: if value == 0.0 { ABSENT } else { exponent.max(format.min_exponent()) },
-        }
+/// Elements of a factor, decoded once for all the sums that they take part in.
+#[derive(Clone, Copy, Default)]
+pub struct Factors {
+    values: [f64; COLUMNS],
+    /// As encoded, so that of a subnormal is the smallest normal one.
+    exponents: [i32; COLUMNS],
+}
+
+impl Factors {
+    #[inline(always)]
+    fn new(format: Format, values: [f64; COLUMNS]) -> Self {
+        let least = format.min_exponent();
+        let exponents = per_column(|at| {
+            let exponent = (values[at].abs().to_bits() >> 52) as i32 - 1023;
+            if values[at] == 0.0 { ABSENT } else { exponent.max(least) }
+        });
+        Self { values, exponents }
     }
 }
 
@@ -29,6 +45,8 @@ const ABSENT: i32 = -1000;
 const FRACTION_BITS: i32 = 25;
 /// The adder aligns to no lower exponent than this.
 const LOWEST_EXPONENT: i32 = -133;
+/// Only an infinity or a NaN has a higher one than this.
+const HIGHEST_EXPONENT: i32 = 256;
 
 /// How products are added to the accumulator.
 #[derive(Clone, Copy)]
@@ -45,66 +63,123 @@ pub enum Dot {
     Integer { saturates: bool, xor: bool },
 }
 
-impl Dot {
-    pub fn prepare(self, element: Element, elements: &[u64]) -> Vec<Factor> {
-        let decode = |&bits: &u64| match element {
-            Element::Integer { bits: width, signed } => {
-                Factor { value: field(bits, width, signed) as f64, exponent: 0 }
-            }
-            Element::Float(Format::TF32) => {
-                Factor::new(Format::TF32, Format::TF32.value(bits >> 13))
-            }
-            Element::Float(format @ (Format::E4M3 | Format::E5M2)) => {
-                Factor::new(Format::F16, format.value(bits))
-            }
-            Element::Float(format) => Factor::new(format, format.value(bits)),
-        };
-        elements.iter().map(decode).collect()
+/// A row of A and some columns of B.
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// Which of the elements in `left` are the row's.
+    pub row: usize,
+    pub left: &'a [Factors],
+    pub right: &'a [Factors],
+}
+
+impl Terms<'_> {
+    /// The products at one position along the row.
+    #[inline(always)]
+    fn at(self, k: usize) -> Factors {
+        let (left, right) = (&self.left[k], &self.right[k]);
+        let row = self.row % COLUMNS;
+        Factors {
+            values: per_column(|at| left.values[row] * right.values[at]),
+            exponents: per_column(|at| left.exponents[row] + right.exponents[at]),
+        }
     }
 
-    /// The bits of `row . column + accumulator`.
-    pub fn sum(self, row: &[Factor], column: &[Factor], accumulator: u64) -> u64 {
-        let pairs = row.iter().zip(column);
+    /// Takes the pairs of factors into each column's sum, one after another.
+    #[inline(always)]
+    fn fold<T: Copy + Default>(
+        self,
+        mut sums: [T; COLUMNS],
+        step: impl Fn(T, f64, f64) -> T,
+    ) -> [T; COLUMNS] {
+        for (left, right) in self.left.iter().zip(self.right) {
+            sums = per_column(|at| step(sums[at], left.values[self.row % COLUMNS], right.values[at]));
+        }
+        sums
+    }
+}
+
+#[inline(always)]
+pub fn decode(element: Element, bits: [u64; COLUMNS]) -> Factors {
+    match element {
+        Element::Integer { bits: width, signed } => Factors {
+            values: per_column(|at| field(bits[at], width, signed) as f64),
+            exponents: [0; COLUMNS],
+        },
+        Element::Float(Format::TF32) => {
+            Factors::new(Format::TF32, values(Format::F32, per_column(|at| bits[at] >> 13 << 13)))
+        }
+        Element::Float(format @ (Format::E4M3 | Format::E5M2)) => {
+            Factors::new(Format::F16, values(format, bits))
+        }
+        Element::Float(format) => Factors::new(format, values(format, bits)),
+    }
+}
+
+#[inline(always)]
+fn values(format: Format, bits: [u64; COLUMNS]) -> [f64; COLUMNS] {
+    match format {
+        Format::F32 => per_column(|at| f32::from_bits(bits[at] as u32).into()),
+        Format::F16 => per_column(|at| Ieee::widen(bits[at] as u16).into()),
+        Format::BF16 => per_column(|at| Brain::widen(bits[at] as u16).into()),
+        _ => bits.map(|bits| format.value(bits)),
+    }
+}
+
+/// Rounds to the nearest `f32` or `f16`.
+#[inline(always)]
+fn nearest(format: Format, values: [f64; COLUMNS]) -> [u64; COLUMNS] {
+    let singles = per_column(|at| values[at] as f32);
+    if format == Format::F32 {
+        return per_column(|at| singles[at].canonical().to_bits().into());
+    }
+    per_column(|at| {
+        let rounded = f64::from(singles[at]);
+        Ieee::narrow(to_odd(singles[at], values[at] < rounded, values[at] > rounded)).into()
+    })
+}
+
+impl Dot {
+    /// The bits of `row . column + accumulator`, for each column.
+    #[inline(always)]
+    pub fn sums(self, terms: Terms<'_>, accumulators: [u64; COLUMNS]) -> [u64; COLUMNS] {
+        let length = terms.left.len();
         match self {
             Self::Fused { block, c, d } => {
                 let inner = if c == d { d } else { Format::F32 };
-                let blocks = row.chunks(block).zip(column.chunks(block));
-                let sum = blocks
-                    .fold(c.value(accumulator), |sum, (a, b)| fused(a.iter().zip(b), sum, inner));
-                d.round(sum, Rounding::Nearest)
+                let mut sums = values(c, accumulators);
+                for start in (0..length).step_by(block) {
+                    sums = fused(terms, start..length.min(start + block), sums, inner);
+                }
+                nearest(d, sums)
             }
             Self::Widened(format) => {
-                let half = |which| {
-                    pairs
-                        .clone()
-                        .enumerate()
-                        .filter(move |(k, _)| k / 2 % 2 == which)
-                        .map(|(_, pair)| pair)
-                };
-                let sum = fused(half(1), fused(half(0), 0.0, format), format);
-                format.round(sum + format.value(accumulator), Rounding::Nearest)
+                let mut sums = [0.0; COLUMNS];
+                for half in 0..2 {
+                    sums = fused(terms, (0..length).filter(|k| k / 2 % 2 == half), sums, format);
+                }
+                let accumulators = values(format, accumulators);
+                nearest(format, per_column(|at| sums[at] + accumulators[at]))
             }
             Self::Single { c, d } => {
-                let step =
-                    |sum, (a, b): (&Factor, &Factor)| (a.value as f32).mul_add(b.value as f32, sum);
                 let zero = if d == Format::F16 { -0.0 } else { 0.0 };
-                let sum = pairs.fold(zero, step) + c.value(accumulator) as f32;
-                d.round(sum.into(), Rounding::Nearest)
+                let sums = terms.fold([zero; COLUMNS], |sum, a, b| (a as f32).mul_add(b as f32, sum));
+                let accumulators = values(c, accumulators);
+                nearest(d, per_column(|at| (sums[at] + accumulators[at] as f32).into()))
             }
             Self::Double(rounding) => {
-                let step = |sum, (a, b): (&Factor, &Factor)| match rounding {
-                    Rounding::Nearest => a.value.mul_add(b.value, sum),
-                    _ => double::fma(a.value, b.value, sum, rounding),
-                };
-                pairs.fold(f64::from_bits(accumulator), step).canonical().to_bits()
+                let sums = terms.fold(accumulators.map(f64::from_bits), |sum, a, b| match rounding {
+                    Rounding::Nearest => a.mul_add(b, sum),
+                    _ => double::fma(a, b, sum, rounding),
+                });
+                per_column(|at| sums[at].canonical().to_bits())
             }
             Self::Integer { saturates, xor } => {
-                let term = |(a, b): (&Factor, &Factor)| {
-                    if xor { (a.value - b.value).abs() } else { a.value * b.value }
-                };
-                let sum = Type::S32.integer(accumulator)
-                    + i128::from(pairs.map(term).sum::<f64>() as i64);
-                Type::U32.truncate(if saturates { Type::S32.saturate(sum) } else { sum } as u64)
+                let sums = terms
+                    .fold([0.0; COLUMNS], |sum, a, b| sum + if xor { (a - b).abs() } else { a * b });
+                per_column(|at| {
+                    let sum = Type::S32.integer(accumulators[at]) + i128::from(sums[at] as i64);
+                    Type::U32.truncate(if saturates { Type::S32.saturate(sum) } else { sum } as u64)
+                })
             }
         }
     }
@@ -112,26 +187,39 @@ impl Dot {
 
 /// Aligns exact products and the accumulator to the largest exponent among them, cuts each off,
 /// adds them exactly, and rounds once: to zero for `f32`, and to nearest for `f16`.
-fn fused<'a>(
-    pairs: impl Iterator<Item = (&'a Factor, &'a Factor)> + Clone,
-    accumulator: f64,
+#[inline(always)]
+fn fused(
+    terms: Terms<'_>,
+    positions: impl Iterator<Item = usize> + Clone,
+    accumulators: [f64; COLUMNS],
     format: Format,
-) -> f64 {
-    let products =
-        pairs.map(|(a, b)| Factor { value: a.value * b.value, exponent: a.exponent + b.exponent });
-    let terms = products.chain([Factor::new(format, accumulator)]);
-    let (rough, top) = terms.clone().fold((0.0, LOWEST_EXPONENT), |(sum, top), term| {
-        (sum + term.value, top.max(term.exponent))
+) -> [f64; COLUMNS] {
+    let mut tops = Factors::new(format, accumulators).exponents;
+    for k in positions.clone() {
+        let exponents = terms.at(k).exponents;
+        tops = per_column(|at| tops[at].max(exponents[at]));
+    }
+    let scales = per_column(|at| {
+        power_of_two(FRACTION_BITS - tops[at].clamp(LOWEST_EXPONENT, HIGHEST_EXPONENT))
     });
-    if !f64::is_finite(rough) {
-        return rough;
+    let mut sums = per_column(|at| (accumulators[at] * scales[at]).trunc());
+    for k in positions {
+        let products = terms.at(k).values;
+        sums = per_column(|at| sums[at] + (products[at] * scales[at]).trunc());
     }
-    let scale = power_of_two(FRACTION_BITS - top);
-    let sum = terms.map(|term| (term.value * scale) as i64).sum::<i64>() as f64 / scale;
-    if sum.abs() >= power_of_two(128) {
-        return sum * f64::INFINITY;
-    }
-    let rounding = if format == Format::F32 { Rounding::Zero } else { Rounding::Nearest };
+    let sums = per_column(|at| sums[at] / scales[at]);
+    let rounded = match format {
+        Format::F32 => per_column(|at| towards_zero(sums[at]).into()),
+        _ => values(format, nearest(format, sums)),
+    };
     // Adding zero makes a result that underflows positive.
-    format.value(format.round(sum, rounding)) + 0.0
+    per_column(|at| rounded[at] + 0.0)
+}
+
+/// Unlike in IEEE arithmetic, what is too large becomes infinite.
+#[inline(always)]
+fn towards_zero(value: f64) -> f32 {
+    let nearest = value as f32;
+    let is_beyond = (f64::from(nearest).abs() > value.abs()) & (value.abs() < power_of_two(128));
+    f32::from_bits(nearest.to_bits() - u32::from(is_beyond))
 }

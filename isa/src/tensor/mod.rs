@@ -4,11 +4,12 @@ mod dot;
 mod layout;
 
 pub use dot::Dot;
+use dot::{COLUMNS, Factors, Terms, decode, per_column};
 pub use layout::{Dimensions, Layout, Matrix};
 
-use crate::Type;
 use crate::float::Format;
 use crate::lanes::{Values, WARP};
+use crate::{Type, simd};
 
 /// The type of a matrix's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,21 +72,48 @@ pub struct Product {
 
 impl Product {
     pub fn run(&self, reads: &[Values], writes: &mut [Values]) {
-        let [a, b, c, d] = &self.layouts;
+        simd::vectorized(Multiplying(self, reads, writes));
+    }
+}
+
+struct Multiplying<'a>(&'a Product, &'a [Values], &'a mut [Values]);
+
+impl simd::Work for Multiplying<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(self) {
+        let Self(product, reads, writes) = self;
+        let [a, b, c, d] = &product.layouts;
         let (a_registers, rest) = reads.split_at(a.registers);
         let (b_registers, c_registers) = rest.split_at(b.registers);
-        let Dimensions { m, n, k } = self.dimensions;
-        let rows = self.dot.prepare(a.element, &a.gather(a_registers));
-        let columns = self.dot.prepare(b.element, &b.gather(b_registers));
+        let Dimensions { m, n, k } = product.dimensions;
+        let rows = factors(a, a_registers, k);
+        let columns = factors(b, b_registers, k);
         let mut sums = c.gather(c_registers);
-        for (at, sum) in sums.iter_mut().enumerate() {
-            let row = at / n;
-            let column = at / (m * n) * n + at % n;
-            let row = &rows[row * k..][..k];
-            let column = &columns[column * k..][..k];
-            *sum = self.dot.sum(row, column, *sum);
+        for (row, sums) in sums.chunks_mut(n).enumerate() {
+            for (group, sums) in sums.as_chunks_mut::<COLUMNS>().0.iter_mut().enumerate() {
+                // Volta's shape has several products, whose lines lie one after another.
+                let group = row / m * n / COLUMNS + group;
+                let left = &rows[row / COLUMNS * k..][..k];
+                let right = &columns[group * k..][..k];
+                *sums = product.dot.sums(Terms { row, left, right }, *sums);
+            }
         }
         writes.fill([0; WARP]);
         d.scatter(&sums, writes);
     }
+}
+
+/// For each group of lines of A or B, then each of the `k` positions along them: their elements.
+#[inline(always)]
+fn factors(layout: &Layout, registers: &[Values], k: usize) -> Vec<Factors> {
+    let elements = layout.gather(registers);
+    let mut factors = Vec::with_capacity(elements.len() / COLUMNS);
+    for lines in elements.chunks(COLUMNS * k) {
+        for at in 0..k {
+            factors.push(decode(layout.element, per_column(|line| lines[line * k + at])));
+        }
+    }
+    factors
 }

@@ -5,8 +5,9 @@ use warpstep_isa::operands::Places;
 use warpstep_isa::{Action, Atomic, Order, Space, Type};
 
 use super::image::Site;
-use crate::engine::memory::address::{Pointer, Unit};
-use crate::engine::results::event::AccessKind::{self, Load, Store};
+use crate::engine::memory::address::{Affine, Pointer};
+use crate::engine::memory::cells::Registers;
+use crate::engine::results::event::AccessKind;
 use crate::ir::Instruction;
 
 /// A decoded load, store or atomic.
@@ -19,18 +20,25 @@ pub struct MemoryOperation {
     pub ty: Type,
     /// For each lane, all elements together.
     pub bytes: u32,
-    pub address: Pointer,
+    pub address: Source,
     pub reads: SmallVec<[u32; 4]>,
     pub writes: SmallVec<[u32; 4]>,
     pub memory_site: u32,
     pub result_is_used: bool,
     /// Whether it accesses one 32-bit value a lane, as most do.
     pub is_word: bool,
-    pub words: Words,
+    /// Whether its inline cache is tried.
+    pub has_pattern: bool,
     /// The rows of the word that it loads or stores, and of its address.
     pub places: Places<2>,
-    /// The address of an array that what it loads is an index into.
-    pub indexes: Option<u64>,
+    /// An array that what it loads is an index into: its address, and the shift from index to bytes.
+    pub indexes: Option<(u64, u32)>,
+}
+
+/// Where an access gets its addresses.
+pub enum Source {
+    Row(Pointer),
+    Affine(Affine),
 }
 
 impl MemoryOperation {
@@ -38,7 +46,7 @@ impl MemoryOperation {
         kind: AccessKind,
         instruction: &Instruction,
         (site, memory_site): (&Site, u32),
-        address: Pointer,
+        address: Source,
         reads: SmallVec<[u32; 4]>,
     ) -> Self {
         let (ty, count) = match instruction.writes.first() {
@@ -66,7 +74,7 @@ impl MemoryOperation {
             memory_site,
             result_is_used: site.result_is_used,
             is_word,
-            words: if is_word { Words::of(space, kind, address.unit) } else { Words::Other },
+            has_pattern: atomic.is_none() && !matches!(space, Space::Local | Space::Param),
             places: Places::new([0; 2]),
             indexes: None,
         }
@@ -74,34 +82,14 @@ impl MemoryOperation {
 
     pub fn writing(self, rows: &[u32]) -> Self {
         let word = *rows.first().unwrap_or_else(|| &self.reads[0]);
-        // A gather that gives up half-way must leave its addresses as they were.
-        let words = if rows.contains(&self.address.slot) { Words::Other } else { self.words };
-        Self { writes: rows.into(), words, places: Places::new([word, self.address.slot]), ..self }
+        let address = if let Source::Row(pointer) = self.address { pointer.slot } else { 0 };
+        Self { writes: rows.into(), places: Places::new([word, address]), ..self }
     }
-}
 
-/// The kinds of access that have a pattern.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Words {
-    SharedLoad,
-    SharedStore,
-    GlobalLoad,
-    GlobalStore,
-    IndexedLoad,
-    IndexedStore,
-    Other,
-}
-
-impl Words {
-    pub fn of(space: Space, kind: AccessKind, unit: Unit) -> Self {
-        match (space, kind, unit) {
-            (Space::Shared, Load, _) => Self::SharedLoad,
-            (Space::Shared, Store, _) => Self::SharedStore,
-            (Space::Global, Load, Unit::Long) => Self::GlobalLoad,
-            (Space::Global, Store, Unit::Long) => Self::GlobalStore,
-            (Space::Global, Load, _) => Self::IndexedLoad,
-            (Space::Global, Store, _) => Self::IndexedStore,
-            _ => Self::Other,
-        }
+    /// Those that it loads into, or stores from.
+    #[inline(always)]
+    pub fn registers(&self) -> Registers<'_> {
+        let slots = if self.kind == AccessKind::Load { &self.writes } else { &self.reads };
+        Registers { slots, ty: self.ty }
     }
 }

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 use warpstep_isa::Opcode;
 use warpstep_isa::lanes::{LaneFn, Slots};
 
-use super::memory_operation::MemoryOperation;
+use super::memory_operation::{MemoryOperation, Source};
 use super::plan::{Guard, Plan, UNGUARDED};
-use crate::engine::memory::address::{Pointer, Unit};
+use crate::engine::memory::address::{Affine, Pointer, Unit};
 use crate::engine::results::place::Pc;
 
 #[derive(Default)]
@@ -65,7 +65,8 @@ impl fmt::Debug for MicroOp {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self::Compute { guard, .. } | Self::Memory(guard, _)) = self;
         if guard.slot != UNGUARDED {
-            write!(out, "@{}r{} ", if guard.flip == 0 { "" } else { "!" }, guard.slot)?;
+            let word = if guard.word == Guard::ROW { String::new() } else { format!(".{}", guard.word) };
+            write!(out, "@{}r{}{word} ", if guard.flip == 0 { "" } else { "!" }, guard.slot)?;
         }
         let (writes, reads): (&[u32], &[u32]) = match self {
             Self::Compute { purpose, writes, reads, .. } => {
@@ -76,10 +77,16 @@ impl fmt::Debug for MicroOp {
                 (writes, reads)
             }
             Self::Memory(_, operation) => {
-                let Pointer { slot, unit, offset } = operation.address;
-                let scale = if matches!(unit, Unit::Index { .. }) { "*4" } else { "" };
-                let kind = operation.kind.name();
-                write!(out, "{kind}.{} [r{slot}{scale} + {offset:#x}]", operation.space)?;
+                write!(out, "{}.{} ", operation.kind.name(), operation.space)?;
+                match &operation.address {
+                    Source::Row(Pointer { slot, unit: Unit::Index(scale), offset }) => {
+                        write!(out, "[r{slot}*{} + {offset:#x}]", 1 << scale.shift)?
+                    }
+                    Source::Row(Pointer { slot, offset, .. }) => write!(out, "[r{slot} + {offset:#x}]")?,
+                    Source::Affine(Affine { firsts, strides, .. }) => {
+                        write!(out, "[{:#x} + block*{strides:?}]", firsts[0])?
+                    }
+                }
                 (&operation.writes, &operation.reads)
             }
         };

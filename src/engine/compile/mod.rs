@@ -2,6 +2,7 @@
 
 mod basic_blocks;
 mod bind;
+pub mod conditions;
 pub mod config;
 pub mod image;
 pub mod launch;

@@ -1,10 +1,11 @@
 //! A launch in the form that the interpreter runs: basic blocks of operations on rows.
 //!
 //! A launch has two plans. The *plain* plan gives every register a row, and can be run an instruction
-//! at a time for an observer. The *optimised* plan differs in four ways:
+//! at a time for an observer. The *optimised* plan differs in five ways:
 //!
 //! - A value that no block changes, such as `%tid.x * 4`, is computed once for the launch.
 //! - A short-lived value's row is reused, so that a block stays in the host's first-level cache.
+//! - An address or a guard that is affine in the block's index is worked out from that, not computed.
 //! - The 64-bit arithmetic of `a[i]` is folded into the access.
 //! - A shared access that is proven to be in bounds and free of bank conflicts is not checked again.
 //!
@@ -15,8 +16,9 @@
 use std::ops::Range;
 
 use warpstep_isa::lanes::{Bound, Row, Rows, Values, per_lane};
-use warpstep_isa::{Special, Type};
+use warpstep_isa::{Kind, Special, Type};
 
+use super::conditions::Conditions;
 use super::image::Edge;
 use super::memory_operation::MemoryOperation;
 use crate::engine::memory::address::Pointer;
@@ -42,6 +44,7 @@ pub struct Plan {
     pub warps: Vec<Vec<Row>>,
     /// The accesses that do not count themselves, since each issue is one wavefront.
     pub proven: Vec<(Pc, AccessKind)>,
+    pub conditions: Conditions,
     pub specials: Vec<(Special, u32)>,
     /// The rows that each block starts with zeros in.
     pub zeroed: Vec<u32>,
@@ -72,11 +75,18 @@ pub struct Guard {
     pub slot: u32,
     /// All ones if the guard is negated.
     pub flip: u32,
+    /// The word of that row that is its flag, or else [`Self::ROW`].
+    pub word: u8,
+}
+
+impl Guard {
+    /// The whole row is the predicate.
+    pub const ROW: u8 = u8::MAX;
 }
 
 impl Default for Guard {
     fn default() -> Self {
-        Self { slot: UNGUARDED, flip: 0 }
+        Self { slot: UNGUARDED, flip: 0, word: Self::ROW }
     }
 }
 
@@ -123,7 +133,10 @@ impl Operand {
     pub fn read(&self, rows: &Rows<'_>) -> Values {
         let flip = u64::from(self.negated);
         let plus = self.plus;
-        if self.is_wide {
+        if !self.is_wide && self.ty.bits() == 32 && self.ty.kind() != Kind::Signed && plus == 0 {
+            let row = rows.narrow(self.slot);
+            return per_lane(|lane| row[lane].into());
+        } else if self.is_wide {
             let row = rows.wide(self.slot);
             return per_lane(|lane| self.ty.extend(row[lane]));
         }

@@ -31,13 +31,13 @@ pub fn prove<'a>(
             && coalesce::shared(&offsets(row), ALL, 4, kind).bank_conflicts == 0
     };
     warps.clone().all(is_good).then_some(())?;
-    let shape_of = |row: &[u32; WARP]| Shape::of(&row.map(|at| at.wrapping_sub(row[0]) as i32));
+    let shape_of = |row: &[u32; WARP]| Shape::of(row, 4);
     let shape = Some(shape_of(first)).filter(|&shape| warps.all(|row| shape_of(row) == shape));
     match (kind, shape.unwrap_or_default()) {
         (AccessKind::Load, Shape::Run) => Some(LaneFn::vector(Load(base, || Shape::Run))),
         (AccessKind::Load, Shape::HalfRuns) => Some(LaneFn::vector(Load(base, || Shape::HalfRuns))),
-        (AccessKind::Load, Shape::HalfWords) => {
-            Some(LaneFn::vector(Load(base, || Shape::HalfWords)))
+        (AccessKind::Load, Shape::Broadcast) => {
+            Some(LaneFn::vector(Load(base, || Shape::Broadcast)))
         }
         (AccessKind::Load, Shape::Other) => Some(LaneFn::vector(Load(base, || Shape::Other))),
         (AccessKind::Store, shape) => Some(LaneFn::vector(Store(base, shape))),

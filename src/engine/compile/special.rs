@@ -26,14 +26,16 @@ pub fn uniformity(special: Special) -> Uniformity {
 }
 
 /// The value of one that varies by block.
-pub fn of_block(special: Special, launch: &Linked, block: u64) -> Option<u32> {
+pub fn of_block(special: Special, block: u64, coordinates: [u64; 3]) -> Option<u32> {
     match special {
-        CtaidX | CtaidY | CtaidZ => {
-            Some(launch.block_index(block)[special as usize - CtaidX as usize])
-        }
         SmId => Some((block % limits::SMS as u64) as u32),
-        _ => None,
+        _ => Some(coordinates[block_axis(special)?] as u32),
     }
+}
+
+/// Which of a block's coordinates it is, if any.
+pub fn block_axis(special: Special) -> Option<usize> {
+    [CtaidX, CtaidY, CtaidZ].iter().position(|&axis| axis == special)
 }
 
 pub fn values(special: Special, launch: &Linked, block: u64, warp: usize, clock: u64) -> Values {
@@ -50,7 +52,8 @@ pub fn values(special: Special, launch: &Linked, block: u64, warp: usize, clock:
         LanemaskGe => return lanes(&|lane| u32::MAX << lane & launch.warp_size.mask()),
         Clock | Clock64 | GlobalTimer => return per_lane(|_| clock),
         NtidX | NtidY | NtidZ => config.block[axis(NtidX)],
-        CtaidX | CtaidY | CtaidZ | SmId => of_block(special, launch, block).unwrap_or_default(),
+        CtaidX | CtaidY | CtaidZ | SmId => {
+ of_block(special, block, launch.block_index(block).map(u64::from)).unwrap_or_default() }
         NctaidX | NctaidY | NctaidZ => config.grid[axis(NctaidX)],
         WarpId => warp as u32,
         WarpCount => launch.warp_size.warps(2048) as u32,

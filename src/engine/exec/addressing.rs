@@ -1,14 +1,15 @@
 //! From a warp's addresses to offsets in storage, checked to the byte.
 
 use warpstep_isa::Space;
-use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of, per_lane};
+use warpstep_isa::lanes::{Mask, WARP, blend, each, mask_of, per_lane};
 
 use super::context::{Context, Faulting};
 use crate::base::diagnostic::plural;
 use crate::base::number::from_bytes;
 use crate::engine::compile::launch::Launch;
-use crate::engine::memory::address::{Addresses, Region};
+use crate::engine::memory::address::{Addresses, Region, Scale};
 use crate::engine::memory::global::{Memory, SHORT_SLOTS, short_slot};
+use crate::engine::memory::shape::Shape;
 use crate::engine::results::event::{AccessKind, Target};
 use crate::engine::results::finding::{BadAccess, Finding, FindingKind};
 use crate::engine::results::place::{Pc, Thread, show_index};
@@ -26,8 +27,8 @@ pub struct Group {
     pub lanes: Mask,
     /// Other lanes repeat the first lane's, so that loops need no mask.
     pub offsets: [u32; WARP],
-    /// Whether all 32 lanes access one run of bytes, in order.
-    pub is_contiguous: bool,
+    /// Of all 32 offsets. An idle lane repeats an offset, so a run has none.
+    pub shape: Shape,
 }
 
 impl Group {
@@ -36,7 +37,7 @@ impl Group {
         Self {
             lanes: 1 << lane,
             offsets: [self.offsets[lane]; WARP],
-            is_contiguous: false,
+            shape: Shape::Broadcast,
             ..*self
         }
     }
@@ -147,38 +148,43 @@ impl Request {
             return None;
         }
         let last = length.checked_sub(self.bytes)?;
-        // A distance that needs more than 32 bits is past every array's end.
-        let distances = match addresses {
+        // Each lane's distance from the array's start, and whether 32 bits are too few for it.
+        let (distances, beyond) = match addresses {
             Addresses::Short(row, _) => {
                 let base = row[first].wrapping_sub(distance as u32);
-                per_lane(|lane| row[lane].wrapping_sub(base))
+                (per_lane(|lane| row[lane].wrapping_sub(base)), [0; WARP])
             }
             Addresses::Long(row, _) => {
                 let base = row[first].wrapping_sub(distance as u64);
-                per_lane(|lane| row[lane].wrapping_sub(base).min(u32::MAX.into()) as u32)
+                let mut halves = ([0; WARP], [0; WARP]);
+                for (lane, address) in row.iter().enumerate() {
+                    let distance = address.wrapping_sub(base);
+                    (halves.0[lane], halves.1[lane]) = (distance as u32, (distance >> 32) as u32);
+                }
+                halves
             }
-            Addresses::Index(row, flip, _) => {
-                let base = addresses.row(first).wrapping_sub(distance as u64);
-                let address = |lane| Addresses::Index(row, flip, 0).row(lane);
-                per_lane(|lane| address(lane).wrapping_sub(base).min(u32::MAX.into()) as u32)
+            Addresses::Index(row, Scale { flip, shift }, _) => {
+                // The lowest index that is in the array, and how far into it that is.
+                let origin = distance - addresses.row(first) as i64;
+                let lowest = u32::try_from(-(origin.min(0) >> shift)).ok()?;
+                let rest = u32::try_from(origin + (i64::from(lowest) << shift)).ok()?;
+                let most = (u32::MAX - rest) >> shift;
+                let past = |lane: usize| (row[lane] ^ flip).wrapping_sub(lowest);
+                let is_beyond = |lane: usize| (row[lane] ^ flip < lowest) | (past(lane) > most);
+                (
+                    per_lane(|lane| (past(lane) << shift).wrapping_add(rest)),
+                    per_lane(|lane| is_beyond(lane).into()),
+                )
             }
         };
-        let own = distances[first].wrapping_add(start);
         let misaligned = self.bytes - 1;
-        let offsets = per_lane(|lane| distances[lane].wrapping_add(start));
-        let lanes =
-            lanes & mask_of(|lane| (distances[lane] <= last) & (offsets[lane] & misaligned == 0));
-        let is_contiguous = lanes == ALL
-            && mask_of(|lane| offsets[lane] == own.wrapping_add(lane as u32 * self.bytes)) == ALL;
-        let mut kept = [own; WARP];
-        warpstep_isa::lanes::blend(&mut kept, offsets, lanes);
-        (lanes >> first & 1 == 1).then_some(Group {
-            space,
-            target,
-            lanes,
-            offsets: kept,
-            is_contiguous,
-        })
+        let all = per_lane(|lane| distances[lane].wrapping_add(start));
+        let fit = mask_of(|lane| (distances[lane] <= last) & (beyond[lane] | all[lane] & misaligned == 0));
+        let lanes = lanes & fit;
+        (lanes >> first & 1 == 1).then_some(())?;
+        let mut offsets = [all[first]; WARP];
+        blend(&mut offsets, all, lanes);
+        Some(Group { space, target, lanes, offsets, shape: Shape::of(&offsets, self.bytes) })
     }
 
     /// Sorts all lanes into groups, or faults at the first with a bad address.

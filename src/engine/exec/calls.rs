@@ -3,12 +3,13 @@
 //! Every function has its own rows in the register file. Only a function that can recurse has
 //! them saved, lane by lane, so lanes may be at any depths under any reconvergence model.
 
+use smallvec::{SmallVec, smallvec};
 use warpstep_isa::Type;
-use warpstep_isa::lanes::{Mask, WARP, each, per_lane};
+use warpstep_isa::lanes::{Mask, Values, WARP, blend, per_lane};
 
 use super::context::{At, Context, Faulting, Slice};
 use super::group::group_by;
-use crate::base::{host_memory, limits, number};
+use crate::base::limits;
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::Operand;
 use crate::engine::costs;
@@ -25,15 +26,15 @@ pub enum Place {
     /// `None` for a result that is discarded.
     Row(Option<Operand>),
     Stack {
-        start: usize,
-        bytes: usize,
+        start: u32,
+        bytes: u32,
     },
 }
 
 impl Place {
-    fn bytes(self) -> Option<usize> {
+    fn bytes(self) -> Option<u32> {
         match self {
-            Self::Row(operand) => operand.map(|operand| operand.ty.bytes() as usize),
+            Self::Row(operand) => operand.map(|operand| operand.ty.bytes()),
             Self::Stack { bytes, .. } => Some(bytes),
         }
     }
@@ -41,23 +42,43 @@ impl Place {
     fn in_frame(launch: &Launch, id: crate::ir::VariableId, frame: u32) -> Self {
         let variable = launch.module.variable(id);
         Self::Stack {
-            start: (frame + variable.offset) as usize,
-            bytes: variable.bytes.unwrap_or(0) as usize,
+            start: frame + variable.offset,
+            bytes: variable.bytes.unwrap_or(0) as u32,
         }
     }
 }
 
-/// The same number of bytes for each of the 32 lanes.
-pub struct Parcel {
-    pub size: usize,
-    pub bytes: Vec<u8>,
-}
+/// An argument or a result of every lane, a word at a time.
+pub struct Parcel(SmallVec<[[u32; WARP]; 2]>);
 
 impl Parcel {
+    #[inline(always)]
+    pub fn of(values: &Values) -> Self {
+        let half = |shift: u32| per_lane(|lane| (values[lane] >> shift) as u32);
+        Self(SmallVec::from_buf([half(0), half(32)]))
+    }
+
+    #[inline(always)]
+    fn numbers(&self) -> Values {
+        let word = |index: usize| self.0.get(index).unwrap_or(&[0; WARP]);
+        let (low, high) = (word(0), word(1));
+        per_lane(|lane| u64::from(high[lane]) << 32 | u64::from(low[lane]))
+    }
+
     pub fn number(&self, lane: usize) -> u64 {
-        number::from_bytes(&self.bytes[lane * self.size..][..self.size.min(8)])
+        self.numbers()[lane]
     }
 }
+
+/// The pieces that a place on the stack is moved in: each one's distance from `start`, and its size.
+#[inline(always)]
+fn pieces(start: u32, bytes: u32) -> impl Iterator<Item = (u32, u32)> {
+    let size = if start.is_multiple_of(4) { 4 } else { 1 };
+    (0..bytes).step_by(size as usize).map(move |past| (past, size.min(bytes - past)))
+}
+
+type Places = SmallVec<[Place; 4]>;
+type Parcels = SmallVec<[Parcel; 4]>;
 
 fn call_at(launch: &Launch, pc: Pc) -> &Call {
     match &launch.instruction(pc).detail {
@@ -73,7 +94,7 @@ impl Block {
     }
 
     /// The arguments or the results of the call at `pc`, whose function's frame starts at `frame`.
-    fn caller_places(&self, launch: &Launch, pc: Pc, frame: u32, results: bool) -> Vec<Place> {
+    fn caller_places(&self, launch: &Launch, pc: Pc, frame: u32, results: bool) -> Places {
         let call = call_at(launch, pc);
         let decoded = &self.plan.decoded[pc as usize];
         let place = |passed: &Passed| match *passed {
@@ -84,7 +105,7 @@ impl Block {
         if results { &call.results } else { &call.arguments }.iter().map(place).collect()
     }
 
-    fn callee_places(&self, launch: &Launch, frame: &Frame, results: bool) -> Vec<Place> {
+    fn callee_places(&self, launch: &Launch, frame: &Frame, results: bool) -> Places {
         let function = launch.module.function(frame.callee);
         let placement = &self.plan.functions[launch.image.index_of(frame.callee)];
         let place = |parameter: &Parameter| match *parameter {
@@ -97,54 +118,52 @@ impl Block {
         if results { &function.results } else { &function.parameters }.iter().map(place).collect()
     }
 
-    fn fetch(&mut self, warp: usize, lanes: Mask, place: Place) -> Parcel {
-        let (start, size) = match place {
-            Place::Stack { start, bytes } => (start, bytes),
-            Place::Row(operand) => {
-                let values = operand
-                    .map_or([0; WARP], |one| one.read(&rows(&mut self.file, &self.plan, warp)));
-                return Parcel {
-                    size: 8,
-                    bytes: values.iter().flat_map(|value| value.to_le_bytes()).collect(),
-                };
-            }
-        };
-        let mut bytes = vec![0; size * WARP];
-        for lane in each(lanes) {
-            bytes[lane * size..][..size]
-                .copy_from_slice(&self.warps[warp].stacks[lane].bytes[start..][..size]);
+    #[inline(always)]
+    fn fetch(&mut self, warp: usize, places: &[Place], parcels: &mut Parcels) {
+        for &place in places {
+            parcels.push(match place {
+                Place::Row(None) => Parcel::of(&[0; WARP]),
+                Place::Row(Some(one)) => Parcel::of(&one.read(&rows(&mut self.file, &self.plan, warp))),
+                Place::Stack { start, bytes } => {
+                    let mut words = smallvec![[0; WARP]; bytes.div_ceil(4) as usize];
+                    for (past, size) in pieces(start, bytes) {
+                        let piece = self.warps[warp].stacks.read(start + past, size);
+                        let word: &mut [u32; WARP] = &mut words[past as usize / 4];
+                        *word = per_lane(|lane| word[lane] | piece[lane] << (past % 4 * 8));
+                    }
+                    Parcel(words)
+                }
+            });
         }
-        Parcel { size, bytes }
     }
 
+    #[inline(always)]
     fn deliver(&mut self, warp: usize, lanes: Mask, place: Place, parcel: &Parcel) {
         match place {
             Place::Row(None) => {}
             Place::Row(Some(operand)) => {
-                operand.write(
-                    &mut rows(&mut self.file, &self.plan, warp),
-                    &per_lane(|lane| parcel.number(lane)),
-                    lanes,
-                );
+                operand.write(&mut rows(&mut self.file, &self.plan, warp), &parcel.numbers(), lanes);
             }
             Place::Stack { start, bytes } => {
-                for lane in each(lanes) {
-                    let from = &parcel.bytes[lane * parcel.size..][..bytes];
-                    self.warps[warp].stacks[lane].bytes[start..][..bytes].copy_from_slice(from);
+                for (past, size) in pieces(start, bytes) {
+                    let word = &parcel.0[past as usize / 4];
+                    let piece = per_lane(|lane| word[lane] >> (past % 4 * 8));
+                    self.warps[warp].stacks.write(start + past, size, &piece, lanes);
                 }
             }
         }
     }
 
+    #[inline(always)]
     pub(super) fn call(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<Slice> {
         let launch = context.launch;
         let At { warp, pc, lanes, next } = at;
         let here = self.frames(warp).last().map_or(0, |frame| frame.start);
         let places = self.caller_places(launch, pc, here, false);
-        let arguments: Vec<_> =
-            places.into_iter().map(|place| self.fetch(warp, lanes, place)).collect();
-        let callees: Vec<_> = match call_at(launch, pc).callee {
-            Callee::Direct(id) => vec![(Some(id), lanes)],
+        let mut arguments = Parcels::new();
+        self.fetch(warp, &places, &mut arguments);
+        let callees: SmallVec<[_; 2]> = match call_at(launch, pc).callee {
+            Callee::Direct(id) => smallvec![(Some(id), lanes)],
             Callee::Indirect => {
                 let pointers = self.read(warp, pc, launch.instruction(pc).reads.len() - 1);
                 group_by(lanes, |lane| launch.addresses.function_at(pointers[lane])).collect()
@@ -162,7 +181,7 @@ impl Block {
                 return Ok(self.follow(warp, next, context));
             }
         };
-        let mut entered = Vec::new();
+        let mut entered = SmallVec::<[_; 2]>::new();
         for (callee, lanes) in callees {
             let frame = self.new_frame(At { lanes, ..at }, callee, here, launch)?;
             self.enter(warp, lanes, &frame, &arguments, context);
@@ -227,6 +246,7 @@ impl Block {
         }
     }
 
+    #[inline(always)]
     fn enter(
         &mut self,
         warp: usize,
@@ -243,21 +263,13 @@ impl Block {
         let function = launch.module.function(frame.callee);
         if launch.image.functions[&frame.callee].is_recursive {
             context.fuel -= costs::SAVED_REGISTER * function.registers.len() as i64;
-            for lane in each(lanes) {
-                let length = stacks[lane].saved.len() + placement.saved.len();
-                host_memory::reserve(&mut stacks[lane].saved, length);
-            }
-            for register in &placement.saved {
-                let values = register.read(&rows);
-                each(lanes).for_each(|lane| stacks[lane].saved.push(values[lane]));
+            let room = stacks.push_saved(placement.saved.len(), lanes);
+            for (register, saved) in placement.saved.iter().zip(room) {
+                blend(saved, register.read(&rows), lanes);
             }
         }
         context.fuel -= i64::from(function.frame_bytes / costs::FRAME_BYTES_PER_STEP);
-        let depth = (frame.start + function.frame_bytes) as usize;
-        for lane in each(lanes) {
-            host_memory::reserve(&mut stacks[lane].bytes, depth);
-            stacks[lane].bytes.resize(depth, 0);
-        }
+        stacks.enter(frame.start, function.frame_bytes, lanes);
         rows.set_values(placement.frame, Type::U32, &[frame.start.into(); WARP], lanes);
         for (place, argument) in self.callee_places(launch, frame, false).into_iter().zip(arguments)
         {
@@ -265,26 +277,25 @@ impl Block {
         }
     }
 
+    #[inline(always)]
     pub(super) fn ret(&mut self, at: At, context: &mut Context<'_, '_>) {
         let launch = context.launch;
         let At { warp, lanes, next, .. } = at;
         let (frame, below) = self.frames(warp).split_last().expect("a function runs in a frame");
         let (frame, below) = (*frame, below.last().map_or(0, |frame| frame.start));
         let places = self.callee_places(launch, &frame, true);
-        let results: Vec<_> =
-            places.into_iter().map(|place| self.fetch(warp, lanes, place)).collect();
+        let mut results = Parcels::new();
+        self.fetch(warp, &places, &mut results);
 
         let placement = &self.plan.functions[launch.image.index_of(frame.callee)];
         let stacks = &mut self.warps[warp].stacks;
         let mut rows = rows(&mut self.file, &self.plan, warp);
         if launch.image.functions[&frame.callee].is_recursive {
-            for register in placement.saved.iter().rev() {
-                let mut values = [0; WARP];
-                each(lanes).for_each(|lane| values[lane] = stacks[lane].saved.pop().unwrap_or(0));
-                register.write(&mut rows, &values, lanes);
+            let saved = stacks.pop_saved(placement.saved.len(), lanes);
+            for (register, values) in placement.saved.iter().zip(saved) {
+                register.write(&mut rows, values, lanes);
             }
         }
-        each(lanes).for_each(|lane| stacks[lane].bytes.truncate(frame.start as usize));
         for (place, result) in
             self.caller_places(launch, frame.call, below, true).into_iter().zip(&results)
         {

@@ -1,8 +1,7 @@
 //! Instructions that the lanes of a warp execute together, and the waiting that it takes.
 
-use smallvec::SmallVec;
-use warpstep_isa::lanes::{ALL, Mask, Values, WARP, each, per_lane};
-use warpstep_isa::{Action, Collective, Members};
+use warpstep_isa::lanes::{ALL, Mask, Values, WARP, blend, each, per_lane};
+use warpstep_isa::{Action, Collective, Members, simd};
 
 use super::context::{At, Context, Faulting, Slice};
 use crate::base::warp_size::WarpSize;
@@ -10,7 +9,7 @@ use crate::engine::compile::launch::Launch;
 use crate::engine::compile::rules::Reconvergence;
 use crate::engine::results::event::Change;
 use crate::engine::results::place::Pc;
-use crate::engine::warp::block::Block;
+use crate::engine::warp::block::{Block, rows};
 use crate::engine::warp::reconvergence::Wait;
 
 fn members(launch: &Launch, pc: Pc) -> Members {
@@ -32,23 +31,26 @@ fn pairs_up(launch: &Launch, one: Pc, other: Pc) -> bool {
             && identity(one) == identity(other))
 }
 
-impl Block {
-    /// For each of `lanes`, the lanes that it names.
-    fn named(&mut self, launch: &Launch, warp: usize, pc: Pc, lanes: Mask) -> [Mask; WARP] {
-        let masks = match members(launch, pc) {
-            Members::Named => self.read(warp, pc, launch.instruction(pc).reads.len() - 1),
-            Members::Warp => [ALL.into(); WARP],
-            Members::Active => [lanes.into(); WARP],
-        };
-        per_lane(|lane| if lanes >> lane & 1 == 1 { masks[lane] as Mask | 1 << lane } else { 0 })
+/// For each lane, the lanes that it names. `last` is what the instruction's last read holds.
+#[inline(always)]
+fn names(members: Members, last: Option<&Values>, active: Mask) -> [Mask; WARP] {
+    match (members, last) {
+        (Members::Named, Some(masks)) => per_lane(|lane| masks[lane] as Mask | 1 << lane),
+        (Members::Active, _) => [active; WARP],
+        _ => [ALL; WARP],
     }
+}
 
+impl Block {
     /// The lanes that must arrive before `lanes` can go on. Exited lanes never need to.
     pub(super) fn awaited(&mut self, launch: &Launch, warp: usize, pc: Pc, lanes: Mask) -> Mask {
-        self.named(launch, warp, pc, lanes).into_iter().fold(0, |all, mask| all | mask)
-            & self.warps[warp].live
+        let last = launch.instruction(pc).reads.len().checked_sub(1);
+        let last = last.map(|index| self.read(warp, pc, index));
+        let named = names(members(launch, pc), last.as_ref(), lanes);
+        each(lanes).fold(0, |all, lane| all | named[lane]) & self.warps[warp].live
     }
 
+    #[inline(always)]
     pub(super) fn collective(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<Slice> {
         let At { warp, pc, lanes, next } = at;
         let everyone = lanes == self.warps[warp].live;
@@ -114,6 +116,25 @@ impl Block {
         parties: &[(Pc, Mask)],
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
+        struct Exchanging<'a, 'b, 'c>(&'a mut Block, usize, &'a [(Pc, Mask)], &'a mut Context<'b, 'c>);
+        impl simd::Work for Exchanging<'_, '_, '_> {
+            type Output = Faulting<()>;
+
+            #[inline(always)]
+            fn run(self) -> Self::Output {
+                self.0.exchange_values(self.1, self.2, self.3)
+            }
+        }
+        simd::vectorized(Exchanging(self, warp, parties, context))
+    }
+
+    #[inline(always)]
+    fn exchange_values(
+        &mut self,
+        warp: usize,
+        parties: &[(Pc, Mask)],
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
         let launch = context.launch;
         // Only some may ask for a second result.
         let fullest = parties
@@ -121,34 +142,41 @@ impl Block {
             .map(|&(pc, _)| launch.instruction(pc))
             .max_by_key(|one| one.writes.len());
         let instruction = fullest.expect("a collective has a party");
-        let Action::Collective(Collective { exchange, source, .. }) = instruction.action() else {
+        let Action::Collective(Collective { exchange, source, members: kind, .. }) = instruction.action() else {
             return self.move_matrix(warp, parties[0].0, parties[0].1, context);
         };
         let present = parties.iter().fold(0, |all, (_, lanes)| all | lanes);
+        let mut scratch = std::mem::take(&mut context.operands);
+        scratch.resize(scratch.len().max(instruction.reads.len() + instruction.writes.len()), [0; WARP]);
+        let (reads, rest) = scratch.split_at_mut(instruction.reads.len());
+        let writes = &mut rest[..instruction.writes.len()];
         // Lanes that take no part hold zeros, so that reading them is at least repeatable.
-        let mut reads: SmallVec<[Values; 4]> =
-            smallvec::smallvec![[0; WARP]; instruction.reads.len()];
+        if present != ALL {
+            reads.fill([0; WARP]);
+        }
         let mut members = [0; WARP];
         for &(pc, lanes) in parties {
-            for (index, read) in reads.iter_mut().enumerate() {
-                warpstep_isa::lanes::blend(read, self.read(warp, pc, index), lanes);
+            let rows = rows(&mut self.file, &self.plan, warp);
+            for (operand, read) in self.plan.decoded[pc as usize].reads.iter().zip(&mut *reads) {
+                blend(read, operand.read(&rows), lanes);
             }
-            let named = self.named(launch, warp, pc, lanes);
-            each(lanes).for_each(|lane| members[lane] = named[lane] & present);
+            let named = names(*kind, reads.last(), lanes);
+            blend(&mut members, per_lane(|lane| named[lane] & present), lanes);
         }
         if source.is_some() && launch.warp_size != WarpSize::FULL {
             // A shuffle's operands hold lane numbers, which have fewer bits in a narrower warp.
             let last = launch.warp_size.lanes() as u64 - 1;
             reads[1..=2].iter_mut().flatten().for_each(|numbers| *numbers &= last << 8 | last);
         }
-        let mut writes: SmallVec<[Values; 2]> =
-            smallvec::smallvec![[0; WARP]; instruction.writes.len()];
-        exchange(&reads, &members, &mut writes);
+        writes.fill([0; WARP]);
+        exchange(reads, &members, writes);
         for &(pc, lanes) in parties {
-            writes
-                .iter()
-                .enumerate()
-                .for_each(|(index, values)| self.write(warp, pc, index, values, lanes));
+            let mut rows = rows(&mut self.file, &self.plan, warp);
+            for (operand, values) in self.plan.decoded[pc as usize].writes.iter().zip(&*writes) {
+                if let Some(operand) = operand {
+                    operand.write(&mut rows, values, lanes);
+                }
+            }
         }
         context.log.change(|| Change::Exchanged {
             parties: parties.to_vec(),
@@ -156,6 +184,7 @@ impl Block {
             sources: source
                 .map(|source| per_lane(|lane| source(lane, reads[1][lane], reads[2][lane]) as u8)),
         });
+        context.operands = scratch;
         Ok(())
     }
 }

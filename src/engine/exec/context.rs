@@ -1,6 +1,6 @@
 //! What a block runs in, and the ways in which its turn can end.
 
-use warpstep_isa::lanes::{Mask, WARP, each};
+use warpstep_isa::lanes::{Mask, Values, WARP, each};
 
 use super::counting::RawCounters;
 use super::observer::Observer;
@@ -36,6 +36,8 @@ pub struct Context<'a, 'o> {
     /// For the current instruction, under `--shuffle`.
     pub(super) lane_order: Option<LaneOrder>,
     pub(super) log: Log,
+    /// Room for a collective's reads and writes.
+    pub(super) operands: Vec<Values>,
 }
 
 /// 32 aligned bytes of a buffer.
@@ -70,6 +72,7 @@ impl<'a, 'o> Context<'a, 'o> {
             sectors: None,
             lane_order: None,
             log,
+            operands: Vec::new(),
         }
     }
 

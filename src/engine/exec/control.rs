@@ -57,8 +57,29 @@ impl Block {
         simd::vectorized(Operations(self, warp, pc, lanes, context))
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn execute_other(
+        &mut self,
+        warp: usize,
+        pc: Pc,
+        active: Mask,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<Slice> {
+        struct Other<'a, 'b, 'c>(&'a mut Block, usize, Pc, Mask, &'a mut Context<'b, 'c>);
+        impl simd::Work for Other<'_, '_, '_> {
+            type Output = Faulting<Slice>;
+
+            #[inline(always)]
+            fn run(self) -> Self::Output {
+                let Self(block, warp, pc, active, context) = self;
+                block.carry_out(warp, pc, active, context)
+            }
+        }
+        simd::vectorized(Other(self, warp, pc, active, context))
+    }
+
+    #[inline(always)]
+    fn carry_out(
         &mut self,
         warp: usize,
         pc: Pc,
@@ -126,6 +147,7 @@ impl Block {
     }
 
     /// An ordinary instruction that the scheduler takes note of.
+    #[inline(always)]
     fn communicate(
         &mut self,
         at: At,

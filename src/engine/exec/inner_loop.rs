@@ -20,7 +20,11 @@ impl Guard {
             return lanes;
         }
         let row = rows.narrow(self.slot);
-        (mask_of(|lane| (row[lane] as i32) < 0) ^ self.flip) & lanes
+        let holding = match row.get(usize::from(self.word)) {
+            Some(flag) => *flag,
+            None => mask_of(|lane| (row[lane] as i32) < 0),
+        };
+        (holding ^ self.flip) & lanes
     }
 }
 
@@ -124,7 +128,8 @@ impl Block {
             };
             let lanes = path.lanes;
             let mut rows = rows(&mut self.file, plan, warp);
-            let mut storage = Storage { block, index: warp, warp: state, shared: &mut self.shared };
+            let (coordinates, shared) = (&self.coordinates, &mut self.shared);
+            let mut storage = Storage { block, coordinates, index: warp, warp: state, shared };
             let (basic_block, jumping) = run_together(plan, &mut rows, &mut storage, end, context)?;
 
             // Mostly a whole warp stops, and that sets no other going.
@@ -167,8 +172,8 @@ impl Block {
     ) -> Faulting<()> {
         let block = self.index();
         let mut rows = rows(&mut self.file, plan, warp);
-        let mut storage =
-            Storage { block, index: warp, warp: &mut self.warps[warp], shared: &mut self.shared };
+        let (coordinates, shared) = (&self.coordinates, &mut self.shared);
+        let mut storage = Storage { block, coordinates, index: warp, warp: &mut self.warps[warp], shared };
         operate(
             plan.ops(&plan.decoded[pc as usize].ops),
             &mut rows,

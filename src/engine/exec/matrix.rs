@@ -1,12 +1,11 @@
 //! Copies that are made of several plain accesses: matrix fragments, and `cp.async`.
 
 use warpstep_isa::lanes::{ALL, Mask, Values, WARP, each, per_lane};
-use warpstep_isa::{Action, Fragment, MatrixRows, Order, Type};
+use warpstep_isa::{Action, Fragment, MatrixRows, Type};
 
 use super::addressing::Request;
 use super::context::{At, Context, Faulting};
 use super::group::group_by;
-use super::storage::Storage;
 use crate::base::number;
 use crate::engine::memory::address::Addresses;
 use crate::engine::results::event::AccessKind;
@@ -34,14 +33,9 @@ impl Block {
         data: &mut [u8],
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let block = self.index();
-        let shared = &mut self.shared;
-        let mut storage = Storage { block, index: warp, warp: &mut self.warps[warp], shared };
+        let mut storage = self.storage(warp);
         for group in storage.resolve(&request, Addresses::Long(at, 0), lanes, context)? {
-            match request.kind {
-                AccessKind::Load => storage.load(&group, data, Order::default(), context),
-                _ => storage.store_any(&group, data, Order::default(), context),
-            }
+            storage.transfer(request.kind, &group, data, context);
         }
         Ok(())
     }

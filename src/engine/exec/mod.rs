@@ -2,7 +2,9 @@
 
 pub mod access;
 pub mod addressing;
+pub mod atomics;
 pub mod barrier;
+pub mod cached_access;
 pub mod calls;
 pub mod collective;
 pub mod context;
@@ -17,4 +19,3 @@ pub mod print;
 pub mod stepping;
 pub mod storage;
 pub mod turns;
-pub mod word_access;

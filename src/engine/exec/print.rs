@@ -1,12 +1,11 @@
 //! `printf`, `vprintf` and `__assertfail`.
 
 use warpstep_isa::lanes::{Mask, WARP};
-use warpstep_isa::{Order, Space, float_value};
+use warpstep_isa::{Space, float_value};
 
 use super::addressing::{Map, Request};
 use super::calls::Parcel;
 use super::context::{At, Context, Faulting};
-use super::storage::Storage;
 use crate::base::format::{Argument, Format};
 use crate::base::number;
 use crate::engine::costs;
@@ -35,14 +34,12 @@ impl Block {
             bytes: bytes as u32,
         };
         let (lanes, thread): (Mask, _) = (1 << lane, self.thread(at.warp, 1 << lane));
-        let block = self.index();
-        let shared = &mut self.shared;
-        let storage = Storage { block, index: at.warp, warp: &mut self.warps[at.warp], shared };
+        let mut storage = self.storage(at.warp);
         let map = Map { launch: context.launch, memory: context.memory, calls: storage.calls() };
         let group = request.group(Addresses::Long(&[address; WARP], 0), lanes, map);
         let group = group.ok_or_else(|| request.explain(address, thread, map))?;
         let mut data = [0; 8 * WARP];
-        storage.load(&group, &mut data[..bytes * WARP], Order::default(), context);
+        storage.transfer(AccessKind::Load, &group, &mut data[..bytes * WARP], context);
         context.fuel -= costs::PRINTF_READ;
         Ok(number::from_bytes(&data[lane * bytes..][..bytes]))
     }
@@ -156,7 +153,7 @@ impl Block {
             self.print(at, lane, &format, &values, context)?;
             counts[lane] = if address == 0 { u64::MAX } else { values.len() as u64 };
         }
-        Ok(Parcel { size: 8, bytes: counts.iter().flat_map(|count| count.to_le_bytes()).collect() })
+        Ok(Parcel::of(&counts))
     }
 
     pub(super) fn assertion_failed(

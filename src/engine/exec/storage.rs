@@ -1,54 +1,44 @@
 //! The memory that a warp can reach, and the general way in and out of it.
 
-use warpstep_isa::lanes::{Mask, SharedMemory, WARP, each};
+use bytemuck::{cast_slice, pod_read_unaligned};
+use warpstep_isa::lanes::{Mask, SharedMemory, WARP, blend};
 use warpstep_isa::{Order, Space};
 
 use super::addressing::{Group, Request};
 use super::context::{Context, Faulting, reach};
 use crate::engine::costs;
 use crate::engine::memory::address::Addresses;
+use crate::engine::memory::cells::{Cell, WORDS, from_words, with_cell, words_of};
 use crate::engine::memory::coalesce;
+use crate::engine::memory::shape::{self, Shape};
 use crate::engine::results::event::{Access, AccessKind, Target};
 use crate::engine::results::place::Thread;
+use crate::engine::warp::block::Block;
 use crate::engine::warp::reconvergence::Frame;
 use crate::engine::warp::state::Warp;
-
-/// The most that one lane moves at once.
-pub const WIDEST: usize = 32;
 
 /// The memory of a block that one of its warps can reach.
 pub struct Storage<'a> {
     pub block: u64,
+    pub coordinates: &'a [u64; 3],
     pub index: usize,
     pub warp: &'a mut Warp,
     pub shared: &'a mut SharedMemory,
 }
 
-/// Runs `$body` with `$size`, a power of two up to [`WIDEST`], as the constant `$name`.
-macro_rules! with_size {
-    ($size:expr, $name:ident => $body:expr) => {
-        with_size!($size, $name => $body; 1 2 4 8 16)
-    };
-    ($size:expr, $name:ident => $body:expr; $($known:literal)*) => {
-        match $size {
-            $($known => {
-                const $name: usize = $known;
-                $body
-            })*
-            _ => {
-                const $name: usize = WIDEST;
-                $body
-            }
-        }
-    };
+impl Block {
+    #[inline(always)]
+    pub(super) fn storage(&mut self, warp: usize) -> Storage<'_> {
+        let Self { index, coordinates, warps, shared, .. } = self;
+        Storage { block: *index, coordinates, index: warp, warp: &mut warps[warp], shared }
+    }
 }
-pub(super) use with_size;
 
 /// The first byte that a group touches, and the one past its last.
 #[inline(always)]
 pub fn extent(group: &Group, bytes: usize) -> std::ops::Range<usize> {
     let offsets = &group.offsets;
-    let (low, high) = match group.is_contiguous {
+    let (low, high) = match group.shape == Shape::Run {
         true => (offsets[0], offsets[WARP - 1]),
         false => (
             offsets.iter().fold(u32::MAX, |low, &at| low.min(at)),
@@ -61,7 +51,7 @@ pub fn extent(group: &Group, bytes: usize) -> std::ops::Range<usize> {
 #[inline(always)]
 pub fn count(request: &Request, memory_site: u32, group: &Group, context: &mut Context<'_, '_>) {
     let Request { kind, bytes, .. } = *request;
-    let Group { offsets, lanes, is_contiguous, .. } = group;
+    let Group { offsets, lanes, shape, .. } = group;
     if let (Space::Global, Target::Buffer(id)) = (group.space, group.target) {
         reach(&mut context.sectors, id, *lanes, |lane| offsets[lane]);
     }
@@ -71,7 +61,7 @@ pub fn count(request: &Request, memory_site: u32, group: &Group, context: &mut C
         traffic.atomic_bytes += u64::from(lanes.count_ones() * bytes);
     }
     match group.space {
-        Space::Global if *is_contiguous => traffic.global[kind as usize]
+        Space::Global if *shape == Shape::Run => traffic.global[kind as usize]
             .add(&coalesce::global_span(offsets[0], bytes * WARP as u32)),
         Space::Global => {
             traffic.global[kind as usize].add(&coalesce::global(offsets, *lanes, bytes))
@@ -111,7 +101,7 @@ impl Storage<'_> {
         }
         for group in groups.iter().filter(|group| group.space == Space::Shared) {
             let all = shared.get_or_insert(*group);
-            warpstep_isa::lanes::blend(&mut all.offsets, group.offsets, group.lanes);
+            blend(&mut all.offsets, group.offsets, group.lanes);
             all.lanes |= group.lanes;
         }
         shared.inspect(|all| count(request, site, all, context));
@@ -119,94 +109,76 @@ impl Storage<'_> {
         Ok(groups)
     }
 
-    /// The target's bytes, unless they differ by lane or this SM may have written them.
+    /// Idle lanes' cells are undefined.
     #[inline(always)]
-    pub fn plain_bytes<'a>(
-        &'a self,
-        group: &Group,
-        bytes: usize,
-        context: &Context<'a, '_>,
-    ) -> Option<&'a [u8]> {
-        match group.target {
-            Target::Shared(_) => Some(&self.shared.bytes),
-            Target::Parameters => Some(&context.launch.config.parameters),
-            Target::Local => None,
-            Target::Buffer(id) => (!context.writes.may_cover(id, || extent(group, bytes)))
-                .then_some(&context.memory.buffer(id).bytes),
-        }
-    }
-
-    /// Fills each of the group's lanes' share of `data`.
-    pub fn load(
-        &self,
-        group: &Group,
-        data: &mut [u8],
-        order: Order,
-        context: &mut Context<'_, '_>,
-    ) {
-        let bytes = data.len() / WARP;
-        let plain = self.plain_bytes(group, bytes, context);
-        if let (None, Target::Buffer(_)) = (plain, group.target) {
-            context.forwarding.catch_up(context.writes, context.memory);
-        }
-        with_size!(bytes, N => for lane in each(group.lanes) {
-            let offset = group.offsets[lane];
-            let source = match (plain, group.target) {
-                (Some(source), _) => &source[offset as usize..],
-                (None, Target::Buffer(id)) => context.forwarding.bytes(context.memory, id, offset),
-                (None, _) => &self.warp.stacks[lane].bytes[offset as usize..],
-            };
-            data[lane * N..][..N].copy_from_slice(&source[..N]);
-        });
-        self.note(AccessKind::Load, order, group, bytes as u32, &[], context);
-    }
-
-    pub fn store_any(
-        &mut self,
-        group: &Group,
-        data: &[u8],
-        order: Order,
-        context: &mut Context<'_, '_>,
-    ) {
-        with_size!(data.len() / WARP, N => self.store::<N>(group, data, order, context));
+    pub fn load<T: Cell>(&self, group: &Group, order: Order, context: &mut Context<'_, '_>) -> [T; WARP] {
+        let size = size_of::<T>();
+        self.note(AccessKind::Load, order, group, size as u32, &[], context);
+        let Group { offsets, lanes, .. } = group;
+        let source: &[u8] = match group.target {
+            Target::Shared(_) => &self.shared.bytes,
+            Target::Parameters => &context.launch.config.parameters,
+            Target::Buffer(id) if context.writes.may_cover(id, || extent(group, size)) => {
+                return context.forwarding.read((context.writes, context.memory), id, offsets, *lanes);
+            }
+            Target::Buffer(id) => &context.memory.buffer(id).bytes,
+            Target::Local => {
+                let mut words = [[0; WARP]; WORDS];
+                for (past, word) in (0..).step_by(4).zip(&mut words[..size.div_ceil(4)]) {
+                    *word = self.warp.stacks.gather(offsets, past, size.min(4) as u32);
+                }
+                return from_words(words.each_ref());
+            }
+        };
+        group.shape.read(source, |lane| offsets[lane])
     }
 
     /// Where lanes of the group write the same bytes, the highest wins.
     #[inline(always)]
-    pub fn store<const N: usize>(
+    pub fn store<T: Cell>(
         &mut self,
         group: &Group,
-        data: &[u8],
+        cells: &[T; WARP],
         order: Order,
         context: &mut Context<'_, '_>,
     ) {
-        let data = &data[..N * WARP];
-        let first = group.offsets[0];
-        let cells =
-            each(group.lanes).map(|lane| (lane, group.offsets[lane], &data[lane * N..][..N]));
+        let size = size_of::<T>();
+        let Group { offsets, lanes, .. } = group;
         match group.target {
             Target::Buffer(id) => {
                 let weight = context.writes.weight();
-                context.writes.touch(id, extent(group, N));
-                if group.is_contiguous {
-                    context.writes.store(id, first, data);
-                } else {
-                    cells.for_each(|(_, offset, cell)| context.writes.store(id, offset, cell));
-                }
+                context.writes.touch(id, extent(group, size));
+                let runs = (*lanes, shape::breaks(offsets, size as u32));
+                context.writes.store(id, |lane| offsets[lane], cells, runs);
                 context.fuel -= context.writes.weight() - weight;
             }
-            Target::Shared(_) if group.is_contiguous => {
-                self.shared.bytes[first as usize..][..N * WARP].copy_from_slice(data)
+            Target::Shared(_) => group.shape.write(self.shared, |lane| offsets[lane], cells, *lanes),
+            _ => {
+                for (past, word) in (0..).step_by(4).zip(&words_of(cells)[..size.div_ceil(4)]) {
+                    self.warp.stacks.scatter((offsets, *lanes), past, size.min(4) as u32, word);
+                }
             }
-            Target::Shared(_) => cells.for_each(|(_, at, cell)| {
-                self.shared.bytes[at as usize..][..N].copy_from_slice(cell)
-            }),
-            _ => cells.for_each(|(lane, at, cell)| {
-                self.warp.stacks[lane].bytes[at as usize..][..N].copy_from_slice(cell)
-            }),
         }
-        self.shared.was_written |= group.space == Space::Shared;
-        self.note(AccessKind::Store, order, group, N as u32, data, context);
+        self.note(AccessKind::Store, order, group, size as u32, cast_slice(cells), context);
+    }
+
+    /// A load into, or a store from, the group's lanes' share of `data`.
+    pub fn transfer(
+        &mut self,
+        kind: AccessKind,
+        group: &Group,
+        data: &mut [u8],
+        context: &mut Context<'_, '_>,
+    ) {
+        with_cell!(data.len() / WARP, T => {
+            let mut cells: [T; WARP] = pod_read_unaligned(data);
+            if kind == AccessKind::Load {
+                blend(&mut cells, self.load(group, Order::default(), context), group.lanes);
+                data.copy_from_slice(cast_slice(&cells));
+            } else {
+                self.store(group, &cells, Order::default(), context);
+            }
+        })
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! A warp's addresses, and the array that they fall in.
 
-use warpstep_isa::Space;
-use warpstep_isa::lanes::{Rows, Values, WARP};
+use warpstep_isa::lanes::{Rows, Values, WARP, per_lane};
+use warpstep_isa::{Kind, Space, Type};
 
 use crate::engine::results::event::Target;
 use crate::ir::VariableId;
@@ -35,8 +35,62 @@ pub enum Unit {
     Short,
     /// Bytes, in 64 bits.
     Long,
-    /// Words, in 32 bits. A signed index has its top bit flipped, which makes it an unsigned one.
-    Index { flip: u32 },
+    /// Elements, in 32 bits.
+    Index(Scale),
+}
+
+/// How an index becomes bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Scale {
+    /// A signed index has its top bit flipped, which makes it an unsigned one.
+    pub flip: u32,
+    pub shift: u32,
+}
+
+impl Scale {
+    /// For a term of an address, if it is a 32-bit index into elements of a usual size.
+    pub fn of(ty: Type, factor: u64) -> Option<Self> {
+        let flip = u32::from(ty.kind() == Kind::Signed) << 31;
+        let fits = ty.bits() == 32 && factor.is_power_of_two() && factor <= 4096;
+        fits.then(|| Self { flip, shift: factor.ilog2() })
+    }
+
+    #[inline(always)]
+    pub fn bytes(self, index: u32) -> u64 {
+        u64::from(index ^ self.flip) << self.shift
+    }
+}
+
+/// Addresses that are affine in the block's index, and the same distances apart in every warp. No
+/// row holds them, and no instruction computes them.
+#[derive(Clone, Debug)]
+pub struct Affine {
+    /// From lane 0 to each lane.
+    pub steps: [i32; WARP],
+    /// Lane 0's in each warp of the first block.
+    pub firsts: Box<[u64]>,
+    /// From one block to the next, along each axis.
+    pub strides: [u64; 3],
+}
+
+impl Affine {
+    /// Lane 0's.
+    #[inline(always)]
+    pub fn first(&self, block: &[u64; 3], warp: usize) -> u64 {
+        self.firsts[warp].wrapping_add(dot(&self.strides, block))
+    }
+
+    #[inline(always)]
+    pub fn all(&self, first: u64) -> Values {
+        per_lane(|lane| first.wrapping_add_signed(self.steps[lane].into()))
+    }
+}
+
+/// How far a block is from the first, given the strides along each axis.
+#[inline(always)]
+pub fn dot(strides: &[u64; 3], block: &[u64; 3]) -> u64 {
+    let along = |axis: usize| strides[axis].wrapping_mul(block[axis]);
+    along(0).wrapping_add(along(1)).wrapping_add(along(2))
 }
 
 impl Pointer {
@@ -45,7 +99,7 @@ impl Pointer {
         match self.unit {
             Unit::Short => Addresses::Short(rows.narrow(self.slot), self.offset as u32),
             Unit::Long => Addresses::Long(rows.wide(self.slot), self.offset),
-            Unit::Index { flip } => Addresses::Index(rows.narrow(self.slot), flip, self.offset),
+            Unit::Index(scale) => Addresses::Index(rows.narrow(self.slot), scale, self.offset),
         }
     }
 }
@@ -55,7 +109,7 @@ impl Pointer {
 pub enum Addresses<'a> {
     Short(&'a [u32; WARP], u32),
     Long(&'a Values, u64),
-    Index(&'a [u32; WARP], u32, u64),
+    Index(&'a [u32; WARP], Scale, u64),
 }
 
 impl Addresses<'_> {
@@ -65,7 +119,7 @@ impl Addresses<'_> {
         match self {
             Self::Short(row, _) => row[lane].into(),
             Self::Long(row, _) => row[lane],
-            Self::Index(row, flip, _) => u64::from(row[lane] ^ flip) * 4,
+            Self::Index(row, scale, _) => scale.bytes(row[lane]),
         }
     }
 

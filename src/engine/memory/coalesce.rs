@@ -5,6 +5,7 @@
 use warpstep_isa::lanes::{ALL, Mask, WARP, each, for_each, mask_of, per_lane};
 use wide::u32x4;
 
+use super::shape::previous;
 use crate::base::counters::{GlobalCounters, LINE_BYTES, SECTOR_BYTES, SharedCounters};
 use crate::engine::results::event::AccessKind;
 
@@ -39,59 +40,109 @@ fn novelty(offsets: &[u32; WARP], lanes: Mask) -> [u32; WARP] {
 /// loops apart.
 const CHUNK: usize = 4;
 
-/// The offsets of a request's lanes, with no gaps, so that few lanes are counted quickly. A chunk of
-/// filler comes first and more after. It is near no offset, and counts for nothing itself.
-pub struct List([u32; CHUNK + WARP]);
+/// How many lanes are the first in their line, in their sector and at their offset: a byte each.
+#[derive(Clone, Copy)]
+struct Firsts(u32);
 
-impl List {
+impl Firsts {
+    const LANE: u32 = 0x01_01_01;
+
+    /// For a lane with this [`novelty`].
     #[inline(always)]
-    pub fn new() -> Self {
-        Self([u32::MAX; CHUNK + WARP])
+    const fn of(novelty: u32) -> u32 {
+        (novelty >= LINE_BYTES) as u32
+            | ((novelty >= SECTOR_BYTES) as u32) << 8
+            | ((novelty > 0) as u32) << 16
     }
 
     #[inline(always)]
-    pub fn set(&mut self, at: usize, offset: u32) {
-        self.0[CHUNK + at % WARP] = offset;
-    }
-
-    /// That of its first `length` offsets.
-    #[inline(always)]
-    pub fn cost(&self, length: usize, bytes: u32) -> GlobalCounters {
-        let ends = CHUNK + length.min(WARP);
-        let mut repeats = Repeats::default();
-        if length <= 2 * CHUNK || !self.add_ascending(ends, &mut repeats) {
-            repeats = Repeats::default();
-            let mut start = CHUNK;
-            while start < ends {
-                let own = self.window(start);
-                let mut least = u32x4::MAX;
-                let mut earlier = 0;
-                while earlier < start {
-                    let near = |shift: usize| own ^ self.window(earlier + shift);
-                    least = least.min(near(0).min(near(1))).min(near(2).min(near(3)));
-                    earlier += CHUNK;
-                }
-                repeats.add(least);
-                start += CHUNK;
-            }
-        }
-        let [transactions, sectors, distinct] = repeats.firsts(length.next_multiple_of(CHUNK));
+    fn cost(self, bytes: u32) -> GlobalCounters {
+        let [transactions, sectors, distinct, _] = self.0.to_le_bytes().map(u64::from);
         GlobalCounters { requests: 1, transactions, sectors, bytes: distinct * u64::from(bytes) }
     }
+}
 
-    /// If they ascend, the nearest earlier offset is the one just before.
+/// [`Firsts::of`] by the novelty's leading zeros.
+static FIRSTS: [u32; 33] = {
+    let mut table = [0; 33];
+    let mut zeros = 0;
+    while zeros < 32 {
+        table[zeros] = Firsts::of(u32::MAX >> zeros);
+        zeros += 1;
+    }
+    table
+};
+
+/// Costs a request a lane at a time, so that few lanes are counted quickly. While the offsets ascend,
+/// the nearest earlier one is the one just before.
+pub struct Tally<'a> {
+    list: &'a mut List,
+    length: usize,
+    last: u32,
+    firsts: u32,
+    /// Negative once an offset has been lower than the one before.
+    descents: i64,
+}
+
+/// The offsets so far, with no gaps. A chunk of filler comes first and more after. It is near no
+/// offset, and counts for nothing itself.
+pub struct List([u32; CHUNK + WARP]);
+
+impl Default for List {
     #[inline(always)]
-    fn add_ascending(&self, ends: usize, repeats: &mut Repeats) -> bool {
+    fn default() -> Self {
+        Self([u32::MAX; CHUNK + WARP])
+    }
+}
+
+impl<'a> Tally<'a> {
+    /// `first` is the offset that will be added first.
+    #[inline(always)]
+    pub fn new(list: &'a mut List, first: u32) -> Self {
+        Self { list, length: 0, last: first, firsts: Firsts::LANE, descents: 0 }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, offset: u32) {
+        self.list.0[CHUNK + self.length % WARP] = offset;
+        self.length += 1;
+        self.firsts += FIRSTS[(offset ^ self.last).leading_zeros() as usize];
+        self.descents |= i64::from(offset) - i64::from(self.last);
+        self.last = offset;
+    }
+
+    #[inline(always)]
+    pub fn cost(self, bytes: u32) -> GlobalCounters {
+        let firsts = if self.descents < 0 { self.list.firsts(self.length) } else { self.firsts };
+        Firsts(firsts).cost(bytes)
+    }
+}
+
+impl List {
+    /// Compares each of its first `length` offsets with all before it.
+    #[inline(always)]
+    fn firsts(&self, length: usize) -> u32 {
+        let ends = CHUNK + length.min(WARP);
+        let mut repeats = u32x4::ZERO;
         let mut start = CHUNK;
-        let mut descents = u32x4::ZERO;
         while start < ends {
             let own = self.window(start);
-            let before = self.window(start - 1);
-            descents |= own.simd_lt(before) & before.simd_lt(u32x4::MAX);
-            repeats.add((own ^ before) & own.simd_lt(u32x4::MAX));
+            let mut least = u32x4::MAX;
+            let mut earlier = 0;
+            while earlier < start {
+                let near = |shift: usize| own ^ self.window(earlier + shift);
+                least = least.min(near(0).min(near(1))).min(near(2).min(near(3)));
+                earlier += CHUNK;
+            }
+            let within = |size: u32, byte: u32| {
+                (least & u32x4::splat(size.wrapping_neg())).simd_eq(u32x4::ZERO)
+                    & u32x4::splat(1 << (8 * byte))
+            };
+            repeats += within(LINE_BYTES, 0) | within(SECTOR_BYTES, 1) | within(1, 2);
             start += CHUNK;
         }
-        descents.none()
+        let [a, b, c, d] = repeats.to_array();
+        length.next_multiple_of(CHUNK) as u32 * Firsts::LANE - (a + b + c + d)
     }
 
     #[inline(always)]
@@ -101,40 +152,26 @@ impl List {
     }
 }
 
-/// How many lanes follow another into its line, into its sector and to its offset: a byte each.
-#[derive(Default)]
-struct Repeats(u32x4);
-
-impl Repeats {
-    /// Takes in a chunk of what [`novelty`] gives.
-    #[inline(always)]
-    fn add(&mut self, novelty: u32x4) {
-        let within = |size: u32, byte: u32| {
-            (novelty & u32x4::splat(size.wrapping_neg())).simd_eq(u32x4::ZERO)
-                & u32x4::splat(1 << (8 * byte))
-        };
-        self.0 += within(LINE_BYTES, 0) | within(SECTOR_BYTES, 1) | within(1, 2);
-    }
-
-    /// How many of `lanes` are the first there.
-    #[inline(always)]
-    fn firsts(&self, lanes: usize) -> [u64; 3] {
-        let [a, b, c, d] = self.0.to_array();
-        let [lines, sectors, offsets, _] =
-            (lanes as u32 * 0x01_01_01 - (a + b + c + d)).to_le_bytes();
-        [lines.into(), sectors.into(), offsets.into()]
-    }
-}
-
 #[inline(always)]
 pub fn global(offsets: &[u32; WARP], lanes: Mask, bytes: u32) -> GlobalCounters {
-    let mut list = List::new();
-    let mut length = 0;
-    for lane in each(lanes) {
-        list.set(length, offsets[lane]);
-        length += 1;
+    if lanes == ALL {
+        let before = previous(offsets);
+        let novelty = match mask_of(|lane| offsets[lane] < before[lane]) {
+            0 => per_lane(|lane| offsets[lane] ^ before[lane] | UP_TO[0][lane]),
+            _ => novelty(offsets, ALL),
+        };
+        let mut firsts = 0;
+        for lane in novelty {
+            firsts += Firsts::of(lane);
+        }
+        return Firsts(firsts).cost(bytes);
     }
-    list.cost(length, bytes)
+    let mut list = List::default();
+    let mut tally = Tally::new(&mut list, offsets[lanes.trailing_zeros() as usize % WARP]);
+    for lane in each(lanes) {
+        tally.add(offsets[lane]);
+    }
+    tally.cost(bytes)
 }
 
 /// The same for `length` bytes in a row.
@@ -152,9 +189,9 @@ pub fn global_span(start: u32, length: u32) -> GlobalCounters {
 #[inline(always)]
 pub fn shared(offsets: &[u32; WARP], lanes: Mask, bytes: u32, kind: AccessKind) -> SharedCounters {
     // Within 32 words in a row, no two share a bank.
-    let first = offsets[lanes.trailing_zeros() as usize % WARP];
+    let first = offsets[lanes.trailing_zeros() as usize % WARP] / BANK_BYTES * BANK_BYTES;
     let near = mask_of(|lane| offsets[lane].wrapping_sub(first) < BANKS * BANK_BYTES);
-    if bytes == BANK_BYTES && kind != AccessKind::Atomic && near & lanes == lanes {
+    if bytes <= BANK_BYTES && kind != AccessKind::Atomic && near & lanes == lanes {
         return SharedCounters { requests: 1, wavefronts: 1, bank_conflicts: 0 };
     }
     let mut wavefronts = 0;
@@ -259,12 +296,29 @@ fn busiest_bank(offsets: &[u32; WARP], lanes: Mask) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use proptest::prelude::*;
 
     use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded_cases(2000))]
+
+        #[test]
+        fn a_global_request_costs_the_lines_and_sectors_that_it_touches(
+            mut offsets in proptest::array::uniform32(0..3000_u32),
+            (spread, is_sorted) in (1..3000_u32, any::<bool>()),
+            lanes in prop_oneof![Just(ALL), 1..=ALL, 1..256_u32],
+        ) {
+            offsets = offsets.map(|offset| offset % spread);
+            if is_sorted {
+                offsets.sort_unstable();
+            }
+            let spans = |size| each(lanes).map(|lane| offsets[lane] / size).collect::<BTreeSet<_>>().len() as u64;
+            let cost = global(&offsets, lanes, 1);
+            prop_assert_eq!([cost.transactions, cost.sectors, cost.bytes], [LINE_BYTES, SECTOR_BYTES, 1].map(spans));
+        }
 
         #[test]
         fn the_wavefronts_drawn_are_those_counted(

@@ -1,6 +1,7 @@
 //! Global memory, the SMs' store buffers, and what a warp's addresses cost.
 
 pub mod address;
+pub mod cells;
 pub mod coalesce;
 pub mod global;
 pub mod inline_cache;

@@ -23,15 +23,15 @@ pub struct Prefetcher {
 }
 
 impl Prefetcher {
-    /// Lanes have read within `span` of a buffer, and will read the rest. If its words index the
-    /// array at the address `table`, what they point at will be read too.
+    /// Lanes have read within `span` of a buffer, and will read the rest. If its words index
+    /// an array, which `table` has the address and the shift of, what they point at will be read too.
     #[inline(never)]
     pub fn follow(
         &mut self,
         memory: &Memory,
         id: BufferId,
         span: Range<usize>,
-        table: Option<u64>,
+        table: Option<(u64, u32)>,
     ) {
         let mark = &mut self.marks[id.0 as usize % 8];
         if mark.wrapping_sub(span.end) < CLOSE {
@@ -43,11 +43,11 @@ impl Prefetcher {
         for line in (from..span.end).step_by(HOST_LINE) {
             simd::prefetch(bytes, line + AHEAD);
         }
-        if let Some((table, start)) = table.and_then(|address| memory.locate(address)) {
+        if let Some((address, shift)) = table && let Some((table, start)) = memory.locate(address) {
             let table: &[u8] = &memory.buffer(table).bytes;
             // These are loads, since a host drops most of so many prefetches at once.
             let touch = |index: &[u8; 4]| {
-                let at = start + 4 * i64::from(i32::from_le_bytes(*index));
+                let at = start + (i64::from(i32::from_le_bytes(*index)) << shift);
                 table.get(at as usize).copied().unwrap_or_default()
             };
             let indices = bytes[from..span.end].as_chunks().0;

@@ -1,79 +1,112 @@
-//! How a warp's words lie in memory, and the quickest way to move each arrangement.
+//! How a warp's cells lie in memory, and the quickest way to move each arrangement.
 
-use bytemuck::{cast, cast_slice, pod_read_unaligned as read};
-use warpstep_isa::lanes::{ALL, Mask, SharedMemory, WARP, blend, for_each};
+use bytemuck::{bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
+use warpstep_isa::lanes::{ALL, Mask, SharedMemory, WARP, blend, for_each, mask_of};
+
+use super::cells::Cell;
 
 /// In a block that is 16 threads wide, each half of a warp is a row.
 pub const HALF: usize = WARP / 2;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Shape {
-    /// Lane `n` has word `n`.
+    /// Lane `n` has cell `n`.
     Run,
     /// Each half has a run of its own.
     HalfRuns,
-    /// Each half has one word.
-    HalfWords,
+    /// Each half has one cell.
+    Broadcast,
     #[default]
     Other,
 }
 
+/// The lanes whose cell does not come right after that of the lane before.
+#[inline(always)]
+pub fn breaks(offsets: &[u32; WARP], bytes: u32) -> Mask {
+    let before = previous(offsets);
+    mask_of(|lane| offsets[lane] != before[lane].wrapping_add(bytes))
+}
+
+/// For each lane, the offset of the lane before. Lane 0 has its own.
+#[inline(always)]
+pub fn previous(offsets: &[u32; WARP]) -> [u32; WARP] {
+    let mut before = [offsets[0]; WARP];
+    before[1..].copy_from_slice(&offsets[..WARP - 1]);
+    before
+}
+
 impl Shape {
-    /// From each lane's distance to lane 0, in bytes.
-    pub fn of(steps: &[i32; WARP]) -> Self {
-        let halves_step_by = |size| {
-            (0..WARP)
-                .all(|lane| steps[lane] - steps[lane / HALF * HALF] == size * (lane % HALF) as i32)
-        };
-        match () {
-            _ if halves_step_by(4) && steps[HALF] == 4 * HALF as i32 => Self::Run,
-            _ if halves_step_by(4) => Self::HalfRuns,
-            _ if halves_step_by(0) => Self::HalfWords,
+    /// The offsets may count from anywhere, and wrap round.
+    #[inline(always)]
+    pub fn of(offsets: &[u32; WARP], bytes: u32) -> Self {
+        const HALVES: Mask = 1 | 1 << HALF;
+        match breaks(offsets, bytes) {
+            1 => Self::Run,
+            HALVES => Self::HalfRuns,
+            ALL if breaks(offsets, 0) & !HALVES == 0 => Self::Broadcast,
             _ => Self::Other,
         }
     }
 
     /// What all 32 lanes load, given each lane's offset.
     #[inline(always)]
-    pub fn read(self, source: &[u8], offset: impl Fn(usize) -> u32) -> [u32; WARP] {
-        let bytes = |lane, length| &source[offset(lane) as usize..offset(lane) as usize + length];
+    pub fn read<T: Cell>(self, source: &[u8], offset: impl Fn(usize) -> u32) -> [T; WARP] {
+        let size = size_of::<T>();
+        let bytes = |lane, count| &source[offset(lane) as usize..offset(lane) as usize + count * size];
+        let mut cells = [T::default(); WARP];
+        let (low, high) = cells.split_at_mut(HALF);
         if self == Self::Run {
-            read(bytes(0, 4 * WARP))
+            return pod_read_unaligned(bytes(0, WARP));
         } else if self == Self::HalfRuns {
-            cast([read::<[u32; HALF]>(bytes(0, 4 * HALF)), read(bytes(HALF, 4 * HALF))])
-        } else if self == Self::HalfWords {
-            cast([[read::<u32>(bytes(0, 4)); HALF], [read(bytes(HALF, 4)); HALF]])
+            cast_slice_mut(low).copy_from_slice(bytes(0, HALF));
+            cast_slice_mut(high).copy_from_slice(bytes(HALF, HALF));
+        } else if self == Self::Broadcast {
+            low.copy_from_slice(&[pod_read_unaligned(bytes(0, 1)); HALF]);
+            high.copy_from_slice(&[pod_read_unaligned(bytes(HALF, 1)); HALF]);
         } else {
-            let (words, _) = source.as_chunks::<4>();
-            let mut values = [0; WARP];
-            for (lane, value) in values.iter_mut().enumerate() {
-                *value = u32::from_le_bytes(words[offset(lane) as usize / 4]);
+            let last = last_cell::<T>(source);
+            for (lane, cell) in cells.iter_mut().enumerate() {
+                let at = offset(lane) as usize;
+                assert!(at <= last);
+                *cell = pod_read_unaligned(&source[at..at + size]);
             }
-            values
         }
+        cells
     }
 
-    /// Where lanes write the same word, the highest wins. Idle lanes must be in bounds too.
+    /// Where lanes write the same cell, the highest wins. Idle lanes must be in bounds too.
     #[inline(always)]
-    pub fn write(
+    pub fn write<T: Cell>(
         self,
         shared: &mut SharedMemory,
         offset: impl Fn(usize) -> u32,
-        values: &[u32; WARP],
+        cells: &[T; WARP],
         lanes: Mask,
     ) {
+        let size = size_of::<T>();
         shared.was_written = true;
-        if self == Self::Run {
-            let run = &mut shared.bytes[offset(0) as usize..offset(0) as usize + 4 * WARP];
-            let mut words = *values;
+        let target = shared.bytes.as_mut_slice();
+        if self == Self::Run && (lanes == ALL || size <= 8) {
+            let run = &mut target[offset(0) as usize..offset(0) as usize + size * WARP];
+            let mut merged = *cells;
             if lanes != ALL {
-                words = read(run);
-                blend(&mut words, *values, lanes);
+                merged = pod_read_unaligned(run);
+                blend(&mut merged, *cells, lanes);
             }
-            run.copy_from_slice(cast_slice(&words));
+            run.copy_from_slice(cast_slice(&merged));
         } else {
-            let (words, _) = shared.bytes.as_chunks_mut::<4>();
-            for_each(lanes, |lane| words[offset(lane) as usize / 4] = values[lane].to_le_bytes());
+            let last = last_cell::<T>(target);
+            for_each(lanes, |lane| {
+                let at = offset(lane) as usize;
+                assert!(at <= last);
+                target[at..at + size].copy_from_slice(bytes_of(&cells[lane]));
+            });
         }
     }
+}
+
+/// Comparing with this, once for each lane, spares the two checks that slicing makes.
+#[inline(always)]
+fn last_cell<T>(bytes: &[u8]) -> usize {
+    bytes.len().checked_sub(size_of::<T>()).expect("an array that is accessed has a cell")
 }

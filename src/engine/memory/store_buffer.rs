@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
 use rustc_hash::FxHashMap;
+use warpstep_isa::lanes::{ALL, Mask, WARP, each};
 use warpstep_isa::{Update, simd};
 
+use super::cells::Cell;
 use super::global::Memory;
 use crate::base::number;
 use crate::engine::costs;
@@ -62,24 +65,35 @@ pub struct StoreBuffer {
     data: Vec<u8>,
     /// For each buffer written: a range that covers all of its writes.
     dirty: Vec<(BufferId, Range<usize>)>,
+    /// The records and bytes of stores that were overwritten before they were logged. The schedule
+    /// counts them all the same.
+    skipped: (usize, usize),
 }
 
 impl StoreBuffer {
     /// About how many bytes it takes.
     #[inline(always)]
     pub fn weight(&self) -> i64 {
-        (self.records.len() * costs::STORE_RECORD + self.data.len()) as i64
+        let (records, bytes) = self.size();
+        (records * costs::STORE_RECORD + bytes) as i64
     }
 
     /// About how many of its bytes are in long stores.
     pub(in crate::engine) fn bulk_bytes(&self) -> usize {
-        self.data.len().saturating_sub(self.records.len() * costs::STORE_RECORD)
+        let (records, bytes) = self.size();
+        bytes.saturating_sub(records * costs::STORE_RECORD)
+    }
+
+    #[inline(always)]
+    fn size(&self) -> (usize, usize) {
+        (self.records.len() + self.skipped.0, self.data.len() + self.skipped.1)
     }
 
     pub fn clear(&mut self) {
         self.records.clear();
         self.data.clear();
         self.dirty.clear();
+        self.skipped = (0, 0);
     }
 
     /// Applies the whole log.
@@ -119,10 +133,47 @@ impl StoreBuffer {
         }
     }
 
+    /// Logs the cells of some lanes, in their order. `breaks` are as in [`super::shape::breaks`].
+    #[inline(always)]
+    pub(in crate::engine) fn store<T: Cell>(
+        &mut self,
+        buffer: BufferId,
+        offset: impl Fn(usize) -> u32,
+        cells: &[T; WARP],
+        (lanes, breaks): (Mask, Mask),
+    ) {
+        let size = size_of::<T>() as u32;
+        if lanes == ALL {
+            self.data.extend_from_slice(cast_slice(cells));
+        } else {
+            each(lanes).for_each(|lane| self.data.extend_from_slice(bytes_of(&cells[lane])));
+        }
+        let mut ends = lanes & (breaks >> 1 | !(lanes >> 1));
+        for first in each(lanes & (breaks | !(lanes << 1))) {
+            let count = ends.trailing_zeros() + 1 - first as u32;
+            ends &= ends - 1;
+            self.record(buffer, offset(first), count * size);
+        }
+    }
+
+    /// Logs `count` stores to one place, of which this is the last.
+    #[inline(always)]
+    pub(in crate::engine) fn overwrite(
+        &mut self,
+        buffer: BufferId,
+        offset: u32,
+        bytes: &[u8],
+        count: usize,
+    ) {
+        self.record(buffer, offset, bytes.len() as u32);
+        self.data.extend_from_slice(bytes);
+        self.skipped.0 += count - 1;
+        self.skipped.1 += (count - 1) * bytes.len();
+    }
+
     /// A store that starts where the last one ended joins its record.
     #[inline(always)]
-    pub(in crate::engine) fn store(&mut self, buffer: BufferId, offset: u32, bytes: &[u8]) {
-        let length = bytes.len() as u32;
+    fn record(&mut self, buffer: BufferId, offset: u32, length: u32) {
         match self.records.last_mut() {
             Some(last)
                 if (last.buffer, last.offset + last.length) == (buffer, offset)
@@ -132,7 +183,6 @@ impl StoreBuffer {
             }
             _ => self.records.push(Record { buffer, offset, length, update: None }),
         }
-        self.data.extend_from_slice(bytes);
     }
 
     #[inline(always)]
@@ -216,6 +266,28 @@ impl StoreForwarding {
             data += record.data_length();
         }
         self.applied = (log.records.len(), log.records.last().map_or(0, |last| last.length), data);
+    }
+
+    /// The cells of some lanes, as an SM sees them that has logged `log`.
+    #[inline(always)]
+    pub(in crate::engine) fn read<T: Cell>(
+        &mut self,
+        (log, memory): (&StoreBuffer, &Memory),
+        buffer: BufferId,
+        offsets: &[u32; WARP],
+        lanes: Mask,
+    ) -> [T; WARP] {
+        self.catch_up(log, memory);
+        let mut cells = [T::default(); WARP];
+        let mut latest = (usize::MAX, &[][..]);
+        for lane in each(lanes) {
+            let offset = offsets[lane] as usize;
+            if offset / LINE != latest.0 {
+                latest = (offset / LINE, self.bytes(memory, buffer, (offset / LINE * LINE) as u32));
+            }
+            cells[lane] = pod_read_unaligned(&latest.1[offset % LINE..][..size_of::<T>()]);
+        }
+        cells
     }
 
     /// The bytes from `offset` to at least the end of their line or their buffer.

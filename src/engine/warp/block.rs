@@ -7,8 +7,10 @@ use warpstep_isa::{Special, Type};
 
 use super::barriers::Barriers;
 use super::reconvergence::Paths;
-use super::state::{Spin, Stack, Warp};
+use super::stacks::Stacks;
+use super::state::{Spin, Warp};
 use crate::base::host_memory;
+use crate::engine::compile::conditions::Verdict;
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::Plan;
 use crate::engine::compile::special;
@@ -18,7 +20,11 @@ use crate::ir::{FunctionId, RegisterId};
 
 pub struct Block {
     pub(in crate::engine) index: u64,
+    /// The same along each axis.
+    pub(in crate::engine) coordinates: [u64; 3],
     pub(in crate::engine) plan: Arc<Plan>,
+    /// What its flags were last set for.
+    verdicts: Vec<Verdict>,
     pub(in crate::engine) file: Vec<Row>,
     pub warps: Vec<Warp>,
     pub shared: SharedMemory,
@@ -33,6 +39,7 @@ impl Clone for Block {
         host_memory::require(self.footprint());
         Self {
             plan: self.plan.clone(),
+            verdicts: self.verdicts.clone(),
             file: self.file.clone(),
             warps: self.warps.clone(),
             shared: self.shared.clone(),
@@ -62,13 +69,14 @@ impl Block {
     /// Turns a finished block into the one with this index.
     pub fn restart(&mut self, launch: &Launch, index: u64) {
         self.index = index;
+        self.coordinates = launch.block_index(index).map(u64::from);
         self.live = launch.threads_per_block();
         self.next_warp = 0;
         self.shared.was_written = false;
         self.shared.bytes.fill(0);
         self.barriers.reset();
         let plan = &*self.plan;
-        let frame_bytes = launch.function().frame_bytes as usize;
+        let frame_bytes = launch.function().frame_bytes;
         let mut fill = |slot: u32, value: u32| {
             let mut at = slot as usize;
             while let Some(row) = self.file.get_mut(at) {
@@ -77,11 +85,15 @@ impl Block {
             }
         };
         for &(special, slot) in &plan.specials {
-            if let Some(value) = special::of_block(special, launch, index) {
+            if let Some(value) = special::of_block(special, index, self.coordinates) {
                 fill(slot, value);
             }
         }
         plan.zeroed.iter().for_each(|&slot| fill(slot, 0));
+        if plan.conditions.judge(&self.coordinates, &mut self.verdicts) {
+            let warps = self.file.chunks_mut(plan.rows);
+            plan.conditions.set_flags(&self.coordinates, &self.verdicts, warps);
+        }
         let mut left = self.live;
         for warp in &mut self.warps {
             let threads = left.min(launch.warp_size.lanes() as u32);
@@ -90,28 +102,25 @@ impl Block {
             warp.clock = 0;
             warp.spin = Spin::default();
             warp.paths.start(warp.live);
-            for Stack { bytes, saved } in &mut warp.stacks {
-                saved.clear();
-                bytes.clear();
-                bytes.resize(frame_bytes, 0);
-            }
+            warp.stacks.reset(frame_bytes);
         }
     }
 
     fn allocate(launch: &Launch, plan: &Arc<Plan>) -> Self {
         host_memory::require(launch.block_footprint(plan.is_plain));
         let count = launch.warps_per_block();
-        let has_frames = launch.function().frame_bytes > 0 || launch.functions().count() > 1;
         let warp = Warp {
             paths: Paths::new(launch.model, launch.config.first, launch.image.has_own_joins),
             live: 0,
             clock: 0,
             spin: Spin::default(),
-            stacks: vec![Stack::default(); if has_frames { WARP } else { 0 }],
+            stacks: Stacks::default(),
         };
         Self {
             index: 0,
+            coordinates: [0; 3],
             plan: plan.clone(),
+            verdicts: Vec::new(),
             file: plan.warps.concat(),
             warps: vec![warp; count],
             shared: SharedMemory {
@@ -147,8 +156,7 @@ impl Block {
 
     /// About how much host memory it takes now, with its threads' stacks.
     fn footprint(&self) -> usize {
-        let stacks = self.warps.iter().flat_map(|warp| &warp.stacks);
-        let stacks: usize = stacks.map(|it| it.bytes.len() + size_of_val(&it.saved[..])).sum();
+        let stacks: usize = self.warps.iter().map(|warp| warp.stacks.footprint()).sum();
         size_of_val(&self.file[..]) + self.shared.bytes.len() + stacks
     }
 

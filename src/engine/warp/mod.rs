@@ -3,4 +3,5 @@
 pub mod barriers;
 pub mod block;
 pub mod reconvergence;
+pub mod stacks;
 pub mod state;

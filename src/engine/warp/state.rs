@@ -3,6 +3,7 @@
 use warpstep_isa::lanes::Mask;
 
 use super::reconvergence::{Path, Paths};
+use super::stacks::Stacks;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Warp {
@@ -12,15 +13,7 @@ pub struct Warp {
     /// The steps that it has taken.
     pub clock: u64,
     pub(in crate::engine) spin: Spin,
-    /// Each lane's stack; empty until a frame needs one.
-    pub(in crate::engine) stacks: Vec<Stack>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Stack {
-    pub bytes: Vec<u8>,
-    /// The registers of the recursive calls in progress.
-    pub saved: Vec<u64>,
+    pub(in crate::engine) stacks: Stacks,
 }
 
 /// What tells a loop that waits from a loop that works.

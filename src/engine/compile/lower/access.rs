@@ -1,15 +1,15 @@
 //! Addresses, and the loads, stores and atomics that use them.
 
 use warpstep_isa::lanes::{LaneFn, Rows, binary, unary};
-use warpstep_isa::{Kind as TypeKind, Space, Type};
+use warpstep_isa::{Space, Type};
 
 use super::state::Lowering;
 use crate::engine::compile::image::Kind;
-use crate::engine::compile::memory_operation::MemoryOperation;
+use crate::engine::compile::memory_operation::{MemoryOperation, Source};
 use crate::engine::compile::micro::{MicroOp, Purpose};
 use crate::engine::compile::proven::prove;
 use crate::engine::compile::special::Uniformity;
-use crate::engine::memory::address::{Pointer, Unit};
+use crate::engine::memory::address::{Pointer, Scale, Unit};
 use crate::engine::results::event::AccessKind;
 use crate::ir::{Address, Instruction, Read};
 
@@ -32,12 +32,13 @@ impl Lowering<'_> {
             }
         }
         // The plain plan is the reference for this short cut, and so goes the long way.
-        if let [(slot, ty, 4)] = varying[..]
-            && (address.space, ty.bits(), self.plan.is_plain) == (Space::Global, 32, false)
+        if let [(slot, ty, factor)] = varying[..]
+            && let Some(scale) = Scale::of(ty, factor)
+            && address.space == Space::Global
+            && !self.plan.is_plain
         {
-            let flip = u32::from(ty.kind() == TypeKind::Signed) << 31;
-            let offset = offset.wrapping_sub(4 * u64::from(flip));
-            return Pointer { slot, unit: Unit::Index { flip }, offset };
+            let offset = offset.wrapping_sub(scale.bytes(0));
+            return Pointer { slot, unit: Unit::Index(scale), offset };
         }
         let mut sum = None;
         for (slot, ty, scale) in varying {
@@ -65,8 +66,15 @@ impl Lowering<'_> {
 
     pub(super) fn memory_operation(&mut self, kind: AccessKind, instruction: &Instruction) {
         let site = &self.launch.image.sites[self.pc as usize];
-        let address = self.address(self.code.address(site.index));
-        self.note_indirection(address);
+        let address = self.code.address(site.index);
+        let address = match self.affine_address(address) {
+            Some(affine) => {
+                self.invariants.addressed.push(site.index);
+                Source::Affine(affine)
+            }
+            None => Source::Row(self.address(address)),
+        };
+        self.note_indirection(&address);
         let reads = instruction.reads.iter().map(|&read| self.source(read)).collect();
         let guard = self.plan.decoded[self.pc as usize].guard;
         let apart =
@@ -81,38 +89,34 @@ impl Lowering<'_> {
         let is_simple = site.kind == Kind::Straight && instruction.guard.is_none();
         let proven = if is_simple { self.prove(&operation) } else { None };
         self.emit_writing(&instruction.writes, |this, rows| match proven {
-            Some(work) => {
+            Some((work, address)) => {
                 this.plan.proven.push((this.pc, kind));
-                let stored = operation.reads.first().copied();
-                this.emit_lanes(
-                    Purpose::ProvenAccess,
-                    &work,
-                    rows,
-                    &Vec::from_iter(stored.into_iter().chain([address.slot])),
-                );
+                let reads = Vec::from_iter(operation.reads.iter().copied().chain([address]));
+                this.emit_lanes(Purpose::ProvenAccess, &work, rows, &reads);
             }
             None => this.ops.push(MicroOp::Memory(guard, Box::new(operation.writing(rows)))),
         });
     }
 
     /// Tells the load that gave this index, if there is one just before, what the index is for.
-    fn note_indirection(&mut self, address: Pointer) {
-        let Unit::Index { flip } = address.unit else { return };
+    fn note_indirection(&mut self, address: &Source) {
+        let &Source::Row(Pointer { slot, unit: Unit::Index(scale), offset }) = address else { return };
         for op in self.ops.iter_mut().rev().take(LOOK_BACK) {
             if let MicroOp::Memory(_, load) = op
-                && load.writes.contains(&address.slot)
+                && load.writes.contains(&slot)
             {
-                load.indexes = Some(address.offset.wrapping_add(4 * u64::from(flip)));
+                load.indexes = Some((offset.wrapping_add(scale.bytes(0)), scale.shift));
                 return;
             }
         }
     }
 
-    fn prove(&self, operation: &MemoryOperation) -> Option<LaneFn> {
-        let Pointer { slot, offset, .. } = operation.address;
+    /// The work of a statically proven access, and the row of its addresses.
+    fn prove(&self, operation: &MemoryOperation) -> Option<(LaneFn, u32)> {
+        let Source::Row(Pointer { slot, offset, .. }) = operation.address else { return None };
         let is_fixed = !self.plan.is_plain && self.uniformity(slot) <= Uniformity::Thread;
         (is_fixed && operation.is_word && operation.space == Space::Shared).then_some(())?;
         let warps = self.plan.warps.iter().map(|rows| &rows[slot as usize].0);
-        prove(operation.kind, warps, offset as u32, &self.launch.layout)
+        Some((prove(operation.kind, warps, offset as u32, &self.launch.layout)?, slot))
     }
 }

@@ -11,7 +11,8 @@ use super::code::Code;
 use super::lifetimes::Lifetime;
 use crate::engine::compile::image::{Kind, Site};
 use crate::engine::compile::special::{Uniformity, uniformity};
-use crate::ir::{Address, Instruction, Parameter, Read, RegisterId, Value};
+use crate::engine::memory::address::Scale;
+use crate::ir::{Address, Instruction, Read, RegisterId, Value};
 
 /// Longer sums are left alone, which keeps the work linear.
 const MOST_TERMS: usize = 12;
@@ -26,34 +27,12 @@ impl Code<'_> {
             let instruction = &self.function.code[index as usize];
             let is_straight = sites[index as usize].kind == Kind::Straight;
             sums.block = block;
-            if is_straight && let Some(address) = sums.address(instruction) {
+            if let Some(address) = sums.address(instruction) {
                 self.rewrites.to_mut().folded.insert(index, address);
             }
             sums.follow(instruction, is_straight);
         }
         self.drop_unread(sites);
-    }
-
-    fn drop_unread(&mut self, sites: &[Site]) {
-        let mut readers = vec![0_u32; self.function.registers.len()];
-        for result in &self.function.results {
-            if let Parameter::Register(id) = result {
-                readers[id.index()] += 1;
-            }
-        }
-        for id in self.in_order().flat_map(|(_, index)| self.read_registers(index)) {
-            readers[id.index()] += 1;
-        }
-        for (_, index) in self.in_order().rev() {
-            let instruction = &self.function.code[index as usize];
-            if sites[index as usize].kind == Kind::Straight
-                && matches!(instruction.action(), Action::Lanes(_) | Action::Copy)
-                && instruction.written_registers().all(|id| readers[id.index()] == 0)
-            {
-                instruction.read_registers().for_each(|id| readers[id.index()] -= 1);
-                self.rewrites.to_mut().dropped[index as usize] = true;
-            }
-        }
     }
 }
 
@@ -109,25 +88,23 @@ impl Sums<'_> {
         varying.next().copied().filter(|_| varying.next().is_none() && terms.len() <= MOST_TERMS)
     }
 
-    /// The address of a global word, as constants and either a pointer or an index.
+    /// A global address, as constants and either a pointer or an index.
     fn address(&self, access: &Instruction) -> Option<Address> {
-        let word = match (access.action(), &access.writes[..], &access.reads[..]) {
-            (Action::Load(_), [write], _) => write.ty,
-            (Action::Store(_), _, [read]) => read.ty,
-            _ => return None,
-        };
+        matches!(access.action(), Action::Load(_) | Action::Store(_) | Action::Atomic(_))
+            .then_some(())?;
         let address = &access.addresses[0];
         let terms = address.terms.iter().flat_map(|&(read, scale)| self.expand(read, scale));
         let terms = terms.collect();
         let (Read { ty, .. }, scale) = self.only_varying(&terms)?;
-        let fits = matches!((ty.bits(), scale), (32, 4) | (64, 1));
-        (fits && address.space == Space::Global && word.bytes() == 4)
+        let fits = Scale::of(ty, scale as u64).is_some() || (ty.is_wide() && scale == 1);
+        (fits && address.space == Space::Global)
             .then_some(Address { terms, ..*address })
     }
 
     fn sum(&self, instruction: &Instruction) -> Option<Sum> {
+        instruction.writes.first().filter(|write| write.ty.is_wide())?;
         let algebra = match instruction.action() {
-            Action::Copy if instruction.writes[0].ty.is_wide() => Algebra::Sum,
+            Action::Copy => Algebra::Sum,
             Action::Lanes(work) => work.algebra?,
             _ => return None,
         };

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 use warpstep_isa::lanes::{ALL, LaneFn, SharedMemory, unary};
 use warpstep_isa::{Action, Kind as TypeKind, Space, Type};
 
-use super::state::Lowering;
+use super::code::Code;
+use super::state::{Invariants, Lowering};
 use crate::base::number;
+use crate::engine::compile::conditions::Flag;
 use crate::engine::compile::image::Kind;
 use crate::engine::compile::micro::{MicroOp, Purpose, slots};
 use crate::engine::compile::plan::{Guard, Operand};
@@ -14,7 +16,7 @@ use crate::engine::compile::special::Uniformity;
 use crate::engine::memory::global::short_slot;
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
-use crate::ir::{Instruction, Parameter, Read, RegisterId, Value, Write};
+use crate::ir::{Address, Instruction, Parameter, Read, RegisterId, Value, Write};
 
 static COPY: LazyLock<[LaneFn; 2]> = LazyLock::new(|| [unary(|a: u32| a), unary(|a: u64| a)]);
 
@@ -49,11 +51,45 @@ impl Lowering<'_> {
         }
     }
 
+    /// Drops the operations that only served affine addresses and flags. The function's instructions
+    /// start at `first` among those lowered.
+    pub(super) fn drop_needless(&mut self, entry: Pc, first: usize) {
+        let Invariants { addressed, flagged, .. } = std::mem::take(&mut self.invariants);
+        if addressed.is_empty() && flagged.is_empty() {
+            return;
+        }
+        let mut code = Code { function: self.code.function, rewrites: self.code.rewrites.clone() };
+        let rewrites = code.rewrites.to_mut();
+        rewrites.flagged = flagged;
+        for index in addressed {
+            let address = Address { terms: Default::default(), ..*self.code.address(index) };
+            rewrites.folded.insert(index, address);
+        }
+        code.drop_unread(&self.launch.image.sites[entry as usize..]);
+
+        let mut ops = self.ops.split_off(self.instructions[first].1.start).into_iter();
+        for (pc, own) in &mut self.instructions[first..] {
+            let start = self.ops.len();
+            let is_kept = code.instruction(*pc - entry).is_some();
+            self.ops.extend(ops.by_ref().take(own.len()).filter(|_| is_kept));
+            *own = start..self.ops.len();
+        }
+    }
+
     pub(super) fn instruction(&mut self, instruction: &Instruction) {
+        let site = &self.launch.image.sites[self.pc as usize];
         if let Some(guard) = instruction.guard {
-            let slot = self.register(guard.register);
             let flip = 0_u32.wrapping_sub(guard.negated.into());
-            self.plan.decoded[self.pc as usize].guard = Guard { slot, flip };
+            self.plan.decoded[self.pc as usize].guard = match self.flag(guard.register) {
+                Some(Flag { slot, word }) => {
+                    self.invariants.flagged.insert(site.index);
+                    Guard { slot, flip, word }
+                }
+                None => Guard { slot: self.register(guard.register), flip, word: Guard::ROW },
+            };
+        } else if site.kind == Kind::Straight {
+            self.note_form(instruction);
+            self.note_condition(instruction);
         }
         match instruction.action() {
             Action::Copy => self.copy(instruction.writes[0], instruction.reads[0]),
@@ -92,7 +128,7 @@ impl Lowering<'_> {
                 self.plan.decoded[self.pc as usize].addresses = addresses;
             }
         }
-        if self.plan.is_plain || self.launch.image.sites[self.pc as usize].kind != Kind::Straight {
+        if self.plan.is_plain || site.kind != Kind::Straight {
             let reads = instruction.reads.iter().map(|&read| self.operand(read)).collect();
             let written = |write: &Write| {
                 Some(self.operand(Read { value: Value::Register(write.register?), ty: write.ty }))

@@ -1,7 +1,9 @@
 //! Lowering: from linked instructions to micro-operations on rows.
 
 mod access;
+mod affine;
 mod code;
+mod flags;
 mod fold;
 mod instructions;
 mod lifetimes;
@@ -16,7 +18,7 @@ use crate::engine::compile::micro::Lowered;
 use crate::engine::compile::plan::{Decoded, Placement};
 use code::{Code, Rewrites};
 use lifetimes::{Lifetime, lifetimes};
-use state::{Allocator, Lowering};
+use state::{Allocator, Invariants, Lowering};
 
 /// About what a plan and its counts take in host memory.
 const BYTES_PER_INSTRUCTION: usize = 2048;
@@ -72,8 +74,11 @@ pub fn lower(launch: &Linked, analyses: Option<&[Analysis]>) -> Lowered {
             ops,
             instructions,
             pc: 0,
+            invariants: Invariants::default(),
         };
+        let first = lowering.instructions.len();
         lowering.function(linked.entry);
+        lowering.drop_needless(linked.entry, first);
         let placement = lowering.placement;
         plan.functions.push(placement);
     }

@@ -4,13 +4,16 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::affine::Form;
 use super::code::Code;
 use super::lifetimes::Lifetime;
+use crate::engine::compile::conditions::Flag;
 use crate::engine::compile::linked::Linked;
 use crate::engine::compile::micro::MicroOp;
 use crate::engine::compile::plan::{Placement, Plan};
 use crate::engine::compile::special::Uniformity;
 use crate::engine::results::place::Pc;
+use crate::ir::RegisterId;
 
 pub struct Lowering<'a> {
     pub launch: &'a Linked,
@@ -23,6 +26,17 @@ pub struct Lowering<'a> {
     pub ops: &'a mut Vec<MicroOp>,
     pub instructions: &'a mut Vec<(Pc, Range<usize>)>,
     pub pc: Pc,
+    pub invariants: Invariants,
+}
+
+/// The function's registers that depend on the thread and the block alone.
+#[derive(Default)]
+pub struct Invariants {
+    pub forms: FxHashMap<RegisterId, Form>,
+    pub flags: FxHashMap<RegisterId, Flag>,
+    /// The instructions whose address is affine, and those whose guard is a flag.
+    pub addressed: Vec<u32>,
+    pub flagged: FxHashSet<u32>,
 }
 
 /// What is known of the rows handed out so far.
@@ -36,4 +50,5 @@ pub struct Allocator {
     pub free: [Vec<u32>; 2],
     /// Scratch rows to free after this instruction.
     pub borrowed: FxHashSet<(u32, bool)>,
+    pub latest_flag: Option<Flag>,
 }

@@ -63,7 +63,10 @@ impl Path {
     }
 
     pub(super) fn earlier(&self, other: &Self) -> Ordering {
-        self.position().cmp(other.position())
+        match self.calls.is_empty() && other.calls.is_empty() {
+            true => self.rank.cmp(&other.rank),
+            false => self.position().cmp(other.position()),
+        }
     }
 
     fn meets(&self, other: &Self) -> bool {
@@ -189,9 +192,33 @@ impl Paths {
     pub fn go(&mut self, edge: Edge, log: &mut Log) {
         let bounds = self.bounds();
         self.pass(&edge);
-        if !bounds.are_clear_of(&edge) {
+        if !bounds.are_clear_of(&edge) && (log.is_on || !self.settle_two()) {
             self.settle(log);
         }
+    }
+
+    /// A short cut for independent threads on just two paths, which meet or change places. It leaves
+    /// the list just as the long way would.
+    #[inline(always)]
+    fn settle_two(&mut self) -> bool {
+        let [other, top] = self.list.as_mut_slice() else { return false };
+        let is_simple = |path: &Path| path.wait == Wait::Ready && path.calls.is_empty();
+        let is_usual = self.model == Reconvergence::Independent && self.favoured.is_empty();
+        if !(is_usual && is_simple(other) && is_simple(top)) {
+            return false;
+        }
+        if other.pc == top.pc {
+            other.lanes |= top.lanes;
+            other.rank = other.rank.min(top.rank);
+            self.list.pop();
+            self.horizon = u32::MAX;
+        } else {
+            if other.rank <= top.rank {
+                std::mem::swap(other, top);
+            }
+            self.horizon = other.rank;
+        }
+        true
     }
 
     /// The running path's lanes go different ways at the branch `site`. Returns how many paths

@@ -1,0 +1,186 @@
+//! Integers that are a function of the thread, plus a multiple of each of the block's coordinates.
+//!
+//! Most indices are such, as `ctaid.x * ntid.x + tid.x` is. They are worked out here, once for the
+//! launch. An address or a comparison that is made of them needs none of the instructions that
+//! compute them, so those are dropped unless something else reads them.
+
+use std::rc::Rc;
+
+use warpstep_isa::lanes::{Algebra, Operator, Rows, Values, WARP, per_lane};
+use warpstep_isa::{Action, Kind, Space, Type};
+
+use super::state::Lowering;
+use crate::engine::compile::special::{Uniformity, block_axis};
+use crate::engine::memory::address::Affine;
+use crate::engine::memory::inline_cache::LONGEST_STEP;
+use crate::ir::{Address, Instruction, Read, Value};
+
+/// Each takes 256 bytes a warp while its function is lowered.
+const MOST_FORMS: usize = 1024;
+
+/// The arithmetic wraps round at 64 bits. Bits above the value's own width mean nothing.
+#[derive(Clone)]
+pub struct Form {
+    /// By warp.
+    pub first_block: Rc<[Values]>,
+    pub strides: [u64; 3],
+}
+
+impl Form {
+    fn map(&self, value: impl Fn(u64) -> u64, stride: impl Fn(u64) -> u64) -> Self {
+        let first_block = self.first_block.iter().map(|warp| warp.map(&value)).collect();
+        Self { first_block, strides: self.strides.map(stride) }
+    }
+
+    pub fn times(&self, factor: u64) -> Self {
+        self.map(|value| value.wrapping_mul(factor), |stride| stride.wrapping_mul(factor))
+    }
+
+    fn plus(&self, other: &Self) -> Self {
+        let warps = self.first_block.iter().zip(other.first_block.iter());
+        Self {
+            first_block: warps.map(|(a, b)| per_lane(|lane| a[lane].wrapping_add(b[lane]))).collect(),
+            strides: [0, 1, 2].map(|axis| self.strides[axis].wrapping_add(other.strides[axis])),
+        }
+    }
+
+    fn values(&self) -> impl Iterator<Item = u64> + Clone {
+        self.first_block.iter().flatten().copied()
+    }
+
+    /// Its value, if that is the same for the whole launch.
+    fn constant(&self) -> Option<u64> {
+        let first = self.first_block[0][0];
+        (self.strides == [0; 3] && self.values().all(|value| value == first)).then_some(first)
+    }
+
+    /// As a 64-bit number, unless a 32-bit one wraps round somewhere in the grid.
+    fn extended(&self, ty: Type, grid: [u32; 3]) -> Option<Self> {
+        if ty.is_wide() {
+            return Some(self.clone());
+        }
+        let form = self.map(|value| ty.extend(value), |stride| Type::S32.extend(stride));
+        let values = form.values().map(|value| i128::from(value as i64));
+        let reaches = [0, 1, 2]
+            .map(|axis| i128::from(form.strides[axis] as i64) * i128::from(grid[axis] - 1));
+        let least = values.clone().min()? + reaches.iter().filter(|it| **it < 0).sum::<i128>();
+        let most = values.max()? + reaches.iter().filter(|it| **it > 0).sum::<i128>();
+        let lowest = if ty.kind() == Kind::Signed { i32::MIN.into() } else { 0 };
+        (least >= lowest && most <= lowest + i128::from(u32::MAX)).then_some(form)
+    }
+
+    /// The bitwise or, if `other` only has bits below those that a block changes.
+    fn or(&self, other: &Self) -> Option<Self> {
+        let changing = self.strides.iter().map(|stride| stride.trailing_zeros()).min()?;
+        let is_below = |value: u64| (value as u32).unbounded_shr(changing) == 0;
+        (other.strides == [0; 3] && other.values().all(is_below)).then_some(())?;
+        let warps = self.first_block.iter().zip(other.first_block.iter());
+        let first_block = warps.map(|(a, b)| per_lane(|lane| a[lane] | b[lane])).collect();
+        Some(Self { first_block, strides: self.strides })
+    }
+}
+
+fn is_integer(ty: Type) -> bool {
+    use Type::{B32, B64, S32, S64, U32, U64};
+    matches!(ty, B32 | U32 | S32 | B64 | U64 | S64)
+}
+
+impl Lowering<'_> {
+    /// The forms of all these operands, if each has one.
+    pub(super) fn forms(&mut self, reads: &[Read]) -> Option<Vec<Form>> {
+        let may_have_one = |read: &Read| match read.value.register() {
+            Some(id) => {
+                let slot = self.placement.slots[id.index()];
+                self.invariants.forms.contains_key(&id)
+                    || slot.is_some_and(|slot| self.uniformity(slot) != Uniformity::Time)
+            }
+            None => true,
+        };
+        let are_likely = reads.iter().all(|read| is_integer(read.ty) && may_have_one(read));
+        (are_likely && !self.plan.is_plain).then_some(())?;
+        reads.iter().map(|&read| self.form(read)).collect()
+    }
+
+    fn form(&mut self, read: Read) -> Option<Form> {
+        if let Value::Register(id) = read.value
+            && let Some(form) = self.invariants.forms.get(&id)
+        {
+            return (self.is_wide(id) || !read.ty.is_wide()).then(|| form.clone());
+        }
+        let operand = self.operand(read);
+        let mut strides = [0; 3];
+        if self.uniformity(operand.slot) > Uniformity::Thread {
+            let (special, _) = self.plan.specials.iter().find(|(_, slot)| *slot == operand.slot)?;
+            strides[block_axis(*special)?] = 1;
+        }
+        let first_block = self.plan.warps.iter_mut().map(|rows| operand.read(&Rows(rows))).collect();
+        Some(Form { first_block, strides })
+    }
+
+    /// Takes note of an instruction's result, if that is affine and changes with the block.
+    pub(super) fn note_form(&mut self, instruction: &Instruction) {
+        if let [write] = instruction.writes[..]
+            && let Some(id) = self.only_write(write)
+            && is_integer(write.ty)
+            && self.invariants.forms.len() < MOST_FORMS
+            && let Some(form) = self.result(instruction, write.ty)
+            && form.strides != [0; 3]
+        {
+            self.invariants.forms.insert(id, form);
+        }
+    }
+
+    fn result(&mut self, instruction: &Instruction, ty: Type) -> Option<Form> {
+        let algebra = match instruction.action() {
+            Action::Copy => Algebra::Sum,
+            Action::Lanes(work) if work.operator == Some(Operator::Or) => {
+                let [a, b] = &self.forms(&instruction.reads)?[..] else { return None };
+                return a.or(b).or_else(|| b.or(a));
+            }
+            Action::Lanes(work) => work.algebra?,
+            _ => return None,
+        };
+        let mut forms = self.forms(&instruction.reads)?;
+        forms.iter().any(|form| form.strides != [0; 3]).then_some(())?;
+        for (form, read) in forms.iter_mut().zip(&instruction.reads).filter(|_| ty.is_wide()) {
+            *form = form.extended(read.ty, self.launch.config.grid)?;
+        }
+        let (first, added) = match (algebra, &forms[..]) {
+            (Algebra::Sum, [first, added @ ..]) => (first.clone(), added),
+            (Algebra::Difference, [a, b]) => (a.plus(&b.times(u64::MAX)), &[][..]),
+            (Algebra::Product, [a, b, added @ ..]) => match b.constant() {
+                Some(factor) => (a.times(factor), added),
+                None => (b.times(a.constant()?), added),
+            },
+            (Algebra::Shift, [a, count]) => {
+                (a.times(1_u64.unbounded_shl(count.constant()? as u32)), &[][..])
+            }
+            _ => return None,
+        };
+        Some(added.iter().fold(first, |sum, form| sum.plus(form)))
+    }
+
+    /// A 64-bit address, if it is affine and its lanes are the same distances apart in every warp.
+    pub(super) fn affine_address(&mut self, address: &Address) -> Option<Affine> {
+        matches!(address.space, Space::Global | Space::Generic).then_some(())?;
+        let reads: Vec<_> = address.terms.iter().map(|&(read, _)| read).collect();
+        let mut sum: Option<Form> = None;
+        for (form, &(read, scale)) in self.forms(&reads)?.iter().zip(&address.terms) {
+            let term = form.extended(read.ty, self.launch.config.grid)?.times(scale as u64);
+            sum = Some(sum.map_or_else(|| term.clone(), |sum| sum.plus(&term)));
+        }
+        let Form { first_block, strides } = sum?;
+        let step = |warp: usize, lane: usize| {
+            first_block[warp][lane].wrapping_sub(first_block[warp][0]) as i64
+        };
+        let is_alike = |warp| {
+            (0..self.launch.threads_of(warp)).all(|lane| step(warp, lane) == step(0, lane))
+        };
+        let is_near = (0..WARP).all(|lane| step(0, lane).unsigned_abs() < LONGEST_STEP);
+        (is_near && (1..first_block.len()).all(is_alike)).then(|| Affine {
+            steps: per_lane(|lane| step(0, lane) as i32),
+            firsts: first_block.iter().map(|warp| warp[0].wrapping_add_signed(address.offset)).collect(),
+            strides,
+        })
+    }
+}
