@@ -19,8 +19,56 @@ pub trait Work {
     fn run(self) -> Self::Output;
 }
 
+/// Hands the features of a level to another macro.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_features {
+    (avx512, $($then:ident)::+, $($rest:tt)*) => {
+        $($then)::+! {
+            ["avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd", "bmi1", "bmi2", "lzcnt", "popcnt"]
+            $($rest)*
+        }
+    };
+    (avx2, $($then:ident)::+, $($rest:tt)*) => {
+        $($then)::+! { ["avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt"] $($rest)* }
+    };
+}
+
+/// Defines a function that returns a pointer to a closure, which is compiled for the vector width in
+/// use. Calling that costs less than [`vectorized`] does, and the arguments stay in registers.
+#[macro_export]
+macro_rules! vectorized_pointer {
+    (
+        $(#[$doc:meta])*
+        fn $name:ident[$($generics:tt)*][$($arguments:tt)*] -> $pointer:ty { $closure:expr }
+    ) => {
+        $(#[$doc])*
+        #[allow(unsafe_code)]
+        fn $name<$($generics)*>() -> $pointer {
+            #[cfg(target_arch = "x86_64")]
+            {
+                use $crate::{vectorized_pointer, with_features};
+                with_features!(avx512, vectorized_pointer, fn avx512<$($generics)*>() -> $pointer { $closure });
+                with_features!(avx2, vectorized_pointer, fn avx2<$($generics)*>() -> $pointer { $closure });
+                match $crate::simd::width() {
+                    // SAFETY: the processor was found to have every feature of this level.
+                    512 => return unsafe { avx512::<$($arguments)*>() },
+                    // SAFETY: as above.
+                    256 => return unsafe { avx2::<$($arguments)*>() },
+                    _ => {}
+                }
+            }
+            $closure
+        }
+    };
+    ([$($feature:tt),*] $($function:tt)*) => {
+        $(#[target_feature(enable = $feature)])*
+        $($function)*
+    };
+}
+
 macro_rules! level {
-    ($name:ident: $($feature:tt),*) => {
+    ([$($feature:tt),*] $name:ident) => {
         #[cfg(target_arch = "x86_64")]
         mod $name {
             use super::*;
@@ -44,8 +92,8 @@ macro_rules! level {
     };
 }
 
-level!(avx512: "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd", "bmi1", "bmi2", "lzcnt", "popcnt");
-level!(avx2: "avx2", "fma", "f16c", "bmi1", "bmi2", "lzcnt", "popcnt");
+with_features!(avx512, level, avx512);
+with_features!(avx2, level, avx2);
 
 /// The environment variable that holds the vectors to a width, so that one host can test each.
 pub const WIDTH_VARIABLE: &str = "WARPSTEP_VECTOR_BITS";

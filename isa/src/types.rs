@@ -241,11 +241,13 @@ pub struct Extension {
 
 impl Extension {
     /// For 1 to 32 bits.
+    #[inline(always)]
     pub fn new(bits: u32, signed: bool) -> Self {
         Self { kept: u32::MAX >> (32 - bits), sign: u32::from(signed) << (bits - 1) }
     }
 
     /// As the type does, which keeps the whole word if it is wider.
+    #[inline(always)]
     pub fn of(ty: Type) -> Self {
         Self::new(ty.bits().min(32), ty.kind() == Kind::Signed)
     }

@@ -196,9 +196,7 @@ fn to_integer(s: &mut Spelling<'_>, to: Type, from: Type) -> Result<LaneFn, Refu
     let nan = if to.is_wide() || from.is_wide() { 1 << (to.bits() - 1) } else { 0 };
     let word = ToWord::new(to, rounding, nan);
     Ok(match (from, to.is_wide()) {
-        (F32, false) => {
-            unary(move |a: f32| word.of(if mode.ftz { a.flushed() } else { a }.into()))
-        }
+        (F32, false) => unary(move |a: f32| word.of(if mode.ftz { a.flushed() } else { a }.into())),
         (F64, false) => unary(move |a: f64| word.of(a)),
         _ => scalar([to], [from], move |[a]| match mode.read(Format::of(from), a) {
             value if value.is_nan() => [nan],

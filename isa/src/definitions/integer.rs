@@ -167,31 +167,32 @@ pub fn mad(s: &mut Spelling<'_>) -> Decoded {
     }
     let (result, ty, part) = product(s)?;
     let inputs = [ty, ty, result];
-    let work = match (part, ty) {
-        ("lo", U64 | S64) => {
-            ternary(|a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c)).is(Algebra::Product)
-        }
-        ("lo", _) => ternary(|a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c)).is(Algebra::Product),
-        ("wide", U32) => {
-            ternary(|a: u32, b: u32, c: u64| c.wrapping_add(u64::from(a) * u64::from(b)))
-                .is(Algebra::Product)
-        }
-        ("wide", S32) => {
-            ternary(|a: i32, b: i32, c: i64| c.wrapping_add(i64::from(a) * i64::from(b)))
-                .is(Algebra::Product)
-        }
-        ("hi", S32) if s.flag("sat") => {
-            return exact(Unit::Float, ty, |[a, b, c]| S32.saturate(((a * b) >> 32) + c));
-        }
-        _ => {
-            let high = part == "hi";
-            scalar(
-                [result],
-                inputs,
-                move |[a, b, c]| [half_product(ty, high, a, b).wrapping_add(c)],
-            )
-        }
-    };
+    let work =
+        match (part, ty) {
+            ("lo", U64 | S64) => {
+                ternary(|a: u64, b: u64, c: u64| a.wrapping_mul(b).wrapping_add(c))
+                    .is(Algebra::Product)
+            }
+            ("lo", _) => ternary(|a: u32, b: u32, c: u32| a.wrapping_mul(b).wrapping_add(c))
+                .is(Algebra::Product),
+            ("wide", U32) => {
+                ternary(|a: u32, b: u32, c: u64| c.wrapping_add(u64::from(a) * u64::from(b)))
+                    .is(Algebra::Product)
+            }
+            ("wide", S32) => {
+                ternary(|a: i32, b: i32, c: i64| c.wrapping_add(i64::from(a) * i64::from(b)))
+                    .is(Algebra::Product)
+            }
+            ("hi", S32) if s.flag("sat") => {
+                return exact(Unit::Float, ty, |[a, b, c]| S32.saturate(((a * b) >> 32) + c));
+            }
+            _ => {
+                let high = part == "hi";
+                scalar([result], inputs, move |[a, b, c]| {
+                    [half_product(ty, high, a, b).wrapping_add(c)]
+                })
+            }
+        };
     vectorized(Unit::Float, result, &inputs, work)
 }
 

@@ -44,10 +44,12 @@ impl<F: Estimated> LaneWork for Work<F> {
         for lane in 0..WARP {
             let estimate = F::estimate(inputs[lane].into());
             results[lane] = estimate as f32;
-            from_ties[lane] = (estimate.to_bits() as u32).wrapping_add(MARGIN + (1 << (EXTRA_BITS - 1)));
+            from_ties[lane] =
+                (estimate.to_bits() as u32).wrapping_add(MARGIN + (1 << (EXTRA_BITS - 1)));
         }
-        let is_unsure =
-            |lane: usize| (from_ties[lane] % (1 << EXTRA_BITS) < 2 * MARGIN) | results[lane].is_nan();
+        let is_unsure = |lane: usize| {
+            (from_ties[lane] % (1 << EXTRA_BITS) < 2 * MARGIN) | results[lane].is_nan()
+        };
         for lane in each(mask_of(is_unsure) & mask) {
             results[lane] = F::exact(inputs[lane]).canonical();
         }
@@ -73,7 +75,8 @@ fn exponential(x: f64) -> (f64, f64) {
     let y = (x - (shifted - INTEGER_GRID)) * LN_2;
     let square = y * y;
     let pair = |n: usize| TAYLOR[n] + y * TAYLOR[n + 1];
-    let rest = pair(1) + square * (pair(3) + square * (pair(5) + square * (pair(7) + square * TAYLOR[9])));
+    let rest =
+        pair(1) + square * (pair(3) + square * (pair(5) + square * (pair(7) + square * TAYLOR[9])));
     (f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52), y * rest)
 }
 

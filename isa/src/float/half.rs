@@ -71,7 +71,11 @@ impl Half for Brain {
     #[inline(always)]
     fn narrow(value: f32) -> u16 {
         let bits = value.to_bits();
-        if value.is_nan() { NAN } else { (bits.wrapping_add(0x7fff + (bits >> 16 & 1)) >> 16) as u16 }
+        if value.is_nan() {
+            NAN
+        } else {
+            (bits.wrapping_add(0x7fff + (bits >> 16 & 1)) >> 16) as u16
+        }
     }
 
     #[inline(always)]

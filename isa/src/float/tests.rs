@@ -167,11 +167,7 @@ fn vector_half_conversions_follow_the_general_rule() {
         let tie = float_bits(tie, Type::F32);
         for near in [single, single + 0x1000, single + 0xfff, tie - 1, tie, tie + 1, half << 16] {
             let want = float_bits(float_value(near, Type::F32), Type::F16);
-            assert_eq!(
-                u64::from(Ieee::narrow(f32::from_bits(near as u32))),
-                want,
-                "{near:x}"
-            );
+            assert_eq!(u64::from(Ieee::narrow(f32::from_bits(near as u32))), want, "{near:x}");
         }
     }
 }

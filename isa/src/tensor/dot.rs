@@ -92,7 +92,8 @@ impl Terms<'_> {
         step: impl Fn(T, f64, f64) -> T,
     ) -> [T; COLUMNS] {
         for (left, right) in self.left.iter().zip(self.right) {
-            sums = per_column(|at| step(sums[at], left.values[self.row % COLUMNS], right.values[at]));
+            sums =
+                per_column(|at| step(sums[at], left.values[self.row % COLUMNS], right.values[at]));
         }
         sums
     }
@@ -162,20 +163,23 @@ impl Dot {
             }
             Self::Single { c, d } => {
                 let zero = if d == Format::F16 { -0.0 } else { 0.0 };
-                let sums = terms.fold([zero; COLUMNS], |sum, a, b| (a as f32).mul_add(b as f32, sum));
+                let sums =
+                    terms.fold([zero; COLUMNS], |sum, a, b| (a as f32).mul_add(b as f32, sum));
                 let accumulators = values(c, accumulators);
                 nearest(d, per_column(|at| (sums[at] + accumulators[at] as f32).into()))
             }
             Self::Double(rounding) => {
-                let sums = terms.fold(accumulators.map(f64::from_bits), |sum, a, b| match rounding {
-                    Rounding::Nearest => a.mul_add(b, sum),
-                    _ => double::fma(a, b, sum, rounding),
-                });
+                let sums =
+                    terms.fold(accumulators.map(f64::from_bits), |sum, a, b| match rounding {
+                        Rounding::Nearest => a.mul_add(b, sum),
+                        _ => double::fma(a, b, sum, rounding),
+                    });
                 per_column(|at| sums[at].canonical().to_bits())
             }
             Self::Integer { saturates, xor } => {
-                let sums = terms
-                    .fold([0.0; COLUMNS], |sum, a, b| sum + if xor { (a - b).abs() } else { a * b });
+                let sums = terms.fold([0.0; COLUMNS], |sum, a, b| {
+                    sum + if xor { (a - b).abs() } else { a * b }
+                });
                 per_column(|at| {
                     let sum = Type::S32.integer(accumulators[at]) + i128::from(sums[at] as i64);
                     Type::U32.truncate(if saturates { Type::S32.saturate(sum) } else { sum } as u64)

@@ -67,7 +67,12 @@ impl Side {
         let origin = first_block[0][0];
         let distances = first_block.iter().flatten().map(|value| value.wrapping_sub(origin) as i64);
         let (low, high) = distances.fold((0, 0), |(low, high), it| (it.min(low), it.max(high)));
-        Self { first_block, strides, least: origin.wrapping_add_signed(low), span: high.abs_diff(low) }
+        Self {
+            first_block,
+            strides,
+            least: origin.wrapping_add_signed(low),
+            span: high.abs_diff(low),
+        }
     }
 
     /// The least and the most, unless the values wrap round in this block.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use warpstep_isa::Opcode;
 use warpstep_isa::lanes::{LaneFn, Slots};
@@ -49,6 +50,29 @@ pub enum Purpose {
     ProvenAccess,
 }
 
+impl Lowered {
+    /// Spares each block the filling of rows that nothing reads, as those of `%ctaid` mostly are.
+    pub fn forget_unread_specials(&mut self) {
+        let mut read = FxHashSet::<u32>::default();
+        for op in &self.ops {
+            match op {
+                MicroOp::Compute { reads, .. } => read.extend(reads),
+                MicroOp::Memory(_, operation) => {
+                    read.extend(&operation.reads);
+                    if let Source::Row(pointer) = operation.address {
+                        read.insert(pointer.slot);
+                    }
+                }
+            }
+        }
+        for decoded in &self.plan.decoded {
+            read.extend(decoded.reads.iter().map(|operand| operand.slot));
+            read.extend(decoded.addresses.iter().map(|pointer| pointer.slot));
+        }
+        self.plan.specials.retain(|(_, slot)| read.contains(slot));
+    }
+}
+
 /// A line for each micro-operation: its instruction's [`Pc`], its guard, what it is, and its rows.
 impl fmt::Debug for Lowered {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -65,7 +89,8 @@ impl fmt::Debug for MicroOp {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self::Compute { guard, .. } | Self::Memory(guard, _)) = self;
         if guard.slot != UNGUARDED {
-            let word = if guard.word == Guard::ROW { String::new() } else { format!(".{}", guard.word) };
+            let word =
+                if guard.word == Guard::ROW { String::new() } else { format!(".{}", guard.word) };
             write!(out, "@{}r{}{word} ", if guard.flip == 0 { "" } else { "!" }, guard.slot)?;
         }
         let (writes, reads): (&[u32], &[u32]) = match self {
@@ -82,7 +107,9 @@ impl fmt::Debug for MicroOp {
                     Source::Row(Pointer { slot, unit: Unit::Index(scale), offset }) => {
                         write!(out, "[r{slot}*{} + {offset:#x}]", 1 << scale.shift)?
                     }
-                    Source::Row(Pointer { slot, offset, .. }) => write!(out, "[r{slot} + {offset:#x}]")?,
+                    Source::Row(Pointer { slot, offset, .. }) => {
+                        write!(out, "[r{slot} + {offset:#x}]")?
+                    }
                     Source::Affine(Affine { firsts, strides, .. }) => {
                         write!(out, "[{:#x} + block*{strides:?}]", firsts[0])?
                     }

@@ -53,7 +53,8 @@ pub fn values(special: Special, launch: &Linked, block: u64, warp: usize, clock:
         Clock | Clock64 | GlobalTimer => return per_lane(|_| clock),
         NtidX | NtidY | NtidZ => config.block[axis(NtidX)],
         CtaidX | CtaidY | CtaidZ | SmId => {
- of_block(special, block, launch.block_index(block).map(u64::from)).unwrap_or_default() }
+            of_block(special, block, launch.block_index(block).map(u64::from)).unwrap_or_default()
+        }
         NctaidX | NctaidY | NctaidZ => config.grid[axis(NctaidX)],
         WarpId => warp as u32,
         WarpCount => launch.warp_size.warps(2048) as u32,

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use warpstep_isa::lanes::{Mask, Rows, WARP};
+use warpstep_isa::lanes::{Mask, Row, Rows, WARP};
 use warpstep_isa::simd;
 
 use super::addressing::{Group, Map, Request};
@@ -45,8 +45,8 @@ impl simd::Work for Miss<'_, '_, '_, '_, '_> {
             };
         }
         if !is_logged
-            && let Some(start) = operation.learn(addresses!(), lanes, context)
-            && operation.follow_cache_slowly(start, rows, lanes, storage, context).is_some()
+            && let Some((routine, start)) = operation.learn(addresses!(), lanes, context)
+            && routine(operation, rows.0, [lanes, start], storage.shared, context).is_some()
         {
             return Ok(());
         }
@@ -106,10 +106,22 @@ impl MemoryOperation {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let rows = &mut Rows(rows.0);
-        if !is_logged && self.repeat(rows, lanes, storage, context).is_some() {
+        if !is_logged && self.repeat(rows.0, lanes, storage, context).is_some() {
             return Ok(());
         }
+        self.miss((pc, is_logged), rows.0, lanes, storage, context)
+    }
+
+    #[inline(never)]
+    fn miss(
+        &self,
+        (pc, is_logged): (Pc, bool),
+        rows: &mut [Row],
+        lanes: Mask,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<()> {
+        let rows = &mut Rows(rows);
         simd::vectorized(Miss { operation: self, pc, rows, lanes, is_logged, storage, context })
     }
 

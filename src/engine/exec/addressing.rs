@@ -179,7 +179,9 @@ impl Request {
         };
         let misaligned = self.bytes - 1;
         let all = per_lane(|lane| distances[lane].wrapping_add(start));
-        let fit = mask_of(|lane| (distances[lane] <= last) & (beyond[lane] | all[lane] & misaligned == 0));
+        let fit = mask_of(|lane| {
+            (distances[lane] <= last) & (beyond[lane] | all[lane] & misaligned == 0)
+        });
         let lanes = lanes & fit;
         (lanes >> first & 1 == 1).then_some(())?;
         let mut offsets = [all[first]; WARP];

@@ -55,7 +55,12 @@ impl Updates {
     /// If nothing uses the old values, the updates are left to the commit. The values are then only
     /// worked out for an observer, as this SM sees them.
     #[inline(always)]
-    fn defer<const N: usize>(&mut self, update: Update, id: BufferId, context: &mut Context<'_, '_>) {
+    fn defer<const N: usize>(
+        &mut self,
+        update: Update,
+        id: BufferId,
+        context: &mut Context<'_, '_>,
+    ) {
         for lane in each(self.lanes) {
             let offset = self.offsets[lane];
             if context.log.is_on {
@@ -68,7 +73,12 @@ impl Updates {
 
     /// Lanes that follow each other to one place, as for a ticket, read it once and store it once.
     #[inline(always)]
-    fn in_global<const N: usize>(&mut self, update: Update, id: BufferId, context: &mut Context<'_, '_>) {
+    fn in_global<const N: usize>(
+        &mut self,
+        update: Update,
+        id: BufferId,
+        context: &mut Context<'_, '_>,
+    ) {
         let kept = u64::MAX >> (64 - 8 * N);
         let mut lanes = each(self.lanes).peekable();
         while let Some(&first) = lanes.peek() {
@@ -108,7 +118,8 @@ impl MemoryOperation {
             let (words, _) = storage.shared.bytes.as_chunks_mut::<4>();
             let operands = [0, self.reads.len() - 1].map(|at| rows.narrow(self.reads[at]));
             let mut old = [0; WARP];
-            let changed = (atomic.shared_words)(words, &group.offsets, operands, group.lanes, &mut old);
+            let changed =
+                (atomic.shared_words)(words, &group.offsets, operands, group.lanes, &mut old);
             storage.shared.was_written |= changed;
             if let Some(&slot) = self.writes.first() {
                 rows.set_narrow(slot, old, group.lanes);
@@ -141,11 +152,12 @@ impl simd::Work for Updating<'_, '_, '_, '_, '_> {
         let lanes = group.lanes;
         let mut left = vec![0; if context.log.is_on { bytes * WARP } else { 0 }];
         for element in 0..elements {
-            let operand = |index| reads.get(index).map_or([0; WARP], |&slot| rows.values(slot, *ty));
+            // Only `cas` has a second operand, and only it reads one.
+            let second = reads.get(elements + element).unwrap_or(&reads[element]);
             let mut updates = Updates {
                 lanes,
                 offsets: per_lane(|lane| group.offsets[lane] + (element * size) as u32),
-                operands: [operand(element), operand(elements + element)],
+                operands: [rows.values(reads[element], *ty), rows.values(*second, *ty)],
                 old: [0; WARP],
                 new: [0; WARP],
             };
@@ -160,7 +172,8 @@ impl simd::Work for Updating<'_, '_, '_, '_, '_> {
                 context.fuel -= costs::ATOMIC_LANE * i64::from(lanes.count_ones()) + logged / 2;
             } else {
                 with_size!(size, N => updates.in_shared::<N>(atomic.shared, &mut storage.shared.bytes));
-                let changed = mask_of(|lane| ty.truncate(updates.old[lane] ^ updates.new[lane]) != 0);
+                let changed =
+                    mask_of(|lane| ty.truncate(updates.old[lane] ^ updates.new[lane]) != 0);
                 storage.shared.was_written |= changed != 0;
             }
             if let Some(&slot) = writes.get(element) {

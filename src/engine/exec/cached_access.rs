@@ -1,20 +1,21 @@
 //! Short cuts for loads and stores: a pattern that is in the instruction's inline cache, or a gather
-//! of words. Each does all that the general path would, or returns `None` having done nothing.
+//! of words. Each does all that the general path would, or returns `None` having done nothing that
+//! the general path will not do again. The sectors that the watchdog asks for are left to that path.
 
-use warpstep_isa::lanes::{Mask, Rows, WARP, blend, each};
-use warpstep_isa::{Space, simd};
+use warpstep_isa::lanes::{Mask, Row, Rows, SharedMemory, WARP, blend, each};
+use warpstep_isa::{Space, simd, vectorized_pointer};
 
 use super::addressing::Map;
-use super::context::{Context, reach};
+use super::context::Context;
 use super::counting::Traffic;
 use super::storage::Storage;
 use crate::engine::compile::memory_operation::{MemoryOperation, Source};
 use crate::engine::memory::address::{Addresses, Pointer, Unit};
 use crate::engine::memory::cells::{Cell, with_cell};
-use crate::engine::memory::coalesce::{List, Tally};
+use crate::engine::memory::coalesce::{Ascending, List, Tally};
 use crate::engine::memory::inline_cache::Route;
 use crate::engine::memory::prefetch;
-use crate::engine::memory::shape::HALF;
+use crate::engine::memory::shape::{HALF, Shape};
 use crate::engine::results::event::AccessKind::{Load, Store};
 
 type Operands<'a> = warpstep_isa::operands::Operands<'a, 2>;
@@ -55,154 +56,223 @@ impl<T: Cell> Data<T> for (&MemoryOperation, &mut Rows<'_>) {
     }
 }
 
-#[inline(always)]
-fn addresses<'a>(pointer: &Pointer, operands: &'a Operands<'_>) -> Addresses<'a> {
-    match pointer.unit {
-        Unit::Short => Addresses::Short(operands.narrow(ADDRESS), pointer.offset as u32),
-        Unit::Long => Addresses::Long(operands.wide(ADDRESS), pointer.offset),
-        Unit::Index(scale) => Addresses::Index(operands.narrow(ADDRESS), scale, pointer.offset),
+/// Carries out an access, given its lanes and lane 0's offset.
+type Routine = fn(
+    &MemoryOperation,
+    &mut [Row],
+    [u32; 2],
+    &mut SharedMemory,
+    &mut Context<'_, '_>,
+) -> Option<()>;
+
+/// What an instruction tries first. It is chosen to suit the instruction's recent accesses.
+#[derive(Clone, Copy)]
+pub struct ShortCut {
+    routine: Routine,
+    /// If so, it needs no pattern.
+    is_gather: bool,
+}
+
+impl Default for ShortCut {
+    fn default() -> Self {
+        Self { routine: |_, _, _, _, _| None, is_gather: false }
+    }
+}
+
+/// In place of a [`Route`] or a [`Shape`] that a routine is compiled for.
+const ANY: u8 = u8::MAX;
+
+vectorized_pointer! {
+    fn word_routine[const ROUTE: u8, const SHAPE: u8][ROUTE, SHAPE] -> Routine {
+        |operation, rows, access, shared, context| {
+            let mut operands = operation.places.within(rows)?;
+            operation.follow::<u32, ROUTE, SHAPE>(&mut operands, access, shared, context)
+        }
+    }
+}
+
+vectorized_pointer! {
+    fn cell_routine[T: Cell][T] -> Routine {
+        |operation, rows, access, shared, context| {
+            let mut data = (operation, &mut Rows(rows));
+            operation.follow::<T, ANY, ANY>(&mut data, access, shared, context)
+        }
+    }
+}
+
+vectorized_pointer! {
+    fn gather_routine[T: Tally][T] -> Routine {
+        |operation, rows, [lanes, _], _, context| {
+            let Source::Row(Pointer { unit, offset, .. }) = operation.address else { return None };
+            let operands = &mut operation.places.within(rows)?;
+            if let Unit::Index(scale) = unit {
+                let row = |operands: &Operands<'_>, lane| scale.bytes(operands.narrow(ADDRESS)[lane]);
+                return operation.gather::<T>((row, offset), operands, lanes, context);
+            }
+            let row = |operands: &Operands<'_>, lane| operands.wide(ADDRESS)[lane];
+            operation.gather::<T>((row, offset), operands, lanes, context)
+        }
     }
 }
 
 impl MemoryOperation {
-    /// The quickest way, for an access that is the instruction's last one again, shifted.
+    /// The quickest way, for an access that is like the instruction's last: the same pattern shifted,
+    /// or another gather.
     #[inline(always)]
     pub(super) fn repeat(
         &self,
-        rows: &mut Rows<'_>,
+        rows: &mut [Row],
         lanes: Mask,
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
-        let mut operands = self.places.within(rows.0)?;
-        let cache = &mut context.counters.traffic(self.memory_site).cache;
+        let Traffic { cache, short_cut, .. } = context.counters.traffic(self.memory_site);
         let start = match &self.address {
-            Source::Affine(affine) => cache.start(affine.first(storage.coordinates, storage.index))?,
-            Source::Row(pointer) if cache.is_paused() && self.is_gather(pointer) => {
-                cache.sits_out();
-                return simd::vectorized(Gather(self, pointer, operands, lanes, context));
+            Source::Affine(affine) => {
+                cache.start(affine.first(storage.coordinates, storage.index))?
             }
+            Source::Row(_) if short_cut.is_gather => cache.sits_out().then_some(0)?,
             Source::Row(pointer) => {
-                let addresses = addresses(pointer, &operands);
-                cache.start(addresses.row(0)).filter(|_| cache.has_steps_of(addresses))?
+                let operands = self.places.within(rows)?;
+                match pointer.unit {
+                    Unit::Short => cache.recall(Addresses::Short(operands.narrow(ADDRESS), 0))?,
+                    Unit::Long => cache.recall(Addresses::Long(operands.wide(ADDRESS), 0))?,
+                    Unit::Index(scale) => {
+                        cache.recall(Addresses::Index(operands.narrow(ADDRESS), scale, 0))?
+                    }
+                }
             }
         };
-        cache.note_hit();
-        match self.is_word {
-            true => self.follow_cache::<u32>(start, &mut operands, lanes, storage, context),
-            false => self.follow_cache_slowly(start, rows, lanes, storage, context),
-        }
+        (short_cut.routine)(self, rows, [lanes, start], storage.shared, context)
     }
 
-    /// Lane 0's offset, if the cache can be brought to hold an access that missed it.
+    /// Chooses the short cut after an access that it has not served. Returns what to call for that
+    /// access and lane 0's offset, if the inline cache has been brought to hold it.
     #[inline(always)]
     pub(super) fn learn(
         &self,
         addresses: Addresses<'_>,
         lanes: Mask,
         context: &mut Context<'_, '_>,
-    ) -> Option<u32> {
-        let cache = &mut context.counters.traffic(self.memory_site).cache;
-        (self.has_pattern && !cache.sits_out()).then_some(())?;
-        if let Some(start) = cache.start_of_some(addresses, lanes) {
-            return Some(start);
-        }
-        let map = Map { launch: context.launch, memory: context.memory, calls: &[] };
-        let region = map.region(self.space, addresses.of(0));
-        cache.learn(addresses, (self.kind, self.bytes), region)
-    }
-
-    /// For cells of any size. Each size is a function of its own, to keep the inner loop small.
-    #[inline(always)]
-    pub(super) fn follow_cache_slowly(
-        &self,
-        start: u32,
-        rows: &mut Rows<'_>,
-        lanes: Mask,
-        storage: &mut Storage<'_>,
-        context: &mut Context<'_, '_>,
-    ) -> Option<()> {
-        struct Follow<'a, 'r, 's, 'c, 'o, T>(
-            (&'a MemoryOperation, &'a mut Rows<'r>),
-            (u32, Mask),
-            &'a mut Storage<'s>,
-            &'a mut Context<'c, 'o>,
-            std::marker::PhantomData<T>,
-        );
-        impl<T: Cell> simd::Work for Follow<'_, '_, '_, '_, '_, T> {
-            type Output = Option<()>;
-
-            #[inline(always)]
-            fn run(self) -> Self::Output {
-                let Self(mut data, (start, lanes), storage, context, _) = self;
-                data.0.follow_cache::<T>(start, &mut data, lanes, storage, context)
+    ) -> Option<(Routine, u32)> {
+        let Traffic { cache, short_cut, .. } = context.counters.traffic(self.memory_site);
+        self.has_pattern.then_some(())?;
+        let start = match cache.start_of_some(addresses, lanes) {
+            Some(start) if !short_cut.is_gather => start,
+            _ if cache.sits_out() => return None,
+            _ => {
+                let map = Map { launch: context.launch, memory: context.memory, calls: &[] };
+                let region = map.region(self.space, addresses.of(0));
+                let start = cache.learn(addresses, (self.kind, self.bytes), region);
+                let is_gather = cache.is_paused() && self.may_gather();
+                let routine = match is_gather {
+                    true => gather_routine::<Ascending>(),
+                    false => self.routine(cache.route, cache.shape),
+                };
+                *short_cut = ShortCut { routine, is_gather };
+                start.filter(|_| !is_gather)?
             }
+        };
+        if cache.cost(start, lanes).is_none() {
+            cache.learn_cost(start, lanes);
         }
-        let data = (self, &mut Rows(rows.0));
-        with_cell!(self.bytes, T => {
-            simd::vectorized(Follow::<T>(data, (start, lanes), storage, context, Default::default()))
-        })
+        Some((short_cut.routine, start))
+    }
+
+    /// Words are by far the commonest cells, so they have a routine for each route and shape.
+    fn routine(&self, route: Route, shape: Shape) -> Routine {
+        macro_rules! by_shape {
+            ($route:expr) => { by_shape!($route; Run HalfRuns Broadcast Other) };
+            ($route:expr; $($shape:ident)*) => {
+                match shape {
+                    $(Shape::$shape => word_routine::<{ $route as u8 }, { Shape::$shape as u8 }>(),)*
+                }
+            };
+        }
+        match route {
+            Route::SharedLoad if self.is_word => by_shape!(Route::SharedLoad),
+            Route::GlobalLoad if self.is_word => by_shape!(Route::GlobalLoad),
+            Route::SharedStore if self.is_word => {
+                word_routine::<{ Route::SharedStore as u8 }, ANY>()
+            }
+            Route::GlobalStore if self.is_word => {
+                word_routine::<{ Route::GlobalStore as u8 }, ANY>()
+            }
+            _ => with_cell!(self.bytes, T => cell_routine::<T>()),
+        }
     }
 
     #[inline(always)]
-    fn follow_cache<T: Cell>(
+    fn follow<T: Cell, const ROUTE: u8, const SHAPE: u8>(
         &self,
-        start: u32,
         data: &mut impl Data<T>,
-        lanes: Mask,
-        storage: &mut Storage<'_>,
+        [lanes, start]: [u32; 2],
+        memory: &mut SharedMemory,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
         let size = size_of::<T>();
         let Traffic { cache, global, shared, .. } = context.counters.traffic(self.memory_site);
-        let cost = cache.cost(start, lanes);
-        let (buffer, shape) = (cache.buffer, cache.shape);
-        let offset = |lane| cache.offset(start, lane);
-        match cache.route {
+        let (route, shape, buffer) = (cache.route, cache.shape, cache.buffer);
+        // This tells the compiler which of the ways below it can leave out.
+        if (ROUTE != ANY && route as u8 != ROUTE) || (SHAPE != ANY && shape as u8 != SHAPE) {
+            return None;
+        }
+        let cost = cache.cost(start, lanes)?;
+        let offset = |lane| match shape {
+            Shape::Run => start + (lane * size) as u32,
+            _ => cache.offset(start, lane),
+        };
+        match route {
             Route::SharedLoad => {
-                data.set(shape.read(&storage.shared.bytes, offset), lanes);
                 shared[Load as usize].add(&cost.shared());
+                data.set(shape.read(&memory.bytes, offset), lanes);
             }
             Route::SharedStore => {
-                shape.write(storage.shared, offset, &data.get(), lanes);
                 shared[Store as usize].add(&cost.shared());
+                shape.write(memory, offset, &data.get(), lanes);
             }
             Route::GlobalLoad | Route::ConstLoad => {
-                (!context.writes.may_cover(buffer, || cache.extent(start))).then_some(())?;
+                if context.sectors.is_some()
+                    || context.writes.may_cover(buffer, || cache.extent(start))
+                {
+                    return None;
+                } else if route == Route::GlobalLoad {
+                    global[Load as usize].add(&cost.global(size));
+                }
                 let bytes: &[u8] = &context.memory.buffer(buffer).bytes;
-                for lane in (0..WARP).step_by((64 / size).min(HALF)) {
+                for lane in (0..WARP).step_by((prefetch::HOST_LINE / size).min(HALF)) {
                     simd::prefetch(bytes, offset(lane) as usize + AHEAD * size.div_ceil(4));
                 }
                 data.set(shape.read(bytes, offset), lanes);
-                if cache.route == Route::GlobalLoad {
-                    global[Load as usize].add(&cost.global(size));
-                    reach(&mut context.sectors, buffer, lanes, offset);
-                }
             }
             Route::GlobalStore => {
+                context.sectors.is_none().then_some(())?;
+                global[Store as usize].add(&cost.global(size));
                 let writes = &mut *context.writes;
                 let weight = writes.weight();
                 writes.touch(buffer, cache.extent(start));
-                writes.store(buffer, offset, &data.get(), (lanes, cache.breaks));
+                writes.store(
+                    buffer,
+                    |lane| cache.offset(start, lane),
+                    &data.get(),
+                    (lanes, cache.breaks),
+                );
                 context.fuel -= writes.weight() - weight;
-                global[Store as usize].add(&cost.global(size));
-                reach(&mut context.sectors, buffer, lanes, offset);
             }
         }
         Some(())
     }
 
     /// A gather that gives up half-way must leave its addresses as they were.
-    #[inline(always)]
-    fn is_gather(&self, pointer: &Pointer) -> bool {
+    fn may_gather(&self) -> bool {
         (self.kind, self.space, self.is_word) == (Load, Space::Global, true)
-            && self.writes[0] != pointer.slot
+            && matches!(self.address, Source::Row(pointer) if pointer.slot != self.writes[0])
     }
 
     /// The lanes load any words of one buffer. It takes time by the lanes that are active. `row` gives
     /// a lane's address, less `offset`.
     #[inline(always)]
-    fn gather(
+    fn gather<T: Tally>(
         &self,
         (row, offset): (impl Fn(&Operands<'_>, usize) -> u64, u64),
         operands: &mut Operands<'_>,
@@ -212,42 +282,32 @@ impl MemoryOperation {
         let first = row(operands, lanes.trailing_zeros() as usize % WARP);
         let (id, distance) = context.memory.locate(first.wrapping_add(offset))?;
         let bytes: &[u8] = &context.memory.buffer(id).bytes;
-        (!context.writes.may_cover(id, || 0..bytes.len())).then_some(())?;
+        if context.sectors.is_some() || context.writes.may_cover(id, || 0..bytes.len()) {
+            return None;
+        }
         let (words, _) = bytes.as_chunks::<4>();
         let base = first.wrapping_sub(distance as u64);
-        let mut list = List::default();
-        let mut tally = Tally::new(&mut list, distance as u32);
+        let mut tally = T::new(distance as u32);
         let mut last = 0;
+        let mut count = 0;
         for lane in each(lanes) {
             last = row(operands, lane).wrapping_sub(base);
             // The low bits of a misaligned offset become high ones, and put it out of bounds.
             operands.narrow_mut(WORD)[lane] =
                 u32::from_le_bytes(*words.get(usize::try_from(last.rotate_right(2)).ok()?)?);
-            tally.add(last as u32);
+            tally.add(count, last as u32);
+            count += 1;
         }
-        context.counters.traffic(self.memory_site).global[Load as usize].add(&tally.cost(4));
+        let traffic = context.counters.traffic(self.memory_site);
+        let Some(cost) = tally.cost(count, 4) else {
+            traffic.short_cut.routine = gather_routine::<List>();
+            return None;
+        };
+        traffic.global[Load as usize].add(&cost);
         let span = distance as usize..last as usize;
         if lanes.count_ones() > HALF as u32 && (1..prefetch::CLOSE).contains(&span.len()) {
             context.counters.prefetcher.follow(context.memory, id, span, self.indexes);
         }
-        reach(&mut context.sectors, id, lanes, |_| distance as u32);
         Some(())
-    }
-}
-
-struct Gather<'a, 'c, 'o>(&'a MemoryOperation, &'a Pointer, Operands<'a>, Mask, &'a mut Context<'c, 'o>);
-
-impl simd::Work for Gather<'_, '_, '_> {
-    type Output = Option<()>;
-
-    #[inline(always)]
-    fn run(self) -> Self::Output {
-        let Self(operation, pointer, mut operands, lanes, context) = self;
-        if let Unit::Index(scale) = pointer.unit {
-            let row = |operands: &Operands<'_>, lane| scale.bytes(operands.narrow(ADDRESS)[lane]);
-            return operation.gather((row, pointer.offset), &mut operands, lanes, context);
-        }
-        let row = |operands: &Operands<'_>, lane| operands.wide(ADDRESS)[lane];
-        operation.gather((row, pointer.offset), &mut operands, lanes, context)
     }
 }

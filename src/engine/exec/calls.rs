@@ -41,10 +41,7 @@ impl Place {
 
     fn in_frame(launch: &Launch, id: crate::ir::VariableId, frame: u32) -> Self {
         let variable = launch.module.variable(id);
-        Self::Stack {
-            start: frame + variable.offset,
-            bytes: variable.bytes.unwrap_or(0) as u32,
-        }
+        Self::Stack { start: frame + variable.offset, bytes: variable.bytes.unwrap_or(0) as u32 }
     }
 }
 
@@ -123,7 +120,9 @@ impl Block {
         for &place in places {
             parcels.push(match place {
                 Place::Row(None) => Parcel::of(&[0; WARP]),
-                Place::Row(Some(one)) => Parcel::of(&one.read(&rows(&mut self.file, &self.plan, warp))),
+                Place::Row(Some(one)) => {
+                    Parcel::of(&one.read(&rows(&mut self.file, &self.plan, warp)))
+                }
                 Place::Stack { start, bytes } => {
                     let mut words = smallvec![[0; WARP]; bytes.div_ceil(4) as usize];
                     for (past, size) in pieces(start, bytes) {
@@ -142,7 +141,11 @@ impl Block {
         match place {
             Place::Row(None) => {}
             Place::Row(Some(operand)) => {
-                operand.write(&mut rows(&mut self.file, &self.plan, warp), &parcel.numbers(), lanes);
+                operand.write(
+                    &mut rows(&mut self.file, &self.plan, warp),
+                    &parcel.numbers(),
+                    lanes,
+                );
             }
             Place::Stack { start, bytes } => {
                 for (past, size) in pieces(start, bytes) {

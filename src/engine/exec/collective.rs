@@ -116,7 +116,12 @@ impl Block {
         parties: &[(Pc, Mask)],
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        struct Exchanging<'a, 'b, 'c>(&'a mut Block, usize, &'a [(Pc, Mask)], &'a mut Context<'b, 'c>);
+        struct Exchanging<'a, 'b, 'c>(
+            &'a mut Block,
+            usize,
+            &'a [(Pc, Mask)],
+            &'a mut Context<'b, 'c>,
+        );
         impl simd::Work for Exchanging<'_, '_, '_> {
             type Output = Faulting<()>;
 
@@ -142,12 +147,17 @@ impl Block {
             .map(|&(pc, _)| launch.instruction(pc))
             .max_by_key(|one| one.writes.len());
         let instruction = fullest.expect("a collective has a party");
-        let Action::Collective(Collective { exchange, source, members: kind, .. }) = instruction.action() else {
+        let Action::Collective(Collective { exchange, source, members: kind, .. }) =
+            instruction.action()
+        else {
             return self.move_matrix(warp, parties[0].0, parties[0].1, context);
         };
         let present = parties.iter().fold(0, |all, (_, lanes)| all | lanes);
         let mut scratch = std::mem::take(&mut context.operands);
-        scratch.resize(scratch.len().max(instruction.reads.len() + instruction.writes.len()), [0; WARP]);
+        scratch.resize(
+            scratch.len().max(instruction.reads.len() + instruction.writes.len()),
+            [0; WARP],
+        );
         let (reads, rest) = scratch.split_at_mut(instruction.reads.len());
         let writes = &mut rest[..instruction.writes.len()];
         // Lanes that take no part hold zeros, so that reading them is at least repeatable.

@@ -212,7 +212,10 @@ impl Block {
             .collect();
         Ok(match groups[..] {
             [(only, _)] => self.follow(warp, only, context),
-            _ => self.branch(warp, pc, &mut groups, context),
+            _ => {
+                self.warps[warp].diverge(pc, &mut groups, context);
+                Slice::Ran
+            }
         })
     }
 

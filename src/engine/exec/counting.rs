@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use warpstep_isa::Action;
 use warpstep_isa::lanes::Mask;
 
+use super::cached_access::ShortCut;
 use crate::base::counters::{Counters, GlobalCounters, SharedCounters};
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::{BasicBlock, Plan};
@@ -38,6 +39,7 @@ pub(super) struct Traffic {
     pub atomic_bytes: u64,
     pub atomic_lanes: u64,
     pub cache: InlineCache,
+    pub short_cut: ShortCut,
 }
 
 impl RawCounters {

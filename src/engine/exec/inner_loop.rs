@@ -1,6 +1,7 @@
 //! The inner loop: a warp's basic blocks, and their terminators.
 
 use warpstep_isa::lanes::{Mask, Rows, mask_of};
+use warpstep_isa::simd;
 
 use super::context::{Context, Faulting, Slice};
 use super::storage::Storage;
@@ -11,7 +12,6 @@ use crate::engine::results::finding::Finding;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
 use crate::engine::warp::reconvergence::{Bounds, Wait};
-use crate::engine::warp::state::Warp;
 
 impl Guard {
     #[inline(always)]
@@ -25,14 +25,6 @@ impl Guard {
             None => mask_of(|lane| (row[lane] as i32) < 0),
         };
         (holding ^ self.flip) & lanes
-    }
-}
-
-impl Warp {
-    #[inline(always)]
-    fn charge(&mut self, cost: i64, context: &mut Context<'_, '_>) {
-        context.fuel -= cost;
-        self.clock += cost as u64;
     }
 }
 
@@ -66,6 +58,14 @@ fn operate(
     Ok(())
 }
 
+/// A warp's slice of the block's time.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub warp: usize,
+    /// The fuel at which it is over.
+    pub end: i64,
+}
+
 /// Runs basic blocks for as long as the running lanes stay together, and can meet no others.
 /// Returns the last, counted but with its terminator still to do, and the lanes that its branch takes.
 #[inline(always)]
@@ -73,91 +73,139 @@ fn run_together<'p>(
     plan: &'p Plan,
     rows: &mut Rows<'_>,
     storage: &mut Storage<'_>,
+    ((mut at, lanes), bounds): ((Edge, Mask), Bounds),
     end: i64,
     context: &mut Context<'_, '_>,
 ) -> Faulting<(&'p BasicBlock, Mask)> {
-    let Warp { paths, spin, .. } = &*storage.warp;
-    let bounds = if spin.seen.is_some() { Bounds::TIGHT } else { paths.bounds() };
-    let (mut at, lanes) = paths.position();
-    let basic_blocks = plan.basic_blocks.as_slice();
-    let ops = plan.ops.as_slice();
     let mut cost = 0;
-    let mut jumping = 0;
     let last = loop {
-        let basic_block = &basic_blocks[at.pc as usize];
-        if !basic_block.ops.is_empty() {
-            let ops = &ops[basic_block.ops.start as usize..basic_block.ops.end as usize];
-            if let Err((pc, fault)) = operate(ops, rows, lanes, false, storage, context) {
-                context.counters.cut_short(context.launch, plan, at.pc..=pc, lanes);
-                break Err(fault);
-            }
+        let basic_block = &plan.basic_blocks[at.pc as usize];
+        if !basic_block.ops.is_empty()
+            && let Err((pc, fault)) =
+                operate(plan.ops(&basic_block.ops), rows, lanes, false, storage, context)
+        {
+            context.counters.cut_short(context.launch, plan, at.pc..=pc, lanes);
+            break Err(fault);
         }
         context.counters.ran(basic_block, lanes.count_ones());
         cost += i64::from(basic_block.cost);
-        jumping = basic_block.guard.filter(rows, lanes);
-        let edge = match jumping {
-            0 => &basic_block.successors[0],
-            _ if jumping == lanes => &basic_block.successors[1],
-            _ => break Ok(basic_block),
+        let jumping = basic_block.guard.filter(rows, lanes);
+        // A choice of address would make the next basic block wait for the guard.
+        let edge = if jumping == lanes {
+            std::hint::black_box(());
+            &basic_block.successors[1]
+        } else if jumping == 0 {
+            &basic_block.successors[0]
+        } else {
+            break Ok((basic_block, jumping));
         };
         if !bounds.are_clear_of(edge) || context.fuel - cost <= end {
-            break Ok(basic_block);
+            break Ok((basic_block, jumping));
         }
         at.pc = edge.pc;
         at.rank = edge.rank;
     };
-    storage.warp.paths.pass(&at);
-    storage.warp.charge(cost, context);
-    Ok((last?, jumping))
+    let warp = &mut storage.warps[storage.index];
+    warp.paths.pass(&at);
+    warp.charge(cost, context);
+    last
+}
+
+/// What ends [`Block::run_simply`].
+enum Stop<'p> {
+    /// The turn is over.
+    Over(Slice),
+    /// These lanes are at a terminator that has more to do.
+    At(&'p BasicBlock, Mask),
+}
+
+struct Simply<'a, 'p, 'b, 'c>(&'a mut Block, &'p Plan, &'a mut Turn, &'a mut Context<'b, 'c>);
+
+impl<'p> simd::Work for Simply<'_, 'p, '_, '_> {
+    type Output = Faulting<Stop<'p>>;
+
+    #[inline(always)]
+    fn run(self) -> Self::Output {
+        self.0.run_simply(self.1, self.2, self.3)
+    }
 }
 
 impl Block {
+    /// Runs a warp's turn. If the warps after it have nothing unusual to do, it goes on to their
+    /// turns, and leaves `turn` as the last of them.
     #[inline(always)]
     pub(super) fn slice(
         &mut self,
         plan: &Plan,
-        warp: usize,
+        turn: &mut Turn,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
-        let end = context.fuel - costs::SLICE;
-        loop {
-            let block = self.index();
-            let state = &mut self.warps[warp];
-            let Some(path) = state.running().filter(|_| context.fuel > end) else {
-                return Ok(Slice::Ran);
+        while self.warps[turn.warp].running().is_some() && context.fuel > turn.end {
+            let slice = match simd::vectorized(Simply(self, plan, turn, context))? {
+                Stop::Over(slice) => return Ok(slice),
+                Stop::At(basic_block, lanes) => {
+                    self.terminate(basic_block, lanes, turn.warp, lanes, context)?
+                }
             };
-            let lanes = path.lanes;
-            let mut rows = rows(&mut self.file, plan, warp);
-            let (coordinates, shared) = (&self.coordinates, &mut self.shared);
-            let mut storage = Storage { block, coordinates, index: warp, warp: state, shared };
-            let (basic_block, jumping) = run_together(plan, &mut rows, &mut storage, end, context)?;
-
-            // Mostly a whole warp stops, and that sets no other going.
-            let state = storage.warp;
-            match basic_block.terminator {
-                _ if state.paths().len() > 1 => {}
-                Terminator::Barrier { barrier, next }
-                    if self.barriers.arrive_early(
-                        barrier,
-                        (warp, basic_block.stop, lanes),
-                        self.live,
-                    ) =>
-                {
-                    state.paths.block_all(basic_block.stop, Wait::Barrier(barrier), next);
-                    return Ok(Slice::Ran);
-                }
-                Terminator::Exit { .. } if !self.barriers.any_in_use() => {
-                    state.paths.exit(lanes, Edge::default(), &mut context.log);
-                    (state.live, self.live) = (0, self.live - lanes.count_ones());
-                    return Ok(Slice::Ran);
-                }
-                _ => {}
-            }
-            let slice = self.terminate(basic_block, jumping, warp, lanes, context)?;
             if slice != Slice::Ran {
                 return Ok(slice);
             }
         }
+        Ok(Slice::Ran)
+    }
+
+    /// The part of that which needs no other warp's state: branches, and a whole warp's stop at a
+    /// barrier or an exit that sets no other going. It is kept small, for the host's registers.
+    #[inline(always)]
+    fn run_simply<'p>(
+        &mut self,
+        plan: &'p Plan,
+        turn: &mut Turn,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<Stop<'p>> {
+        let Self { index, coordinates, warps, shared, file, barriers, live, .. } = self;
+        let storage = &mut Storage { block: *index, coordinates, index: turn.warp, warps, shared };
+        let mut rest = &mut file[turn.warp * plan.rows..];
+        let mut position = storage.warps[turn.warp].position();
+        while let Some(from) = position {
+            let mut rows = Rows(&mut rest[..plan.rows]);
+            let lanes = from.0.1;
+            let (basic_block, jumping) =
+                run_together(plan, &mut rows, storage, from, turn.end, context)?;
+            let state = &mut storage.warps[turn.warp];
+            let stop = basic_block.stop;
+            match basic_block.terminator {
+                Terminator::Branch | Terminator::Fall => {
+                    let slice = state.take_branch(basic_block, jumping, lanes, context);
+                    if slice != Slice::Ran || context.fuel <= turn.end {
+                        return Ok(Stop::Over(slice));
+                    }
+                    position = state.position();
+                    continue;
+                }
+                _ if state.paths().len() > 1 => return Ok(Stop::At(basic_block, lanes)),
+                Terminator::Barrier { barrier, next }
+                    if barriers.arrive_early(barrier, (turn.warp, stop, lanes), *live) =>
+                {
+                    state.paths.block_all(stop, Wait::Barrier(barrier), next);
+                }
+                Terminator::Exit { .. } if !barriers.any_in_use() => {
+                    state.paths.clear();
+                    (state.live, *live) = (0, *live - lanes.count_ones());
+                }
+                _ => return Ok(Stop::At(basic_block, lanes)),
+            }
+            position = match storage.warps.get(turn.warp + 1) {
+                Some(next) if context.fuel > 0 => next.position(),
+                _ => None,
+            };
+            if position.is_some() {
+                *turn = Turn { warp: turn.warp + 1, end: context.fuel - costs::SLICE };
+                storage.index = turn.warp;
+                rest = &mut rest[plan.rows..];
+            }
+        }
+        Ok(Stop::Over(Slice::Ran))
     }
 
     /// Runs one instruction's own operations.
@@ -173,7 +221,8 @@ impl Block {
         let block = self.index();
         let mut rows = rows(&mut self.file, plan, warp);
         let (coordinates, shared) = (&self.coordinates, &mut self.shared);
-        let mut storage = Storage { block, coordinates, index: warp, warp: &mut self.warps[warp], shared };
+        let mut storage =
+            Storage { block, coordinates, index: warp, warps: &mut self.warps, shared };
         operate(
             plan.ops(&plan.decoded[pc as usize].ops),
             &mut rows,
@@ -201,16 +250,9 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
         debug_assert_eq!(jumping & !lanes, 0, "only running lanes can jump");
-        let [next, taken] = &basic_block.successors;
         match basic_block.terminator {
-            Terminator::Branch if jumping != 0 && jumping != lanes => Ok(self.branch(
-                warp,
-                basic_block.stop,
-                &mut [(*next, lanes & !jumping), (*taken, jumping)],
-                context,
-            )),
             Terminator::Branch | Terminator::Fall => {
-                Ok(self.follow(warp, if jumping == 0 { *next } else { *taken }, context))
+                Ok(self.warps[warp].take_branch(basic_block, jumping, lanes, context))
             }
             Terminator::Barrier { barrier, next } => {
                 self.warps[warp].paths.set_pc(basic_block.stop);
@@ -235,49 +277,6 @@ impl Block {
         edge: Edge,
         context: &mut Context<'_, '_>,
     ) -> Slice {
-        let state = &mut self.warps[warp];
-        state.paths.go(edge, &mut context.log);
-        if edge.is_backward && state.spin.seen.is_some() {
-            self.go_round(warp, context)
-        } else {
-            Slice::Ran
-        }
-    }
-
-    /// The running path's lanes go these ways, of which there are at least two.
-    #[inline(always)]
-    pub(super) fn branch(
-        &mut self,
-        warp: usize,
-        pc: Pc,
-        groups: &mut [(Edge, Mask)],
-        context: &mut Context<'_, '_>,
-    ) -> Slice {
-        if let [(first, _), (second, _)] = *groups
-            && first.pc == second.pc
-        {
-            return self.follow(warp, first, context);
-        }
-        let paths = &mut self.warps[warp].paths;
-        let depth =
-            paths.diverge(groups, (pc, &context.launch.image.sites[pc as usize]), &mut context.log);
-        context.counters.split(pc, true, depth);
-        context.fuel -= costs::DIVERGENCE;
-        Slice::Ran
-    }
-
-    /// A loop that polls is going round again. If it saw what it saw last time, it is spinning.
-    #[cold]
-    fn go_round(&mut self, warp: usize, context: &mut Context<'_, '_>) -> Slice {
-        let state = &mut self.warps[warp];
-        let seen = state.spin.seen.take().unwrap_or_default();
-        state.spin.polling_loops = state.spin.polling_loops.wrapping_add(1);
-        let repeats = std::mem::replace(&mut state.spin.seen_before, seen) == seen;
-        let spins = repeats || state.spin.polling_loops.is_multiple_of(costs::POLLS_BEFORE_YIELD);
-        if spins && !state.paths.yield_to_others(&mut context.log) {
-            Slice::Spinning
-        } else {
-            Slice::Ran
-        }
+        self.warps[warp].follow(edge, context)
     }
 }

@@ -4,6 +4,7 @@ pub mod access;
 pub mod addressing;
 pub mod atomics;
 pub mod barrier;
+pub mod branching;
 pub mod cached_access;
 pub mod calls;
 pub mod collective;

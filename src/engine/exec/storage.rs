@@ -1,6 +1,6 @@
 //! The memory that a warp can reach, and the general way in and out of it.
 
-use bytemuck::{cast_slice, pod_read_unaligned};
+use bytemuck::{Zeroable, cast_slice, pod_read_unaligned};
 use warpstep_isa::lanes::{Mask, SharedMemory, WARP, blend};
 use warpstep_isa::{Order, Space};
 
@@ -8,7 +8,7 @@ use super::addressing::{Group, Request};
 use super::context::{Context, Faulting, reach};
 use crate::engine::costs;
 use crate::engine::memory::address::Addresses;
-use crate::engine::memory::cells::{Cell, WORDS, from_words, with_cell, words_of};
+use crate::engine::memory::cells::{Cell, from_words, with_cell, words_of};
 use crate::engine::memory::coalesce;
 use crate::engine::memory::shape::{self, Shape};
 use crate::engine::results::event::{Access, AccessKind, Target};
@@ -21,8 +21,9 @@ use crate::engine::warp::state::Warp;
 pub struct Storage<'a> {
     pub block: u64,
     pub coordinates: &'a [u64; 3],
+    /// Which of the warps it is.
     pub index: usize,
-    pub warp: &'a mut Warp,
+    pub warps: &'a mut [Warp],
     pub shared: &'a mut SharedMemory,
 }
 
@@ -30,7 +31,7 @@ impl Block {
     #[inline(always)]
     pub(super) fn storage(&mut self, warp: usize) -> Storage<'_> {
         let Self { index, coordinates, warps, shared, .. } = self;
-        Storage { block: *index, coordinates, index: warp, warp: &mut warps[warp], shared }
+        Storage { block: *index, coordinates, index: warp, warps, shared }
     }
 }
 
@@ -76,7 +77,7 @@ pub fn count(request: &Request, memory_site: u32, group: &Group, context: &mut C
 impl Storage<'_> {
     #[inline(always)]
     pub fn calls(&self) -> &[Frame] {
-        self.warp.paths().last().map_or(&[], |path| &path.calls)
+        self.warps[self.index].paths().last().map_or(&[], |path| &path.calls)
     }
 
     /// Checks and counts a request whose lanes may reach any number of arrays.
@@ -111,7 +112,12 @@ impl Storage<'_> {
 
     /// Idle lanes' cells are undefined.
     #[inline(always)]
-    pub fn load<T: Cell>(&self, group: &Group, order: Order, context: &mut Context<'_, '_>) -> [T; WARP] {
+    pub fn load<T: Cell>(
+        &self,
+        group: &Group,
+        order: Order,
+        context: &mut Context<'_, '_>,
+    ) -> [T; WARP] {
         let size = size_of::<T>();
         self.note(AccessKind::Load, order, group, size as u32, &[], context);
         let Group { offsets, lanes, .. } = group;
@@ -119,15 +125,21 @@ impl Storage<'_> {
             Target::Shared(_) => &self.shared.bytes,
             Target::Parameters => &context.launch.config.parameters,
             Target::Buffer(id) if context.writes.may_cover(id, || extent(group, size)) => {
-                return context.forwarding.read((context.writes, context.memory), id, offsets, *lanes);
+                return context.forwarding.read(
+                    (context.writes, context.memory),
+                    id,
+                    offsets,
+                    *lanes,
+                );
             }
             Target::Buffer(id) => &context.memory.buffer(id).bytes,
             Target::Local => {
-                let mut words = [[0; WARP]; WORDS];
-                for (past, word) in (0..).step_by(4).zip(&mut words[..size.div_ceil(4)]) {
-                    *word = self.warp.stacks.gather(offsets, past, size.min(4) as u32);
+                let mut words = T::Words::zeroed();
+                let stacks = &self.warps[self.index].stacks;
+                for (index, word) in words.as_mut().iter_mut().enumerate() {
+                    *word = stacks.gather(offsets, 4 * index as u32, size.min(4) as u32);
                 }
-                return from_words(words.each_ref());
+                return from_words(&words);
             }
         };
         group.shape.read(source, |lane| offsets[lane])
@@ -152,10 +164,13 @@ impl Storage<'_> {
                 context.writes.store(id, |lane| offsets[lane], cells, runs);
                 context.fuel -= context.writes.weight() - weight;
             }
-            Target::Shared(_) => group.shape.write(self.shared, |lane| offsets[lane], cells, *lanes),
+            Target::Shared(_) => {
+                group.shape.write(self.shared, |lane| offsets[lane], cells, *lanes)
+            }
             _ => {
-                for (past, word) in (0..).step_by(4).zip(&words_of(cells)[..size.div_ceil(4)]) {
-                    self.warp.stacks.scatter((offsets, *lanes), past, size.min(4) as u32, word);
+                let stacks = &mut self.warps[self.index].stacks;
+                for (index, word) in words_of(cells).as_ref().iter().enumerate() {
+                    stacks.scatter((offsets, *lanes), 4 * index as u32, size.min(4) as u32, word);
                 }
             }
         }

@@ -1,10 +1,10 @@
 //! The order in which a block's warps take turns.
 
-use warpstep_isa::simd;
-
 use super::context::{Context, Pause, Slice};
 use super::deadlock::explain_deadlock;
+use super::inner_loop::Turn;
 use crate::engine::compile::launch::Launch;
+use crate::engine::costs;
 use crate::engine::results::finding::Finding;
 use crate::engine::warp::block::Block;
 
@@ -18,7 +18,6 @@ struct Stuck {
 }
 
 impl Stuck {
-    #[cold]
     fn note(&mut self, slice: Slice, has_moved: bool) {
         self.warps += 1;
         match slice {
@@ -33,19 +32,9 @@ impl Stuck {
 impl Block {
     /// Gives each warp a slice in turn, for as long as there is fuel. `None` means that it finished.
     pub fn run(&mut self, context: &mut Context<'_, '_>) -> Option<Pause> {
-        struct Turns<'a, 'b, 'c>(&'a mut Block, &'a mut Context<'b, 'c>);
-        impl simd::Work for Turns<'_, '_, '_> {
-            type Output = Result<(), Pause>;
-
-            #[inline(always)]
-            fn run(self) -> Self::Output {
-                self.0.take_turns(self.1)
-            }
-        }
-        simd::vectorized(Turns(self, context)).err()
+        self.take_turns(context).err()
     }
 
-    #[inline(always)]
     fn take_turns(&mut self, context: &mut Context<'_, '_>) -> Result<(), Pause> {
         let plan = context.launch.plan(self.plan.is_plain);
         let is_stepped = plan.is_plain
@@ -55,22 +44,24 @@ impl Block {
             if stuck.warps == self.warps.len() || context.fuel <= 0 {
                 return Err(self.pause(stuck, context.launch));
             }
-            let warp = self.next_warp;
-            let fuel = context.fuel;
-            self.next_warp = if warp + 1 == self.warps.len() { 0 } else { warp + 1 };
-            let slice = if is_stepped {
-                self.stepped_slice(warp, context)?
-            } else {
-                self.slice(plan, warp, context)?
+            let first = self.next_warp;
+            let mut turn = Turn { warp: first, end: context.fuel - costs::SLICE };
+            self.next_warp = self.after(first);
+            let slice = match is_stepped {
+                true => self.stepped_slice(first, context)?,
+                false => self.slice(plan, &mut turn, context)?,
             };
-            if slice == Slice::Ran && context.fuel != fuel {
-                stuck.warps = 0;
-                stuck.any_spinning = false;
-            } else {
-                stuck.note(slice, context.fuel != fuel);
+            if turn.warp != first {
+                self.next_warp = self.after(turn.warp);
+                stuck.note(Slice::Ran, true);
             }
+            stuck.note(slice, context.fuel != turn.end + costs::SLICE);
         }
         Ok(())
+    }
+
+    fn after(&self, warp: usize) -> usize {
+        if warp + 1 == self.warps.len() { 0 } else { warp + 1 }
     }
 
     fn pause(&self, stuck: Stuck, launch: &Launch) -> Pause {

@@ -63,7 +63,7 @@ impl Firsts {
 }
 
 /// [`Firsts::of`] by the novelty's leading zeros.
-static FIRSTS: [u32; 33] = {
+const FIRSTS: [u32; 33] = {
     let mut table = [0; 33];
     let mut zeros = 0;
     while zeros < 32 {
@@ -73,48 +73,61 @@ static FIRSTS: [u32; 33] = {
     table
 };
 
-/// Costs a request a lane at a time, so that few lanes are counted quickly. While the offsets ascend,
-/// the nearest earlier one is the one just before.
-pub struct Tally<'a> {
-    list: &'a mut List,
-    length: usize,
+/// Costs a request a lane at a time, so that few lanes are counted quickly.
+pub trait Tally {
+    /// `first` is the offset that will be added first.
+    fn new(first: u32) -> Self;
+    /// `count` offsets have been added before.
+    fn add(&mut self, count: usize, offset: u32);
+    /// `None` if it cannot tell.
+    fn cost(&self, count: usize, bytes: u32) -> Option<GlobalCounters>;
+}
+
+/// For offsets that ascend, so that the nearest earlier one is the one just before.
+pub struct Ascending {
     last: u32,
     firsts: u32,
     /// Negative once an offset has been lower than the one before.
     descents: i64,
 }
 
-/// The offsets so far, with no gaps. A chunk of filler comes first and more after. It is near no
-/// offset, and counts for nothing itself.
-pub struct List([u32; CHUNK + WARP]);
-
-impl Default for List {
+impl Tally for Ascending {
     #[inline(always)]
-    fn default() -> Self {
-        Self([u32::MAX; CHUNK + WARP])
-    }
-}
-
-impl<'a> Tally<'a> {
-    /// `first` is the offset that will be added first.
-    #[inline(always)]
-    pub fn new(list: &'a mut List, first: u32) -> Self {
-        Self { list, length: 0, last: first, firsts: Firsts::LANE, descents: 0 }
+    fn new(first: u32) -> Self {
+        Self { last: first, firsts: Firsts::LANE, descents: 0 }
     }
 
     #[inline(always)]
-    pub fn add(&mut self, offset: u32) {
-        self.list.0[CHUNK + self.length % WARP] = offset;
-        self.length += 1;
+    fn add(&mut self, _: usize, offset: u32) {
         self.firsts += FIRSTS[(offset ^ self.last).leading_zeros() as usize];
         self.descents |= i64::from(offset) - i64::from(self.last);
         self.last = offset;
     }
 
     #[inline(always)]
-    pub fn cost(self, bytes: u32) -> GlobalCounters {
-        let firsts = if self.descents < 0 { self.list.firsts(self.length) } else { self.firsts };
-        Firsts(firsts).cost(bytes)
+    fn cost(&self, _: usize, bytes: u32) -> Option<GlobalCounters> {
+        (self.descents >= 0).then_some(Firsts(self.firsts).cost(bytes))
+    }
+}
+
+/// For any offsets, which it keeps with no gaps. A chunk of filler comes first and more after. It is
+/// near no offset, and counts for nothing itself.
+pub struct List([u32; CHUNK + WARP]);
+
+impl Tally for List {
+    #[inline(always)]
+    fn new(_: u32) -> Self {
+        Self([u32::MAX; CHUNK + WARP])
+    }
+
+    #[inline(always)]
+    fn add(&mut self, count: usize, offset: u32) {
+        self.0[CHUNK + count % WARP] = offset;
+    }
+
+    #[inline(always)]
+    fn cost(&self, count: usize, bytes: u32) -> Option<GlobalCounters> {
+        Some(Firsts(self.firsts(count)).cost(bytes))
     }
 }
 
@@ -166,12 +179,19 @@ pub fn global(offsets: &[u32; WARP], lanes: Mask, bytes: u32) -> GlobalCounters 
         }
         return Firsts(firsts).cost(bytes);
     }
-    let mut list = List::default();
-    let mut tally = Tally::new(&mut list, offsets[lanes.trailing_zeros() as usize % WARP]);
-    for lane in each(lanes) {
-        tally.add(offsets[lane]);
+    match tally::<Ascending>(offsets, lanes, bytes) {
+        Some(cost) => cost,
+        None => tally::<List>(offsets, lanes, bytes).expect("a list can always tell"),
     }
-    tally.cost(bytes)
+}
+
+#[inline(always)]
+fn tally<T: Tally>(offsets: &[u32; WARP], lanes: Mask, bytes: u32) -> Option<GlobalCounters> {
+    let mut tally = T::new(offsets[lanes.trailing_zeros() as usize % WARP]);
+    for (count, lane) in each(lanes).enumerate() {
+        tally.add(count, offsets[lane]);
+    }
+    tally.cost(lanes.count_ones() as usize, bytes)
 }
 
 /// The same for `length` bytes in a row.

@@ -95,7 +95,7 @@ fn key(lanes: Mask, offset: u32) -> u64 {
 impl InlineCache {
     /// Whether all 32 lanes keep to the pattern.
     #[inline(always)]
-    pub fn has_steps_of(&self, addresses: Addresses<'_>) -> bool {
+    fn has_steps_of(&self, addresses: Addresses<'_>) -> bool {
         // If the compiler knows that lane 0 matches, it compares 31 lanes, in odd pieces.
         let narrow = |row: &[u32; WARP], shift: u32| {
             let first = black_box(row[0]);
@@ -130,15 +130,20 @@ impl InlineCache {
     /// The same for a row that keeps to the pattern in these lanes, whatever the idle ones hold.
     #[inline(always)]
     pub fn start_of_some(&self, addresses: Addresses<'_>, lanes: Mask) -> Option<u32> {
-        let first = |lane: usize| addresses.row(lane).wrapping_sub(i64::from(self.steps[lane]) as u64);
+        let first =
+            |lane: usize| addresses.row(lane).wrapping_sub(i64::from(self.steps[lane]) as u64);
         let wanted = first(lanes.trailing_zeros() as usize % WARP);
         let start = self.start(wanted)?;
         (mask_of(|lane| first(lane) == wanted) & lanes == lanes).then_some(start)
     }
 
+    /// The same, if all 32 lanes keep to the pattern.
     #[inline(always)]
-    pub fn note_hit(&mut self) {
+    pub fn recall(&mut self, addresses: Addresses<'_>) -> Option<u32> {
+        let start = self.start(addresses.row(0))?;
+        self.has_steps_of(addresses).then_some(())?;
         self.pause = 0;
+        Some(start)
     }
 
     #[inline(always)]
@@ -223,7 +228,9 @@ impl InlineCache {
         let bytes = self.misaligned + 1;
         self.key_bits = match self.route {
             // A shift by whole words moves all lanes to other banks alike.
-            Route::SharedLoad | Route::SharedStore if bytes < BANK_BYTES => key(ALL, BANK_BYTES - 1),
+            Route::SharedLoad | Route::SharedStore if bytes < BANK_BYTES => {
+                key(ALL, BANK_BYTES - 1)
+            }
             Route::SharedLoad | Route::SharedStore => {
                 let all = coalesce::shared(&self.offsets(start), ALL, bytes, AccessKind::Store);
                 key(if all.wavefronts == 1 { 0 } else { ALL }, 0)
@@ -233,42 +240,36 @@ impl InlineCache {
         };
     }
 
-    /// That of the pattern at `start`, for these lanes.
+    /// Where the cost of the pattern at `start` is kept for these lanes, and its key.
     #[inline(always)]
-    pub fn cost(&mut self, start: u32, lanes: Mask) -> Cost {
+    fn entry(&self, start: u32, lanes: Mask) -> (usize, u64) {
         let key = key(lanes, start) & self.key_bits | Cost::KNOWN;
-        let index = key as usize / 4 % COSTS;
-        if self.costs[index].0 & !Cost::COUNTS != key {
-            self.costs[index] = Cost(key | self.counts(start, lanes) << 8);
-        }
-        self.costs[index]
+        (key as usize / 4 % COSTS, key)
     }
 
-    #[cold]
-    #[inline(never)]
-    fn counts(&self, start: u32, lanes: Mask) -> u64 {
-        struct Counting<'a>(&'a InlineCache, u32, Mask);
-        impl warpstep_isa::simd::Work for Counting<'_> {
-            type Output = [u64; 3];
+    /// That of the pattern at `start`, if it is known.
+    #[inline(always)]
+    pub fn cost(&self, start: u32, lanes: Mask) -> Option<Cost> {
+        let (index, key) = self.entry(start, lanes);
+        let cost = self.costs[index];
+        (cost.0 & !Cost::COUNTS == key).then_some(cost)
+    }
 
-            #[inline(always)]
-            fn run(self) -> Self::Output {
-                let Self(cache, start, lanes) = self;
-                let (offsets, bytes) = (cache.offsets(start), cache.misaligned + 1);
-                let kind = match cache.route {
-                    Route::SharedLoad => AccessKind::Load,
-                    Route::SharedStore => AccessKind::Store,
-                    _ => {
-                        let cost = coalesce::global(&offsets, lanes, 1);
-                        return [cost.transactions, cost.sectors, cost.bytes];
-                    }
-                };
-                let cost = coalesce::shared(&offsets, lanes, bytes, kind);
-                [cost.wavefronts, cost.bank_conflicts, 0]
-            }
-        }
-        let [a, b, c] = warpstep_isa::simd::vectorized(Counting(self, start, lanes));
-        a | b << 8 | c << 16
+    /// Makes it known.
+    #[inline(always)]
+    pub fn learn_cost(&mut self, start: u32, lanes: Mask) {
+        let (offsets, bytes) = (self.offsets(start), self.misaligned + 1);
+        let [a, b, c] = if let Route::SharedLoad | Route::SharedStore = self.route {
+            let kind =
+                if self.route == Route::SharedLoad { AccessKind::Load } else { AccessKind::Store };
+            let cost = coalesce::shared(&offsets, lanes, bytes, kind);
+            [cost.wavefronts, cost.bank_conflicts, 0]
+        } else {
+            let cost = coalesce::global(&offsets, lanes, 1);
+            [cost.transactions, cost.sectors, cost.bytes]
+        };
+        let (index, key) = self.entry(start, lanes);
+        self.costs[index] = Cost(key | a << 8 | b << 16 | c << 24);
     }
 
     #[inline(always)]

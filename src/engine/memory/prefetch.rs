@@ -14,7 +14,7 @@ use crate::engine::results::event::BufferId;
 pub const CLOSE: usize = 8192;
 /// About where the next warp will read.
 const AHEAD: usize = 2048;
-const HOST_LINE: usize = 64;
+pub const HOST_LINE: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Prefetcher {
@@ -43,7 +43,9 @@ impl Prefetcher {
         for line in (from..span.end).step_by(HOST_LINE) {
             simd::prefetch(bytes, line + AHEAD);
         }
-        if let Some((address, shift)) = table && let Some((table, start)) = memory.locate(address) {
+        if let Some((address, shift)) = table
+            && let Some((table, start)) = memory.locate(address)
+        {
             let table: &[u8] = &memory.buffer(table).bytes;
             // These are loads, since a host drops most of so many prefetches at once.
             let touch = |index: &[u8; 4]| {

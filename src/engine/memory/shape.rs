@@ -52,7 +52,8 @@ impl Shape {
     #[inline(always)]
     pub fn read<T: Cell>(self, source: &[u8], offset: impl Fn(usize) -> u32) -> [T; WARP] {
         let size = size_of::<T>();
-        let bytes = |lane, count| &source[offset(lane) as usize..offset(lane) as usize + count * size];
+        let bytes =
+            |lane, count| &source[offset(lane) as usize..offset(lane) as usize + count * size];
         let mut cells = [T::default(); WARP];
         let (low, high) = cells.split_at_mut(HALF);
         if self == Self::Run {

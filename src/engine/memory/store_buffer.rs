@@ -9,6 +9,7 @@ use warpstep_isa::{Update, simd};
 
 use super::cells::Cell;
 use super::global::Memory;
+use super::prefetch::HOST_LINE;
 use crate::base::number;
 use crate::engine::costs;
 use crate::engine::results::event::BufferId;
@@ -16,6 +17,8 @@ use crate::engine::results::event::BufferId;
 const LINE: usize = 128;
 /// A commit asks the host's cache for the target of a record this much later.
 const AHEAD: usize = 12;
+/// The same for the bytes of the log, and of a long record's target.
+const LOG_AHEAD: usize = 1024;
 
 #[derive(Clone, Copy)]
 struct Record {
@@ -46,8 +49,26 @@ impl Record {
             (Some(update), 4) => apply_update(update, data, &mut target[..4]),
             (Some(update), _) => apply_update(update, data, target),
             (None, 4) => target.copy_from_slice(&data[from - offset..][..4]),
-            (None, size) => target.copy_from_slice(&data[from - offset..][..size]),
+            (None, _) => copy(&data[from - offset..], target),
         }
+    }
+}
+
+/// Fills `target`. Neither is likely to be in the host's cache, and `memcpy` does not look ahead.
+#[inline(always)]
+fn copy(source: &[u8], target: &mut [u8]) {
+    let mut at = 0;
+    while at + HOST_LINE <= target.len() {
+        simd::prefetch(source, at + LOG_AHEAD);
+        if at + LOG_AHEAD < target.len() {
+            simd::prefetch(target, at + LOG_AHEAD);
+        }
+        target[at..at + HOST_LINE].copy_from_slice(&source[at..at + HOST_LINE]);
+        at += HOST_LINE;
+    }
+    if at < target.len() {
+        let end = target.len();
+        target[at..].copy_from_slice(&source[at..end]);
     }
 }
 
@@ -143,6 +164,10 @@ impl StoreBuffer {
         (lanes, breaks): (Mask, Mask),
     ) {
         let size = size_of::<T>() as u32;
+        // The log has left the host's cache since the last round.
+        for line in 0..size_of_val(cells).div_ceil(HOST_LINE) {
+            simd::prefetch(&self.data, self.data.len() + LOG_AHEAD + line * HOST_LINE);
+        }
         if lanes == ALL {
             self.data.extend_from_slice(cast_slice(cells));
         } else {

@@ -19,6 +19,17 @@ pub struct Sm {
     pub queue: Range<u64>,
     pub writes: StoreBuffer,
     pub turn: Turn,
+    spare: Spare,
+}
+
+/// A finished block, whose storage serves for a new one. A copy of a launch does without it.
+#[derive(Default)]
+struct Spare(Option<Block>);
+
+impl Clone for Spare {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
 }
 
 /// What the turns of one phase have in common.
@@ -49,7 +60,7 @@ pub struct Turn {
 pub struct Worker {
     pub counters: RawCounters,
     pub forwarding: StoreForwarding,
-    pub spare: Option<Block>,
+    spare: Spare,
 }
 
 impl Worker {
@@ -57,7 +68,7 @@ impl Worker {
         Self {
             counters: RawCounters::new(launch),
             forwarding: StoreForwarding::default(),
-            spare: None,
+            spare: Spare::default(),
         }
     }
 }
@@ -88,7 +99,8 @@ impl Sm {
                 None => match self.queue.next() {
                     Some(position) => {
                         let index = launch.block_at(position);
-                        Block::start(launch, index, context.watches(index), spare.take())
+                        let finished = spare.0.take().or_else(|| self.spare.0.take());
+                        Block::start(launch, index, context.watches(index), finished)
                     }
                     None => break,
                 },
@@ -99,7 +111,9 @@ impl Sm {
             } else {
                 debug_assert!(block.is_finished(), "a block that is not paused has ended");
                 finished += 1;
-                *spare = Some(block);
+                // The worker's is in the host's cache. Blocks that park all finish under one worker.
+                let room = if spare.0.is_none() { &mut *spare } else { &mut self.spare };
+                room.0 = Some(block);
             }
         }
         let steps = (fuel - context.fuel) as u64;

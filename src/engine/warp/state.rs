@@ -37,6 +37,7 @@ impl Warp {
     }
 
     /// `None` if it has exited or waits.
+    #[inline(always)]
     pub fn running(&self) -> Option<&Path> {
         self.paths.running()
     }

@@ -100,7 +100,9 @@ impl Lowering<'_> {
 
     /// Tells the load that gave this index, if there is one just before, what the index is for.
     fn note_indirection(&mut self, address: &Source) {
-        let &Source::Row(Pointer { slot, unit: Unit::Index(scale), offset }) = address else { return };
+        let &Source::Row(Pointer { slot, unit: Unit::Index(scale), offset }) = address else {
+            return;
+        };
         for op in self.ops.iter_mut().rev().take(LOOK_BACK) {
             if let MicroOp::Memory(_, load) = op
                 && load.writes.contains(&slot)

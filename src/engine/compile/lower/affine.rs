@@ -39,7 +39,9 @@ impl Form {
     fn plus(&self, other: &Self) -> Self {
         let warps = self.first_block.iter().zip(other.first_block.iter());
         Self {
-            first_block: warps.map(|(a, b)| per_lane(|lane| a[lane].wrapping_add(b[lane]))).collect(),
+            first_block: warps
+                .map(|(a, b)| per_lane(|lane| a[lane].wrapping_add(b[lane])))
+                .collect(),
             strides: [0, 1, 2].map(|axis| self.strides[axis].wrapping_add(other.strides[axis])),
         }
     }
@@ -113,7 +115,8 @@ impl Lowering<'_> {
             let (special, _) = self.plan.specials.iter().find(|(_, slot)| *slot == operand.slot)?;
             strides[block_axis(*special)?] = 1;
         }
-        let first_block = self.plan.warps.iter_mut().map(|rows| operand.read(&Rows(rows))).collect();
+        let first_block =
+            self.plan.warps.iter_mut().map(|rows| operand.read(&Rows(rows))).collect();
         Some(Form { first_block, strides })
     }
 
@@ -173,13 +176,15 @@ impl Lowering<'_> {
         let step = |warp: usize, lane: usize| {
             first_block[warp][lane].wrapping_sub(first_block[warp][0]) as i64
         };
-        let is_alike = |warp| {
-            (0..self.launch.threads_of(warp)).all(|lane| step(warp, lane) == step(0, lane))
-        };
+        let is_alike =
+            |warp| (0..self.launch.threads_of(warp)).all(|lane| step(warp, lane) == step(0, lane));
         let is_near = (0..WARP).all(|lane| step(0, lane).unsigned_abs() < LONGEST_STEP);
         (is_near && (1..first_block.len()).all(is_alike)).then(|| Affine {
             steps: per_lane(|lane| step(0, lane) as i32),
-            firsts: first_block.iter().map(|warp| warp[0].wrapping_add_signed(address.offset)).collect(),
+            firsts: first_block
+                .iter()
+                .map(|warp| warp[0].wrapping_add_signed(address.offset))
+                .collect(),
             strides,
         })
     }

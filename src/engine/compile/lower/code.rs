@@ -26,7 +26,8 @@ pub struct Rewrites {
 
 impl<'a> Code<'a> {
     pub fn as_written(function: &'a Function) -> Self {
-        let rewrites = Rewrites { dropped: vec![false; function.code.len()], ..Rewrites::default() };
+        let rewrites =
+            Rewrites { dropped: vec![false; function.code.len()], ..Rewrites::default() };
         Self { function, rewrites: Cow::Owned(rewrites) }
     }
 

@@ -15,7 +15,9 @@ const MOST_CONDITIONS: usize = 256;
 impl Lowering<'_> {
     fn new_flag(&mut self) -> Flag {
         let flag = match self.rows.latest_flag {
-            Some(Flag { slot, word }) if usize::from(word) + 1 < WARP => Flag { slot, word: word + 1 },
+            Some(Flag { slot, word }) if usize::from(word) + 1 < WARP => {
+                Flag { slot, word: word + 1 }
+            }
             _ => Flag { slot: self.plan.new_rows(false), word: 0 },
         };
         *self.rows.latest_flag.insert(flag)
@@ -38,11 +40,13 @@ impl Lowering<'_> {
 
     /// Takes note of an instruction's result, if that is such a predicate and changes with the block.
     pub(super) fn note_condition(&mut self, instruction: &Instruction) -> Option<()> {
-        let (Action::Lanes(work), &[write]) = (instruction.action(), &instruction.writes[..]) else {
+        let (Action::Lanes(work), &[write]) = (instruction.action(), &instruction.writes[..])
+        else {
             return None;
         };
         let conditions = &self.plan.conditions;
-        let has_room = conditions.comparisons.len() + conditions.combinations.len() < MOST_CONDITIONS;
+        let has_room =
+            conditions.comparisons.len() + conditions.combinations.len() < MOST_CONDITIONS;
         let id = self.only_write(write).filter(|_| write.ty == Type::Pred && has_room)?;
         let reads = &instruction.reads[..];
         let flag = match work.operator? {

@@ -97,8 +97,7 @@ impl Sums<'_> {
         let terms = terms.collect();
         let (Read { ty, .. }, scale) = self.only_varying(&terms)?;
         let fits = Scale::of(ty, scale as u64).is_some() || (ty.is_wide() && scale == 1);
-        (fits && address.space == Space::Global)
-            .then_some(Address { terms, ..*address })
+        (fits && address.space == Space::Global).then_some(Address { terms, ..*address })
     }
 
     fn sum(&self, instruction: &Instruction) -> Option<Sum> {

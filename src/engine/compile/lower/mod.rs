@@ -82,5 +82,8 @@ pub fn lower(launch: &Linked, analyses: Option<&[Analysis]>) -> Lowered {
         let placement = lowering.placement;
         plan.functions.push(placement);
     }
+    if analyses.is_some() {
+        lowered.forget_unread_specials();
+    }
     lowered
 }

@@ -54,6 +54,7 @@ pub struct Frame {
 }
 
 impl Path {
+    #[inline(always)]
     pub fn is_blocked(&self) -> bool {
         matches!(self.wait, Wait::Barrier(_) | Wait::Sync)
     }
@@ -153,7 +154,8 @@ impl Paths {
 
     #[inline(always)]
     pub fn running(&self) -> Option<&Path> {
-        self.list.last().filter(|path| !path.is_blocked())
+        let top = self.list.last()?;
+        if top.is_blocked() { None } else { Some(top) }
     }
 
     #[inline(always)]
@@ -354,6 +356,12 @@ impl Paths {
             self.push(returned, log);
         }
         self.settle(log);
+    }
+
+    /// All lanes exit.
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.list.clear();
     }
 
     /// Some of the running path's lanes exit; the others go on to `next`.
