@@ -38,6 +38,11 @@ pub trait Observer {
         0
     }
 
+    /// Whether what it is offered may also end in a `bra`.
+    fn absorbs_branches(&self) -> bool {
+        false
+    }
+
     /// Called before each instruction that is not absorbed. `Break` abandons the launch.
     fn before(&mut self, _scene: &Scene<'_>) -> ControlFlow<()> {
         ControlFlow::Continue(())
@@ -45,6 +50,15 @@ pub trait Observer {
 
     /// Called after each instruction. `Break` abandons the launch.
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()>;
+}
+
+/// Gives each turn of an SM an observer of its own, so that watched SMs can run at the same time.
+pub trait ParallelObserver: Sync {
+    /// Calls `take_turn`, unless it has seen enough.
+    fn watch_turn(&self, take_turn: &mut dyn FnMut(&mut dyn Observer));
+
+    /// Whether the rest of the launch is of no use to it.
+    fn has_seen_enough(&self) -> bool;
 }
 
 /// Two observers of one run. Neither is offered anything to absorb, as the other may want its steps.

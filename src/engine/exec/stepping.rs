@@ -1,12 +1,12 @@
 //! The warps of a block that is observed or shuffled, an instruction at a time.
 
-use warpstep_isa::Action;
-use warpstep_isa::lanes::{Mask, Rows};
+use warpstep_isa::lanes::Mask;
+use warpstep_isa::{Action, simd};
 
 use super::context::{Context, Faulting, Pause, Slice};
 use super::observer::{Observer, Scene, Step};
 use crate::engine::compile::image::Kind;
-use crate::engine::compile::plan::{Terminator, Work};
+use crate::engine::compile::plan::{Plan, Terminator, Work};
 use crate::engine::compile::shuffle::{LaneOrder, Permutation, mix};
 use crate::engine::costs;
 use crate::engine::results::place::Pc;
@@ -72,6 +72,26 @@ impl Block {
     pub fn advance(
         &mut self,
         warp: usize,
+        count: u32,
+        context: &mut Context<'_, '_>,
+    ) -> Result<Slice, Pause> {
+        struct Advance<'a, 'b, 'c>(&'a mut Block, usize, u32, &'a mut Context<'b, 'c>);
+        impl simd::Work for Advance<'_, '_, '_> {
+            type Output = Result<Slice, Pause>;
+
+            #[inline(always)]
+            fn run(self) -> Self::Output {
+                let Self(block, warp, count, context) = self;
+                block.absorb_or_step(warp, count, context)
+            }
+        }
+        simd::vectorized(Advance(self, warp, count, context))
+    }
+
+    #[inline(always)]
+    fn absorb_or_step(
+        &mut self,
+        warp: usize,
         mut count: u32,
         context: &mut Context<'_, '_>,
     ) -> Result<Slice, Pause> {
@@ -80,42 +100,55 @@ impl Block {
         while let Some(path) = self.warps[warp].running().filter(|_| count > 0) {
             let pc = path.pc;
             let active = path.lanes;
-            let offered = pc..plan.basic_blocks[pc as usize].computes_until.min(pc + count);
-            let absorbed = match &mut context.observer {
-                Some(observer) if !offered.is_empty() => {
-                    observer.absorb(self, warp, offered, active)
-                }
-                _ => 0,
-            };
+            let first = &plan.basic_blocks[pc as usize];
+            let absorbed = context.observer.as_deref_mut().map_or(0, |observer| {
+                let takes_branch = first.computes_until == first.stop
+                    && matches!(first.terminator, Terminator::Branch)
+                    && observer.absorbs_branches();
+                let offered = pc..(first.computes_until + u32::from(takes_branch)).min(pc + count);
+                if offered.is_empty() { 0 } else { observer.absorb(self, warp, offered, active) }
+            });
             if absorbed == 0 {
-                slice = self.step(warp, context)?;
+                slice = self.step(plan, warp, pc, active, context)?;
                 count -= 1;
                 continue;
             }
-            let first = &plan.basic_blocks[pc as usize];
-            let rest = &plan.basic_blocks[(pc + absorbed) as usize];
-            let Rows(rows) = rows(&mut self.file, plan, warp);
+            context.watching += ABSORBING * u64::from(absorbed);
+            count -= absorbed;
+            let end = (pc + absorbed).min(first.stop);
+            let rest = &plan.basic_blocks[end as usize];
+            let rows = rows(&mut self.file, plan, warp);
             for op in plan.ops(&(first.ops.start..rest.ops.start)) {
                 if let Work::Lanes(work) = &op.work {
-                    work(rows, active, &mut self.shared);
+                    work(rows.0, active, &mut self.shared);
                 }
             }
-            context.counters.issued(pc, pc + absorbed, active);
-            context.watching += ABSORBING * u64::from(absorbed);
-            self.charge(warp, first.cost - rest.cost, context);
-            self.warps[warp].paths.set_pc(pc + absorbed);
-            count -= absorbed;
+            if end < pc + absorbed {
+                let jumping = first.guard.filter(&rows, active);
+                context.counters.ran(first, active.count_ones());
+                self.charge(warp, first.cost, context);
+                self.warps[warp].paths.set_pc(end);
+                slice = self.terminate(first, jumping, warp, active, context)?;
+            } else {
+                context.counters.issued(pc, end, active);
+                self.charge(warp, first.cost - rest.cost, context);
+                self.warps[warp].paths.set_pc(end);
+            }
         }
         Ok(slice)
     }
 
-    /// Runs one instruction of an observed block's warp, if it has one to run.
-    fn step(&mut self, warp: usize, context: &mut Context<'_, '_>) -> Result<Slice, Pause> {
-        let Some(&Path { pc, lanes: active, .. }) = self.warps[warp].running() else {
-            return Ok(Slice::Ran);
-        };
+    /// Runs the instruction that a warp's `active` lanes are at, and shows it to the observer.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        plan: &Plan,
+        warp: usize,
+        pc: Pc,
+        active: Mask,
+        context: &mut Context<'_, '_>,
+    ) -> Result<Slice, Pause> {
         let launch = context.launch;
-        let plan = launch.plan(true);
         let site = &launch.image.sites[pc as usize];
         if site.kind == (Kind::Poll { parks: true }) && !context.serial {
             return Ok(Slice::Parked);
@@ -147,8 +180,7 @@ impl Block {
         context.log.is_on = observer.is_some();
         context.log.tolerates = observer.is_some_and(Observer::tolerates_bad_accesses);
 
-        let result =
-            warpstep_isa::simd::vectorized(Single { block: self, warp, pc, active, context });
+        let result = self.issue(plan, warp, pc, active, context);
 
         context.lane_order = None;
         let Context { observer, log, memory, writes, output, .. } = context;
@@ -193,39 +225,32 @@ impl Block {
         }
         Ok(result?)
     }
-}
 
-/// One instruction of the plain plan.
-struct Single<'a, 'b, 'c> {
-    block: &'a mut Block,
-    warp: usize,
-    pc: Pc,
-    active: Mask,
-    context: &'a mut Context<'b, 'c>,
-}
-
-impl warpstep_isa::simd::Work for Single<'_, '_, '_> {
-    type Output = Faulting<Slice>;
-
+    /// Runs one instruction of the plain plan.
     #[inline(always)]
-    fn run(self) -> Self::Output {
-        let Self { block, warp, pc, active, context } = self;
-        let plan = context.launch.plan(true);
+    fn issue(
+        &mut self,
+        plan: &Plan,
+        warp: usize,
+        pc: Pc,
+        active: Mask,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<Slice> {
         let basic_block = &plan.basic_blocks[pc as usize];
         if basic_block.stop == pc {
             context.counters.ran(basic_block, active.count_ones());
-            block.charge(warp, basic_block.cost, context);
-            let jumping = basic_block.guard.filter(&rows(&mut block.file, plan, warp), active);
-            return block.terminate(basic_block, jumping, warp, active, context);
+            self.charge(warp, basic_block.cost, context);
+            let jumping = basic_block.guard.filter(&rows(&mut self.file, plan, warp), active);
+            return self.terminate(basic_block, jumping, warp, active, context);
         }
         context.counters.issued(pc, pc + 1, active);
-        block.operate(plan, pc, warp, active, context)?;
-        block.charge(warp, context.launch.image.sites[pc as usize].cost, context);
+        self.operate(plan, pc, warp, active, context)?;
+        self.charge(warp, context.launch.image.sites[pc as usize].cost, context);
         match basic_block.terminator {
             Terminator::Fall if basic_block.stop == pc + 1 => {
-                return Ok(block.follow(warp, basic_block.successors[0], context));
+                return Ok(self.follow(warp, basic_block.successors[0], context));
             }
-            _ => block.warps[warp].paths.set_pc(pc + 1),
+            _ => self.warps[warp].paths.set_pc(pc + 1),
         }
         Ok(Slice::Ran)
     }

@@ -18,7 +18,7 @@ use crate::engine::costs;
 use crate::engine::exec::context::Pause;
 use crate::engine::exec::counting::Profile;
 use crate::engine::exec::deadlock::whereabouts;
-use crate::engine::exec::observer::Observer;
+use crate::engine::exec::observer::{Observer, ParallelObserver};
 use crate::engine::memory::global::Memory;
 use crate::engine::memory::store_buffer::StoreBuffer;
 use crate::engine::results::event::BufferId;
@@ -77,7 +77,29 @@ impl Grid {
         launch: &Launch,
         memory: &mut Memory,
         jobs: &Jobs,
+        observer: Option<&mut (dyn Observer + '_)>,
+    ) -> bool {
+        self.watched_round(launch, memory, jobs, observer, None)
+    }
+
+    /// The same, under an observer that lets the SMs run at the same time.
+    pub fn parallel_round(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        observer: &dyn ParallelObserver,
+    ) -> bool {
+        self.watched_round(launch, memory, jobs, None, Some(observer))
+    }
+
+    fn watched_round(
+        &mut self,
+        launch: &Launch,
+        memory: &mut Memory,
+        jobs: &Jobs,
         mut observer: Option<&mut (dyn Observer + '_)>,
+        parallel: Option<&dyn ParallelObserver>,
     ) -> bool {
         self.place(launch);
         let finished_before = self.finished;
@@ -85,7 +107,7 @@ impl Grid {
         let watching_before = self.watching;
         self.has_polled = false;
         self.round_work = 0;
-        self.parallel_phase(launch, memory, jobs, observer.as_deref_mut());
+        self.parallel_phase(launch, memory, jobs, observer.as_deref_mut(), parallel);
         let mut wrote =
             commit(self.sms.iter_mut().map(|sm| &mut sm.writes), memory, jobs, &mut self.written);
         let parked = self.sms.iter().map(|sm| matches!(sm.turn.pause, Some(Pause::Parked)));
@@ -99,7 +121,7 @@ impl Grid {
             (self.finished - finished_before) * costs::PARALLEL_FUEL as u64 * 3 / 4 / steps.max(1);
         self.batch = if parked.contains(&true) { 1 } else { fitting };
         if parked.contains(&true) && self.is_running() {
-            wrote |= self.serial_phase(launch, memory, jobs, observer, &parked);
+            wrote |= self.serial_phase(launch, memory, jobs, observer, parallel, &parked);
         }
         self.steps += costs::ROUND * self.running().count() as u64;
         let cost = self.steps - steps_before + self.watching - watching_before;
@@ -245,6 +267,7 @@ impl Grid {
         memory: &Memory,
         jobs: &Jobs,
         mut observer: Option<&mut (dyn Observer + '_)>,
+        parallel: Option<&dyn ParallelObserver>,
     ) {
         let phase = Phase { is_serial: false, lists_sectors: self.watchdog.wants_sectors() };
         let workers = Mutex::new(std::mem::take(&mut self.workers));
@@ -286,7 +309,10 @@ impl Grid {
         let share = self
             .last_round_steps
             .map_or(warps >= WARPS_WORTH_SHARING, |steps| steps > WORTH_SHARING);
-        jobs.for_each(share, unwatched, |sm| take_turn(sm, None));
+        jobs.for_each(share, unwatched, |sm| match parallel {
+            Some(parallel) => parallel.watch_turn(&mut |observer| take_turn(sm, Some(observer))),
+            None => take_turn(sm, None),
+        });
         self.workers = std::mem::take(&mut pool());
     }
 
@@ -297,6 +323,7 @@ impl Grid {
         memory: &mut Memory,
         jobs: &Jobs,
         mut observer: Option<&mut (dyn Observer + '_)>,
+        parallel: Option<&dyn ParallelObserver>,
         parked: &[bool],
     ) -> bool {
         let mut worker = self.workers.pop().unwrap_or_else(|| Worker::new(launch));
@@ -305,7 +332,13 @@ impl Grid {
         let mut wrote = false;
         worker.forwarding.clear();
         for (sm, _) in self.sms.iter_mut().zip(parked).filter(|(_, parked)| **parked) {
-            sm.take_turn(launch, memory, &mut worker, &mut writes, observer.as_deref_mut(), phase);
+            let mut take_turn = |observer: Option<&mut (dyn Observer + '_)>| {
+                sm.take_turn(launch, memory, &mut worker, &mut writes, observer, phase)
+            };
+            match parallel {
+                Some(parallel) => parallel.watch_turn(&mut |observer| take_turn(Some(observer))),
+                None => take_turn(observer.as_deref_mut()),
+            }
             if matches!(sm.turn.pause, Some(Pause::Fault(_) | Pause::Abandoned)) {
                 break;
             } else if writes.weight() > costs::PARALLEL_FUEL {

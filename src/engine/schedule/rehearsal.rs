@@ -9,7 +9,7 @@ use super::outcome::{OnProgress, Outcome};
 use super::pool::Jobs;
 use crate::base::limits;
 use crate::engine::compile::launch::Launch;
-use crate::engine::exec::observer::Observer;
+use crate::engine::exec::observer::{Observer, ParallelObserver};
 use crate::engine::memory::global::Memory;
 use crate::engine::results::finding::Finding;
 
@@ -100,7 +100,34 @@ pub fn replay(
     }
 }
 
-/// The same with an observer. It sees only the start of a launch that never ends.
+/// Runs a launch until the observer has seen enough. Unless the launch is `known_to_end`,
+/// it also stops once no block has finished for a good while. `None` says that it stopped early.
+pub fn observe_in_parallel(
+    launch: &Launch,
+    memory: &mut Memory,
+    jobs: &Jobs,
+    observer: &dyn ParallelObserver,
+    known_to_end: bool,
+    progress: &mut OnProgress<'_>,
+) -> Option<Outcome> {
+    let most = if known_to_end { u64::MAX } else { patience(launch) / 4 };
+    let mut grid = Grid::default();
+    let mut finished = 0;
+    let mut steps_at_finish = 0;
+    while grid.parallel_round(launch, memory, jobs, observer) {
+        if grid.finished_blocks() > finished {
+            finished = grid.finished_blocks();
+            steps_at_finish = grid.steps;
+        }
+        if observer.has_seen_enough() || grid.steps - steps_at_finish > most {
+            return None;
+        }
+        grid.tell(launch, progress);
+    }
+    Some(grid.outcome(launch))
+}
+
+/// Runs a launch to its end under an observer. It sees only the start of a launch that never ends.
 pub fn observe(
     launch: &Launch,
     memory: &mut Memory,

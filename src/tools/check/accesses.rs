@@ -1,5 +1,6 @@
 //! For each word of memory, the past accesses that a new one could still race with.
 
+use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use super::order::Stamp;
@@ -7,7 +8,7 @@ use super::roles::Role;
 use crate::base::host_memory;
 use crate::engine::Pc;
 
-const PAGE_WORDS: usize = 1024;
+const PAGE_WORDS: usize = 256;
 /// A word keeps this many unordered accesses of one role: the first, and the latest few. To hide a
 /// race, a write would have to be ordered after all of those and not after one in between.
 const KEPT: usize = 6;
@@ -49,7 +50,7 @@ impl Past {
 /// Each word has a list, newest first. Links count from 1, so that zeroed pages are empty.
 #[derive(Default)]
 pub struct Accesses {
-    pages: Vec<Option<Box<[u32; PAGE_WORDS]>>>,
+    pages: FxHashMap<usize, Box<[u32; PAGE_WORDS]>>,
     nodes: Vec<(Past, u32)>,
     free: u32,
 }
@@ -64,12 +65,8 @@ impl Accesses {
         new: Past,
         unordered: impl Fn(Stamp) -> Mask,
     ) -> Option<Past> {
-        if self.pages.len() <= word / PAGE_WORDS {
-            host_memory::reserve(&mut self.pages, word / PAGE_WORDS + 1);
-            self.pages.resize(word / PAGE_WORDS + 1, None);
-        }
         let head =
-            &mut self.pages[word / PAGE_WORDS].get_or_insert_with(new_page)[word % PAGE_WORDS];
+            &mut self.pages.entry(word / PAGE_WORDS).or_insert_with(new_page)[word % PAGE_WORDS];
         let mut race = None::<Past>;
         let mut seen = None::<Past>;
         let mut agrees = false;

@@ -73,6 +73,10 @@ impl Findings {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Finding> {
         self.found.iter().map(|(_, finding)| finding)
     }

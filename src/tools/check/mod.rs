@@ -1,15 +1,23 @@
 //! The checker: races, uninitialised values and broken synchronisation, all found in one run.
+//!
+//! Most launches have nothing to find, and the quick, parallel [`screen`] proves that. Any other is
+//! run again under the full check, [`Watch`], which sees all steps in one order.
 
 mod accesses;
 mod findings;
+mod meetings;
 mod order;
 mod races;
 mod roles;
+mod screen;
 mod shadow;
 mod sync;
 mod undefined;
+mod written;
 
+use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
@@ -21,11 +29,15 @@ use crate::engine::{
     Rehearsal, Step,
 };
 use findings::Findings;
+use screen::{Setup, Verdict, screen};
+
+/// How often the screen may find out for itself which buffers to follow, before a rehearsal tells it.
+const GUESSES: usize = 2;
 
 /// Checks a session's launches. It remembers which global bytes the earlier ones wrote.
 #[derive(Clone, Default)]
 pub struct Checker {
-    written: shadow::Written,
+    written: written::Written,
 }
 
 impl Executor for Checker {
@@ -34,9 +46,7 @@ impl Executor for Checker {
     }
 
     fn host_wrote(&mut self, memory: &Memory, buffer: BufferId, bytes: Range<usize>) {
-        if let Some(written) = self.written.bytes(memory, buffer) {
-            written[bytes].fill(true);
-        }
+        self.written.define(memory, buffer, bytes);
     }
 
     fn execute(
@@ -65,8 +75,17 @@ impl Checker {
         other: Option<&mut dyn Observer>,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        let (read_only, rehearsal) = rehearse(launch, memory, jobs, usize::MAX, progress);
-        let mut watch = Watch::new(launch, std::mem::take(self), read_only);
+        let mut rehearsed = None;
+        if other.is_none()
+            && let Verdict::Clean(clean) =
+                self.screen(launch, memory, jobs, &mut rehearsed, progress)
+        {
+            let outcome = clean.accept(&mut self.written, memory);
+            return Execution { outcome, ..Execution::default() };
+        }
+        let (writes, rehearsal) =
+            rehearsed.unwrap_or_else(|| rehearse(launch, memory, jobs, usize::MAX, progress));
+        let mut watch = Watch::new(launch, std::mem::take(self), writes);
         let mut outcome = match other {
             Some(other) => {
                 let both = &mut Both([&mut watch, other]);
@@ -86,30 +105,54 @@ impl Checker {
         }
         Execution { outcome, findings, divergence: None }
     }
+
+    /// If it needs a rehearsal, it leaves that in `rehearsed`.
+    fn screen(
+        &self,
+        launch: &Launch,
+        memory: &mut Memory,
+        jobs: &Jobs,
+        rehearsed: &mut Option<(Writes, Rehearsal)>,
+        progress: &mut OnProgress<'_>,
+    ) -> Verdict {
+        let mut setup = Setup::new(launch, &self.written);
+        for _ in 0..GUESSES {
+            match screen(&setup, memory, jobs, false, progress) {
+                Verdict::Needs(buffers) => setup.followed.extend(buffers),
+                Verdict::Unfinished => break,
+                verdict => return verdict,
+            }
+        }
+        let (writes, _) = rehearsed.insert(rehearse(launch, memory, jobs, usize::MAX, progress));
+        let Some(writes) = writes else { return Verdict::Doubtful };
+        setup.followed.extend(writes.iter());
+        screen(&setup, memory, jobs, true, progress)
+    }
 }
 
-/// Runs a copy of the launch at full speed, for at most so many rounds. Returns how it ends, and by
-/// buffer whether it only reads it, so that the buffer needs no history.
+/// The buffers that a launch writes, if it is known to end without a fault.
+pub type Writes = Option<BTreeSet<BufferId>>;
+
+/// Runs a copy of the launch at full speed, for at most so many rounds, to see what it writes and how
+/// it ends.
 pub fn rehearse(
     launch: &Launch,
     memory: &Memory,
     jobs: &Jobs,
     most_rounds: usize,
     progress: &mut OnProgress<'_>,
-) -> (Vec<bool>, Rehearsal) {
+) -> (Writes, Rehearsal) {
     let mut scratch = memory.clone();
     let mut grid = Grid::default();
     let ends = (0..most_rounds).any(|_| {
         grid.tell(launch, progress);
         !grid.round(launch, &mut scratch, jobs, None)
     });
-    let is_read_only =
-        |id| ends && grid.fault().is_none() && !grid.written().contains(&BufferId(id));
-    let read_only = (0..memory.buffers.len() as u32).map(is_read_only).collect();
-    (read_only, if ends { Rehearsal::of_ended(grid, scratch) } else { Rehearsal::default() })
+    let writes = (ends && grid.fault().is_none()).then(|| grid.written().clone());
+    (writes, if ends { Rehearsal::of_ended(grid, scratch) } else { Rehearsal::default() })
 }
 
-/// The checks of one launch. Whatever came before a launch is ordered before all of it.
+/// The full check of one launch. Whatever came before a launch is ordered before all of it.
 pub struct Watch {
     races: races::Races,
     undefined: undefined::Undefined,
@@ -127,10 +170,11 @@ struct BlockState {
 }
 
 impl Watch {
-    pub fn new(launch: &Launch, Checker { written }: Checker, read_only: Vec<bool>) -> Self {
+    pub fn new(launch: &Launch, Checker { written }: Checker, writes: Writes) -> Self {
+        let code = Arc::new(undefined::Code::new(launch));
         Self {
-            races: races::Races::new(launch, read_only),
-            undefined: undefined::Undefined::new(launch, written),
+            races: races::Races::new(launch, writes),
+            undefined: undefined::Undefined::new(code, Some(written)),
             findings: Findings::default(),
             blocks: FxHashMap::default(),
         }
@@ -143,7 +187,7 @@ impl Watch {
 
     /// The findings, and the checker for the next launch.
     pub fn finish(self) -> (Vec<Finding>, Checker) {
-        (self.findings.finish(), Checker { written: self.undefined.written })
+        (self.findings.finish(), Checker { written: self.undefined.written.unwrap_or_default() })
     }
 }
 
@@ -165,11 +209,15 @@ impl Observer for Watch {
 
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
         let Self { races, undefined, findings, blocks } = self;
-        let block = blocks.entry(step.block.index()).or_insert_with(|| BlockState {
-            races: races.start_block(step),
-            shadow: undefined.start_block(step.launch),
-            sync: sync::BlockSync::new(step.launch),
-            issued: vec![0; step.launch.warps_per_block()],
+        let block = blocks.entry(step.block.index()).or_insert_with(|| {
+            let mut shadow = shadow::BlockShadow::default();
+            undefined.start_block(step.launch, &mut shadow);
+            BlockState {
+                races: races.start_block(step),
+                shadow,
+                sync: sync::BlockSync::new(step.launch),
+                issued: vec![0; step.launch.warps_per_block()],
+            }
         });
         block.issued[step.warp] += u64::from(step.is_issued());
         for fault in step.tolerated {

@@ -1,17 +1,18 @@
 //! Finds accesses to one byte that nothing orders.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use rustc_hash::FxHashMap;
-use warpstep_isa::lanes::{ALL, each};
+use warpstep_isa::lanes::each;
 use warpstep_isa::{Action, Scope, Space};
 
 use super::accesses::{Accesses, Past};
 use super::findings::{Element, Findings};
+use super::meetings::{Meeting, meetings};
 use super::order::{BlockOrder, Channels, Stamp};
 use super::roles::{Role, Usage, usages};
 use crate::engine::{
-    Access, AccessKind, BufferId, Change, Finding, FindingKind, Launch, Pc, Step, Target, Thread,
+    Access, AccessKind, BufferId, Finding, FindingKind, Launch, Pc, Step, Target, Thread,
 };
 use crate::ir::Value;
 
@@ -19,8 +20,8 @@ pub struct Races {
     usages: Vec<Usage>,
     /// By instruction.
     is_waived: Vec<bool>,
-    /// By buffer.
-    read_only: Vec<bool>,
+    /// If it is known which buffers the launch writes, the others need no history.
+    writes: Option<BTreeSet<BufferId>>,
     global: FxHashMap<BufferId, Accesses>,
     channels: Channels,
     /// The linear index of each block that has started.
@@ -35,7 +36,7 @@ pub struct BlockRaces {
 }
 
 impl Races {
-    pub fn new(launch: &Launch, read_only: Vec<bool>) -> Self {
+    pub fn new(launch: &Launch, writes: Option<BTreeSet<BufferId>>) -> Self {
         let usages = usages(launch);
         let waivers = launch.module.waivers.iter().filter(|it| it.kind == FindingKind::Race.name());
         let is_waived =
@@ -43,7 +44,7 @@ impl Races {
         Self {
             is_waived: (0..usages.len() as Pc).map(is_waived).collect(),
             usages,
-            read_only,
+            writes,
             global: FxHashMap::default(),
             channels: Channels::default(),
             started: Vec::new(),
@@ -82,7 +83,13 @@ impl Races {
             Action::AsyncWait if step.executed != 0 => self.wait_for_copies(block, step, findings),
             _ => {}
         }
-        step.changes.iter().for_each(|change| synchronize(&mut block.order, step, change));
+        let order = &mut block.order;
+        meetings(step, |meeting| match meeting {
+            Meeting::Block => order.block_barrier(),
+            Meeting::Arrival { barrier } => order.arrive(barrier, warp),
+            Meeting::Warps { barrier, warps } => order.counted_barrier(barrier, &warps),
+            Meeting::Lanes { lanes, is_whole_warp } => order.warp_sync(warp, lanes, is_whole_warp),
+        });
     }
 
     /// The copies become ordinary writes, made now.
@@ -120,7 +127,8 @@ impl Races {
         findings: &mut Findings,
     ) {
         let buffer = if let Target::Buffer(id) = access.target { Some(id) } else { None };
-        if !access.order.strong && buffer.is_some_and(|id| self.read_only[id.0 as usize]) {
+        let is_read_only = |id| self.writes.as_ref().is_some_and(|writes| !writes.contains(&id));
+        if !access.order.strong && buffer.is_some_and(is_read_only) {
             return;
         }
         let history = match buffer {
@@ -185,38 +193,6 @@ impl Races {
                 order.write((warp, lane), (buffer, offset), releases, &mut self.channels);
             }
         }
-    }
-}
-
-fn synchronize(order: &mut BlockOrder, step: &Step<'_>, change: &Change) {
-    let barrier_at = |pc| match step.launch.instruction(pc).action() {
-        Action::Barrier(barrier) => Some(*barrier),
-        _ => None,
-    };
-    match change {
-        Change::Arrived { barrier, .. }
-            if barrier_at(step.pc).is_some_and(|barrier| !barrier.waits) =>
-        {
-            order.arrive(*barrier, step.warp)
-        }
-        Change::Released { barrier, arrivals }
-            if arrivals.iter().any(|&(_, pc, _)| barrier_at(pc).is_some_and(|at| at.counted)) =>
-        {
-            let waited = |&(warp, pc, _): &(usize, Pc, u32)| {
-                (warp, barrier_at(pc).is_some_and(|at| at.waits))
-            };
-            order.counted_barrier(*barrier, &arrivals.iter().map(waited).collect::<Vec<_>>());
-        }
-        Change::Released { .. } => order.block_barrier(),
-        Change::Exchanged { parties, members, .. } if matches!(step.launch.instruction(parties[0].0).action(), Action::Collective(sync) if sync.orders_memory) =>
-        {
-            let mut rest = ALL;
-            while let Some(group) = each(rest).map(|lane| members[lane]).find(|&group| group != 0) {
-                order.warp_sync(step.warp, group, step.block.warps[step.warp].live & !group == 0);
-                rest &= !group;
-            }
-        }
-        _ => {}
     }
 }
 

@@ -1,35 +1,16 @@
 //! Which bytes and registers hold a value that nothing wrote, and where each such value came from.
 
-use rustc_hash::FxHashMap;
+use std::ops::Range;
+
 use warpstep_isa::lanes::{ALL, Mask, WARP, each};
 
 use crate::base::host_memory;
-use crate::engine::{BufferId, Memory};
 
 /// An index into the launch's list of origins, or one of the two constants.
 pub type Origin = u32;
 pub const DEFINED: Origin = u32::MAX;
 /// Nothing has written it, and no instruction has read it yet.
 pub const UNWRITTEN: Origin = u32::MAX - 1;
-
-/// The bytes that have been written, of the buffers that started uninitialised.
-#[derive(Clone, Default)]
-pub struct Written(FxHashMap<BufferId, Vec<bool>>);
-
-impl Written {
-    pub fn forget(&mut self, id: BufferId) {
-        self.0.remove(&id);
-    }
-
-    /// `None` for a buffer that is defined throughout.
-    pub fn bytes(&mut self, memory: &Memory, id: BufferId) -> Option<&mut [bool]> {
-        let buffer = Some(memory.buffer(id)).filter(|buffer| !buffer.initialized)?;
-        Some(self.0.entry(id).or_insert_with(|| {
-            host_memory::require(buffer.bytes.len());
-            vec![false; buffer.bytes.len()]
-        }))
-    }
-}
 
 /// The state of one value in each lane.
 #[derive(Clone, Default)]
@@ -88,9 +69,9 @@ impl Taint {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct WarpShadow {
-    /// Of all linked functions.
+    /// Of all linked functions. It is empty for as long as no register that can be read is undefined.
     pub registers: Vec<Taint>,
     /// For each lane; grown as it is used.
     pub stacks: Vec<Vec<Origin>>,
@@ -99,7 +80,7 @@ pub struct WarpShadow {
 }
 
 impl WarpShadow {
-    pub fn stack(&mut self, lane: usize, range: std::ops::Range<usize>) -> &mut [Origin] {
+    pub fn stack(&mut self, lane: usize, range: Range<usize>) -> &mut [Origin] {
         self.stacks.resize(WARP, Vec::new());
         let stack = &mut self.stacks[lane];
         host_memory::reserve(stack, range.end);
@@ -108,7 +89,39 @@ impl WarpShadow {
     }
 }
 
+#[derive(Default)]
+pub struct SharedShadow {
+    /// By byte.
+    pub is_defined: Vec<bool>,
+    /// Of the bytes that are not. It is empty until an undefined value is stored.
+    origins: Vec<Origin>,
+}
+
+impl SharedShadow {
+    pub fn reset(&mut self, bytes: usize) {
+        self.is_defined.clear();
+        self.is_defined.resize(bytes, false);
+        self.origins.clear();
+    }
+
+    pub fn origin(&self, byte: usize) -> Origin {
+        match self.is_defined[byte] {
+            true => DEFINED,
+            false => self.origins.get(byte).copied().unwrap_or(UNWRITTEN),
+        }
+    }
+
+    pub fn fill(&mut self, bytes: Range<usize>, origin: Origin) {
+        self.is_defined[bytes.clone()].fill(origin == DEFINED);
+        if origin != DEFINED {
+            self.origins.resize(self.is_defined.len(), UNWRITTEN);
+            self.origins[bytes].fill(origin);
+        }
+    }
+}
+
+#[derive(Default)]
 pub struct BlockShadow {
     pub warps: Vec<WarpShadow>,
-    pub shared: Vec<Origin>,
+    pub shared: SharedShadow,
 }

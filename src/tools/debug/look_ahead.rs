@@ -60,8 +60,8 @@ impl Observer for Notes {
 
 impl LookAhead {
     pub fn new(launch: &Launch, memory: &Memory, jobs: &Jobs, checker: Checker) -> Self {
-        let (read_only, rehearsal) = rehearse(launch, memory, jobs, REHEARSED_ROUNDS, &mut |_| {});
-        let watch = Watch::new(launch, checker, read_only);
+        let (writes, rehearsal) = rehearse(launch, memory, jobs, REHEARSED_ROUNDS, &mut |_| {});
+        let watch = Watch::new(launch, checker, writes);
         let notes = Notes { watch, round: 0, steps: FxHashMap::default(), found: Vec::new() };
         Self { run: Some((Grid::default(), memory.clone())), notes, rehearsal, gave_up: false }
     }

@@ -82,7 +82,7 @@ impl<'a> Visit<'a> {
 
     fn registers_of(&mut self, function: FunctionId) -> &mut [Taint] {
         let count = self.step.launch.module.function(function).registers.len();
-        &mut self.warp.registers[self.state.first_registers[&function]..][..count]
+        &mut self.warp.registers[self.state.code.first_registers[&function]..][..count]
     }
 
     pub(super) fn call(&mut self, reads: &[Taint]) {

@@ -4,10 +4,44 @@ use warpstep_isa::lanes::each;
 use warpstep_isa::{Action, AtomicOperation};
 
 use super::{Cause, Visit};
-use crate::engine::{Access, AccessKind, Target};
+use crate::engine::{Access, AccessKind, BufferId, Target};
 use crate::tools::check::shadow::{DEFINED, Origin, Taint, UNWRITTEN};
+use crate::tools::check::written;
 
 impl Visit<'_> {
+    /// Which of a buffer's bytes are written; `None` if all are.
+    pub(super) fn global_flags(&mut self, id: BufferId) -> Option<&mut [bool]> {
+        self.state.written.as_mut()?.flags_mut(self.step.memory, id)
+    }
+
+    /// Takes in accesses that store defined values, unless they load an undefined one.
+    pub(super) fn transfer_if_defined(&mut self) -> bool {
+        self.step.accesses.iter().all(|access| {
+            let is_store = access.kind == AccessKind::Store;
+            let flags = match access.target {
+                Target::Shared(_) => Some(&mut self.shared.is_defined[..]),
+                Target::Buffer(id) => self.global_flags(id),
+                Target::Parameters => None,
+                Target::Local => {
+                    return each(access.lanes).all(|lane| {
+                        let start = access.offsets[lane] as usize;
+                        let bytes = self.warp.stack(lane, start..start + access.bytes as usize);
+                        if is_store {
+                            bytes.fill(DEFINED);
+                        }
+                        bytes.iter().all(|&origin| origin == DEFINED)
+                    });
+                }
+            };
+            match flags {
+                Some(flags) if is_store => written::set(flags, access),
+                Some(flags) => return written::are_set(flags, access),
+                None => {}
+            }
+            true
+        })
+    }
+
     /// The state of `size` bytes, `skipped` bytes into what each lane of an access covers.
     pub(super) fn load(&mut self, access: &Access, skipped: u32, size: u32, into: &mut Taint) {
         if matches!(access.target, Target::Buffer(id) if self.step.memory.buffer(id).initialized) {
@@ -17,24 +51,13 @@ impl Visit<'_> {
         for lane in each(access.lanes) {
             let offset = access.offsets[lane] + skipped;
             let range = offset as usize..(offset + size) as usize;
-            let summary = |bytes: &[Origin]| {
-                (bytes.iter().copied().min().unwrap_or(DEFINED), bytes.contains(&DEFINED))
-            };
             let (origin, partly) = match access.target {
-                Target::Shared(_)
-                    if size == 4 && self.shared[range.start..][..4] == [DEFINED; 4] =>
-                {
-                    continue;
-                }
-                Target::Shared(_) => summary(&self.shared[range]),
-                Target::Local => summary(self.warp.stack(lane, range)),
-                Target::Buffer(id) => {
-                    match self.state.written.bytes(self.step.memory, id).map(|bytes| &bytes[range])
-                    {
-                        Some(bytes) if bytes.contains(&false) => (UNWRITTEN, bytes.contains(&true)),
-                        _ => continue,
-                    }
-                }
+                Target::Shared(_) => summary(range.map(|byte| self.shared.origin(byte))),
+                Target::Local => summary(self.warp.stack(lane, range).iter().copied()),
+                Target::Buffer(id) => match self.global_flags(id).map(|bytes| &bytes[range]) {
+                    Some(bytes) if bytes.contains(&false) => (UNWRITTEN, bytes.contains(&true)),
+                    _ => continue,
+                },
                 Target::Parameters => return,
             };
             match origin {
@@ -65,15 +88,22 @@ impl Visit<'_> {
         let lanes = each(access.lanes);
         match access.target {
             Target::Shared(_) => {
-                lanes.for_each(|lane| self.shared[range(lane)].fill(taint.whole_origin(lane)))
+                lanes.for_each(|lane| self.shared.fill(range(lane), taint.whole_origin(lane)))
             }
             Target::Local => lanes
                 .for_each(|lane| self.warp.stack(lane, range(lane)).fill(taint.whole_origin(lane))),
             Target::Buffer(id) => {
                 let mut stored = Taint::default();
-                let padding = self.copied_padding(taint);
-                if let Some(written) = self.state.written.bytes(self.step.memory, id) {
-                    lanes.for_each(|lane| written[range(lane)].fill(padding >> lane & 1 == 0));
+                let memory = self.step.memory;
+                let mut padding = self.copied_padding(taint);
+                match &mut self.state.written {
+                    Some(written) => lanes.for_each(|lane| match padding >> lane & 1 {
+                        0 => written.define(memory, id, range(lane)),
+                        _ => written.undefine(memory, id, range(lane)),
+                    }),
+                    // With nowhere to note that padding stays undefined, it cannot be let through.
+                    None if !memory.buffer(id).initialized => padding = 0,
+                    None => {}
                 }
                 stored.assign(taint, access.lanes & !padding);
                 self.report(&stored, "global memory is given");
@@ -167,4 +197,9 @@ impl Visit<'_> {
         each(step.executed).for_each(|lane| loaded.set(lane, origin, false));
         self.write_all(step.pc, &loaded, step.executed);
     }
+}
+
+/// The earliest origin among some bytes, and whether any of them is defined.
+fn summary(bytes: impl Iterator<Item = Origin>) -> (Origin, bool) {
+    bytes.fold((DEFINED, false), |(first, any), byte| (first.min(byte), any || byte == DEFINED))
 }

@@ -2,18 +2,25 @@
 //! branch, in an address, in a global store or in `printf`. Compilers move them harmlessly elsewhere.
 
 mod calls;
+mod code;
 mod memory;
 mod padding;
 mod rules;
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::{Mask, each, mask_of};
 use warpstep_isa::{Action, Unit};
 
 use super::findings::{Element, Findings};
-use super::shadow::{BlockShadow, Origin, Taint, UNWRITTEN, WarpShadow, Written};
+use super::shadow::{BlockShadow, Origin, SharedShadow, Taint, UNWRITTEN, WarpShadow};
+use super::written::Written;
 use crate::engine::{Change, FindingKind, Launch, Pc, Step, Target, Thread};
-use crate::ir::{FunctionId, RegisterId, Value};
+use crate::ir::{RegisterId, Value};
+pub use code::Code;
+use code::Site;
 use rules::Rule;
 
 /// Past this many, a new origin goes by the first of its instruction, which bounds the memory.
@@ -35,123 +42,77 @@ enum Cause {
 }
 
 pub struct Undefined {
-    pub written: Written,
+    /// `None` where the caller sees to it that no unwritten byte of global memory is read.
+    pub written: Option<Written>,
     sources: Vec<Source>,
     first_sources: FxHashMap<Pc, Origin>,
-    /// By program counter.
-    sites: Vec<Site>,
-    first_registers: FxHashMap<FunctionId, usize>,
-    register_count: usize,
-}
-
-/// An instruction, with its registers as indices into a warp's shadow.
-struct Site {
-    rule: Rule,
-    /// Where its function's registers start.
-    first: usize,
-    reads: Vec<usize>,
-    writes: Vec<usize>,
-    /// Whether all that it does is to compute its writes.
-    computes: bool,
-    /// Whether it is a store that may be part of a struct's copy.
-    copies_fields: bool,
-}
-
-impl Site {
-    fn is_clean(&self, warp: &WarpShadow, lanes: Mask) -> bool {
-        self.reads.iter().all(|&index| warp.registers[index].any() & lanes == 0)
-    }
+    code: Arc<Code>,
 }
 
 /// The checks of one step.
 struct Visit<'a> {
     state: &'a mut Undefined,
     warp: &'a mut WarpShadow,
-    shared: &'a mut [Origin],
+    shared: &'a mut SharedShadow,
     step: &'a Step<'a>,
     findings: &'a mut Findings,
 }
 
 impl Undefined {
-    pub fn new(launch: &Launch, written: Written) -> Self {
-        let mut sites = Vec::new();
-        let mut first_registers = FxHashMap::default();
-        let mut register_count = 0;
-        for id in launch.functions() {
-            let function = launch.module.function(id);
-            let copies = padding::copies_of_fields(function);
-            sites.extend(function.code.iter().zip(copies).map(|(instruction, copies_fields)| {
-                Site {
-                    copies_fields,
-                    rule: Rule::of(instruction),
-                    first: register_count,
-                    reads: instruction
-                        .read_registers()
-                        .map(|id| register_count + id.index())
-                        .collect(),
-                    writes: instruction
-                        .written_registers()
-                        .map(|id| register_count + id.index())
-                        .collect(),
-                    computes: matches!(
-                        instruction.action(),
-                        Action::Lanes(_) | Action::Copy | Action::ActiveMask
-                    ),
-                }
-            }));
-            first_registers.insert(id, register_count);
-            register_count += function.registers.len();
-        }
-        Self {
-            written,
-            sources: Vec::new(),
-            first_sources: FxHashMap::default(),
-            sites,
-            first_registers,
-            register_count,
+    pub fn new(code: Arc<Code>, written: Option<Written>) -> Self {
+        Self { written, sources: Vec::new(), first_sources: FxHashMap::default(), code }
+    }
+
+    /// Only for when no block is under way.
+    pub fn forget_origins(&mut self) {
+        self.sources.clear();
+        self.first_sources.clear();
+    }
+
+    /// `block` may be that of a finished block.
+    pub fn start_block(&self, launch: &Launch, block: &mut BlockShadow) {
+        block.shared.reset(launch.shared_bytes() as usize);
+        block.warps.resize_with(launch.warps_per_block(), WarpShadow::default);
+        for warp in &mut block.warps {
+            warp.stacks.iter_mut().for_each(Vec::clear);
+            warp.frames.iter_mut().for_each(Vec::clear);
+            warp.registers.clear();
+            if self.code.may_read_unwritten {
+                warp.registers.resize(self.code.register_count, Taint::UNWRITTEN);
+            }
         }
     }
 
-    pub fn start_block(&self, launch: &Launch) -> BlockShadow {
-        let warp = WarpShadow {
-            registers: vec![Taint::UNWRITTEN; self.register_count],
-            stacks: Vec::new(),
-            frames: Vec::new(),
-        };
-        BlockShadow {
-            warps: vec![warp; launch.warps_per_block()],
-            shared: vec![UNWRITTEN; launch.shared_bytes() as usize],
+    /// Follows instructions that only compute or branch, up to the first that reads an undefined value.
+    #[inline]
+    pub fn absorb(&self, warp: &mut WarpShadow, pcs: Range<Pc>, active: Mask) -> u32 {
+        if warp.registers.is_empty() {
+            return pcs.len() as u32;
         }
-    }
-
-    /// Follows instructions that only compute, up to the first that reads an undefined value.
-    pub fn absorb(&self, warp: &mut WarpShadow, pcs: std::ops::Range<Pc>, active: Mask) -> u32 {
         let follow = |site: &&Site| {
             let is_clean = site.is_clean(warp, active);
-            site.writes
-                .iter()
-                .filter(|_| is_clean)
-                .for_each(|&at| warp.registers[at].clear(active));
+            if is_clean {
+                site.define_writes(warp, active);
+            }
             is_clean
         };
-        self.sites[pcs.start as usize..pcs.end as usize].iter().take_while(follow).count() as u32
+        let sites = &self.code.sites[pcs.start as usize..pcs.end as usize];
+        sites.iter().take_while(follow).count() as u32
     }
 
     pub fn step(&mut self, block: &mut BlockShadow, step: &Step<'_>, findings: &mut Findings) {
-        Visit {
-            state: self,
-            warp: &mut block.warps[step.warp],
-            shared: &mut block.shared,
-            step,
-            findings,
+        let warp = &mut block.warps[step.warp];
+        let mut visit = Visit { state: self, warp, shared: &mut block.shared, step, findings };
+        if !visit.run_if_defined() {
+            visit.warp.registers.resize_with(visit.state.code.register_count, Taint::default);
+            visit.run();
         }
-        .run();
     }
 }
 
 impl Visit<'_> {
     fn register(&mut self, pc: Pc, id: RegisterId) -> &mut Taint {
-        &mut self.warp.registers[self.state.sites[pc as usize].first + id.index()]
+        &mut self.warp.registers[self.state.code.sites[pc as usize].first + id.index()]
     }
 
     fn new_origin(&mut self, pc: Pc, lane: usize, cause: Cause) -> Origin {
@@ -197,20 +158,49 @@ impl Visit<'_> {
         }
     }
 
+    /// The short way for a step that meets no undefined value. Says whether this one is such.
+    fn run_if_defined(&mut self) -> bool {
+        let step = self.step;
+        let are_all_defined = self.warp.registers.is_empty();
+        let is_harmless = |change: &Change| match change {
+            Change::Exchanged { parties, members, sources: Some(sources) } => {
+                let mut lanes = parties.iter().flat_map(|&(_, lanes)| each(lanes));
+                are_all_defined && lanes.all(|lane| members[lane] >> sources[lane] & 1 == 1)
+            }
+            Change::Exchanged { .. } => are_all_defined,
+            Change::Returned { .. } => false,
+            _ => true,
+        };
+        let site = &self.state.code.sites[step.pc as usize];
+        if !step.changes.iter().all(is_harmless)
+            || !(are_all_defined || site.is_clean(self.warp, step.active))
+        {
+            return false;
+        }
+        let is_done = match step.instruction().action() {
+            Action::Load(_)
+            | Action::Store(_)
+            | Action::Atomic(_)
+            | Action::MatrixRows(_)
+            | Action::Fragment(_) => self.transfer_if_defined(),
+            Action::Lanes(_) | Action::Copy | Action::ActiveMask | Action::Branch => true,
+            Action::Call | Action::AsyncCopy => false,
+            _ => are_all_defined,
+        };
+        if is_done && !are_all_defined {
+            self.state.code.sites[step.pc as usize].define_writes(self.warp, step.executed);
+        }
+        is_done
+    }
+
     fn run(&mut self) {
         let step = self.step;
         let instruction = self.step.instruction();
         let pc = step.pc;
         let lanes = step.executed;
-        let site = &self.state.sites[pc as usize];
+        let site = &self.state.code.sites[pc as usize];
         let is_clean = site.is_clean(self.warp, step.active);
         let computes = site.computes;
-        if is_clean && matches!(instruction.action(), Action::Branch) {
-            return;
-        }
-        if computes && is_clean {
-            return site.writes.iter().for_each(|&index| self.warp.registers[index].clear(lanes));
-        }
         let guard = instruction.guard.map_or_else(Taint::default, |guard| {
             self.read(pc, Value::Register(guard.register), step.active)
         });
@@ -272,7 +262,7 @@ impl Visit<'_> {
             mask_of(|lane| values[lane] == value)
         };
         let mut result = Taint::default();
-        let counted = match self.state.sites[step.pc as usize].rule {
+        let counted = match self.state.code.sites[step.pc as usize].rule {
             Rule::Any => lanes,
             Rule::Copy => return reads[0].clone(),
             Rule::Extract => reads.iter().fold(0, |all, read| all | read.lanes),

@@ -52,18 +52,16 @@ impl Visit<'_> {
     fn is_written(&mut self, target: Target, lane: usize, offset: u32) -> bool {
         let at = offset as usize;
         match target {
-            Target::Shared(_) => self.shared[at] == DEFINED,
+            Target::Shared(_) => self.shared.is_defined[at],
             Target::Local => self.warp.stack(lane, at..at + 1)[0] == DEFINED,
-            Target::Buffer(id) => {
-                self.state.written.bytes(self.step.memory, id).is_none_or(|bytes| bytes[at])
-            }
+            Target::Buffer(id) => self.global_flags(id).is_none_or(|flags| flags[at]),
             Target::Parameters => true,
         }
     }
 
     /// The lanes in which this step's store only passes padding on.
     pub(super) fn copied_padding(&self, stored: &Taint) -> Mask {
-        if stored.lanes == 0 || !self.state.sites[self.step.pc as usize].copies_fields {
+        if stored.lanes == 0 || !self.state.code.sites[self.step.pc as usize].copies_fields {
             return 0;
         }
         let cause = |lane| self.state.sources.get(stored.origin(lane) as usize).map(|it| it.cause);

@@ -1,0 +1,174 @@
+//! The screen of one block.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warpstep_isa::lanes::{Mask, each, for_each};
+use warpstep_isa::{Scope, Space};
+
+use super::claim::{Claim, Clock, Kinds};
+use super::footprint::BlockFootprint;
+use super::setup::Setup;
+use crate::engine::{Access, AccessKind, BufferId, Pc, Step, Target};
+use crate::tools::check::findings::Findings;
+use crate::tools::check::meetings::{Meeting, meetings};
+use crate::tools::check::roles::Role;
+use crate::tools::check::shadow::BlockShadow;
+use crate::tools::check::sync::BlockSync;
+use crate::tools::check::undefined::Undefined;
+use crate::tools::check::written::are_set;
+
+/// How a buffer has been accessed, taken as a whole.
+#[derive(Clone, Copy, Default)]
+pub struct BufferUse {
+    kinds: Kinds,
+    /// Whether some access has not been followed cell by cell.
+    has_unfollowed: bool,
+}
+
+impl BufferUse {
+    pub fn add(&mut self, other: Self) {
+        self.kinds.add(other.kinds);
+        self.has_unfollowed |= other.has_unfollowed;
+    }
+
+    /// Whether an access that was not followed could be in a race.
+    pub fn needs_following(self) -> bool {
+        self.has_unfollowed && self.kinds.conflict()
+    }
+}
+
+pub struct BlockScreen {
+    pub buffers: FxHashMap<BufferId, BufferUse>,
+    pub footprint: BlockFootprint,
+    /// By cell.
+    shared: Vec<Claim>,
+    clock: Clock,
+    undefined: Undefined,
+    shadow: BlockShadow,
+    sync: BlockSync,
+    findings: Findings,
+}
+
+impl BlockScreen {
+    /// It is ready for a block once it has been restarted.
+    pub fn new(setup: &Setup<'_>) -> Self {
+        let cells = setup.shared_grain.cell(setup.launch.shared_bytes()) + 1;
+        Self {
+            buffers: FxHashMap::default(),
+            footprint: BlockFootprint::default(),
+            shared: vec![Claim::default(); cells],
+            clock: Clock::new(setup.launch.warps_per_block()),
+            undefined: Undefined::new(setup.code.clone(), None),
+            shadow: BlockShadow::default(),
+            sync: BlockSync::new(setup.launch),
+            findings: Findings::default(),
+        }
+    }
+
+    pub fn restart(&mut self, setup: &Setup<'_>) {
+        self.buffers.clear();
+        self.footprint.clear();
+        // That ends all claims on shared memory.
+        self.clock.block_barrier();
+        self.undefined.forget_origins();
+        self.undefined.start_block(setup.launch, &mut self.shadow);
+    }
+
+    #[inline]
+    pub fn absorb(&mut self, warp: usize, pcs: Range<Pc>, active: Mask) -> u32 {
+        self.undefined.absorb(&mut self.shadow.warps[warp], pcs, active)
+    }
+
+    /// Says whether the full check would surely find nothing so far, within this block.
+    pub fn step(&mut self, setup: &Setup<'_>, step: &Step<'_>) -> bool {
+        if step.fault.is_some() || !step.accesses.iter().all(|it| self.access(setup, step, it)) {
+            return false;
+        }
+        self.undefined.step(&mut self.shadow, step, &mut self.findings);
+        self.sync.step(step, &mut self.findings);
+        meetings(step, |meeting| match meeting {
+            Meeting::Block => self.clock.block_barrier(),
+            Meeting::Lanes { is_whole_warp: true, .. } => self.clock.warp_sync(step.warp),
+            // To leave out an order can only cast more doubt.
+            _ => {}
+        });
+        self.findings.is_empty() && !self.clock.is_spent()
+    }
+
+    fn access(&mut self, setup: &Setup<'_>, step: &Step<'_>, access: &Access) -> bool {
+        if !matches!(access.space, Space::Global | Space::Shared) {
+            // Nothing writes const memory while a kernel runs, and it starts with contents.
+            return true;
+        }
+        let role = setup.usages[step.pc as usize].role(access, step.instruction());
+        match access.target {
+            _ if role == Role::InFlight => false,
+            Target::Buffer(id) => self.global(setup, step, id, role, access),
+            _ => self.shared(setup, step.warp, role, access),
+        }
+    }
+
+    fn shared(&mut self, setup: &Setup<'_>, warp: usize, role: Role, access: &Access) -> bool {
+        let grain = setup.shared_grain;
+        let claimant = self.clock.claimant(warp, Kinds::of(role));
+        let claims = &mut self.shared[..];
+        let mut is_free = true;
+        for next in 0..grain.cells(access) {
+            for_each(access.lanes, |lane| {
+                is_free &=
+                    claimant.claim(&mut claims[grain.cell(access.offsets[lane]) + next], lane)
+            });
+        }
+        is_free
+    }
+
+    fn global(
+        &mut self,
+        setup: &Setup<'_>,
+        step: &Step<'_>,
+        id: BufferId,
+        role: Role,
+        access: &Access,
+    ) -> bool {
+        let grain = setup.global_grain;
+        if role.scope() == Some(Scope::Block) || (role.writes() && grain.cell(access.bytes) == 0) {
+            return false;
+        }
+        let kinds = Kinds::of(role);
+        let is_followed = access.kind == AccessKind::Store || setup.followed.contains(&id);
+        let buffer = self.buffers.entry(id).or_default();
+        buffer.add(BufferUse { kinds, has_unfollowed: !is_followed });
+        if buffer.needs_following() {
+            // The launch will be screened again. The block goes on, to find more such buffers.
+            return true;
+        }
+        if access.kind != AccessKind::Store
+            && let Some(flags) = setup.written.flags(step.memory, id)
+            && !are_set(flags, access)
+            && !self.has_written(setup, id, flags, access)
+        {
+            return false;
+        }
+        let claimant = self.clock.claimant(step.warp, kinds);
+        !is_followed || self.footprint.claim(id, access, grain, kinds, claimant)
+    }
+
+    /// Whether this block has written all of an access that was not defined before the launch.
+    fn has_written(
+        &self,
+        setup: &Setup<'_>,
+        id: BufferId,
+        flags: &[bool],
+        access: &Access,
+    ) -> bool {
+        let grain = setup.global_grain;
+        each(access.lanes).all(|lane| {
+            let offset = access.offsets[lane];
+            let before = flags.get(offset as usize..(offset + access.bytes) as usize);
+            let mut cells = grain.cell(offset)..grain.cell(offset) + grain.cells(access);
+            before.is_some_and(|before| !before.contains(&false))
+                || cells.all(|cell| self.footprint.has_written(id, cell))
+        })
+    }
+}
