@@ -34,8 +34,8 @@ pub trait Executor {
     /// Between launches, the host has written these bytes of a buffer.
     fn host_wrote(&mut self, _memory: &Memory, _buffer: BufferId, _bytes: Range<usize>) {}
 
-    /// An expectation about the latest launch does not hold.
-    fn expectation_failed(&mut self) {}
+    /// An expectation about the latest launch does not hold. Memory must be left as it is.
+    fn expectation_failed(&mut self, _memory: &mut Memory) {}
 
     /// There is something to judge or to save afterwards, so a closed pipe must not end the run.
     fn insist_on_finishing(&mut self) {}

@@ -98,16 +98,24 @@ impl Device {
     ) -> (LaunchReport, Execution) {
         let start = listener.now();
         let mut progress = |progress: &Progress<'_>| listener.progress(name, progress);
-        let before = is_timed.then(|| self.memory.clone());
-        let mut execution = executor.execute(launch, &mut self.memory, &self.jobs, &mut progress);
+        let mut run = |memory: &mut _| executor.execute(launch, memory, &self.jobs, &mut progress);
+        let (mut execution, before) = if is_timed {
+            let (execution, before) = self.memory.record(run);
+            (execution, Some(before))
+        } else {
+            (run(&mut self.memory), None)
+        };
         // The timing model would only stumble over an access that the checker has let pass.
         let before = before.filter(|_| execution.bad_access().is_none());
         let outcome = &mut execution.outcome;
         let mut report = LaunchReport::new(name, launch, &outcome.profile);
         report.divergence = execution.divergence.take();
-        if let Some(memory) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
-            let ran = (memory, report.counters.warp_instructions);
-            match self.timer.time(launch, ran, executor.watcher(), &mut progress) {
+        if let Some(before) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
+            let issued = report.counters.warp_instructions;
+            let timing = self.memory.revisit(&before, |memory| {
+                self.timer.time(launch, (memory, issued), executor.watcher(), &mut progress)
+            });
+            match timing {
                 Ok(timing) => report.timing = Some(timing),
                 Err(fault) => outcome.fault = Some(*fault),
             }

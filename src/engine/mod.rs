@@ -22,6 +22,7 @@ pub use exec::deadlock::whereabouts;
 pub use exec::observer::{Both, Observer, Scene, Step};
 pub use memory::coalesce;
 pub use memory::global::{Buffer, Bytes, Memory};
+pub use memory::journal::Pages;
 pub use memory::store_buffer::{StoreBuffer, StoreForwarding};
 pub use results::event::{Access, AccessKind, BufferId, Change, Target};
 pub use results::finding::{Finding, FindingKind, Place};

@@ -12,7 +12,7 @@ use crate::base::diagnostic::{Diagnostic, Fallible, Sources};
 use crate::base::show::grouped;
 use crate::device::{Executor, Listener, Timed};
 use crate::editor::Document;
-use crate::engine::{Buffer, FindingKind, Progress};
+use crate::engine::{Buffer, FindingKind, Memory, Progress};
 use crate::ir::script::Script;
 use crate::render::report::{Reporter, Rerun, Window};
 use crate::runner::data::Printed;
@@ -228,7 +228,7 @@ fn take_verdicts(report: &mut Report, script: &Script, sources: &Sources) -> Vec
 }
 
 impl Finished {
-    pub fn rerun(&self) -> Result<&Rerun, String> {
+    pub fn rerun(&self) -> Result<(&Rerun, Memory), String> {
         self.reporter.rerun(self.launch).ok_or("that launch did not run".into())
     }
 
@@ -237,6 +237,8 @@ impl Finished {
         let window = Window { first, ..Window::new(warp, "asked for") };
         let kept = self.reporter.detail(self.launch).zip(self.rerun().ok());
         let progress = &mut |progress: &Progress<'_>| tell(&|| progress_json(progress));
-        json!(kept.and_then(|(detail, rerun)| detail.record(rerun, vec![window], progress).pop()))
+        json!(kept.and_then(|(detail, (rerun, mut memory))| {
+            detail.record(rerun, &mut memory, vec![window], progress).pop()
+        }))
     }
 }

@@ -67,7 +67,7 @@ struct Search<'a> {
 }
 
 /// `None` if the warp has no such step.
-pub fn after(rerun: &Rerun, request: &Request) -> Option<State> {
+pub fn after((rerun, mut memory): (&Rerun, Memory), request: &Request) -> Option<State> {
     let (written, accessed) = Default::default();
     let mut search = Search {
         request,
@@ -78,7 +78,7 @@ pub fn after(rerun: &Rerun, request: &Request) -> Option<State> {
         accessed,
         found: None,
     };
-    rerun.show(&mut search, &mut |_| {});
+    rerun.show(&mut memory, &mut search, &mut |_| {});
     search.found
 }
 

@@ -167,7 +167,7 @@ impl Session {
                         let mut finding = expect::finding(why, &self.module.sources);
                         finding.occasion.launch = report.launches.len().checked_sub(1);
                         report.findings.push(finding);
-                        executor.expectation_failed();
+                        executor.expectation_failed(&mut self.device.memory);
                     }
                 },
                 Task::Print(id) => listener.printed(self.device.memory.buffer(id)),

@@ -96,7 +96,7 @@ impl Record {
 
 pub struct Feed<'a> {
     launch: &'a Launch,
-    memory: Memory,
+    memory: &'a mut Memory,
     /// By buffer.
     first_lines: Vec<u32>,
     writes: StoreBuffer,
@@ -105,7 +105,7 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(launch: &'a Launch, memory: Memory) -> Self {
+    pub fn new(launch: &'a Launch, memory: &'a mut Memory) -> Self {
         let (writes, forwarding) = Default::default();
         let lines =
             memory.buffers.iter().map(|buffer| buffer.bytes.len().div_ceil(LINE_BYTES as usize));

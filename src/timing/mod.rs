@@ -1,11 +1,9 @@
 //! The cycle-level timing model.
 //!
-//! It replays a launch that has already run, on a copy of the memory that the launch started with.
-//! So it changes no result and no counter, and does not depend on the host's threads.
-//!
-//! It replays a launch after the ordinary run, on a copy of the memory that the launch started with. So
-//! results and counters never depend on a machine, and cycles never on `--jobs`. A warp's arithmetic is
-//! executed ahead of its issue. Whatever another warp could notice is executed in its own cycle.
+//! It replays a launch after the ordinary run, from the memory that the launch started with, and its
+//! writes are then undone. So results and counters never depend on a machine, and cycles never on
+//! `--jobs`. A warp's arithmetic is executed ahead of its issue. Whatever another warp could notice is
+//! executed in its own cycle.
 
 mod cache;
 mod code;
@@ -112,10 +110,11 @@ impl Timer {
     }
 
     /// Times an admitted launch that is known to finish in `instructions` warp instructions.
+    /// It writes to memory as it goes, so that should be a trial.
     pub fn time(
         &self,
         launch: &Launch,
-        ran: (Memory, u64),
+        ran: (&mut Memory, u64),
         mut watcher: Option<&mut (dyn Watcher + '_)>,
         progress: &mut OnProgress<'_>,
     ) -> Result<Timing, Box<Finding>> {
@@ -127,7 +126,7 @@ impl Timer {
     fn simulate(
         &self,
         launch: &Launch,
-        (memory, instructions): (Memory, u64),
+        (memory, instructions): (&mut Memory, u64),
         mut watcher: Option<&mut (dyn Watcher + '_)>,
         progress: &mut OnProgress<'_>,
     ) -> Result<Timing, Box<Finding>> {

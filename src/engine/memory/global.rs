@@ -5,10 +5,12 @@
 //! An access that runs off an array lands in no other, and its finding can say which array it left.
 
 use std::ops::{Deref, DerefMut, Range};
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use warpstep_isa::{Space, Type};
 
+use super::journal::{Journals, Pages};
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::{host_memory, limits};
 use crate::engine::results::event::BufferId;
@@ -76,6 +78,7 @@ pub struct Memory {
     /// The buffers in the host range, with their addresses. Both ascend.
     host_range: Vec<(BufferId, Range<u64>)>,
     allocated: u64,
+    journals: Journals,
 }
 
 #[inline(always)]
@@ -287,5 +290,60 @@ impl Memory {
     pub fn locate_constant(&self, address: u32) -> Option<(BufferId, i64)> {
         let (slot, offset) = short_slot(address);
         Some((*self.constants.get(slot)?, offset.into()))
+    }
+}
+
+/// Going back in time. Only launches' writes are followed, and not those through
+/// [`Memory::buffer_mut`].
+///
+/// These calls nest. A clone goes on with the journals that were open, so it can take the
+/// original's place within the call that it was made in.
+impl Memory {
+    /// Runs `work`, and also returns what the pages that it wrote held before.
+    pub fn record<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Pages) {
+        self.journals.open(false);
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(self)));
+        let before = self.journals.close();
+        (result.unwrap_or_else(|cause| panic::resume_unwind(cause)), before)
+    }
+
+    /// Runs `work`, and then undoes its writes, even if the host ran out of memory in between.
+    pub fn trial<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.journals.open(true);
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(self)));
+        for (id, range, bytes) in self.journals.close().iter() {
+            self.buffer_mut(id).bytes[range].copy_from_slice(bytes);
+        }
+        result.unwrap_or_else(|cause| panic::resume_unwind(cause))
+    }
+
+    /// A trial that starts from the moment that `pages` were kept at.
+    pub fn revisit<T>(&mut self, pages: &Pages, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.trial(|memory| {
+            memory.restore(pages);
+            work(memory)
+        })
+    }
+
+    pub fn restore(&mut self, pages: &Pages) {
+        for (id, range, bytes) in pages.iter() {
+            self.will_write(id, range.clone());
+            self.buffer_mut(id).bytes[range].copy_from_slice(bytes);
+        }
+    }
+
+    /// What the innermost trial has written so far, which [`Self::restore`] can bring back after it.
+    pub fn changes(&self) -> Pages {
+        self.journals.current(|id| &self.buffer(id).bytes)
+    }
+
+    /// Whether anything needs [`Self::will_write`].
+    pub(super) fn is_journaled(&self) -> bool {
+        !self.journals.is_empty()
+    }
+
+    /// Comes before each of a launch's writes.
+    pub(super) fn will_write(&mut self, id: BufferId, range: Range<usize>) {
+        self.journals.save(id, &self.buffers[id.0 as usize].bytes, range);
     }
 }

@@ -4,6 +4,7 @@ pub mod address;
 pub mod coalesce;
 pub mod global;
 pub mod inline_cache;
+pub mod journal;
 pub mod prefetch;
 pub mod shape;
 pub mod store_buffer;

@@ -82,8 +82,18 @@ impl StoreBuffer {
         self.dirty.clear();
     }
 
+    /// Lets memory keep what the log is about to overwrite. It comes before every commit.
+    pub(in crate::engine) fn announce(&self, memory: &mut Memory) {
+        if memory.is_journaled() {
+            for &Record { buffer, offset, length, .. } in &self.records {
+                memory.will_write(buffer, offset as usize..offset as usize + length as usize);
+            }
+        }
+    }
+
     /// Applies the whole log.
     pub fn commit(&self, memory: &mut Memory) {
+        self.announce(memory);
         for (id, _) in &self.dirty {
             commit_range(self, *id, 0, &mut memory.buffer_mut(*id).bytes);
         }

@@ -16,6 +16,7 @@ pub fn commit<'a>(
     written: &mut BTreeSet<BufferId>,
 ) -> bool {
     let mut logs: Vec<_> = logs.into_iter().filter(|log| log.weight() > 0).collect();
+    logs.iter().for_each(|log| log.announce(memory));
     let share = logs.iter().map(|log| log.weight() as u64).sum::<u64>() > 8 * WORTH_SHARING;
     let mut dirty = std::collections::BTreeMap::new();
     for (buffer, range) in logs.iter().flat_map(|log| log.dirty_ranges()) {

@@ -84,9 +84,10 @@ fn patience(launch: &Launch) -> u64 {
 }
 
 /// Shows an observer a launch that has been run before, or only its start if it `stalls`.
+/// It leaves memory as it was.
 pub fn replay(
     launch: &Launch,
-    mut memory: Memory,
+    memory: &mut Memory,
     jobs: &Jobs,
     observer: &mut dyn Observer,
     stalls: bool,
@@ -94,10 +95,12 @@ pub fn replay(
 ) {
     let most = if stalls { patience(launch) / 4 } else { u64::MAX };
     let mut grid = Grid::default();
-    while grid.round(launch, &mut memory, jobs, Some(observer)) && grid.steps + grid.watching < most
-    {
-        grid.tell(launch, progress);
-    }
+    memory.trial(|memory| {
+        while grid.round(launch, memory, jobs, Some(observer)) && grid.steps + grid.watching < most
+        {
+            grid.tell(launch, progress);
+        }
+    });
 }
 
 /// The same with an observer. It sees only the start of a launch that never ends.

@@ -10,7 +10,7 @@ use super::schedule::Schedule;
 use super::window::Window;
 use super::{advice, graph, lanes};
 use crate::device::Divergence;
-use crate::engine::{Finding, OnProgress, Profile};
+use crate::engine::{Finding, Memory, OnProgress, Profile};
 use crate::tools::Selection;
 use crate::tools::divergence::Study;
 
@@ -43,13 +43,14 @@ impl Detail {
     /// Beside the warps with findings, it keeps the `chosen` blocks and warps, if there is room for any.
     pub(super) fn new(
         rerun: &Rerun,
+        memory: &mut Memory,
         Seen { profile, has_finished, mut findings }: Seen<'_>,
         chosen: Option<(&Selection, &Selection)>,
         progress: &mut OnProgress<'_>,
     ) -> Self {
         let launch = &rerun.launch;
         let mut sampling = SamplingPass::new(launch, &findings, rerun.is_endless);
-        rerun.show(&mut sampling, progress);
+        rerun.show(memory, &mut sampling, progress);
         sampling.date(&mut findings);
         let mut windows = Vec::new();
         let guilty = findings.iter().filter_map(|finding| Window::on(finding));
@@ -62,7 +63,7 @@ impl Detail {
 
         let divergence = (has_finished && profile.total().lane_efficiency() < 1.0).then(|| {
             let mut study = Study::new(launch);
-            rerun.show(&mut study, progress);
+            rerun.show(memory, &mut study, progress);
             study.finish()
         });
         let listing = Listing::new(launch, profile, &sampling);
@@ -73,18 +74,19 @@ impl Detail {
         let schedule = Schedule::default();
         let mut detail =
             Self { listing, advice, graph, nodes, warps: Vec::new(), schedule, divergence };
-        detail.warps = detail.record(rerun, windows, progress);
+        detail.warps = detail.record(rerun, memory, windows, progress);
         detail
     }
 
     pub fn record(
         &self,
         rerun: &Rerun,
+        memory: &mut Memory,
         windows: Vec<Window>,
         progress: &mut OnProgress<'_>,
     ) -> Vec<Recording> {
         let mut recorder = Recorder::new(windows, &self.listing, &self.nodes);
-        rerun.show(&mut recorder, progress);
+        rerun.show(memory, &mut recorder, progress);
         let mut recordings = recorder.finish();
         for recording in &mut recordings {
             recording.picture = lanes::draw(recording, rerun.launch.warp_size.lanes());

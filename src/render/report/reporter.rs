@@ -8,7 +8,9 @@ use super::headlines;
 use super::rerun::Rerun;
 use super::sampling::WARPS_ASKED_FOR;
 use crate::device::{Execution, Executor, LaunchReport, Plain};
-use crate::engine::{BufferId, Finding, FindingKind, Jobs, Launch, Memory, OnProgress, Profile};
+use crate::engine::{
+    BufferId, Finding, FindingKind, Jobs, Launch, Memory, OnProgress, Pages, Profile,
+};
 use crate::runner::{Report, is_waived};
 use crate::timing::Watcher;
 use crate::tools::Selection;
@@ -33,8 +35,9 @@ pub struct Reporter {
     /// The kernel of each launch that has its detail for no fault of its own.
     shown: Vec<String>,
     findings: usize,
-    /// The latest launch, if it has no detail. An expectation may yet find it at fault.
-    unshown: Option<(Rerun, Profile)>,
+    /// The latest launch and what it overwrote, if it has no detail. An expectation may yet find it
+    /// at fault.
+    unshown: Option<(Rerun, Pages, Profile)>,
     /// The kind and the line of each finding so far.
     faults: BTreeSet<(FindingKind, u32)>,
 }
@@ -45,7 +48,8 @@ pub(super) struct Kept {
     /// The kind and the place of what would stop an ordinary run.
     pub stopped_by: Option<String>,
     pub detail: Option<Box<Detail>>,
-    rerun: Option<Box<Rerun>>,
+    /// With the memory that it started from.
+    rerun: Option<Box<(Rerun, Memory)>>,
 }
 
 impl Reporter {
@@ -68,8 +72,9 @@ impl Reporter {
         self.launches.get(launch)?.detail.as_deref()
     }
 
-    pub fn rerun(&self, launch: usize) -> Option<&Rerun> {
-        self.launches.get(launch)?.rerun.as_deref()
+    pub fn rerun(&self, launch: usize) -> Option<(&Rerun, Memory)> {
+        let (rerun, memory) = self.launches.get(launch)?.rerun.as_deref()?;
+        Some((rerun, memory.clone()))
     }
 
     /// Whether some launch has more of the chosen warps than the page keeps.
@@ -118,13 +123,14 @@ impl Executor for Reporter {
         Some(&mut self.launches.last_mut()?.detail.as_mut()?.schedule)
     }
 
-    fn expectation_failed(&mut self) {
+    fn expectation_failed(&mut self, memory: &mut Memory) {
         let unshown = self.unshown.take().filter(|_| self.findings < FINDINGS_SHOWN);
-        if let Some(((rerun, profile), kept)) = unshown.zip(self.launches.last_mut()) {
+        if let Some(((rerun, before, profile), kept)) = unshown.zip(self.launches.last_mut()) {
             let has_finished = kept.stopped_by.is_none();
             let seen = Seen { profile: &profile, has_finished, findings: Vec::new() };
             let chosen = Some((&self.blocks, &self.warps));
-            kept.detail = Some(Box::new(Detail::new(&rerun, seen, chosen, &mut |_| {})));
+            let detail = |memory: &mut _| Detail::new(&rerun, memory, seen, chosen, &mut |_| {});
+            kept.detail = Some(Box::new(memory.revisit(&before, detail)));
         }
         self.findings += 1;
     }
@@ -144,12 +150,11 @@ impl Executor for Reporter {
     ) -> Execution {
         let arguments = headlines::arguments(launch, memory);
         self.unshown = None;
-        let before = memory.clone();
-        let mut execution = match &mut self.checker {
+        let (mut execution, before) = memory.record(|memory| match &mut self.checker {
             Some(checker) => checker.execute(launch, memory, jobs, progress),
             None => Plain.execute(launch, memory, jobs, progress),
-        };
-        let rerun = Rerun::new(launch, before, jobs, &execution, self.checks());
+        });
+        let rerun = Rerun::new(launch, jobs, &execution, self.checks());
         let stopper = execution.bad_access().or(execution.outcome.fault.as_ref());
         let stopped_by =
             stopper.map(|it| format!("{} at {}", it.kind, headlines::place(&it.place)));
@@ -165,13 +170,18 @@ impl Executor for Reporter {
             findings.truncate(FINDINGS_SHOWN);
             let seen = Seen { profile: &outcome.profile, has_finished, findings };
             let chosen = has_room.then_some((&self.blocks, &self.warps));
-            Box::new(Detail::new(&rerun, seen, chosen, progress))
+            let detail = |memory: &mut _| Detail::new(&rerun, memory, seen, chosen, progress);
+            Box::new(memory.revisit(&before, detail))
         });
         let rerun = match (self.only, &detail) {
-            (Some(_), _) => has_room.then(|| Box::new(rerun)),
+            (Some(_), _) => has_room.then(|| {
+                let mut start = memory.clone();
+                start.restore(&before);
+                Box::new((rerun, start))
+            }),
             (None, Some(_)) => None,
             (None, None) => {
-                self.unshown = Some((rerun, outcome.profile.clone()));
+                self.unshown = Some((rerun, before, outcome.profile.clone()));
                 None
             }
         };

@@ -9,8 +9,6 @@ use crate::engine::{self, Block, Jobs, Launch, Memory, Observer, OnProgress, Pc,
 
 pub struct Rerun {
     pub launch: Launch,
-    /// As the launch found it.
-    memory: Memory,
     jobs: Jobs,
     /// Whether the checker let it go on past a bad access.
     is_tolerant: bool,
@@ -19,28 +17,26 @@ pub struct Rerun {
 }
 
 impl Rerun {
-    pub fn new(
-        launch: &Launch,
-        memory: Memory,
-        jobs: &Jobs,
-        first: &Execution,
-        was_checked: bool,
-    ) -> Self {
+    pub fn new(launch: &Launch, jobs: &Jobs, first: &Execution, was_checked: bool) -> Self {
         // Under the checker a bad access is a fault only if what follows it never ends.
         let runs_on = was_checked && first.outcome.fault.iter().any(|fault| fault.access.is_some());
         Self {
             launch: launch.clone(),
-            memory,
             jobs: jobs.clone(),
             is_tolerant: runs_on || first.bad_access().is_some(),
             is_endless: runs_on || first.outcome.has_stalled(),
         }
     }
 
-    pub fn show(&self, observer: &mut dyn Observer, progress: &mut OnProgress<'_>) {
+    /// `memory` is as the launch found it, and stays so.
+    pub fn show(
+        &self,
+        memory: &mut Memory,
+        observer: &mut dyn Observer,
+        progress: &mut OnProgress<'_>,
+    ) {
         let observer: &mut dyn Observer =
             if self.is_tolerant { &mut Tolerant(observer) } else { observer };
-        let memory = self.memory.clone();
         engine::replay(&self.launch, memory, &self.jobs, observer, self.is_endless, progress);
     }
 }

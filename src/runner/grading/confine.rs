@@ -57,7 +57,7 @@ impl Executor for Confined<'_> {
         }
         if !self.taint.is_empty() {
             let mut watch = Inheritance { taint: self.taint, has_read_taint: false };
-            Observed(&mut watch).execute(launch, &mut memory.clone(), jobs, progress);
+            memory.trial(|memory| Observed(&mut watch).execute(launch, memory, jobs, progress));
             self.has_read_taint = watch.has_read_taint;
         }
         let execution = self.inner.execute(launch, memory, jobs, progress);

@@ -48,26 +48,22 @@ impl Executor for Probe {
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        let before = self.timer.is_some().then(|| memory.clone());
-        let execution = Plain.execute(launch, memory, jobs, progress);
+        let (execution, before) =
+            memory.record(|memory| Plain.execute(launch, memory, jobs, progress));
         let outcome = &execution.outcome;
         self.written.extend(outcome.written.iter().map(|&id| (id, memory.buffer(id).clone())));
         let mut cycles = None;
-        if let Some((timer, before)) = self.timer.as_mut().zip(before) {
+        if let Some(timer) = &self.timer {
             if self.recording.start_launch(launch) {
-                engine::replay(
-                    launch,
-                    before.clone(),
-                    jobs,
-                    &mut self.recording,
-                    outcome.has_stalled(),
-                    progress,
-                );
+                let stalls = outcome.has_stalled();
+                memory.revisit(&before, |memory| {
+                    engine::replay(launch, memory, jobs, &mut self.recording, stalls, progress);
+                });
             }
             let issued = outcome.profile.total().warp_instructions;
             if outcome.fault.is_none() && issued <= MOST_TIMED && timer.admit(launch).is_ok() {
-                cycles =
-                    timer.time(launch, (before, issued), None, progress).ok().map(|it| it.cycles);
+                let time = |memory: &mut _| timer.time(launch, (memory, issued), None, progress);
+                cycles = memory.revisit(&before, time).ok().map(|timing| timing.cycles);
             }
         }
         self.cycles.push(cycles);
