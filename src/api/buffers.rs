@@ -84,7 +84,7 @@ impl Device {
         }
         let memory = &mut self.session.device.memory;
         memory.release(id);
-        memory.buffer_mut(id).name = format!("{name} (freed)");
+        memory.rename(id, format!("{name} (freed)"));
         self.checker.forget(id);
         self.buffers = Arc::new(());
         Ok(())

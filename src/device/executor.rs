@@ -31,7 +31,8 @@ pub trait Executor {
         None
     }
 
-    /// Between launches, the host has written these bytes of a buffer.
+    /// Between launches, the host has written these bytes of a buffer. It hears of every such write
+    /// of a CUDA program.
     fn host_wrote(&mut self, _memory: &Memory, _buffer: BufferId, _bytes: Range<usize>) {}
 
     /// An expectation about the latest launch does not hold. Memory must be left as it is.

@@ -43,7 +43,6 @@ pub struct Record {
 
 struct Recorder<'a> {
     record: &'a mut Record,
-    first_lines: &'a [u32],
 }
 
 impl Observer for Recorder<'_> {
@@ -57,14 +56,14 @@ impl Observer for Recorder<'_> {
     }
 
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
-        let Self { record, first_lines } = self;
+        let Self { record } = self;
         let first = record.transactions.len() as u32;
         let mut executed = Executed { pc: step.pc, active: step.active, ..Executed::default() };
         for access in step.accesses {
             let Access { offsets, lanes, bytes, kind, .. } = access;
             match (access.space, access.target) {
                 (Space::Global, Target::Buffer(id)) => {
-                    record.coalesce(access, first_lines[id.0 as usize], first as usize)
+                    record.coalesce(access, step.memory.first_line(id), first as usize)
                 }
                 (Space::Shared, _) => {
                     executed.wavefronts +=
@@ -97,8 +96,6 @@ impl Record {
 pub struct Feed<'a> {
     launch: &'a Launch,
     memory: &'a mut Memory,
-    /// By buffer.
-    first_lines: Vec<u32>,
     writes: StoreBuffer,
     forwarding: StoreForwarding,
     counters: RawCounters,
@@ -107,18 +104,7 @@ pub struct Feed<'a> {
 impl<'a> Feed<'a> {
     pub fn new(launch: &'a Launch, memory: &'a mut Memory) -> Self {
         let (writes, forwarding) = Default::default();
-        let lines =
-            memory.buffers.iter().map(|buffer| buffer.bytes.len().div_ceil(LINE_BYTES as usize));
-        let first_lines =
-            lines.scan(0, |next, count| Some(std::mem::replace(next, *next + count as u32)));
-        Self {
-            launch,
-            first_lines: first_lines.collect(),
-            memory,
-            writes,
-            forwarding,
-            counters: RawCounters::new(launch),
-        }
+        Self { launch, memory, writes, forwarding, counters: RawCounters::new(launch) }
     }
 
     /// Executes a warp's next `count` instructions. Their writes take effect at once.
@@ -131,8 +117,8 @@ impl<'a> Feed<'a> {
     ) -> Result<(), Box<Finding>> {
         record.executed.clear();
         record.transactions.clear();
-        let Self { launch, memory, first_lines, writes, forwarding, counters } = self;
-        let mut recorder = Recorder { record, first_lines };
+        let Self { launch, memory, writes, forwarding, counters } = self;
+        let mut recorder = Recorder { record };
         let mut context =
             Context::new(launch, memory, writes, forwarding, counters, Some(&mut recorder));
         match block.advance(warp, count as u32, &mut context) {

@@ -44,10 +44,13 @@ impl Demand {
             warp_size: launch.warp_size,
         };
         let estimate = || {
-            let each = launch.functions().map(|id| register_pressure(launch.module.function(id)));
+            let fits = |&count: &u64| demand(count).blocks_by_registers(machine) != Some(0);
+            // More than a thread may have only matter to a refusal, which says how many.
+            let limit = if fits(&1) { machine.sm.registers_per_thread as u32 } else { u32::MAX };
+            let each =
+                launch.functions().map(|id| register_pressure(launch.module.function(id), limit));
             let most = launch.function().max_registers.map_or(u64::MAX, u64::from);
             let wanted = (u64::from(each.max().unwrap_or(0)) + SPARE_REGISTERS).min(most);
-            let fits = |&count: &u64| demand(count).blocks_by_registers(machine) != Some(0);
             (1..=wanted).rfind(fits).unwrap_or(wanted)
         };
         demand(registers.unwrap_or_else(estimate))

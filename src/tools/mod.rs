@@ -4,6 +4,7 @@ pub mod check;
 pub mod compare;
 pub mod debug;
 pub mod divergence;
+mod mirror;
 mod selection;
 pub mod snapshot;
 pub mod trace;

@@ -157,7 +157,7 @@ fn run_one(
         let device = target.flags.open(&Arc::default(), &Default::default())?.device;
         let mut probe = Probe::new(is_detailed.then(|| device.timer.clone()));
         let (report, exit_status) = target.capture(device, &mut probe, console)?;
-        let buffers = std::mem::take(&mut probe.written).into_values().collect();
+        let buffers = probe.take_written();
         let results = Results { buffers, output: report.output.clone(), exit_status };
         return Ok((report, probe, results));
     }

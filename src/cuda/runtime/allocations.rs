@@ -3,7 +3,7 @@
 //! The last two have one address for host and device, and a copy in each process. The program's is
 //! the true one, except during a launch that can reach it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use warpstep_isa::Type;
 
@@ -30,15 +30,18 @@ pub struct Allocation {
     /// `None` for a module's variable.
     pub made: Option<Frames>,
     pub freed: Option<Frames>,
-    /// Whether its address has ever reached the device. Only then is it copied for a launch.
-    is_known_to_device: bool,
 }
 
 #[derive(Default)]
 pub struct Allocations {
     pub all: BTreeMap<BufferId, Allocation>,
-    /// The live ones that the host has a copy of.
-    mapped: Vec<BufferId>,
+    /// The live ones that the host has a copy of, and whose addresses have reached the device.
+    /// Only these are copied for a launch.
+    reachable: BTreeSet<BufferId>,
+    /// The other live ones that the host has a copy of.
+    unreachable: BTreeSet<BufferId>,
+    /// Those that the program has made, and has not freed.
+    live: BTreeSet<BufferId>,
     /// Host memory that was pinned where it lay: its start and its length.
     registered: BTreeMap<u64, u64>,
 }
@@ -174,16 +177,13 @@ impl Runtime<'_> {
         let bytes = self.device.memory.buffer(id).bytes.len();
         if kind != Kind::Device {
             self.link.map(address, bytes).then_some(()).ok_or(Error::OUT_OF_MEMORY)?;
-            self.allocations.mapped.push(id);
+            let Allocations { reachable, unreachable, .. } = &mut self.allocations;
+            // Code can name a module's variable.
+            if made.is_none() { reachable } else { unreachable }.insert(id);
         }
-        let allocation = Allocation {
-            kind,
-            bytes: bytes as u64,
-            made,
-            freed: None,
-            is_known_to_device: made.is_none(),
-        };
+        let allocation = Allocation { kind, bytes: bytes as u64, made, freed: None };
         self.allocations.all.insert(id, allocation);
+        self.allocations.live.extend(made.map(|_| id));
         Ok(())
     }
 
@@ -229,17 +229,17 @@ impl Runtime<'_> {
 
     /// The address is never used again, so a later use is always caught.
     fn release(&mut self, id: BufferId, frames: Frames) {
-        if let Some(at) = self.allocations.mapped.iter().position(|&mapped| mapped == id) {
-            self.allocations.mapped.swap_remove(at);
+        if self.allocations.reachable.remove(&id) || self.allocations.unreachable.remove(&id) {
             self.link
                 .unmap(self.device.memory.address(id), self.device.memory.buffer(id).bytes.len());
         }
         self.device.memory.release(id);
+        self.allocations.live.remove(&id);
         self.allocations.all.entry(id).and_modify(|it| it.freed = Some(frames));
     }
 
     fn live(&self) -> impl Iterator<Item = (BufferId, Frames, u64)> {
-        let live = self.allocations.all.iter().filter(|(_, it)| it.freed.is_none());
+        let live = self.allocations.live.iter().map(|id| (id, &self.allocations.all[id]));
         live.filter_map(|(&id, it)| Some((id, it.made?, it.bytes)))
     }
 
@@ -270,37 +270,34 @@ impl Runtime<'_> {
         }
     }
 
-    /// These bytes go to the device, and with them any addresses that they hold.
-    pub(super) fn note_addresses(&mut self, bytes: &[u8]) {
-        let Allocations { all, mapped, .. } = &mut self.allocations;
-        if mapped.iter().all(|id| all[id].is_known_to_device) {
-            return;
+    /// These bytes go to the device, and with them any addresses that they hold. Returns the
+    /// allocations that launches can reach only from now on.
+    pub(super) fn note_addresses(&mut self, bytes: &[u8]) -> Vec<BufferId> {
+        let Allocations { reachable, unreachable, .. } = &mut self.allocations;
+        if unreachable.is_empty() {
+            return Vec::new();
         }
         let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
-        for (id, _) in words.filter_map(|word| self.device.memory.locate(word)) {
-            all.entry(id).and_modify(|it| it.is_known_to_device = true);
-        }
+        let named = words.filter_map(|word| Some(self.device.memory.locate(word)?.0));
+        let reached: Vec<_> = named.filter(|id| unreachable.remove(id)).collect();
+        reachable.extend(&reached);
+        reached
     }
 
     /// Fetches the host's copy of all that a launch can reach. Returns those, as they now are.
     pub(super) fn fetch_mapped(&mut self) -> Vec<(BufferId, Bytes)> {
         let mut fetched = Vec::new();
-        let mut rest = self.allocations.mapped.clone();
-        loop {
-            let known: Vec<_> =
-                rest.extract_if(.., |id| self.allocations.all[id].is_known_to_device).collect();
-            if known.is_empty() {
-                return fetched;
-            }
-            for id in known {
-                let address = self.device.memory.address(id);
-                // If this fails, the program has ended.
-                let _ = self.link.read(address, &mut self.device.memory.buffer_mut(id).bytes);
-                let bytes = self.device.memory.buffer(id).bytes.clone();
-                self.note_addresses(&bytes);
-                fetched.push((id, bytes));
-            }
+        let mut pending = Vec::from_iter(self.allocations.reachable.iter().copied());
+        while let Some(id) = pending.pop() {
+            let memory = &mut self.device.memory;
+            // If this fails, the program has ended.
+            let _ = self.link.read(memory.address(id), &mut memory.buffer_mut(id).bytes);
+            let bytes = memory.buffer(id).bytes.clone();
+            self.executor.host_wrote(memory, id, 0..bytes.len());
+            pending.extend(self.note_addresses(&bytes));
+            fetched.push((id, bytes));
         }
+        fetched
     }
 
     /// Writes back only the bytes that the launch changed, as other host threads may change others.

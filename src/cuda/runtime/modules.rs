@@ -185,6 +185,7 @@ impl Runtime<'_> {
     pub(super) fn reset_variables(&mut self) {
         for (id, bytes) in self.modules.loaded.iter().flat_map(|loaded| &loaded.initial) {
             self.device.memory.buffer_mut(*id).bytes = bytes.clone();
+            self.executor.host_wrote(&self.device.memory, *id, 0..bytes.len());
             if self.allocations.all[id].kind == Kind::Managed {
                 // If this fails, the program has ended.
                 let _ = self.link.write(self.device.memory.address(*id), bytes);

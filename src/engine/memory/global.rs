@@ -8,9 +8,12 @@ use std::ops::{Deref, DerefMut, Range};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use warpstep_isa::{Space, Type};
 
 use super::journal::{Journals, Pages};
+use super::prefix_sums::PrefixSums;
+use crate::base::counters::LINE_BYTES;
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::{host_memory, limits};
 use crate::engine::results::event::BufferId;
@@ -32,6 +35,7 @@ const FUNCTION_BYTES: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub struct Buffer {
+    /// Once it is in a [`Memory`], only [`Memory::rename`] may change this.
     pub name: String,
     pub element: Type,
     pub shape: Vec<u64>,
@@ -78,12 +82,20 @@ pub struct Memory {
     /// The buffers in the host range, with their addresses. Both ascend.
     host_range: Vec<(BufferId, Range<u64>)>,
     allocated: u64,
+    /// The buffers of each name, the newest last.
+    names: FxHashMap<String, Vec<BufferId>>,
+    /// How many cache lines each buffer takes.
+    lines: PrefixSums,
     journals: Journals,
 }
 
 #[inline(always)]
 fn slot_address(id: BufferId) -> u64 {
     ((u64::from(id.0) + FIRST_SLOT) << SLOT_BITS) + (1 << (SLOT_BITS - 1))
+}
+
+fn lines_of(bytes: &[u8]) -> u32 {
+    bytes.len().div_ceil(LINE_BYTES as usize) as u32
 }
 
 /// The address in a 32-bit space of the byte at `offset` of the array in `slot`.
@@ -224,9 +236,12 @@ impl Memory {
 
     pub fn allocate(&mut self, buffer: Buffer) -> Result<BufferId, String> {
         self.admits(buffer.bytes.len() as u64)?;
+        let id = BufferId(self.buffers.len() as u32);
         self.allocated += buffer.bytes.len() as u64;
+        self.lines.push(lines_of(&buffer.bytes));
+        self.names.entry(buffer.name.clone()).or_default().push(id);
         self.buffers.push(buffer);
-        Ok(BufferId(self.buffers.len() as u32 - 1))
+        Ok(id)
     }
 
     /// Gives the newest buffer an address at which a host process can have a copy of it.
@@ -241,7 +256,21 @@ impl Memory {
 
     /// Empties a buffer. Its name and its address stay its own.
     pub fn release(&mut self, id: BufferId) {
-        self.allocated -= std::mem::take(&mut self.buffer_mut(id).bytes).len() as u64;
+        let bytes = std::mem::take(&mut self.buffer_mut(id).bytes);
+        self.allocated -= bytes.len() as u64;
+        self.lines.subtract(id.0 as usize, lines_of(&bytes));
+    }
+
+    /// It becomes the newest buffer with that name.
+    pub fn rename(&mut self, id: BufferId, name: String) {
+        let old = std::mem::replace(&mut self.buffer_mut(id).name, name.clone());
+        self.names.entry(old).or_default().retain(|&other| other != id);
+        self.names.entry(name).or_default().push(id);
+    }
+
+    /// The cache line that a buffer would start at, if the live ones were packed in their order.
+    pub fn first_line(&self, id: BufferId) -> u32 {
+        self.lines.before(id.0 as usize)
     }
 
     pub fn allocated(&self) -> u64 {
@@ -259,7 +288,7 @@ impl Memory {
 
     /// The newest buffer or module variable with this name.
     pub fn find(&self, name: &str) -> Option<BufferId> {
-        self.buffers.iter().rposition(|buffer| buffer.name == name).map(|at| BufferId(at as u32))
+        self.names.get(name)?.last().copied()
     }
 
     pub fn address(&self, id: BufferId) -> u64 {

@@ -6,5 +6,6 @@ pub mod global;
 pub mod inline_cache;
 pub mod journal;
 pub mod prefetch;
+mod prefix_sums;
 pub mod shape;
 pub mod store_buffer;

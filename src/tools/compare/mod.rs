@@ -4,10 +4,11 @@ mod outcomes;
 mod parting;
 mod results;
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::Serialize;
 
+use super::mirror::Mirror;
 use crate::base::counters::Counters;
 use crate::device::{Execution, Executor, Plain};
 use crate::engine::{
@@ -30,17 +31,25 @@ pub struct Probe {
     timer: Option<Timer>,
     pub recording: Recording,
     cycles: Vec<Option<u64>>,
-    /// As the last launch that wrote each left it. A CUDA program frees them before it ends.
-    pub written: BTreeMap<BufferId, Buffer>,
+    written: Mirror,
 }
 
 impl Probe {
     pub fn new(timer: Option<Timer>) -> Self {
         Self { timer, ..Self::default() }
     }
+
+    /// The buffers that launches wrote, each as the last of those left it.
+    pub fn take_written(&mut self) -> Vec<Buffer> {
+        self.written.take().into_values().collect()
+    }
 }
 
 impl Executor for Probe {
+    fn host_wrote(&mut self, _: &Memory, buffer: BufferId, bytes: Range<usize>) {
+        self.written.note_write(buffer, bytes);
+    }
+
     fn execute(
         &mut self,
         launch: &Launch,
@@ -48,10 +57,9 @@ impl Executor for Probe {
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        let (execution, before) =
-            memory.record(|memory| Plain.execute(launch, memory, jobs, progress));
+        let run = |memory: &mut _| Plain.execute(launch, memory, jobs, progress);
+        let (execution, before) = self.written.follow(memory, |memory| memory.record(run));
         let outcome = &execution.outcome;
-        self.written.extend(outcome.written.iter().map(|&id| (id, memory.buffer(id).clone())));
         let mut cycles = None;
         if let Some(timer) = &self.timer {
             if self.recording.start_launch(launch) {
@@ -67,6 +75,7 @@ impl Executor for Probe {
             }
         }
         self.cycles.push(cycles);
+        outcome.written.iter().for_each(|&id| self.written.update(memory, id));
         execution
     }
 }

@@ -1,5 +1,7 @@
 //! What a run leaves behind, and where two runs leave something else.
 
+use std::collections::HashMap;
+
 use warpstep_isa::Type;
 
 use crate::base::number::{from_bytes, show};
@@ -34,12 +36,15 @@ impl Results {
     /// A GPU promises no order for `printf` lines, so only the lines themselves count.
     pub fn likeness(&self, other: &Self) -> Likeness {
         // A CUDA program may give several allocations one name, and those pair up in order.
-        let mut unpaired: Vec<_> = other.buffers.iter().collect();
+        let mut unpaired = HashMap::<_, Vec<_>>::new();
+        for theirs in other.buffers.iter().rev() {
+            unpaired.entry(&theirs.name).or_default().push(theirs);
+        }
         let mut shared = 0;
         for ours in &self.buffers {
-            if let Some(at) = unpaired.iter().position(|theirs| theirs.name == ours.name) {
+            if let Some(theirs) = unpaired.get_mut(&ours.name).and_then(Vec::pop) {
                 shared += 1;
-                if let Some(difference) = difference(ours, unpaired.remove(at)) {
+                if let Some(difference) = difference(ours, theirs) {
                     return difference;
                 }
             }

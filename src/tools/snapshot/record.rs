@@ -1,6 +1,7 @@
 //! Takes a snapshot of a run, a launch at a time.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::choice::{self, Unmatched};
@@ -11,9 +12,10 @@ use super::text::{self, HEADER, line, without_file_names};
 use crate::base::diagnostic::{Diagnostic, Fallible};
 use crate::base::limits;
 use crate::device::{Execution, Executor, Observed, Plain};
-use crate::engine::{Buffer, BufferId, Jobs, Launch, Memory, OnProgress, Pc};
+use crate::engine::{BufferId, Jobs, Launch, Memory, OnProgress, Pc};
 use crate::ir::script::{Part, Script, SnapshotSpec};
 use crate::runner::kernel::title;
+use crate::tools::mirror::Mirror;
 
 pub struct Snapshot {
     /// With a comment on each instruction that says where it stands in the source.
@@ -42,15 +44,20 @@ pub struct Recorder<'a> {
     launches: Folded<Rc<Section>>,
     distinct: HashSet<Rc<Section>>,
     bytes: usize,
-    /// As the last kept launch left them. A CUDA program frees them before it ends.
-    buffers: BTreeMap<BufferId, Buffer>,
-    written: BTreeSet<BufferId>,
+    /// As the last kept launch left them.
+    buffers: Mirror,
+    /// How many buffers there had been by then.
+    buffers_seen: u32,
     types: Types,
     unmatched: Unmatched,
     is_too_long: bool,
 }
 
 impl Executor for Recorder<'_> {
+    fn host_wrote(&mut self, _: &Memory, buffer: BufferId, bytes: Range<usize>) {
+        self.buffers.note_write(buffer, bytes);
+    }
+
     fn execute(
         &mut self,
         launch: &Launch,
@@ -62,17 +69,16 @@ impl Executor for Recorder<'_> {
         self.launched += 1;
         let number = self.launched;
         if !choice::keeps_launch(spec, number, launch) {
-            return Plain.execute(launch, memory, jobs, progress);
+            let run = |memory: &mut _| Plain.execute(launch, memory, jobs, progress);
+            return self.buffers.follow(memory, run);
         }
         self.unmatched.note(spec, number, launch);
-        // Holding on to a buffer would make the launch copy it.
-        self.buffers.retain(|&id, _| memory.buffer(id).bytes.is_empty());
 
         let mut flow = Flow::new(spec, launch, &mut self.types);
-        let execution = match spec.keeps(Part::Flow) {
+        let execution = self.buffers.follow(memory, |memory| match spec.keeps(Part::Flow) {
             true => Observed(&mut flow).execute(launch, memory, jobs, progress),
             false => Plain.execute(launch, memory, jobs, progress),
-        };
+        });
         let outcome = &execution.outcome;
         let (listing, code) = flow.write(memory);
         let name =
@@ -91,8 +97,9 @@ impl Executor for Recorder<'_> {
         }
         self.is_too_long |= outcome.abandoned;
         self.add(Section { text, code });
-        self.written.extend(&outcome.written);
-        self.keep_buffers(launch, memory);
+        if spec.keeps(Part::Buffers) {
+            self.keep_buffers(launch, memory, &outcome.written);
+        }
         execution
     }
 }
@@ -106,8 +113,8 @@ impl<'a> Recorder<'a> {
             launches: Folded::default(),
             distinct: HashSet::new(),
             bytes: 0,
-            buffers: BTreeMap::new(),
-            written: BTreeSet::new(),
+            buffers: Mirror::default(),
+            buffers_seen: 0,
             types: Types::new(),
             unmatched: Unmatched::new(spec),
             is_too_long: false,
@@ -127,21 +134,25 @@ impl<'a> Recorder<'a> {
     }
 
     /// A variable that nothing has set is left out: a compiler's strings hold names of files.
-    fn keep_buffers(&mut self, launch: &Launch, memory: &Memory) {
+    fn keep_buffers(&mut self, launch: &Launch, memory: &Memory, written: &BTreeSet<BufferId>) {
         let variables: BTreeSet<_> = launch.variable_buffers().collect();
-        for (id, buffer) in (0..).map(BufferId).zip(&memory.buffers) {
+        let count = memory.buffers.len() as u32;
+        let new = std::mem::replace(&mut self.buffers_seen, count)..count;
+        for id in new.map(BufferId).chain(written.iter().copied()) {
+            let buffer = memory.buffer(id);
             let name = without_file_names(&buffer.name);
             let is_kept = match &self.spec.buffers[..] {
                 [] if variables.contains(&id) => {
-                    self.written.contains(&id) || self.script.buffers.contains_key(&buffer.name)
+                    written.contains(&id) || self.script.buffers.contains_key(&buffer.name)
                 }
                 [] => true,
                 names => names.iter().any(|(chosen, _)| *chosen == name),
             };
-            if is_kept && !buffer.bytes.is_empty() && self.spec.keeps(Part::Buffers) {
-                self.buffers.insert(id, Buffer { name, ..buffer.clone() });
+            if is_kept {
+                self.buffers.update(memory, id);
             }
         }
+        self.buffers.refresh(memory);
     }
 
     pub fn finish(mut self) -> Fallible<Snapshot> {
@@ -153,8 +164,10 @@ impl<'a> Recorder<'a> {
                 "nothing was launched, so there is nothing to keep",
             ));
         }
+        let mut buffers = self.buffers.take();
+        buffers.values_mut().for_each(|buffer| buffer.name = without_file_names(&buffer.name));
         for (name, span) in &spec.buffers {
-            if self.buffers.values().all(|buffer| buffer.name != *name) {
+            if buffers.values().all(|buffer| buffer.name != *name) {
                 return Err(Diagnostic::at(*span, format!("there is no buffer `{name}`")));
             }
         }
@@ -176,7 +189,7 @@ impl<'a> Recorder<'a> {
                 break;
             }
         }
-        let sizes = self.buffers.values().map(|buffer| buffer.bytes.len());
+        let sizes = buffers.values().map(|buffer| buffer.bytes.len());
         self.is_too_long |=
             spec.is_full && text.len() + sizes.sum::<usize>() > limits::SNAPSHOT_BYTES;
         if self.is_too_long {
@@ -184,7 +197,7 @@ impl<'a> Recorder<'a> {
         }
         text += "\n";
         // By name, since the order of declarations is no behaviour.
-        let mut buffers: Vec<_> = self.buffers.iter().collect();
+        let mut buffers: Vec<_> = buffers.iter().collect();
         buffers.sort_by_key(|(_, buffer)| &buffer.name);
         for (id, buffer) in buffers {
             text += &results::buffer(buffer, self.types.get(id).map(|it| it.1), spec.is_full);

@@ -1,0 +1,59 @@
+//! Copies of buffers as some launch left them. A CUDA program frees its buffers before it ends.
+//!
+//! A fresh clone after each launch would make the next write copy the whole buffer. So a copy is
+//! made once, and then only what has changed is copied again.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::engine::{Buffer, BufferId, Memory};
+
+#[derive(Default)]
+pub struct Mirror {
+    copies: BTreeMap<BufferId, Buffer>,
+    /// What has been written since each copy was last brought up to date.
+    stale: BTreeMap<BufferId, Vec<Range<usize>>>,
+}
+
+impl Mirror {
+    /// Every write of the host's must be noted.
+    pub fn note_write(&mut self, id: BufferId, bytes: Range<usize>) {
+        if self.copies.contains_key(&id) {
+            self.stale.entry(id).or_default().push(bytes);
+        }
+    }
+
+    /// Every launch must run inside this.
+    pub fn follow<T>(&mut self, memory: &mut Memory, launch: impl FnOnce(&mut Memory) -> T) -> T {
+        if self.copies.is_empty() {
+            return launch(memory);
+        }
+        let (result, overwritten) = memory.record(launch);
+        overwritten.iter().for_each(|(id, bytes, _)| self.note_write(id, bytes));
+        result
+    }
+
+    /// Makes a buffer's copy, or brings it up to date. A freed buffer's copy stays as it is.
+    pub fn update(&mut self, memory: &Memory, id: BufferId) {
+        let buffer = memory.buffer(id);
+        let stale = self.stale.remove(&id).unwrap_or_default();
+        if buffer.bytes.is_empty() {
+            return;
+        }
+        let copy = self.copies.entry(id).or_insert_with(|| buffer.clone());
+        for bytes in stale {
+            copy.bytes[bytes.clone()].copy_from_slice(&buffer.bytes[bytes]);
+        }
+    }
+
+    /// Brings all of the copies up to date.
+    pub fn refresh(&mut self, memory: &Memory) {
+        while let Some((&id, _)) = self.stale.first_key_value() {
+            self.update(memory, id);
+        }
+    }
+
+    pub fn take(&mut self) -> BTreeMap<BufferId, Buffer> {
+        std::mem::take(self).copies
+    }
+}
