@@ -4,6 +4,8 @@ pub mod address;
 pub mod coalesce;
 pub mod global;
 pub mod inline_cache;
+pub mod journal;
 pub mod prefetch;
+mod prefix_sums;
 pub mod shape;
 pub mod store_buffer;

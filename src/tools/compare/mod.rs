@@ -4,10 +4,11 @@ mod outcomes;
 mod parting;
 mod results;
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::Serialize;
 
+use super::mirror::Mirror;
 use crate::base::counters::Counters;
 use crate::device::{Execution, Executor, Plain};
 use crate::engine::{
@@ -30,17 +31,25 @@ pub struct Probe {
     timer: Option<Timer>,
     pub recording: Recording,
     cycles: Vec<Option<u64>>,
-    /// As the last launch that wrote each left it. A CUDA program frees them before it ends.
-    pub written: BTreeMap<BufferId, Buffer>,
+    written: Mirror,
 }
 
 impl Probe {
     pub fn new(timer: Option<Timer>) -> Self {
         Self { timer, ..Self::default() }
     }
+
+    /// The buffers that launches wrote, each as the last of those left it.
+    pub fn take_written(&mut self) -> Vec<Buffer> {
+        self.written.take().into_values().collect()
+    }
 }
 
 impl Executor for Probe {
+    fn host_wrote(&mut self, _: &Memory, buffer: BufferId, bytes: Range<usize>) {
+        self.written.note_write(buffer, bytes);
+    }
+
     fn execute(
         &mut self,
         launch: &Launch,
@@ -48,29 +57,25 @@ impl Executor for Probe {
         jobs: &Jobs,
         progress: &mut OnProgress<'_>,
     ) -> Execution {
-        let before = self.timer.is_some().then(|| memory.clone());
-        let execution = Plain.execute(launch, memory, jobs, progress);
+        let run = |memory: &mut _| Plain.execute(launch, memory, jobs, progress);
+        let (execution, before) = self.written.follow(memory, |memory| memory.record(run));
         let outcome = &execution.outcome;
-        self.written.extend(outcome.written.iter().map(|&id| (id, memory.buffer(id).clone())));
         let mut cycles = None;
-        if let Some((timer, before)) = self.timer.as_mut().zip(before) {
+        if let Some(timer) = &self.timer {
             if self.recording.start_launch(launch) {
-                engine::replay(
-                    launch,
-                    before.clone(),
-                    jobs,
-                    &mut self.recording,
-                    outcome.has_stalled(),
-                    progress,
-                );
+                let stalls = outcome.has_stalled();
+                memory.revisit(&before, |memory| {
+                    engine::replay(launch, memory, jobs, &mut self.recording, stalls, progress);
+                });
             }
             let issued = outcome.profile.total().warp_instructions;
             if outcome.fault.is_none() && issued <= MOST_TIMED && timer.admit(launch).is_ok() {
-                cycles =
-                    timer.time(launch, (before, issued), None, progress).ok().map(|it| it.cycles);
+                let time = |memory: &mut _| timer.time(launch, (memory, issued), None, progress);
+                cycles = memory.revisit(&before, time).ok().map(|timing| timing.cycles);
             }
         }
         self.cycles.push(cycles);
+        outcome.written.iter().for_each(|&id| self.written.update(memory, id));
         execution
     }
 }
