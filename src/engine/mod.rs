@@ -30,7 +30,7 @@ pub use results::place::{Pc, Thread, lane_list, show_index};
 pub use schedule::grid::{Grid, Stage, run};
 pub use schedule::outcome::{OnProgress, Outcome, Progress};
 pub use schedule::pool::Jobs;
-pub use schedule::rehearsal::{Rehearsal, observe, observe_in_parallel, replay};
+pub use schedule::rehearsal::{Rehearsal, Writes, observe, observe_in_parallel, rehearse, replay};
 pub use warp::block::Block;
 pub use warp::reconvergence::{Path, Wait};
 pub use warp::state::Warp;

@@ -4,6 +4,8 @@
 //! late. Runs repeat exactly, though. Once watching has taken a while, a copy of the launch runs
 //! ahead with no observer. If the watchdog stops the copy, the launch ends as the copy did.
 
+use std::collections::BTreeSet;
+
 use super::grid::Grid;
 use super::outcome::{OnProgress, Outcome};
 use super::pool::Jobs;
@@ -11,6 +13,7 @@ use crate::base::limits;
 use crate::engine::compile::launch::Launch;
 use crate::engine::exec::observer::{Observer, ParallelObserver};
 use crate::engine::memory::global::Memory;
+use crate::engine::results::event::BufferId;
 use crate::engine::results::finding::Finding;
 
 /// The steps that the copy may take for each that the watched launch has cost.
@@ -30,8 +33,8 @@ pub enum Rehearsal {
 }
 
 impl Rehearsal {
-    /// Of a launch that has been run to its end with no observer.
-    pub fn of_ended(grid: Grid, memory: Memory) -> Self {
+    /// Of a launch that has been run to its end with no observer. `memory` matters only if it stalled.
+    fn of_ended(grid: Grid, memory: Memory) -> Self {
         match grid.fault {
             None => Self::Finishes,
             Some(_) if grid.has_stalled => Self::Stalls(Box::new((grid, memory))),
@@ -76,6 +79,37 @@ impl Rehearsal {
         }
         grid.is_running()
     }
+}
+
+/// The buffers that a launch writes, if it is known to end without a fault.
+pub type Writes = Option<BTreeSet<BufferId>>;
+
+/// Runs a launch at full speed, for at most so many rounds, to see what it writes and how it ends.
+/// It leaves memory as it was.
+pub fn rehearse(
+    launch: &Launch,
+    memory: &mut Memory,
+    jobs: &Jobs,
+    most_rounds: usize,
+    progress: &mut OnProgress<'_>,
+) -> (Writes, Rehearsal) {
+    let mut grid = Grid::default();
+    let (ends, changes) = memory.trial(|memory| {
+        let ends = (0..most_rounds).any(|_| {
+            grid.tell(launch, progress);
+            !grid.round(launch, memory, jobs, None)
+        });
+        (ends, grid.has_stalled.then(|| memory.changes()))
+    });
+    if !ends {
+        return (None, Rehearsal::NotStarted);
+    }
+    let end = changes.map_or_else(Memory::default, |changes| {
+        let mut end = memory.clone();
+        end.restore(&changes);
+        end
+    });
+    (grid.fault.is_none().then(|| grid.written().clone()), Rehearsal::of_ended(grid, end))
 }
 
 /// What watching a launch may cost before it matters whether the launch ends.

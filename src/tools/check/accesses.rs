@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
-use super::order::Stamp;
+use super::channels::Stamp;
 use super::roles::Role;
 use crate::base::host_memory;
 use crate::engine::Pc;

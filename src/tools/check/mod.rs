@@ -4,6 +4,7 @@
 //! run again under the full check, [`Watch`], which sees all steps in one order.
 
 mod accesses;
+mod channels;
 mod findings;
 mod meetings;
 mod order;
@@ -15,7 +16,6 @@ mod sync;
 mod undefined;
 mod written;
 
-use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ use crate::device::{Execution, Executor};
 use crate::engine;
 use crate::engine::{
     Block, Both, BufferId, Finding, Grid, Jobs, Launch, Memory, Observer, OnProgress, Pc,
-    Rehearsal, Step,
+    Rehearsal, Step, Writes, rehearse,
 };
 use findings::Findings;
 use screen::{Setup, Verdict, screen};
@@ -117,7 +117,20 @@ impl Checker {
     ) -> Verdict {
         let mut setup = Setup::new(launch, &self.written);
         for _ in 0..GUESSES {
-            match screen(&setup, memory, jobs, false, progress) {
+            let verdict = screen(&setup, memory, jobs, false, progress);
+            if std::env::var_os("CKDEBUG").is_some() {
+                eprintln!(
+                    "SCREEN {} {}",
+                    match verdict {
+                        Verdict::Clean(_) => "clean",
+                        Verdict::Doubtful => "doubt",
+                        Verdict::Needs(_) => "needs",
+                        _ => "unfinished",
+                    },
+                    launch.function().name
+                );
+            } // DEBUG
+            match verdict {
                 Verdict::Needs(buffers) => setup.followed.extend(buffers),
                 Verdict::Unfinished => break,
                 verdict => return verdict,
@@ -128,28 +141,6 @@ impl Checker {
         setup.followed.extend(writes.iter());
         screen(&setup, memory, jobs, true, progress)
     }
-}
-
-/// The buffers that a launch writes, if it is known to end without a fault.
-pub type Writes = Option<BTreeSet<BufferId>>;
-
-/// Runs a copy of the launch at full speed, for at most so many rounds, to see what it writes and how
-/// it ends.
-pub fn rehearse(
-    launch: &Launch,
-    memory: &Memory,
-    jobs: &Jobs,
-    most_rounds: usize,
-    progress: &mut OnProgress<'_>,
-) -> (Writes, Rehearsal) {
-    let mut scratch = memory.clone();
-    let mut grid = Grid::default();
-    let ends = (0..most_rounds).any(|_| {
-        grid.tell(launch, progress);
-        !grid.round(launch, &mut scratch, jobs, None)
-    });
-    let writes = (ends && grid.fault().is_none()).then(|| grid.written().clone());
-    (writes, if ends { Rehearsal::of_ended(grid, scratch) } else { Rehearsal::default() })
 }
 
 /// The full check of one launch. Whatever came before a launch is ordered before all of it.

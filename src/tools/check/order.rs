@@ -2,138 +2,17 @@
 //!
 //! Each block has a clock that ticks at every synchronisation, and an access is stamped with it.
 //! What a thread knows of its own block is kept as times: for the block, for warps, for lanes. What
-//! it learns through memory is a reference to a *channel*, the append-only record of what has been
-//! released at one location. So an acquire copies nothing, and a lock that a million threads take
-//! costs linear time.
+//! it learns through memory is kept in [`Channels`].
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::Scope;
 use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of};
 
+use super::channels::{Channels, Facts, Location, Stamp, Subject};
 use crate::engine::BufferId;
 
 /// Above this many facts, the fences before a barrier are taken to be the whole block's.
 const MOST_FENCED: usize = 64;
-
-/// Accesses by some lanes of one warp.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Stamp {
-    /// Blocks are numbered as they start.
-    pub block: u32,
-    pub warp: u8,
-    pub lanes: Mask,
-    pub time: u32,
-}
-
-/// A time is known when all accesses stamped before it are; a channel, up to a version.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Subject {
-    Block(u32),
-    Warp(u32, u8),
-    Thread(u32, u8, u8),
-    Channel(u32),
-}
-
-#[derive(Clone, Default)]
-struct Facts(std::collections::BTreeMap<Subject, u32>);
-
-impl Facts {
-    fn learn(&mut self, subject: Subject, value: u32) {
-        if value > 0 {
-            let known = self.0.entry(subject).or_default();
-            *known = value.max(*known);
-        }
-    }
-
-    fn merge(&mut self, other: &Self) {
-        other.0.iter().for_each(|(&subject, &value)| self.learn(subject, value));
-    }
-}
-
-/// Where a release is made: in a buffer or else in shared memory, and for one block or for all.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Location(Option<BufferId>, u32, Option<u32>);
-
-#[derive(Default)]
-struct Channel {
-    version: u32,
-    /// For each subject: each version that raised it, and to what.
-    history: FxHashMap<Subject, smallvec::SmallVec<[(u32, u32); 1]>>,
-    /// The other channels among the subjects.
-    sources: Vec<u32>,
-}
-
-impl Channel {
-    fn known(&self, subject: Subject, version: u32) -> u32 {
-        let history = self.history.get(&subject).map_or(&[][..], |history| history);
-        history[..history.partition_point(|&(at, _)| at <= version)]
-            .last()
-            .map_or(0, |&(_, value)| value)
-    }
-}
-
-#[derive(Default)]
-pub struct Channels {
-    by_location: FxHashMap<Location, u32>,
-    all: Vec<Channel>,
-}
-
-impl Channels {
-    fn publish<'a>(&mut self, location: Location, facts: impl Iterator<Item = &'a Facts>) {
-        let mut facts = facts.flat_map(|facts| &facts.0).peekable();
-        if facts.peek().is_none() {
-            return;
-        }
-        let id = *self.by_location.entry(location).or_insert_with(|| {
-            self.all.push(Channel::default());
-            self.all.len() as u32 - 1
-        });
-        let channel = &mut self.all[id as usize];
-        channel.version += 1;
-        for (&subject, &value) in facts.filter(|(subject, _)| **subject != Subject::Channel(id)) {
-            let history = channel.history.entry(subject).or_default();
-            if let (Subject::Channel(source), true) = (subject, history.is_empty()) {
-                channel.sources.push(source);
-            }
-            if history.last().is_none_or(|&(_, known)| known < value) {
-                history.push((channel.version, value));
-            }
-        }
-    }
-
-    /// The lanes of `stamp` that are not known through any of `acquired`.
-    fn unknown<'a>(&self, acquired: impl Iterator<Item = &'a Facts>, mut stamp: Stamp) -> Mask {
-        let channel = |(&subject, &version)| {
-            if let Subject::Channel(id) = subject { Some((id, version)) } else { None }
-        };
-        let mut queue: std::collections::VecDeque<_> =
-            acquired.flat_map(|facts| &facts.0).filter_map(channel).collect();
-        let mut visited = FxHashMap::default();
-        while let Some((id, version)) = queue.pop_front() {
-            let channel = &self.all[id as usize];
-            let covers = |subject| channel.known(subject, version) > stamp.time;
-            if covers(Subject::Block(stamp.block)) || covers(Subject::Warp(stamp.block, stamp.warp))
-            {
-                return 0;
-            }
-            let known = each(stamp.lanes)
-                .filter(|&lane| covers(Subject::Thread(stamp.block, stamp.warp, lane as u8)));
-            stamp.lanes &= !known.fold(0, |all, lane| all | 1 << lane);
-            if stamp.lanes == 0 {
-                break;
-            }
-            for &source in &channel.sources {
-                let version = channel.known(Subject::Channel(source), version);
-                let seen = visited.entry(source).or_insert(0);
-                if version > *seen {
-                    *seen = version;
-                    queue.push_back((source, version));
-                }
-            }
-        }
-        stamp.lanes
-    }
-}
 
 /// What a thread, or a whole block, has to do with other threads through memory.
 #[derive(Clone, Default)]
@@ -210,7 +89,7 @@ impl BlockOrder {
                 stamp.lanes &= !(synced | 1 << lane);
             }
         }
-        if stamp.lanes == 0 || channels.all.is_empty() {
+        if stamp.lanes == 0 || channels.is_empty() {
             return stamp.lanes;
         }
         channels.unknown(self.ties(warp, lane).map(|ties| &ties.acquired), stamp)
@@ -350,13 +229,8 @@ impl BlockOrder {
         channels: &Channels,
     ) {
         for block in [Some(self.id), None] {
-            if let Some(&id) = channels.by_location.get(&Location(at.0, at.1, block)) {
-                let version = channels.all[id as usize].version;
-                self.threads
-                    .entry(thread)
-                    .or_default()
-                    .acquired
-                    .learn(Subject::Channel(id), version);
+            if let Some((channel, version)) = channels.latest(Location(at.0, at.1, block)) {
+                self.threads.entry(thread).or_default().acquired.learn(channel, version);
             }
         }
     }

@@ -1,18 +1,19 @@
 //! Finds accesses to one byte that nothing orders.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::each;
 use warpstep_isa::{Action, Scope, Space};
 
 use super::accesses::{Accesses, Past};
+use super::channels::{Channels, Stamp};
 use super::findings::{Element, Findings};
 use super::meetings::{Meeting, meetings};
-use super::order::{BlockOrder, Channels, Stamp};
+use super::order::BlockOrder;
 use super::roles::{Role, Usage, usages};
 use crate::engine::{
-    Access, AccessKind, BufferId, Finding, FindingKind, Launch, Pc, Step, Target, Thread,
+    Access, AccessKind, BufferId, Finding, FindingKind, Launch, Pc, Step, Target, Thread, Writes,
 };
 use crate::ir::Value;
 
@@ -21,7 +22,7 @@ pub struct Races {
     /// By instruction.
     is_waived: Vec<bool>,
     /// If it is known which buffers the launch writes, the others need no history.
-    writes: Option<BTreeSet<BufferId>>,
+    writes: Writes,
     global: FxHashMap<BufferId, Accesses>,
     channels: Channels,
     /// The linear index of each block that has started.
@@ -36,7 +37,7 @@ pub struct BlockRaces {
 }
 
 impl Races {
-    pub fn new(launch: &Launch, writes: Option<BTreeSet<BufferId>>) -> Self {
+    pub fn new(launch: &Launch, writes: Writes) -> Self {
         let usages = usages(launch);
         let waivers = launch.module.waivers.iter().filter(|it| it.kind == FindingKind::Race.name());
         let is_waived =

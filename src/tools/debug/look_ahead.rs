@@ -6,9 +6,11 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use super::replay::Position;
-use crate::engine::{Block, Finding, Grid, Jobs, Launch, Memory, Observer, Pc, Rehearsal, Step};
+use crate::engine::{
+    Block, Finding, Grid, Jobs, Launch, Memory, Observer, Pc, Rehearsal, Step, rehearse,
+};
 use crate::runner::is_waived;
-use crate::tools::check::{Checker, Watch, rehearse};
+use crate::tools::check::{Checker, Watch};
 
 /// A rehearsal cannot be interrupted, so it is held to a second or two.
 const REHEARSED_ROUNDS: usize = 100;
@@ -60,10 +62,12 @@ impl Observer for Notes {
 
 impl LookAhead {
     pub fn new(launch: &Launch, memory: &Memory, jobs: &Jobs, checker: Checker) -> Self {
-        let (writes, rehearsal) = rehearse(launch, memory, jobs, REHEARSED_ROUNDS, &mut |_| {});
+        let mut memory = memory.clone();
+        let (writes, rehearsal) =
+            rehearse(launch, &mut memory, jobs, REHEARSED_ROUNDS, &mut |_| {});
         let watch = Watch::new(launch, checker, writes);
         let notes = Notes { watch, round: 0, steps: FxHashMap::default(), found: Vec::new() };
-        Self { run: Some((Grid::default(), memory.clone())), notes, rehearsal, gave_up: false }
+        Self { run: Some((Grid::default(), memory)), notes, rehearsal, gave_up: false }
     }
 
     /// Checks one more round, unless it has checked this one. Says whether it did.

@@ -61,17 +61,11 @@ pub fn screen(
     progress: &mut OnProgress<'_>,
 ) -> Verdict {
     let screen = Screen { setup, state: Mutex::default() };
-    let mut scratch = memory.clone();
-    let outcome = engine::observe_in_parallel(
-        setup.launch,
-        &mut scratch,
-        jobs,
-        &screen,
-        known_to_end,
-        progress,
-    );
+    let (outcome, before) = memory.record(|memory| {
+        engine::observe_in_parallel(setup.launch, memory, jobs, &screen, known_to_end, progress)
+    });
     let state = std::mem::take(&mut *screen.state());
-    match outcome {
+    let verdict = match outcome {
         _ if state.has_doubt => Verdict::Doubtful,
         _ if state.needs_following => {
             let needed = state.buffers.into_iter().filter(|(_, buffer)| buffer.needs_following());
@@ -80,11 +74,12 @@ pub fn screen(
         None => Verdict::Unfinished,
         Some(outcome) if outcome.fault.is_some() => Verdict::Doubtful,
         Some(outcome) => {
-            *memory = scratch;
             let grain = setup.global_grain;
-            Verdict::Clean(Box::new(Clean { outcome, footprint: state.footprint, grain }))
+            return Verdict::Clean(Box::new(Clean { outcome, footprint: state.footprint, grain }));
         }
-    }
+    };
+    memory.restore(&before);
+    verdict
 }
 
 struct Screen<'a> {

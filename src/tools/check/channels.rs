@@ -1,0 +1,188 @@
+//! What threads learn of each other through memory.
+//!
+//! A *channel* is the append-only record of what has been released at one location. A thread that
+//! acquires there keeps only a reference to the channel's current version, and passes that on when it
+//! releases. So an acquire copies nothing, and a lock that a million threads take costs linear time.
+//!
+//! All channels draw their versions from one counter. No version can know of an access that had not
+//! yet been released anywhere, which keeps the search through the references short.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use warpstep_isa::lanes::{Mask, each};
+
+use crate::engine::BufferId;
+
+/// Accesses by some lanes of one warp.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    /// Blocks are numbered as they start.
+    pub block: u32,
+    pub warp: u8,
+    pub lanes: Mask,
+    pub time: u32,
+}
+
+/// A time is known when all accesses stamped before it are; a channel, up to a version.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Subject {
+    Block(u32),
+    Warp(u32, u8),
+    Thread(u32, u8, u8),
+    Channel(u32),
+}
+
+#[derive(Clone, Default)]
+pub struct Facts(pub BTreeMap<Subject, u32>);
+
+impl Facts {
+    pub fn learn(&mut self, subject: Subject, value: u32) {
+        if value > 0 {
+            let known = self.0.entry(subject).or_default();
+            *known = value.max(*known);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|(&subject, &value)| self.learn(subject, value));
+    }
+}
+
+/// Where a release is made: in a buffer or else in shared memory, and for one block or for all.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Location(pub Option<BufferId>, pub u32, pub Option<u32>);
+
+/// For each subject: each version that raised it, and to what.
+#[derive(Default)]
+struct History(FxHashMap<Subject, SmallVec<[(u32, u32); 1]>>);
+
+impl History {
+    /// Says whether the value is news.
+    fn raise(&mut self, subject: Subject, version: u32, value: u32) -> bool {
+        let history = self.0.entry(subject).or_default();
+        let is_news = history.last().is_none_or(|&(_, known)| known < value);
+        if is_news {
+            history.push((version, value));
+        }
+        is_news
+    }
+
+    /// The first version that knows a subject's accesses of this time.
+    fn first_to_know(&self, subject: Subject, time: u32) -> Option<u32> {
+        let history = self.0.get(&subject)?;
+        let at = history.partition_point(|&(_, value)| value <= time);
+        history.get(at).map(|&(version, _)| version)
+    }
+
+    /// The lanes of `stamp` that are known by this version, and the first version that knows any.
+    fn known(&self, stamp: Stamp, version: u32) -> (Mask, u32) {
+        let Stamp { block, warp, lanes, time } = stamp;
+        let groups = [Subject::Block(block), Subject::Warp(block, warp)].map(|it| (it, lanes));
+        let threads = each(lanes).map(|lane| (Subject::Thread(block, warp, lane as u8), 1 << lane));
+        let mut known = 0;
+        let mut first = u32::MAX;
+        for (subject, lanes) in groups.into_iter().chain(threads) {
+            if let Some(since) = self.first_to_know(subject, time).filter(|&it| it <= version) {
+                known |= lanes;
+                first = first.min(since);
+            }
+        }
+        (known, first)
+    }
+}
+
+#[derive(Default)]
+struct Channel {
+    version: u32,
+    history: History,
+    /// Each version that raised another channel, with that channel and its version.
+    sources: Vec<(u32, u32, u32)>,
+}
+
+#[derive(Default)]
+pub struct Channels {
+    by_location: FxHashMap<Location, u32>,
+    all: Vec<Channel>,
+    /// The latest of any channel.
+    version: u32,
+    /// What has been released of threads' accesses, wherever that was.
+    released: History,
+}
+
+impl Channels {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    /// The fact that an acquire at this location learns.
+    pub fn latest(&self, location: Location) -> Option<(Subject, u32)> {
+        let &id = self.by_location.get(&location)?;
+        Some((Subject::Channel(id), self.all[id as usize].version))
+    }
+
+    pub fn publish<'a>(&mut self, location: Location, facts: impl Iterator<Item = &'a Facts>) {
+        let mut facts = facts.flat_map(|facts| &facts.0).peekable();
+        if facts.peek().is_none() {
+            return;
+        }
+        let id = *self.by_location.entry(location).or_insert_with(|| {
+            self.all.push(Channel::default());
+            self.all.len() as u32 - 1
+        });
+        let channel = &mut self.all[id as usize];
+        let version = self.version + 1;
+        for (&subject, &value) in facts {
+            if subject == Subject::Channel(id) || !channel.history.raise(subject, version, value) {
+                continue;
+            }
+            channel.version = version;
+            self.version = version;
+            if let Subject::Channel(source) = subject {
+                channel.sources.push((version, source, value));
+            } else {
+                self.released.raise(subject, version, value);
+            }
+        }
+    }
+
+    /// The lanes of `stamp` that are not known through any of `acquired`.
+    pub fn unknown<'a>(&self, acquired: impl Iterator<Item = &'a Facts>, stamp: Stamp) -> Mask {
+        let (mut sought, first) = self.released.known(stamp, self.version);
+        let never_released = stamp.lanes & !sought;
+        if sought == 0 {
+            return never_released;
+        }
+        let channel = |(&subject, &version)| match subject {
+            Subject::Channel(id) if version >= first => Some((id, version)),
+            _ => None,
+        };
+        let mut queue: VecDeque<_> =
+            acquired.flat_map(|facts| &facts.0).filter_map(channel).collect();
+        let mut learn = |&(id, version): &(u32, u32)| {
+            sought &=
+                !self.all[id as usize].history.known(Stamp { lanes: sought, ..stamp }, version).0;
+            sought == 0
+        };
+        if queue.iter().any(&mut learn) {
+            return never_released;
+        }
+        // By channel: the version up to which its sources have been followed.
+        let mut followed = FxHashMap::default();
+        while let Some((id, version)) = queue.pop_front() {
+            let from = followed.entry(id).or_insert(first - 1);
+            let sources = &self.all[id as usize].sources;
+            let newer = &sources[sources.partition_point(|&(at, ..)| at <= *from)..];
+            *from = version.max(*from);
+            let raised = newer.iter().take_while(|&&(at, ..)| at <= version);
+            for &(_, source, version) in raised.filter(|&&(.., version)| version >= first) {
+                if learn(&(source, version)) {
+                    return never_released;
+                }
+                queue.push_back((source, version));
+            }
+        }
+        never_released | sought
+    }
+}
