@@ -1,5 +1,7 @@
 //! The checker: it finds each kind of bug, and nothing in code that is right.
 
+mod random;
+
 use std::fs;
 use std::path::Path;
 
@@ -139,6 +141,29 @@ fn findings_are_the_same_for_any_number_of_jobs() {
             .take()
     });
     assert_eq!(one[0]["kind"], "race");
+    assert_eq!((&one, &one), (&two, &eight));
+}
+
+/// The blocks are many enough to be shared among threads, and only the last two can race.
+#[test]
+fn one_late_race_is_found_by_any_number_of_jobs() {
+    let run = |stride: u32, jobs: &str| {
+        let source = format!(
+            ".kernel k(.ptr a) {{
+                mad.u32 %i, %ctaid.x, %ntid.x, %tid.x;
+                setp.eq.u32 %last, %i, 255999;
+                @%last sub.u32 %i, %i, {stride};
+                ld.global.u32 %v, [a + %i*4]; add.u32 %v, %v, 1; st.global.u32 [a + %i*4], %v;
+            }}
+            .buffer a = u32[256000] fill 0; .launch k<<<2000, 128>>>(a);"
+        );
+        Folder::with(&[("k.sasm", &source)]).run(&["check", "k.sasm", "--json", "--jobs", jobs])
+    };
+    let [one, two, eight] = ["1", "2", "8"].map(|jobs| {
+        run(0, jobs).exits(0);
+        run(128, jobs).exits(1).json()["findings"].take()
+    });
+    assert_eq!((&one[0]["kind"], &one[0]["index"]), (&json!("race"), &json!(255871)));
     assert_eq!((&one, &one), (&two, &eight));
 }
 

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpstep_isa::lanes::{Mask, each};
+use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
 
 use crate::engine::BufferId;
 
@@ -77,10 +77,12 @@ impl History {
     }
 
     /// The lanes of `stamp` that are known by this version, and the first version that knows any.
-    fn known(&self, stamp: Stamp, version: u32) -> (Mask, u32) {
+    /// Only the lanes of `singly` can be known on their own, and not with their warp or block.
+    fn known(&self, stamp: Stamp, singly: Mask, version: u32) -> (Mask, u32) {
         let Stamp { block, warp, lanes, time } = stamp;
         let groups = [Subject::Block(block), Subject::Warp(block, warp)].map(|it| (it, lanes));
-        let threads = each(lanes).map(|lane| (Subject::Thread(block, warp, lane as u8), 1 << lane));
+        let threads =
+            each(lanes & singly).map(|lane| (Subject::Thread(block, warp, lane as u8), 1 << lane));
         let mut known = 0;
         let mut first = u32::MAX;
         for (subject, lanes) in groups.into_iter().chain(threads) {
@@ -109,6 +111,8 @@ pub struct Channels {
     version: u32,
     /// What has been released of threads' accesses, wherever that was.
     released: History,
+    /// By block and warp: the latest time in there for each lane. It spares a look-up for each.
+    released_lanes: FxHashMap<(u32, u8), [u32; WARP]>,
 }
 
 impl Channels {
@@ -141,15 +145,19 @@ impl Channels {
             self.version = version;
             if let Subject::Channel(source) = subject {
                 channel.sources.push((version, source, value));
-            } else {
-                self.released.raise(subject, version, value);
+            } else if self.released.raise(subject, version, value)
+                && let Subject::Thread(block, warp, lane) = subject
+            {
+                self.released_lanes.entry((block, warp)).or_default()[usize::from(lane)] = value;
             }
         }
     }
 
     /// The lanes of `stamp` that are not known through any of `acquired`.
     pub fn unknown<'a>(&self, acquired: impl Iterator<Item = &'a Facts>, stamp: Stamp) -> Mask {
-        let (mut sought, first) = self.released.known(stamp, self.version);
+        let times = self.released_lanes.get(&(stamp.block, stamp.warp));
+        let singly = times.map_or(0, |times| mask_of(|lane| times[lane] > stamp.time));
+        let (mut sought, first) = self.released.known(stamp, singly, self.version);
         let never_released = stamp.lanes & !sought;
         if sought == 0 {
             return never_released;
@@ -161,8 +169,10 @@ impl Channels {
         let mut queue: VecDeque<_> =
             acquired.flat_map(|facts| &facts.0).filter_map(channel).collect();
         let mut learn = |&(id, version): &(u32, u32)| {
-            sought &=
-                !self.all[id as usize].history.known(Stamp { lanes: sought, ..stamp }, version).0;
+            sought &= !self.all[id as usize]
+                .history
+                .known(Stamp { lanes: sought, ..stamp }, singly, version)
+                .0;
             sought == 0
         };
         if queue.iter().any(&mut learn) {
@@ -184,5 +194,53 @@ impl Channels {
             }
         }
         never_released | sought
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn subject() -> impl Strategy<Value = Subject> {
+        prop_oneof![
+            1 => (0..2_u32).prop_map(Subject::Block),
+            1 => (0..2_u32).prop_map(|block| Subject::Warp(block, 0)),
+            8 => (0..2_u32, 0..4_u8).prop_map(|(block, lane)| Subject::Thread(block, 0, lane)),
+        ]
+    }
+
+    proptest! {
+        /// Each event is a thread that acquires at one location, and then releases at another.
+        #[test]
+        fn references_know_what_copies_would(
+            events in prop::collection::vec((0..5_usize, 0..6_u32, 0..6_u32, subject(), 1..9_u32), 1..40),
+        ) {
+            let location = |offset| Location(None, offset, None);
+            let mut channels = Channels::default();
+            let mut acquired = vec![Facts::default(); 5];
+            let mut copied = acquired.clone();
+            let mut released = vec![Facts::default(); 6];
+            for (thread, from, to, subject, time) in events {
+                if let Some((channel, version)) = channels.latest(location(from)) {
+                    acquired[thread].learn(channel, version);
+                }
+                copied[thread].merge(&released[from as usize]);
+                let own = Facts([(subject, time)].into());
+                channels.publish(location(to), [&acquired[thread], &own].into_iter());
+                released[to as usize].merge(&copied[thread]);
+                released[to as usize].merge(&own);
+
+                for (block, time) in (0..2).flat_map(|block| (0..9).map(move |time| (block, time))) {
+                    let covers = |subject| copied[thread].0.get(&subject).is_some_and(|&it| it > time);
+                    let is_whole = covers(Subject::Block(block)) || covers(Subject::Warp(block, 0));
+                    let known = mask_of(|lane| is_whole || covers(Subject::Thread(block, 0, lane as u8)));
+                    let stamp = Stamp { block, warp: 0, lanes: 0b1111, time };
+                    let unknown = channels.unknown([&acquired[thread]].into_iter(), stamp);
+                    prop_assert_eq!(unknown, stamp.lanes & !known);
+                }
+            }
+        }
     }
 }

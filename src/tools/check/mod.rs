@@ -5,6 +5,7 @@
 
 mod accesses;
 mod channels;
+mod copies;
 mod findings;
 mod meetings;
 mod order;
@@ -13,6 +14,8 @@ mod roles;
 mod screen;
 mod shadow;
 mod sync;
+#[cfg(test)]
+mod tests;
 mod undefined;
 mod written;
 

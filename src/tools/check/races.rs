@@ -1,13 +1,12 @@
 //! Finds accesses to one byte that nothing orders.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::each;
 use warpstep_isa::{Action, Scope, Space};
 
 use super::accesses::{Accesses, Past};
 use super::channels::{Channels, Stamp};
+use super::copies::Copies;
 use super::findings::{Element, Findings};
 use super::meetings::{Meeting, meetings};
 use super::order::BlockOrder;
@@ -15,7 +14,6 @@ use super::roles::{Role, Usage, usages};
 use crate::engine::{
     Access, AccessKind, BufferId, Finding, FindingKind, Launch, Pc, Step, Target, Thread, Writes,
 };
-use crate::ir::Value;
 
 pub struct Races {
     usages: Vec<Usage>,
@@ -32,8 +30,8 @@ pub struct Races {
 pub struct BlockRaces {
     order: BlockOrder,
     shared: Accesses,
-    /// For each warp: its groups of `cp.async` in flight, the last still open.
-    copies: Vec<VecDeque<Vec<(Pc, Access)>>>,
+    /// By warp.
+    copies: Vec<Copies>,
 }
 
 impl Races {
@@ -56,7 +54,7 @@ impl Races {
         let warps = step.launch.warps_per_block();
         self.started.push(step.block.index());
         let order = BlockOrder::new(self.started.len() as u32 - 1, warps);
-        BlockRaces { order, shared: Accesses::default(), copies: vec![VecDeque::new(); warps] }
+        BlockRaces { order, shared: Accesses::default(), copies: vec![Copies::default(); warps] }
     }
 
     pub fn step(&mut self, block: &mut BlockRaces, step: &Step<'_>, findings: &mut Findings) {
@@ -70,19 +68,14 @@ impl Races {
             let role = self.usages[step.pc as usize].role(access, instruction);
             self.access(block, step, (step.pc, role), access, findings);
             if role == Role::InFlight {
-                let groups = &mut block.copies[warp];
-                let mut open = groups.pop_back().unwrap_or_default();
-                open.push((step.pc, access.clone()));
-                groups.push_back(open);
+                block.copies[warp].start(step.pc, access);
             }
         }
-        match instruction.action() {
-            Action::Fence(order) => {
-                each(step.executed).for_each(|lane| block.order.fence(warp, lane, order.scope))
-            }
-            Action::AsyncCommit if step.executed != 0 => block.copies[warp].push_back(Vec::new()),
-            Action::AsyncWait if step.executed != 0 => self.wait_for_copies(block, step, findings),
-            _ => {}
+        if let Action::Fence(order) = instruction.action() {
+            each(step.executed).for_each(|lane| block.order.fence(warp, lane, order.scope));
+        }
+        for (pc, access) in block.copies[warp].step(step) {
+            self.access(block, step, (pc, Role::Write), &access, findings);
         }
         let order = &mut block.order;
         meetings(step, |meeting| match meeting {
@@ -91,32 +84,6 @@ impl Races {
             Meeting::Warps { barrier, warps } => order.counted_barrier(barrier, &warps),
             Meeting::Lanes { lanes, is_whole_warp } => order.warp_sync(warp, lanes, is_whole_warp),
         });
-    }
-
-    /// The copies become ordinary writes, made now.
-    fn wait_for_copies(
-        &mut self,
-        block: &mut BlockRaces,
-        step: &Step<'_>,
-        findings: &mut Findings,
-    ) {
-        let left = match step.instruction().reads.first().map(|read| read.value) {
-            Some(Value::Immediate(groups)) => (groups as u32 as usize).saturating_add(1),
-            _ => 0,
-        };
-        let groups = &mut block.copies[step.warp];
-        let done = groups.len().saturating_sub(left);
-        let mut landed = Vec::new();
-        // Other lanes of a split warp wait for their own copies.
-        for (pc, access) in groups.iter_mut().take(done).flatten() {
-            landed.push((*pc, Access { lanes: access.lanes & step.executed, ..access.clone() }));
-            access.lanes &= !step.executed;
-        }
-        groups.iter_mut().for_each(|group| group.retain(|(_, access)| access.lanes != 0));
-        groups.drain(..groups.iter().take(done).take_while(|group| group.is_empty()).count());
-        for (pc, access) in landed {
-            self.access(block, step, (pc, Role::Write), &access, findings);
-        }
     }
 
     fn access(

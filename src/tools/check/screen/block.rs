@@ -10,6 +10,7 @@ use super::claim::{Claim, Clock, Kinds};
 use super::footprint::BlockFootprint;
 use super::setup::Setup;
 use crate::engine::{Access, AccessKind, BufferId, Pc, Step, Target};
+use crate::tools::check::copies::Copies;
 use crate::tools::check::findings::Findings;
 use crate::tools::check::meetings::{Meeting, meetings};
 use crate::tools::check::roles::Role;
@@ -43,6 +44,8 @@ pub struct BlockScreen {
     pub footprint: BlockFootprint,
     /// By cell.
     shared: Vec<Claim>,
+    /// By warp.
+    copies: Vec<Copies>,
     clock: Clock,
     undefined: Undefined,
     shadow: BlockShadow,
@@ -58,6 +61,7 @@ impl BlockScreen {
             buffers: FxHashMap::default(),
             footprint: BlockFootprint::default(),
             shared: vec![Claim::default(); cells],
+            copies: vec![Copies::default(); setup.launch.warps_per_block()],
             clock: Clock::new(setup.launch.warps_per_block()),
             undefined: Undefined::new(setup.code.clone(), None),
             shadow: BlockShadow::default(),
@@ -69,8 +73,11 @@ impl BlockScreen {
     pub fn restart(&mut self, setup: &Setup<'_>) {
         self.buffers.clear();
         self.footprint.clear();
-        // That ends all claims on shared memory.
+        // A barrier ends all claims on shared memory, but for those of copies in flight.
         self.clock.block_barrier();
+        if self.copies.iter_mut().fold(false, |any, copies| any | copies.abandon()) {
+            self.shared.fill(Claim::default());
+        }
         self.undefined.forget_origins();
         self.undefined.start_block(setup.launch, &mut self.shadow);
     }
@@ -84,6 +91,11 @@ impl BlockScreen {
     pub fn step(&mut self, setup: &Setup<'_>, step: &Step<'_>) -> bool {
         if step.fault.is_some() || !step.accesses.iter().all(|it| self.access(setup, step, it)) {
             return false;
+        }
+        for (_, landed) in self.copies[step.warp].step(step) {
+            // All that came before the copy was ordered before it, so its write can stand for that.
+            self.replace_shared(setup, &landed, Claim::default());
+            self.shared(setup, step.warp, Role::Write, &landed);
         }
         self.undefined.step(&mut self.shadow, step, &mut self.findings);
         self.sync.step(step, &mut self.findings);
@@ -103,8 +115,15 @@ impl BlockScreen {
         }
         let role = setup.usages[step.pc as usize].role(access, step.instruction());
         match access.target {
-            _ if role == Role::InFlight => false,
-            Target::Buffer(id) => self.global(setup, step, id, role, access),
+            Target::Buffer(id) => {
+                role != Role::InFlight && self.global(setup, step, id, role, access)
+            }
+            _ if role == Role::InFlight => {
+                let is_free = self.shared(setup, step.warp, role, access);
+                self.replace_shared(setup, access, Claim::IN_FLIGHT);
+                self.copies[step.warp].start(step.pc, access);
+                is_free
+            }
             _ => self.shared(setup, step.warp, role, access),
         }
     }
@@ -121,6 +140,13 @@ impl BlockScreen {
             });
         }
         is_free
+    }
+
+    fn replace_shared(&mut self, setup: &Setup<'_>, access: &Access, claim: Claim) {
+        let grain = setup.shared_grain;
+        for lane in each(access.lanes) {
+            self.shared[grain.cell(access.offsets[lane])..][..grain.cells(access)].fill(claim);
+        }
     }
 
     fn global(

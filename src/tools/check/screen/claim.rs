@@ -72,6 +72,11 @@ static BY_LANE: [u64; WARP] = {
 #[derive(Clone, Copy, Default)]
 pub struct Claim(u64);
 
+impl Claim {
+    /// That of a `cp.async`. No barrier ends it, and every access conflicts with it.
+    pub const IN_FLIGHT: Self = Self(u64::MAX);
+}
+
 /// Ticks at each synchronisation. Its times are in place, so they compare with whole claims.
 #[derive(Default)]
 pub struct Clock {

@@ -53,6 +53,7 @@ fn grain(launch: &Launch, space: Space) -> Grain {
         }
         (Action::Fragment(layout), []) => Some(layout.element_bytes),
         (Action::MatrixRows(_), []) => Some(16),
+        (Action::AsyncCopy, _) if space == Space::Shared => Some(4),
         _ => None,
     });
     Grain(widths.fold(WIDEST_CELL, u32::min).max(1).ilog2())

@@ -181,10 +181,11 @@ impl Visit<'_> {
             Action::Load(_)
             | Action::Store(_)
             | Action::Atomic(_)
+            | Action::AsyncCopy
             | Action::MatrixRows(_)
             | Action::Fragment(_) => self.transfer_if_defined(),
             Action::Lanes(_) | Action::Copy | Action::ActiveMask | Action::Branch => true,
-            Action::Call | Action::AsyncCopy => false,
+            Action::Call => false,
             _ => are_all_defined,
         };
         if is_done && !are_all_defined {
