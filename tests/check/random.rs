@@ -122,13 +122,10 @@ fn the_screen_changes_no_finding_and_no_result() {
     let verdict =
         TestRunner::new(seeded::config(1, 1024)).run(&cases, |(first, second, shuffle)| {
             let buffers = ".buffer a = u32[1024] random 1; .buffer fresh = u32[1024];";
-            if std::env::var_os("CKDUMP").is_some() { std::fs::write(format!("/tmp/ck/r/{}.sasm", passed.get() + failed.get()), [&first, &second, buffers, ".launch first<<<3,64>>>(a, fresh); .launch second<<<3,64>>>(a, fresh);"].concat()).unwrap(); } // DEBUG
-let program = Program::assemble(&[&first, &second, buffers].concat()).unwrap();
+            let program = Program::assemble(&[&first, &second, buffers].concat()).unwrap();
             let [screened, full] = [false, true].map(|is_observed| {
                 let mut options = Options::default();
                 options.shuffle = shuffle;
-                // Enough blocks to be shared among threads would hold no more kinds of race.
-                options.jobs = Some(1);
                 let mut device = Device::new(&program.clone().with_options(options)).unwrap();
                 ["first", "second"].map(|name| {
                     let launch = Launch::new(name, 3, 64).buffer("a").buffer("fresh").checked();

@@ -147,7 +147,7 @@ pub fn observe_in_parallel(
     known_to_end: bool,
     progress: &mut OnProgress<'_>,
 ) -> Option<Outcome> {
-    let most = if known_to_end { u64::MAX } else { patience(launch) / 4 };
+    let most = if known_to_end { u64::MAX } else { patience(launch) / 8 };
     let mut grid = Grid::default();
     let mut finished = 0;
     let mut steps_at_finish = 0;

@@ -26,7 +26,7 @@ pub struct Stamp {
 }
 
 /// A time is known when all accesses stamped before it are; a channel, up to a version.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Subject {
     Block(u32),
     Warp(u32, u8),

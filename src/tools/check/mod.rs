@@ -120,20 +120,7 @@ impl Checker {
     ) -> Verdict {
         let mut setup = Setup::new(launch, &self.written);
         for _ in 0..GUESSES {
-            let verdict = screen(&setup, memory, jobs, false, progress);
-            if std::env::var_os("CKDEBUG").is_some() {
-                eprintln!(
-                    "SCREEN {} {}",
-                    match verdict {
-                        Verdict::Clean(_) => "clean",
-                        Verdict::Doubtful => "doubt",
-                        Verdict::Needs(_) => "needs",
-                        _ => "unfinished",
-                    },
-                    launch.function().name
-                );
-            } // DEBUG
-            match verdict {
+            match screen(&setup, memory, jobs, false, progress) {
                 Verdict::Needs(buffers) => setup.followed.extend(buffers),
                 Verdict::Unfinished => break,
                 verdict => return verdict,

@@ -80,8 +80,10 @@ pub struct BlockFootprint {
 
 impl BlockFootprint {
     pub fn clear(&mut self) {
-        self.lines.clear();
         self.index.clear();
+        // Clearing costs the table's whole size, so one large block must not leave it large for good.
+        self.index.shrink_to(4 * self.lines.len());
+        self.lines.clear();
         self.accesses = 0;
     }
 
