@@ -5,6 +5,8 @@ pub mod cells;
 pub mod coalesce;
 pub mod global;
 pub mod inline_cache;
+pub mod journal;
 pub mod prefetch;
+mod prefix_sums;
 pub mod shape;
 pub mod store_buffer;

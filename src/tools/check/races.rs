@@ -1,26 +1,26 @@
 //! Finds accesses to one byte that nothing orders.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
-use warpstep_isa::lanes::{ALL, each};
+use warpstep_isa::lanes::each;
 use warpstep_isa::{Action, Scope, Space};
 
 use super::accesses::{Accesses, Past};
+use super::channels::{Channels, Stamp};
+use super::copies::Copies;
 use super::findings::{Element, Findings};
-use super::order::{BlockOrder, Channels, Stamp};
+use super::meetings::{Meeting, meetings};
+use super::order::BlockOrder;
 use super::roles::{Role, Usage, usages};
 use crate::engine::{
-    Access, AccessKind, BufferId, Change, Finding, FindingKind, Launch, Pc, Step, Target, Thread,
+    Access, AccessKind, BufferId, Finding, FindingKind, Launch, Pc, Step, Target, Thread, Writes,
 };
-use crate::ir::Value;
 
 pub struct Races {
     usages: Vec<Usage>,
     /// By instruction.
     is_waived: Vec<bool>,
-    /// By buffer.
-    read_only: Vec<bool>,
+    /// If it is known which buffers the launch writes, the others need no history.
+    writes: Writes,
     global: FxHashMap<BufferId, Accesses>,
     channels: Channels,
     /// The linear index of each block that has started.
@@ -30,12 +30,12 @@ pub struct Races {
 pub struct BlockRaces {
     order: BlockOrder,
     shared: Accesses,
-    /// For each warp: its groups of `cp.async` in flight, the last still open.
-    copies: Vec<VecDeque<Vec<(Pc, Access)>>>,
+    /// By warp.
+    copies: Vec<Copies>,
 }
 
 impl Races {
-    pub fn new(launch: &Launch, read_only: Vec<bool>) -> Self {
+    pub fn new(launch: &Launch, writes: Writes) -> Self {
         let usages = usages(launch);
         let waivers = launch.module.waivers.iter().filter(|it| it.kind == FindingKind::Race.name());
         let is_waived =
@@ -43,7 +43,7 @@ impl Races {
         Self {
             is_waived: (0..usages.len() as Pc).map(is_waived).collect(),
             usages,
-            read_only,
+            writes,
             global: FxHashMap::default(),
             channels: Channels::default(),
             started: Vec::new(),
@@ -54,7 +54,7 @@ impl Races {
         let warps = step.launch.warps_per_block();
         self.started.push(step.block.index());
         let order = BlockOrder::new(self.started.len() as u32 - 1, warps);
-        BlockRaces { order, shared: Accesses::default(), copies: vec![VecDeque::new(); warps] }
+        BlockRaces { order, shared: Accesses::default(), copies: vec![Copies::default(); warps] }
     }
 
     pub fn step(&mut self, block: &mut BlockRaces, step: &Step<'_>, findings: &mut Findings) {
@@ -68,47 +68,22 @@ impl Races {
             let role = self.usages[step.pc as usize].role(access, instruction);
             self.access(block, step, (step.pc, role), access, findings);
             if role == Role::InFlight {
-                let groups = &mut block.copies[warp];
-                let mut open = groups.pop_back().unwrap_or_default();
-                open.push((step.pc, access.clone()));
-                groups.push_back(open);
+                block.copies[warp].start(step.pc, access);
             }
         }
-        match instruction.action() {
-            Action::Fence(order) => {
-                each(step.executed).for_each(|lane| block.order.fence(warp, lane, order.scope))
-            }
-            Action::AsyncCommit if step.executed != 0 => block.copies[warp].push_back(Vec::new()),
-            Action::AsyncWait if step.executed != 0 => self.wait_for_copies(block, step, findings),
-            _ => {}
+        if let Action::Fence(order) = instruction.action() {
+            each(step.executed).for_each(|lane| block.order.fence(warp, lane, order.scope));
         }
-        step.changes.iter().for_each(|change| synchronize(&mut block.order, step, change));
-    }
-
-    /// The copies become ordinary writes, made now.
-    fn wait_for_copies(
-        &mut self,
-        block: &mut BlockRaces,
-        step: &Step<'_>,
-        findings: &mut Findings,
-    ) {
-        let left = match step.instruction().reads.first().map(|read| read.value) {
-            Some(Value::Immediate(groups)) => (groups as u32 as usize).saturating_add(1),
-            _ => 0,
-        };
-        let groups = &mut block.copies[step.warp];
-        let done = groups.len().saturating_sub(left);
-        let mut landed = Vec::new();
-        // Other lanes of a split warp wait for their own copies.
-        for (pc, access) in groups.iter_mut().take(done).flatten() {
-            landed.push((*pc, Access { lanes: access.lanes & step.executed, ..access.clone() }));
-            access.lanes &= !step.executed;
-        }
-        groups.iter_mut().for_each(|group| group.retain(|(_, access)| access.lanes != 0));
-        groups.drain(..groups.iter().take(done).take_while(|group| group.is_empty()).count());
-        for (pc, access) in landed {
+        for (pc, access) in block.copies[warp].step(step) {
             self.access(block, step, (pc, Role::Write), &access, findings);
         }
+        let order = &mut block.order;
+        meetings(step, |meeting| match meeting {
+            Meeting::Block => order.block_barrier(),
+            Meeting::Arrival { barrier } => order.arrive(barrier, warp),
+            Meeting::Warps { barrier, warps } => order.counted_barrier(barrier, &warps),
+            Meeting::Lanes { lanes, is_whole_warp } => order.warp_sync(warp, lanes, is_whole_warp),
+        });
     }
 
     fn access(
@@ -120,7 +95,8 @@ impl Races {
         findings: &mut Findings,
     ) {
         let buffer = if let Target::Buffer(id) = access.target { Some(id) } else { None };
-        if !access.order.strong && buffer.is_some_and(|id| self.read_only[id.0 as usize]) {
+        let is_read_only = |id| self.writes.as_ref().is_some_and(|writes| !writes.contains(&id));
+        if !access.order.strong && buffer.is_some_and(is_read_only) {
             return;
         }
         let history = match buffer {
@@ -185,38 +161,6 @@ impl Races {
                 order.write((warp, lane), (buffer, offset), releases, &mut self.channels);
             }
         }
-    }
-}
-
-fn synchronize(order: &mut BlockOrder, step: &Step<'_>, change: &Change) {
-    let barrier_at = |pc| match step.launch.instruction(pc).action() {
-        Action::Barrier(barrier) => Some(*barrier),
-        _ => None,
-    };
-    match change {
-        Change::Arrived { barrier, .. }
-            if barrier_at(step.pc).is_some_and(|barrier| !barrier.waits) =>
-        {
-            order.arrive(*barrier, step.warp)
-        }
-        Change::Released { barrier, arrivals }
-            if arrivals.iter().any(|&(_, pc, _)| barrier_at(pc).is_some_and(|at| at.counted)) =>
-        {
-            let waited = |&(warp, pc, _): &(usize, Pc, u32)| {
-                (warp, barrier_at(pc).is_some_and(|at| at.waits))
-            };
-            order.counted_barrier(*barrier, &arrivals.iter().map(waited).collect::<Vec<_>>());
-        }
-        Change::Released { .. } => order.block_barrier(),
-        Change::Exchanged { parties, members, .. } if matches!(step.launch.instruction(parties[0].0).action(), Action::Collective(sync) if sync.orders_memory) =>
-        {
-            let mut rest = ALL;
-            while let Some(group) = each(rest).map(|lane| members[lane]).find(|&group| group != 0) {
-                order.warp_sync(step.warp, group, step.block.warps[step.warp].live & !group == 0);
-                rest &= !group;
-            }
-        }
-        _ => {}
     }
 }
 
