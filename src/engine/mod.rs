@@ -20,6 +20,7 @@ pub use exec::context::{Context, Pause, Slice};
 pub use exec::counting::{Profile, RawCounters};
 pub use exec::deadlock::whereabouts;
 pub use exec::observer::{Both, Observer, Scene, Step};
+pub use exec::pacing::{Pacer, PacingLog};
 pub use memory::coalesce;
 pub use memory::global::{Buffer, Bytes, Memory};
 pub use memory::journal::Pages;

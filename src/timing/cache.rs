@@ -5,6 +5,11 @@ use crate::base::counters::LINE_BYTES;
 /// With four, a set is one line of the host's own cache.
 const WAYS: usize = 4;
 
+/// How many of a line's four sectors these are. Not every host can count bits in one instruction.
+pub fn count(sectors: u8) -> u64 {
+    [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4][usize::from(sectors) % 16]
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Line {
     /// When its latest fill, or atomic, is done.
@@ -22,6 +27,9 @@ struct Set([Line; WAYS]);
 
 #[derive(Default)]
 pub struct Cache {
+    /// For each set: its place in `sets` plus one, or 0 while it is empty.
+    places: Vec<u32>,
+    /// In the order of their first use, so that a launch pays only for those that it uses.
     sets: Vec<Set>,
     /// The sectors that loads asked for, and those that it had.
     pub asked: u64,
@@ -32,17 +40,18 @@ impl Cache {
     pub fn new(bytes: u64) -> Self {
         let sets = (bytes / u64::from(LINE_BYTES)) as usize / WAYS;
         crate::base::host_memory::require(sets.saturating_mul(size_of::<Set>()));
-        Self { sets: vec![Set::default(); sets], ..Self::default() }
+        Self { places: vec![0; sets], sets: Vec::with_capacity(sets), ..Self::default() }
     }
 
     /// GPUs hash addresses too, so that a stride does not crowd one set.
     fn index(&self, number: u32) -> usize {
-        ((u64::from(number.wrapping_mul(0x9e37_79b9)) * self.sets.len() as u64) >> 32) as usize
+        ((u64::from(number.wrapping_mul(0x9e37_79b9)) * self.places.len() as u64) >> 32) as usize
     }
 
     /// Some tag of the line's set.
     pub fn peek(&self, number: u32) -> u32 {
-        self.sets.get(self.index(number)).map_or(0, |Set(lines)| lines[0].tag)
+        let place = self.places.get(self.index(number)).map_or(0, |&place| place as usize);
+        self.sets.get(place.wrapping_sub(1)).map_or(0, |Set(lines)| lines[0].tag)
     }
 
     /// Makes room for the line if need be. `None` if the machine has no such cache.
@@ -50,7 +59,12 @@ impl Cache {
     pub fn line(&mut self, number: u32) -> Option<&mut Line> {
         let index = self.index(number);
         let tag = number + 1;
-        let Set(lines) = self.sets.get_mut(index)?;
+        let place = self.places.get_mut(index)?;
+        if *place == 0 {
+            self.sets.push(Set::default());
+            *place = self.sets.len() as u32;
+        }
+        let Set(lines) = &mut self.sets[*place as usize - 1];
         let way = lines.iter().position(|line| line.tag == tag);
         let line = way.map_or(Line { tag, ..Line::default() }, |way| lines[way]);
         (0..way.unwrap_or(WAYS - 1)).rev().for_each(|way| lines[way + 1] = lines[way]);
@@ -74,8 +88,8 @@ impl Cache {
             done = done.max(fetch(sectors & !found));
             (line.present, line.ready) = (line.present | sectors, line.ready.max(done));
         }
-        self.asked += u64::from(sectors.count_ones());
-        self.hits += u64::from(found.count_ones());
+        self.asked += count(sectors);
+        self.hits += count(found);
         done
     }
 }

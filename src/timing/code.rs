@@ -1,25 +1,68 @@
 //! What the timing model needs to know of each instruction, and the order that they issue in.
 
-use smallvec::SmallVec;
+use std::ops::Range;
+
 use warpstep_isa::{Action, Role, Space, Unit};
 
 use super::GpuDescription;
 use crate::engine::{Launch, Pc};
+use crate::ir::{Instruction, Value};
 
 /// Reordering takes time quadratic in a stretch's length.
 const LONGEST_STRETCH: u32 = 256;
 pub const UNITS: usize = Unit::Control as usize + 1;
 
+/// An entry of a warp's scoreboard that nothing writes, for operands that an instruction lacks.
+const NO_READ: u32 = 0;
+/// One that nothing reads.
+const NO_WRITE: u32 = 1;
+
 pub struct Operation {
     pub unit: Unit,
-    /// Into a warp's scoreboard.
-    pub reads: SmallVec<[u32; 4]>,
-    pub writes: SmallVec<[u32; 2]>,
+    /// Into a warp's scoreboard. Few instructions have more.
+    pub reads: [u32; 3],
+    pub write: u32,
+    pub extra: Option<Box<Extra>>,
+    /// Whether anything can wait for it.
+    pub has_result: bool,
     /// For a memory access these are what it costs if it turns out to touch nothing.
     pub latency: u64,
     pub interval: u64,
-    pub copying: Option<Copying>,
     pub issues: u32,
+    /// Whether it is a closing brace.
+    pub is_end: bool,
+    pub is_waiting_barrier: bool,
+    /// Whether it is an access that is known to be one wavefront, so that nothing records it.
+    pub is_proven: bool,
+    /// How many other accesses come before it in the code.
+    pub request: u32,
+}
+
+/// What most instructions do without.
+pub struct Extra {
+    pub reads: Vec<u32>,
+    pub writes: Vec<u32>,
+    pub copying: Option<Copying>,
+}
+
+impl Operation {
+    fn all_reads(&self) -> impl Iterator<Item = u32> {
+        let extra = self.extra.iter().flat_map(|extra| &extra.reads);
+        self.reads.iter().chain(extra).copied().filter(|&id| id != NO_READ)
+    }
+
+    fn writes(&self, id: u32) -> bool {
+        self.write == id || self.extra.as_ref().is_some_and(|extra| extra.writes.contains(&id))
+    }
+
+    fn all_writes(&self) -> impl Iterator<Item = u32> {
+        let extra = self.extra.iter().flat_map(|extra| &extra.writes);
+        [&self.write].into_iter().chain(extra).copied().filter(|&id| id != NO_WRITE)
+    }
+
+    fn copying(&self) -> Option<Copying> {
+        self.extra.as_ref()?.copying
+    }
 }
 
 /// A part in `cp.async`'s groups.
@@ -33,55 +76,106 @@ pub enum Copying {
 
 pub struct Code {
     pub operations: Vec<Operation>,
+    /// The length of a warp's scoreboard.
     pub registers: usize,
-    /// By the `Pc` that a stretch starts at: its instructions in issue order. Made on first use.
-    orders: Vec<Option<Box<[Pc]>>>,
+    /// Whether the engine runs its optimised plan, which has to take each basic block whole.
+    pub is_paced: bool,
+    /// The stretches so far, each with its instructions in issue order.
+    order: Vec<Pc>,
+    /// By the `Pc` that a stretch starts at: its part of `order`. Made on first use.
+    stretches: Vec<Option<Range<u32>>>,
 }
 
 impl Code {
     pub fn new(launch: &Launch, machine: &GpuDescription) -> Self {
         let mut operations = Vec::new();
-        let mut registers = 0;
+        let mut registers = NO_WRITE + 1;
         for function in launch.functions().map(|id| launch.module.function(id)) {
-            for instruction in &function.code {
-                // Parameters are in registers or the constant bank, whatever PTX says.
-                let is_parameter = instruction.form.roles.contains(&Role::Address(Space::Param));
-                let first_read = instruction.reads.first().map(|read| read.value);
-                let copying = match (instruction.action(), first_read) {
-                    (Action::AsyncCopy, _) => Some(Copying::Start),
-                    (Action::AsyncCommit, _) => Some(Copying::Commit),
-                    (Action::AsyncWait, Some(crate::ir::Value::Immediate(groups))) => {
-                        Some(Copying::Wait(Some(groups as usize)))
-                    }
-                    (Action::AsyncWait, _) => Some(Copying::Wait(None)),
-                    _ => None,
-                };
-                let unit = if is_parameter { Unit::Move } else { instruction.form.unit };
-                let (latency, interval) = cost(unit, machine);
-                operations.push(Operation {
-                    unit,
-                    reads: instruction.read_registers().map(|id| registers + id.0).collect(),
-                    writes: instruction.written_registers().map(|id| registers + id.0).collect(),
-                    latency,
-                    interval,
-                    copying,
-                    issues: instruction.issues(),
-                });
-            }
+            let operation = |instruction| Operation::new(instruction, registers, machine);
+            operations.extend(function.code.iter().map(operation));
             registers += function.registers.len() as u32;
         }
-        Self { orders: vec![None; operations.len()], operations, registers: registers as usize }
+        let is_paced = launch.can_be_paced()
+            && (0..operations.len() as Pc)
+                .all(|pc| launch.straight_until(pc) - pc <= LONGEST_STRETCH);
+        if is_paced {
+            launch.proven_accesses().for_each(|pc| operations[pc as usize].is_proven = true);
+        }
+        let mut requests = 0;
+        for operation in &mut operations {
+            operation.request = requests;
+            requests += u32::from(operation.unit == Unit::Memory && !operation.is_proven);
+        }
+        let stretches = vec![None; operations.len()];
+        Self { operations, registers: registers as usize, is_paced, order: Vec::new(), stretches }
     }
 
-    /// The straight instructions from `start` on, in the order that they issue.
-    pub fn stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> &[Pc] {
-        self.orders[start as usize].get_or_insert_with(|| {
-            let written = start..launch.straight_until(start).min(start + LONGEST_STRETCH);
-            match machine.scheduler.reorder {
-                true => reorder(written.collect(), &self.operations, launch, machine),
-                false => written.collect(),
+    /// The straight instructions from `start` on, as a part of `order`.
+    #[inline(always)]
+    pub fn stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> Range<u32> {
+        match &self.stretches[start as usize] {
+            Some(known) => known.clone(),
+            None => self.add_stretch(start, launch, machine),
+        }
+    }
+
+    /// The first instruction of a part of `order`.
+    #[inline(always)]
+    pub fn first(&self, part: &Range<u32>) -> Option<Pc> {
+        (!part.is_empty()).then(|| self.order[part.start as usize])
+    }
+
+    #[cold]
+    fn add_stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> Range<u32> {
+        let written = start..launch.straight_until(start).min(start + LONGEST_STRETCH);
+        let first = self.order.len() as u32;
+        match machine.scheduler.reorder {
+            true => {
+                self.order.extend(reorder(written.collect(), &self.operations, launch, machine))
             }
-        })
+            false => self.order.extend(written),
+        }
+        self.stretches[start as usize].insert(first..self.order.len() as u32).clone()
+    }
+}
+
+impl Operation {
+    /// Its function's registers start at `first_register` in the scoreboard.
+    fn new(instruction: &Instruction, first_register: u32, machine: &GpuDescription) -> Self {
+        let first_read = instruction.reads.first().map(|read| read.value);
+        let copying = match (instruction.action(), first_read) {
+            (Action::AsyncCopy, _) => Some(Copying::Start),
+            (Action::AsyncCommit, _) => Some(Copying::Commit),
+            (Action::AsyncWait, Some(Value::Immediate(groups))) => {
+                Some(Copying::Wait(Some(groups as usize)))
+            }
+            (Action::AsyncWait, _) => Some(Copying::Wait(None)),
+            _ => None,
+        };
+        // Parameters are in registers or the constant bank, whatever PTX says.
+        let is_parameter = instruction.form.roles.contains(&Role::Address(Space::Param));
+        let unit = if is_parameter { Unit::Move } else { instruction.form.unit };
+        let (latency, interval) = cost(unit, machine);
+        let mut all_reads = instruction.read_registers().map(|id| first_register + id.0).fuse();
+        let mut all_writes = instruction.written_registers().map(|id| first_register + id.0).fuse();
+        let reads = std::array::from_fn(|_| all_reads.next().unwrap_or(NO_READ));
+        let write = all_writes.next().unwrap_or(NO_WRITE);
+        let extra = Extra { reads: all_reads.collect(), writes: all_writes.collect(), copying };
+        let has_extra = !extra.reads.is_empty() || !extra.writes.is_empty() || copying.is_some();
+        Self {
+            unit,
+            reads,
+            write,
+            extra: has_extra.then(|| Box::new(extra)),
+            has_result: write != NO_WRITE || copying.is_some(),
+            latency,
+            interval,
+            issues: instruction.issues(),
+            is_end: instruction.is_end(),
+            is_waiting_barrier: matches!(instruction.action(), Action::Barrier(kind) if kind.waits),
+            is_proven: false,
+            request: 0,
+        }
     }
 }
 
@@ -108,7 +202,7 @@ fn reorder(
     operations: &[Operation],
     launch: &Launch,
     machine: &GpuDescription,
-) -> Box<[Pc]> {
+) -> Vec<Pc> {
     let operation = |at: usize| &operations[pcs[at] as usize];
     let access = |at: usize| {
         let instruction = launch.instruction(pcs[at]);
@@ -124,15 +218,17 @@ fn reorder(
     let distance = |earlier: usize, later: usize| {
         let a = operation(earlier);
         let b = operation(later);
-        let meet = |these: &[u32], those: &[u32]| these.iter().any(|id| those.contains(id));
         let may_alias = access(earlier).zip(access(later)).is_some_and(|(a, b)| {
             !(a.1 && b.1) && (a.0 == b.0 || a.0 == Space::Generic || b.0 == Space::Generic)
         });
         let is_ordered = may_alias
-            || a.copying.or(b.copying).is_some()
-            || meet(&a.reads, &b.writes)
-            || meet(&a.writes, &b.writes);
-        if meet(&a.writes, &b.reads) { Some(latency(earlier)) } else { is_ordered.then_some(1) }
+            || a.copying().or(b.copying()).is_some()
+            || a.all_reads().chain(a.all_writes()).any(|id| b.writes(id));
+        if b.all_reads().any(|id| a.writes(id)) {
+            Some(latency(earlier))
+        } else {
+            is_ordered.then_some(1)
+        }
     };
     let count = pcs.len();
     let followers: Vec<Vec<_>> = (0..count)
@@ -141,7 +237,7 @@ fn reorder(
     let mut chain = vec![0; count];
     let mut waits_for = vec![0; count];
     for at in (0..count).rev() {
-        let result = if operation(at).writes.is_empty() { 1 } else { latency(at) };
+        let result = if operation(at).write == NO_WRITE { 1 } else { latency(at) };
         let through = followers[at].iter().map(|&(later, cycles)| cycles + chain[later]);
         chain[at] = through.fold(result, u64::max);
         followers[at].iter().for_each(|&(later, _)| waits_for[later] += 1);
@@ -163,5 +259,5 @@ fn reorder(
         order.push(pcs[at]);
         cycle += 1;
     }
-    order.into()
+    order
 }

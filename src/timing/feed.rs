@@ -2,17 +2,18 @@
 
 use std::ops::{ControlFlow, Range};
 
-use warpstep_isa::Space;
-use warpstep_isa::lanes::{Mask, each};
+use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
+use warpstep_isa::{Space, Unit};
 
+use super::code::{Code, Operation};
 use crate::base::counters::{LINE_BYTES, SECTOR_BYTES};
 use crate::engine::{
-    Access, AccessKind, Block, Change, Context, Finding, Launch, Memory, Observer, Pause, Pc,
-    RawCounters, Slice, Step, StoreBuffer, StoreForwarding, Target, coalesce,
+    Access, AccessKind, Block, Change, Context, Finding, Launch, Memory, Observer, Pacer,
+    PacingLog, Pause, Pc, RawCounters, Slice, Step, StoreBuffer, StoreForwarding, Target, coalesce,
 };
 
 /// The sectors of one 128-byte line that an instruction touches.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Transaction {
     /// Counted through all buffers.
     pub line: u32,
@@ -20,11 +21,9 @@ pub struct Transaction {
     pub kind: AccessKind,
 }
 
-/// An instruction that has been executed, and is yet to be given its cycle.
+/// What an access that has been executed will ask of the memory port, once it is given its cycle.
 #[derive(Clone, Default)]
-pub struct Executed {
-    pub pc: Pc,
-    pub active: Mask,
+pub struct Request {
     /// Into [`Record::transactions`].
     pub transactions: Range<u32>,
     pub wavefronts: u32,
@@ -35,61 +34,103 @@ pub struct Executed {
 /// What a warp's latest instructions did.
 #[derive(Default)]
 pub struct Record {
-    pub executed: Vec<Executed>,
+    /// The lanes that they were issued for.
+    pub active: Mask,
+    /// The engine's own note, on the branch that follows them.
+    jumping: Mask,
+    /// The [`Operation::request`] of the first of them.
+    first_request: u32,
+    requests: Vec<Request>,
     pub transactions: Vec<Transaction>,
     pub opened_barrier: bool,
     pub is_spinning: bool,
 }
 
-struct Recorder<'a> {
-    record: &'a mut Record,
+impl Record {
+    pub fn request(&self, operation: &Operation) -> Request {
+        if operation.is_proven {
+            return Request { wavefronts: 1, ..Request::default() };
+        }
+        let at = operation.request - self.first_request;
+        self.requests.get(at as usize).cloned().unwrap_or_default()
+    }
 }
 
+/// Adds an access to the transactions from `first` on, which are those of its instruction. They stay
+/// in the order of their first lanes.
+#[inline(always)]
+fn add_transactions(all: &mut Vec<Transaction>, first: usize, access: &Access, first_line: u32) {
+    let Access { offsets, lanes, kind, .. } = access;
+    let sector = |lane: usize| offsets[lane % WARP] / SECTOR_BYTES;
+    let repeats = mask_of(|lane| sector(lane) == sector(lane + WARP - 1)) & lanes << 1;
+    // A Bloom filter spares most searches among the lines of a gather.
+    let mut filter = [if all.len() > first { u64::MAX } else { 0 }; 8];
+    for offset in each(lanes & !repeats).map(|lane| offsets[lane]) {
+        let line = first_line + offset / LINE_BYTES;
+        let sectors = 1 << (offset % LINE_BYTES / SECTOR_BYTES);
+        let hash = line.wrapping_mul(0x9e37_79b9) >> 23;
+        let (word, bit) = (&mut filter[hash as usize / 64], 1 << (hash % 64));
+        if *word & bit != 0
+            && let Some(known) = all[first..].iter_mut().rfind(|known| known.line == line)
+        {
+            known.sectors |= sectors;
+        } else {
+            *word |= bit;
+            all.push(Transaction { line, sectors, kind: *kind });
+        }
+    }
+}
+
+struct Recorder<'a> {
+    record: &'a mut Record,
+    code: &'a Code,
+    memory: &'a Memory,
+}
+
+impl Pacer for Recorder<'_> {
+    #[inline(always)]
+    fn accessed(&mut self, pc: Pc, accesses: &[Access]) {
+        let operation = &self.code.operations[pc as usize];
+        if operation.unit != Unit::Memory {
+            return;
+        }
+        let Record { first_request, requests, transactions, .. } = self.record;
+        let first = transactions.len();
+        let mut request = Request::default();
+        for access in accesses {
+            let Access { offsets, lanes, bytes, kind, .. } = access;
+            match (access.space, access.target) {
+                (Space::Global, Target::Buffer(id)) => {
+                    add_transactions(transactions, first, access, self.memory.first_line(id))
+                }
+                (Space::Shared, _) => {
+                    request.wavefronts +=
+                        coalesce::shared(offsets, *lanes, *bytes, *kind).wavefronts as u32;
+                }
+                _ => request.private_passes += bytes.div_ceil(4),
+            }
+        }
+        request.transactions = first as u32..transactions.len() as u32;
+        requests.resize((operation.request - *first_request) as usize, Request::default());
+        requests.push(request);
+    }
+
+    fn opened_barrier(&mut self) {
+        self.record.opened_barrier = true;
+    }
+}
+
+/// For a launch that is not paced.
 impl Observer for Recorder<'_> {
-    fn absorb(&mut self, _: &Block, _: usize, pcs: Range<Pc>, active: Mask) -> u32 {
-        self.record.executed.extend(pcs.clone().map(|pc| Executed {
-            pc,
-            active,
-            ..Executed::default()
-        }));
+    fn absorb(&mut self, _: &Block, _: usize, pcs: Range<Pc>, _: Mask) -> u32 {
         pcs.end - pcs.start
     }
 
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
-        let Self { record } = self;
-        let first = record.transactions.len() as u32;
-        let mut executed = Executed { pc: step.pc, active: step.active, ..Executed::default() };
-        for access in step.accesses {
-            let Access { offsets, lanes, bytes, kind, .. } = access;
-            match (access.space, access.target) {
-                (Space::Global, Target::Buffer(id)) => {
-                    record.coalesce(access, step.memory.first_line(id), first as usize)
-                }
-                (Space::Shared, _) => {
-                    executed.wavefronts +=
-                        coalesce::shared(offsets, *lanes, *bytes, *kind).wavefronts as u32;
-                }
-                _ => executed.private_passes += bytes.div_ceil(4),
-            }
-        }
-        executed.transactions = first..record.transactions.len() as u32;
-        record.executed.push(executed);
-        record.opened_barrier |=
+        self.accessed(step.pc, step.accesses);
+        self.record.opened_barrier |=
             step.changes.iter().any(|change| matches!(change, Change::Released { .. }));
         ControlFlow::Continue(())
-    }
-}
-
-impl Record {
-    fn coalesce(&mut self, access: &Access, first_line: u32, first: usize) {
-        for offset in each(access.lanes).map(|lane| access.offsets[lane]) {
-            let line = first_line + offset / LINE_BYTES;
-            let sectors = 1 << (offset % LINE_BYTES / SECTOR_BYTES);
-            match self.transactions[first..].iter_mut().rfind(|known| known.line == line) {
-                Some(known) => known.sectors |= sectors,
-                None => self.transactions.push(Transaction { line, sectors, kind: access.kind }),
-            }
-        }
     }
 }
 
@@ -99,37 +140,99 @@ pub struct Feed<'a> {
     writes: StoreBuffer,
     forwarding: StoreForwarding,
     counters: RawCounters,
+    log: PacingLog,
 }
 
 impl<'a> Feed<'a> {
     pub fn new(launch: &'a Launch, memory: &'a mut Memory) -> Self {
-        let (writes, forwarding) = Default::default();
-        Self { launch, memory, writes, forwarding, counters: RawCounters::new(launch) }
+        let (writes, forwarding, log) = Default::default();
+        Self { launch, memory, writes, forwarding, counters: RawCounters::new(launch), log }
     }
 
-    /// Executes a warp's next `count` instructions. Their writes take effect at once.
+    /// Executes a warp's next `count` instructions: a whole stretch, or one terminator. Their writes
+    /// take effect at once. Returns the first of them.
     pub fn execute(
         &mut self,
-        block: &mut Block,
-        warp: usize,
+        (block, warp): (&mut Block, usize),
         count: usize,
+        code: &Code,
         record: &mut Record,
-    ) -> Result<(), Box<Finding>> {
-        record.executed.clear();
+    ) -> Result<Pc, Box<Finding>> {
+        let path = block.warps[warp].running().expect("the warp has something to run");
+        let pc = path.pc;
+        record.active = path.lanes;
+        record.first_request = code.operations[pc as usize].request;
+        record.requests.clear();
         record.transactions.clear();
-        let Self { launch, memory, writes, forwarding, counters } = self;
-        let mut recorder = Recorder { record };
-        let mut context =
-            Context::new(launch, memory, writes, forwarding, counters, Some(&mut recorder));
-        match block.advance(warp, count as u32, &mut context) {
-            Err(Pause::Fault(fault)) => return Err(fault),
-            slice => record.is_spinning |= matches!(slice, Ok(Slice::Spinning)),
-        }
+
+        let Self { launch, memory, writes, forwarding, counters, log } = self;
+        let mut jumping = record.jumping;
+        let mut recorder = Recorder { record, code, memory };
+        let slice = if code.is_paced {
+            let mut context = Context::new(launch, memory, writes, forwarding, counters, None);
+            block.pace((warp, &mut jumping), log, &mut recorder, &mut context)?
+        } else {
+            let mut context =
+                Context::new(launch, memory, writes, forwarding, counters, Some(&mut recorder));
+            match block.advance(warp, count as u32, &mut context) {
+                Err(Pause::Fault(fault)) => return Err(fault),
+                slice => slice.unwrap_or(Slice::Ran),
+            }
+        };
+        record.jumping = jumping;
+        record.is_spinning |= slice == Slice::Spinning;
         if writes.weight() > 0 {
             writes.commit(memory);
             writes.clear();
             forwarding.clear();
         }
-        Ok(())
+        Ok(pc)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use indexmap::IndexMap;
+    use proptest::prelude::*;
+    use warpstep_isa::lanes::{ALL, per_lane};
+
+    use super::*;
+    use crate::engine::BufferId;
+
+    fn access() -> impl Strategy<Value = Access> {
+        let slots = proptest::array::uniform32(0..100_000_u32);
+        let spread = prop_oneof![1..200_u32, Just(100_000)];
+        (slots, spread, 0..4_usize, prop_oneof![Just(ALL), 1..=ALL]).prop_map(
+            |(slots, spread, shared_by, lanes)| Access {
+                kind: AccessKind::Load,
+                space: Space::Global,
+                target: Target::Buffer(BufferId(0)),
+                order: Default::default(),
+                lanes,
+                bytes: 4,
+                offsets: per_lane(|lane| slots[lane >> shared_by] % spread * 4),
+                data: Vec::new(),
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(1000))]
+
+        #[test]
+        fn each_line_is_one_transaction_in_the_order_of_its_first_lane(
+            accesses in prop::collection::vec(access(), 1..3),
+        ) {
+            let mut got = Vec::new();
+            let mut wanted = IndexMap::<u32, u8>::new();
+            for access in &accesses {
+                add_transactions(&mut got, 0, access, 7);
+                for offset in each(access.lanes).map(|lane| access.offsets[lane]) {
+                    *wanted.entry(7 + offset / 128).or_default() |= 1 << (offset / 32 % 4);
+                }
+            }
+            let got: Vec<_> = got.iter().map(|it| (it.line, it.sectors)).collect();
+            prop_assert_eq!(got, Vec::from_iter(wanted));
+        }
     }
 }

@@ -83,6 +83,10 @@ impl Stalls {
         ranked
     }
 
+    pub(super) fn count(&mut self, reason: Reason, cycles: u64) {
+        self.0[reason as usize] += cycles;
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.0.iter_mut().zip(other.0).for_each(|(sum, cycles)| *sum += cycles);
     }
@@ -123,7 +127,7 @@ pub(super) struct Totals {
 
 impl Totals {
     pub fn stall(&mut self, pc: Pc, reason: Reason, cycles: u64) {
-        self.stalls[pc as usize].0[reason as usize] += cycles;
+        self.stalls[pc as usize].count(reason, cycles);
     }
 
     pub fn all_stalls(&self) -> Stalls {

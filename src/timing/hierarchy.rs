@@ -1,8 +1,10 @@
 //! Caches and the links between them: when a transaction's data arrives.
 
-use super::GpuDescription;
-use super::cache::{Cache, Line};
-use super::feed::Transaction;
+use super::cache::{Cache, Line, count};
+use super::code::Operation;
+use super::feed::{Record, Transaction};
+use super::warp::Wait;
+use super::{GpuDescription, Reason};
 use crate::base::counters::SECTOR_BYTES;
 use crate::engine::AccessKind;
 
@@ -24,7 +26,7 @@ impl Link {
     /// How long sectors that are sent at `now` are held up. SMs take turns, so requests come out of
     /// order within one; the link is therefore counted as busy from `since`, the start of the turn.
     fn delay(&mut self, sectors: u8, now: u64, since: u64) -> u64 {
-        let bytes = u64::from(sectors.count_ones() * SECTOR_BYTES);
+        let bytes = count(sectors) * u64::from(SECTOR_BYTES);
         self.bytes += bytes;
         self.busy_until = self.busy_until.max(since * self.bytes_per_cycle) + bytes;
         self.drained().saturating_sub(now)
@@ -79,15 +81,51 @@ impl<'a> Hierarchy<'a> {
         }
     }
 
+    /// Sends an access that issues at `now` through its SM's port, one part a cycle from `start` on.
+    /// Returns when the last part is done, and when the port is free again.
+    pub fn access(
+        &mut self,
+        record: &Record,
+        operation: &Operation,
+        own: &mut Level1,
+        now: u64,
+        start: u64,
+    ) -> (Wait, u64) {
+        let request = record.request(operation);
+        let latency = &self.machine.latency;
+        let mut result = Wait::new(now + 1, Reason::Dependency);
+        let mut port_free = start;
+        for (passes, latency, reason) in [
+            (request.wavefronts, latency.shared_load, Reason::SharedMemory),
+            (request.private_passes, latency.l1_hit, Reason::Dependency),
+        ] {
+            if passes > 0 {
+                port_free += u64::from(passes);
+                result.extend(Wait::new(port_free - 1 + latency, reason));
+            }
+        }
+        let range = request.transactions.start as usize..request.transactions.end as usize;
+        let transactions = &record.transactions[range];
+        if transactions.len() > 1 {
+            self.prepare(transactions, own);
+        }
+        for &transaction in transactions {
+            let until = self.serve(transaction, own, port_free);
+            result = Wait::new(until.max(result.until()), Reason::GlobalMemory);
+            port_free += 1;
+        }
+        (result, port_free)
+    }
+
     /// Brings in what serving these will read. The host waits for all of its misses at once, where
     /// it would otherwise wait for each in turn.
-    pub fn prepare(&self, transactions: &[Transaction], own: &Level1) {
+    fn prepare(&self, transactions: &[Transaction], own: &Level1) {
         let peek = |it: &Transaction| own.cache.peek(it.line) ^ self.l2.peek(it.line);
         std::hint::black_box(transactions.iter().map(peek).fold(0, |all, tag| all ^ tag));
     }
 
     /// When a transaction that leaves the SM's port at `now` is done.
-    pub fn serve(&mut self, transaction: Transaction, own: &mut Level1, now: u64) -> u64 {
+    fn serve(&mut self, transaction: Transaction, own: &mut Level1, now: u64) -> u64 {
         let Transaction { line, sectors, kind } = transaction;
         let latency = &self.machine.latency;
         let since = self.turn_start;
@@ -110,7 +148,7 @@ impl<'a> Hierarchy<'a> {
         if kind == AccessKind::Store {
             return done;
         }
-        let hold = self.machine.memory.atomic_cycles * u64::from(sectors.count_ones());
+        let hold = self.machine.memory.atomic_cycles * count(sectors);
         held.ready = done + hold;
         if hold > 0 {
             self.last_atomic = self.last_atomic.max(done + hold);

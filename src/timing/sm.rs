@@ -1,15 +1,16 @@
 //! One SM, cycle by cycle: it holds blocks, issues their instructions and retires them.
 
-use warpstep_isa::lanes::{ALL, WARP};
-use warpstep_isa::{Action, Unit};
+use warpstep_isa::Unit;
+use warpstep_isa::lanes::{ALL, Mask, WARP};
 
-use super::feed::Executed;
+use super::code::Operation;
+use super::description::Policy;
 use super::hierarchy::Level1;
-use super::scheduler::{NEVER, Scheduler};
+use super::scheduler::{NEVER, Scheduler, Seat};
 use super::warp::{Wait, Warp};
 use super::watch::{Moment, State, WarpState};
 use super::{Reason, Simulation, Watcher};
-use crate::engine::{Block, Finding};
+use crate::engine::{Block, Finding, Pc};
 
 /// A warp is taken to be waiting for this many instructions after it polls.
 const POLLING_LOOP: u32 = 256;
@@ -85,9 +86,14 @@ impl Sm {
                 *old = number;
             }
             None => {
-                self.blocks.push((Block::start(sim.launch, index, true, None), number));
+                self.blocks
+                    .push((Block::start(sim.launch, index, !sim.code.is_paced, None), number));
                 self.warps.extend((0..count).map(|index| {
-                    Warp::new((place, index), ALL >> (WARP - sim.launch.threads_of(index)))
+                    Warp::new(
+                        (place, index),
+                        ALL >> (WARP - sim.launch.threads_of(index)),
+                        sim.code.registers,
+                    )
                 }));
             }
         }
@@ -95,15 +101,13 @@ impl Sm {
         for id in place * count..(place + 1) * count {
             let scheduler = self.next_scheduler;
             self.next_scheduler = (scheduler + 1) % self.schedulers.len();
-            self.warps[id].start(
-                scheduler,
-                sim.code.registers,
-                now,
-                sim.machine.latency.block_start,
-            );
+            self.warps[id].start(scheduler, now, sim.machine.latency.block_start);
             self.schedulers[scheduler].admit(id);
         }
-        (place * count..(place + 1) * count).try_for_each(|id| self.fetch(id, now, sim))
+        (place * count..(place + 1) * count).try_for_each(|id| {
+            let seat = self.schedulers[self.warps[id].scheduler].position(id);
+            self.fetch(id, seat, now, sim)
+        })
     }
 
     /// Runs the cycles from `start` up to `end`. It stops early, and says where, to ask for a block.
@@ -117,26 +121,9 @@ impl Sm {
         self.retire(now, sim)?;
         self.is_watched = self.interests(watcher.as_deref(), now);
         while now < end && self.resident > 0 {
-            let mut states = self.is_watched.then(|| self.states(now));
-            for at in 0..self.schedulers.len() {
-                if self.schedulers[at].wake > now {
-                    continue;
-                }
-                let queue = sim.machine.memory.queue;
-                let scheduler = &mut self.schedulers[at];
-                scheduler.unit_free[Unit::Memory as usize] = self.port_free.saturating_sub(queue);
-                if let Some(seat) = scheduler.choose(now, &sim.machine.scheduler) {
-                    let id = scheduler.seats[seat].warp;
-                    let issued = self.issue(at, seat, now, sim)?;
-                    if let Some((_, state)) = states.iter_mut().flatten().find(|(at, _)| *at == id)
-                    {
-                        state.state = issued;
-                    }
-                }
-            }
-            if let Some((watcher, states)) = watcher.as_mut().zip(states) {
-                let warps: Vec<_> = states.into_iter().map(|(_, state)| state).collect();
-                watcher.cycle(sim.launch, &Moment { sm: self.index, cycle: now, warps: &warps });
+            match watcher.as_deref_mut().filter(|_| self.is_watched) {
+                Some(watcher) => self.watched_cycle(now, sim, watcher)?,
+                None => self.cycle(now, sim, |_, _| {})?,
             }
             if !self.finished.is_empty() {
                 return Ok(Some(now + 1));
@@ -144,6 +131,45 @@ impl Sm {
             now = self.wake().max(now + 1);
         }
         Ok(None)
+    }
+
+    /// `issued` is told each warp that issues, and its active lanes.
+    #[inline(always)]
+    fn cycle(
+        &mut self,
+        now: u64,
+        sim: &mut Simulation<'_>,
+        mut issued: impl FnMut(usize, Mask),
+    ) -> Faulting<()> {
+        for at in 0..self.schedulers.len() {
+            let scheduler = &mut self.schedulers[at];
+            let port_free = self.port_free.saturating_sub(sim.machine.memory.queue);
+            if scheduler.wake <= now
+                && let Some(seat) = scheduler.choose(now, port_free, &sim.machine.scheduler)
+            {
+                let id = scheduler.seats()[seat].warp;
+                issued(id, self.issue(at, seat, now, sim)?);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn watched_cycle(
+        &mut self,
+        now: u64,
+        sim: &mut Simulation<'_>,
+        watcher: &mut dyn Watcher,
+    ) -> Faulting<()> {
+        let mut states = self.states(now);
+        self.cycle(now, sim, |id, active| {
+            if let Some((_, state)) = states.iter_mut().find(|(at, _)| *at == id) {
+                state.state = State::Issues { active };
+            }
+        })?;
+        let warps: Vec<_> = states.into_iter().map(|(_, state)| state).collect();
+        watcher.cycle(sim.launch, &Moment { sm: self.index, cycle: now, warps: &warps });
+        Ok(())
     }
 
     fn interests(&self, watcher: Option<&(dyn Watcher + '_)>, now: u64) -> bool {
@@ -166,48 +192,46 @@ impl Sm {
 
     /// Finds what a warp issues next, from cycle `now` on. Straight code is executed at once, since
     /// no correct kernel can tell; anything that other warps could notice waits for its cycle.
-    fn fetch(&mut self, id: usize, now: u64, sim: &mut Simulation<'_>) -> Faulting<()> {
-        let (place, index) = self.warps[id].home;
+    /// The warp has an empty queue, and its seat no instruction.
+    #[inline(never)]
+    fn fetch(
+        &mut self,
+        id: usize,
+        seat: usize,
+        now: u64,
+        sim: &mut Simulation<'_>,
+    ) -> Faulting<()> {
         let warp = &mut self.warps[id];
+        let (place, index) = warp.home;
         let (block, _) = &mut self.blocks[place];
-        let mut next = warp.queue.last().copied();
+        let mut next = None;
         while next.is_none()
             && let Some(pc) = block.warps[index].running().map(|path| path.pc)
         {
-            let order = sim.code.stretch(pc, sim.launch, sim.machine);
-            warp.queue.extend(order.iter().rev());
+            warp.queue = sim.code.stretch(pc, sim.launch, sim.machine);
             // A closing brace takes no cycle.
-            let is_free = sim.launch.instruction(pc).is_end();
-            let ahead = order.len() + usize::from(is_free);
+            let is_free = warp.queue.is_empty() && sim.code.operations[pc as usize].is_end;
+            let ahead = warp.queue.len() + usize::from(is_free);
             if ahead > 0 {
-                sim.feed.execute(block, index, ahead, &mut warp.record)?;
+                sim.feed.execute((block, index), ahead, &sim.code, &mut warp.record)?;
             }
-            next = order.first().copied().or((!is_free).then_some(pc));
+            next = sim.code.first(&warp.queue).or((!is_free).then_some(pc));
         }
         let scheduler = &mut self.schedulers[warp.scheduler];
-        let state = &block.warps[index];
-        let at = scheduler.position(id);
-        let seat = &mut scheduler.seats[at];
-        warp.pc = next.or_else(|| state.paths().last().map(|path| path.pc));
-        seat.ready = NEVER;
-        seat.away_until = NEVER;
-        seat.throttled = 0;
-        if let Some(pc) = next {
-            let operation = &sim.code.operations[pc as usize];
-            seat.ready = warp.await_operands(operation);
-            seat.unit = operation.unit;
-            let slow = [warp.hold, warp.operands].into_iter().filter(|wait| wait.reason.is_slow());
-            seat.away_until = slow.fold(0, |a, b| a.max(b.until));
-            seat.throttled_until = 0;
-            scheduler.wake = scheduler.wake.min(seat.ready);
-        } else if state.live == 0 {
-            scheduler.dismiss(id);
-            sim.totals.warp_cycles += now - warp.placed;
-        }
-        let opened_barrier = std::mem::take(&mut warp.record.opened_barrier);
         let siblings = id - index..id - index + block.warps.len();
-        if warp.pc.is_none() && self.warps[siblings.clone()].iter().all(|warp| warp.pc.is_none()) {
-            self.finished.push(place);
+        let state = &block.warps[index];
+        let opened_barrier = std::mem::take(&mut warp.record.opened_barrier);
+        if let Some(pc) = next {
+            offer(warp, pc, (scheduler, seat), sim);
+        } else {
+            warp.pc = state.paths().last().map(|path| path.pc);
+            if state.live == 0 {
+                scheduler.dismiss(seat);
+                sim.totals.warp_cycles += now - warp.placed;
+            }
+            if self.warps[siblings.clone()].iter().all(|warp| warp.pc.is_none()) {
+                self.finished.push(place);
+            }
         }
         if opened_barrier { self.release(siblings, now, sim) } else { Ok(()) }
     }
@@ -223,68 +247,58 @@ impl Sm {
         for id in warps {
             let warp = &mut self.warps[id];
             let Some(pc) = warp.pc.filter(|_| warp.queue.is_empty()) else { continue };
-            let scheduler = &self.schedulers[warp.scheduler];
-            if scheduler.seats[scheduler.position(id)].ready == NEVER {
-                warp.hold.extend(Wait { until, reason: Reason::Barrier });
-                sim.totals.stall(pc, Reason::Barrier, warp.hold.until.saturating_sub(warp.since));
-                warp.since = warp.since.max(warp.hold.until);
+            let scheduler = &mut self.schedulers[warp.scheduler];
+            let seat = scheduler.position(id);
+            if scheduler.seats()[seat].ready == NEVER {
+                warp.hold.extend(Wait::new(until, Reason::Barrier));
+                sim.totals.stall(pc, Reason::Barrier, warp.hold.until().saturating_sub(warp.since));
+                warp.since = warp.since.max(warp.hold.until());
             }
-            self.fetch(id, now, sim)?;
+            scheduler.withdraw(seat);
+            self.fetch(id, seat, now, sim)?;
         }
         Ok(())
     }
 
+    /// Issues the instruction in a seat of the scheduler `at`, and returns its active lanes.
+    #[inline(always)]
     fn issue(
         &mut self,
         at: usize,
-        seat: usize,
+        mut seat: usize,
         now: u64,
         sim: &mut Simulation<'_>,
-    ) -> Faulting<State> {
+    ) -> Faulting<Mask> {
         let machine = sim.machine;
-        let seat = &self.schedulers[at].seats[seat];
-        let id = seat.warp;
-        let ready = seat.ready;
-        let throttled = seat.throttled;
-        let (place, index) = self.warps[id].home;
+        let scheduler = &mut self.schedulers[at];
+        let Seat { warp: id, ready, .. } = scheduler.seats()[seat];
         let warp = &mut self.warps[id];
-        let (block, _) = &mut self.blocks[place];
-        let is_straight = !warp.queue.is_empty();
-        let executed = match warp.queue.last() {
-            Some(&pc) => {
+        let (pc, after) = match sim.code.first(&warp.queue) {
+            Some(pc) => {
                 // A `work` stays in the queue until it has been issued as often as it says.
                 warp.repeats += 1;
                 if warp.repeats >= sim.code.operations[pc as usize].issues {
                     warp.repeats = 0;
-                    warp.queue.pop();
+                    warp.queue.start += 1;
                 }
-                warp.record.executed[(pc - warp.record.executed[0].pc) as usize].clone()
+                (pc, Wait::default())
             }
-            None => {
-                sim.feed.execute(block, index, 1, &mut warp.record)?;
-                warp.record.executed[0].clone()
-            }
+            None => terminate(warp, &mut self.blocks[warp.home.0].0, now, sim)?,
         };
-        let pc = executed.pc;
-        let goes_on_at =
-            if is_straight { None } else { block.warps[index].running() }.map(|path| path.pc);
         let operation = &sim.code.operations[pc as usize];
-        let unit = operation.unit;
-        let interval = operation.interval;
+        let Operation { unit, interval, .. } = *operation;
+        let active = warp.record.active;
 
-        let held = warp.hold.until.max(warp.since);
-        let throttled = throttled.min(now - ready);
-        sim.totals.stall(pc, warp.hold.reason, held - warp.since);
-        sim.totals.stall(pc, warp.operands.reason, ready - held);
-        sim.totals.stall(pc, Reason::of_busy(unit), throttled);
-        sim.totals.stall(pc, Reason::NotSelected, now - ready - throttled);
+        let held = warp.hold.until().max(warp.since);
+        let throttled = scheduler.issue(seat, now, interval).min(now - ready);
+        let stalls = &mut sim.totals.stalls[pc as usize];
+        stalls.count(warp.hold.reason(), held - warp.since);
+        stalls.count(warp.operands.reason(), ready - held);
+        stalls.count(Reason::of_busy(unit), throttled);
+        stalls.count(Reason::NotSelected, now - ready - throttled);
         sim.totals.issued += 1;
-        if executed.active != warp.threads {
-            sim.totals.diverged_slots += u64::from((warp.threads & !executed.active).count_ones());
-        }
-        if !is_straight && sim.launch.polls(pc) {
-            warp.polling_for = POLLING_LOOP;
-        }
+        sim.totals.diverged_slots += u64::from((warp.threads & !active).count_ones());
+        sim.totals.unit_cycles[unit as usize] += interval;
         if warp.polling_for > 0 {
             warp.polling_for -= 1;
             sim.polled += 1;
@@ -292,80 +306,45 @@ impl Sm {
             sim.worked += 1;
             sim.polled = 0;
         }
-        sim.totals.unit_cycles[unit as usize] += interval;
 
-        let result = match unit {
-            Unit::Memory => self.access(id, &executed, now, sim),
-            _ => Wait { until: now + operation.latency, reason: Reason::Dependency },
-        };
-        self.schedulers[at].unit_free[unit as usize] = now + interval;
-        let warp = &mut self.warps[id];
-        sim.totals.load_batches +=
-            u64::from(warp.issue(&sim.code.operations[pc as usize], result, now));
+        let mut result = Wait::new(now + operation.latency, Reason::Dependency);
+        if unit == Unit::Memory {
+            let start = self.port_free.max(now);
+            (result, self.port_free) =
+                sim.hierarchy.access(&warp.record, operation, &mut self.level1, now, start);
+            sim.totals.port_cycles += self.port_free - start;
+        }
+        sim.totals.load_batches += u64::from(warp.issue(operation, result, now));
         warp.since = now + 1;
+        self.end = self.end.max(now + 1).max(self.port_free);
         if machine.scheduler.blocking {
             warp.hold.extend(result);
+            self.end = self.end.max(result.until());
         }
-        if let Some(next) = goes_on_at {
-            warp.hold.extend(match sim.launch.instruction(pc).action() {
-                Action::Barrier(kind) if kind.waits => {
-                    Wait { until: now + machine.latency.barrier, reason: Reason::Barrier }
-                }
-                _ if unit == Unit::Control && next != pc + 1 => {
-                    Wait { until: now + machine.latency.branch, reason: Reason::Branch }
-                }
-                _ => Wait::default(),
-            });
-        }
-        let blocked_until = if machine.scheduler.blocking { result.until } else { 0 };
-        self.end = self.end.max(now + 1).max(self.port_free).max(blocked_until);
+        warp.hold.extend(after);
         if std::mem::take(&mut warp.record.is_spinning) {
-            self.schedulers[at].send_to_back(id, &machine.scheduler);
+            seat = scheduler.send_to_back(seat, &machine.scheduler);
         }
-        self.fetch(id, now + 1, sim)?;
-        Ok(State::Issues { active: executed.active })
-    }
-
-    /// Sends an access through the port, and returns when the last part of it is done.
-    fn access(&mut self, id: usize, access: &Executed, now: u64, sim: &mut Simulation<'_>) -> Wait {
-        let latency = &sim.machine.latency;
-        let start = self.port_free.max(now);
-        let mut result = Wait { until: now + 1, reason: Reason::Dependency };
-        self.port_free = start;
-        for (passes, latency, reason) in [
-            (access.wavefronts, latency.shared_load, Reason::SharedMemory),
-            (access.private_passes, latency.l1_hit, Reason::Dependency),
-        ] {
-            if passes > 0 {
-                self.port_free += u64::from(passes);
-                result.extend(Wait { until: self.port_free - 1 + latency, reason });
-            }
+        match sim.code.first(&warp.queue) {
+            Some(next) => offer(warp, next, (scheduler, seat), sim),
+            None => self.fetch(id, seat, now + 1, sim)?,
         }
-        let range = access.transactions.start as usize..access.transactions.end as usize;
-        let transactions = &self.warps[id].record.transactions[range];
-        sim.hierarchy.prepare(transactions, &self.level1);
-        for &transaction in transactions {
-            let until = sim.hierarchy.serve(transaction, &mut self.level1, self.port_free);
-            result = Wait { until: until.max(result.until), reason: Reason::GlobalMemory };
-            self.port_free += 1;
-        }
-        sim.totals.port_cycles += self.port_free - start;
-        result
+        Ok(active)
     }
 
     /// What each resident warp waits for as a cycle begins, with its index among the SM's.
     fn states(&self, now: u64) -> Vec<(usize, WarpState)> {
         let seats = self.schedulers.iter().flat_map(|scheduler| {
-            scheduler.seats.iter().map(|seat| (seat, scheduler.unit_free[seat.unit as usize]))
+            scheduler.seats().iter().map(move |seat| (seat, scheduler.is_throttled(seat, now)))
         });
         let mut states: Vec<_> = seats
-            .filter_map(|(seat, unit_free)| {
+            .filter_map(|(seat, is_throttled)| {
                 let warp = &self.warps[seat.warp];
                 let reason = match () {
                     _ if seat.ready == NEVER => Reason::Barrier,
-                    _ if now < warp.hold.until => warp.hold.reason,
-                    _ if now < seat.ready => warp.operands.reason,
-                    _ if now < unit_free.max(seat.throttled_until) => Reason::of_busy(seat.unit),
+                    _ if now < warp.hold.until() => warp.hold.reason(),
+                    _ if now < seat.ready => warp.operands.reason(),
+                    _ if is_throttled => Reason::of_busy(seat.unit),
                     _ => Reason::NotSelected,
                 };
                 let block = self.blocks[warp.home.0].1;
@@ -377,4 +356,44 @@ impl Sm {
         states.sort_by_key(|(_, state)| (state.block, state.warp));
         states
     }
+}
+
+/// Makes the instruction at `pc` a warp's next.
+#[inline(always)]
+fn offer(
+    warp: &mut Warp,
+    pc: Pc,
+    (scheduler, seat): (&mut Scheduler, usize),
+    sim: &Simulation<'_>,
+) {
+    let operation = &sim.code.operations[pc as usize];
+    let ready = warp.await_operands(operation);
+    let is_two_level = sim.machine.scheduler.policy == Policy::TwoLevel;
+    warp.pc = Some(pc);
+    scheduler.offer(seat, operation.unit, ready, if is_two_level { warp.away_until() } else { 0 });
+}
+
+/// Executes the terminator that a warp issues at `now`. Returns it, and what then holds the warp up.
+#[inline(never)]
+fn terminate(
+    warp: &mut Warp,
+    block: &mut Block,
+    now: u64,
+    sim: &mut Simulation<'_>,
+) -> Faulting<(Pc, Wait)> {
+    let index = warp.home.1;
+    let pc = sim.feed.execute((block, index), 1, &sim.code, &mut warp.record)?;
+    if sim.launch.polls(pc) {
+        warp.polling_for = POLLING_LOOP;
+    }
+    let Operation { unit, is_waiting_barrier, .. } = sim.code.operations[pc as usize];
+    let latency = &sim.machine.latency;
+    let hold = match block.warps[index].running() {
+        Some(_) if is_waiting_barrier => Wait::new(now + latency.barrier, Reason::Barrier),
+        Some(next) if unit == Unit::Control && next.pc != pc + 1 => {
+            Wait::new(now + latency.branch, Reason::Branch)
+        }
+        _ => Wait::default(),
+    };
+    Ok((pc, hold))
 }

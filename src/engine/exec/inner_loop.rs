@@ -34,7 +34,7 @@ impl Warp {
 
 /// On a fault, says which instruction it was.
 #[inline(always)]
-fn operate(
+pub(super) fn operate(
     ops: &[Op],
     rows: &mut Rows<'_>,
     active: Mask,

@@ -13,6 +13,7 @@ pub mod group;
 pub mod inner_loop;
 pub mod matrix;
 pub mod observer;
+pub mod pacing;
 pub mod print;
 pub mod stepping;
 pub mod storage;
