@@ -6,6 +6,7 @@ use crate::base::counters::LINE_BYTES;
 const WAYS: usize = 4;
 
 /// How many of a line's four sectors these are. Not every host can count bits in one instruction.
+#[inline(always)]
 pub fn count(sectors: u8) -> u64 {
     [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4][usize::from(sectors) % 16]
 }
@@ -18,12 +19,19 @@ pub struct Line {
     tag: u32,
     pub present: u8,
     pub dirty: u8,
+    /// How many of its set's lines have been used since it was.
+    age: u8,
 }
 
-/// The most recently used first.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Set([Line; WAYS]);
+
+impl Default for Set {
+    fn default() -> Self {
+        Self(std::array::from_fn(|way| Line { age: way as u8, ..Line::default() }))
+    }
+}
 
 #[derive(Default)]
 pub struct Cache {
@@ -44,18 +52,20 @@ impl Cache {
     }
 
     /// GPUs hash addresses too, so that a stride does not crowd one set.
+    #[inline(always)]
     fn index(&self, number: u32) -> usize {
         ((u64::from(number.wrapping_mul(0x9e37_79b9)) * self.places.len() as u64) >> 32) as usize
     }
 
     /// Some tag of the line's set.
+    #[inline(always)]
     pub fn peek(&self, number: u32) -> u32 {
         let place = self.places.get(self.index(number)).map_or(0, |&place| place as usize);
         self.sets.get(place.wrapping_sub(1)).map_or(0, |Set(lines)| lines[0].tag)
     }
 
     /// Makes room for the line if need be. `None` if the machine has no such cache.
-    #[inline]
+    #[inline(always)]
     pub fn line(&mut self, number: u32) -> Option<&mut Line> {
         let index = self.index(number);
         let tag = number + 1;
@@ -65,11 +75,21 @@ impl Cache {
             *place = self.sets.len() as u32;
         }
         let Set(lines) = &mut self.sets[*place as usize - 1];
-        let way = lines.iter().position(|line| line.tag == tag);
-        let line = way.map_or(Line { tag, ..Line::default() }, |way| lines[way]);
-        (0..way.unwrap_or(WAYS - 1)).rev().for_each(|way| lines[way + 1] = lines[way]);
-        lines[0] = line;
-        Some(&mut lines[0])
+        // The host cannot predict which way it is, so nothing here branches on that.
+        let ways = |holds: &dyn Fn(&Line) -> bool| {
+            (0..WAYS).fold(0, |all, way| all | u32::from(holds(&lines[way])) << way)
+        };
+        let matching = ways(&|line| line.tag == tag);
+        let oldest = ways(&|line| usize::from(line.age) == WAYS - 1);
+        let way = (matching | oldest << WAYS).trailing_zeros() as usize % WAYS;
+        let age = lines[way].age;
+        lines.iter_mut().for_each(|line| line.age += u8::from(line.age < age));
+        let line = &mut lines[way];
+        line.age = 0;
+        if matching == 0 {
+            *line = Line { tag, ..Line::default() };
+        }
+        Some(line)
     }
 
     /// When the sectors are here, given when a hit is and how to get those that are missing.

@@ -1,211 +1,122 @@
-//! What the timing model needs to know of each instruction, and the order that they issue in.
+//! A launch's instructions, in the order that they issue in.
+//!
+//! The code is cut into *stretches*: the straight instructions of a basic block. Each is reordered
+//! within its own place, so a terminator's place is its `Pc`.
 
-use std::ops::Range;
-
-use warpstep_isa::{Action, Role, Space, Unit};
+use warpstep_isa::{Action, Space, Unit};
 
 use super::GpuDescription;
+use super::operation::{FIRST_REGISTER, NO_WRITE, Operation};
 use crate::engine::{Launch, Pc};
-use crate::ir::{Instruction, Value};
 
 /// Reordering takes time quadratic in a stretch's length.
 const LONGEST_STRETCH: u32 = 256;
-pub const UNITS: usize = Unit::Control as usize + 1;
 
-/// An entry of a warp's scoreboard that nothing writes, for operands that an instruction lacks.
-const NO_READ: u32 = 0;
-/// One that nothing reads.
-const NO_WRITE: u32 = 1;
-
-pub struct Operation {
-    pub unit: Unit,
-    /// Into a warp's scoreboard. Few instructions have more.
-    pub reads: [u32; 3],
-    pub write: u32,
-    pub extra: Option<Box<Extra>>,
-    /// Whether anything can wait for it.
-    pub has_result: bool,
-    /// For a memory access these are what it costs if it turns out to touch nothing.
-    pub latency: u64,
-    pub interval: u64,
-    pub issues: u32,
-    /// Whether it is a closing brace.
-    pub is_end: bool,
-    pub is_waiting_barrier: bool,
-    /// Whether it is an access that is known to be one wavefront, so that nothing records it.
-    pub is_proven: bool,
-    /// How many other accesses come before it in the code.
-    pub request: u32,
+/// An operation in its place, with what warps have spent on it.
+pub struct Slot {
+    pub operation: Operation,
+    pub issued: u64,
+    /// By [`Reason`](super::Reason). With a power of two, an index needs no check.
+    pub stalls: [u64; 16],
 }
 
-/// What most instructions do without.
-pub struct Extra {
-    pub reads: Vec<u32>,
-    pub writes: Vec<u32>,
-    pub copying: Option<Copying>,
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub end: Pc,
+    /// How many issues its instructions take.
+    pub issues: u64,
 }
 
-impl Operation {
-    fn all_reads(&self) -> impl Iterator<Item = u32> {
-        let extra = self.extra.iter().flat_map(|extra| &extra.reads);
-        self.reads.iter().chain(extra).copied().filter(|&id| id != NO_READ)
-    }
-
-    fn writes(&self, id: u32) -> bool {
-        self.write == id || self.extra.as_ref().is_some_and(|extra| extra.writes.contains(&id))
-    }
-
-    fn all_writes(&self) -> impl Iterator<Item = u32> {
-        let extra = self.extra.iter().flat_map(|extra| &extra.writes);
-        [&self.write].into_iter().chain(extra).copied().filter(|&id| id != NO_WRITE)
-    }
-
-    fn copying(&self) -> Option<Copying> {
-        self.extra.as_ref()?.copying
-    }
-}
-
-/// A part in `cp.async`'s groups.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Copying {
-    Start,
-    Commit,
-    /// For all but this many of the latest groups; `None` also waits for the open one.
-    Wait(Option<usize>),
+/// How an instruction's use of the memory port is known.
+#[derive(Clone, Copy)]
+pub struct Port {
+    /// How many of the instructions before it in the code are recorded.
+    pub recorded_before: u32,
+    /// If an access is not, it has been proven to be one wavefront.
+    pub is_recorded: bool,
 }
 
 pub struct Code {
-    pub operations: Vec<Operation>,
+    pub slots: Vec<Slot>,
+    /// By `Pc`.
+    pub ports: Vec<Port>,
     /// The length of a warp's scoreboard.
     pub registers: usize,
     /// Whether the engine runs its optimised plan, which has to take each basic block whole.
     pub is_paced: bool,
-    /// The stretches so far, each with its instructions in issue order.
-    order: Vec<Pc>,
-    /// By the `Pc` that a stretch starts at: its part of `order`. Made on first use.
-    stretches: Vec<Option<Range<u32>>>,
+    /// By the `Pc` that they start at. Each is put in order on first use.
+    stretches: Vec<Option<Stretch>>,
 }
 
 impl Code {
     pub fn new(launch: &Launch, machine: &GpuDescription) -> Self {
-        let mut operations = Vec::new();
-        let mut registers = NO_WRITE + 1;
+        let mut slots = Vec::new();
+        crate::base::host_memory::reserve(&mut slots, launch.code_len());
+        let mut registers = FIRST_REGISTER;
         for function in launch.functions().map(|id| launch.module.function(id)) {
-            let operation = |instruction| Operation::new(instruction, registers, machine);
-            operations.extend(function.code.iter().map(operation));
+            let mut is_loaded = vec![false; function.registers.len()];
+            for instruction in &function.code {
+                let mut spaces = instruction.addresses.iter().map(|address| address.space);
+                if spaces.any(|space| matches!(space, Space::Global | Space::Generic)) {
+                    instruction.written_registers().for_each(|id| is_loaded[id.index()] = true);
+                }
+            }
+            for instruction in &function.code {
+                let pc = slots.len() as Pc;
+                let operation = Operation::new(pc, instruction, (registers, &is_loaded), machine);
+                slots.push(Slot { operation, issued: 0, stalls: Default::default() });
+            }
             registers += function.registers.len() as u32;
         }
-        let is_paced = launch.can_be_paced()
-            && (0..operations.len() as Pc)
-                .all(|pc| launch.straight_until(pc) - pc <= LONGEST_STRETCH);
-        if is_paced {
-            launch.proven_accesses().for_each(|pc| operations[pc as usize].is_proven = true);
-        }
-        let mut requests = 0;
-        for operation in &mut operations {
-            operation.request = requests;
-            requests += u32::from(operation.unit == Unit::Memory && !operation.is_proven);
-        }
-        let stretches = vec![None; operations.len()];
-        Self { operations, registers: registers as usize, is_paced, order: Vec::new(), stretches }
+        let is_short = |pc| launch.straight_until(pc) - pc <= LONGEST_STRETCH;
+        let is_paced = launch.can_be_paced() && (0..slots.len() as Pc).all(is_short);
+        let ports = ports(launch, &slots, is_paced);
+        let stretches = vec![None; slots.len()];
+        Self { slots, ports, registers: registers as usize, is_paced, stretches }
     }
 
-    /// The straight instructions from `start` on, as a part of `order`.
+    /// The one that starts at `start`. At a terminator it is empty.
     #[inline(always)]
-    pub fn stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> Range<u32> {
-        match &self.stretches[start as usize] {
-            Some(known) => known.clone(),
-            None => self.add_stretch(start, launch, machine),
-        }
-    }
-
-    /// The first instruction of a part of `order`.
-    #[inline(always)]
-    pub fn first(&self, part: &Range<u32>) -> Option<Pc> {
-        (!part.is_empty()).then(|| self.order[part.start as usize])
+    pub fn stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> Stretch {
+        self.stretches[start as usize].unwrap_or_else(|| self.add_stretch(start, launch, machine))
     }
 
     #[cold]
-    fn add_stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> Range<u32> {
-        let written = start..launch.straight_until(start).min(start + LONGEST_STRETCH);
-        let first = self.order.len() as u32;
-        match machine.scheduler.reorder {
-            true => {
-                self.order.extend(reorder(written.collect(), &self.operations, launch, machine))
+    fn add_stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> Stretch {
+        let end = launch.straight_until(start).min(start + LONGEST_STRETCH);
+        let slots = &mut self.slots[start as usize..end as usize];
+        debug_assert!(slots.iter().all(|slot| slot.issued == 0), "stretches do not overlap");
+        if machine.scheduler.reorder {
+            let written: Vec<_> = slots.iter().map(|slot| slot.operation.clone()).collect();
+            for (slot, at) in slots.iter_mut().zip(reorder(&written, launch, machine)) {
+                slot.operation = written[at].clone();
             }
-            false => self.order.extend(written),
         }
-        self.stretches[start as usize].insert(first..self.order.len() as u32).clone()
+        let issues = slots.iter().map(|slot| slot.operation.issues()).sum();
+        *self.stretches[start as usize].insert(Stretch { end, issues })
     }
 }
 
-impl Operation {
-    /// Its function's registers start at `first_register` in the scoreboard.
-    fn new(instruction: &Instruction, first_register: u32, machine: &GpuDescription) -> Self {
-        let first_read = instruction.reads.first().map(|read| read.value);
-        let copying = match (instruction.action(), first_read) {
-            (Action::AsyncCopy, _) => Some(Copying::Start),
-            (Action::AsyncCommit, _) => Some(Copying::Commit),
-            (Action::AsyncWait, Some(Value::Immediate(groups))) => {
-                Some(Copying::Wait(Some(groups as usize)))
-            }
-            (Action::AsyncWait, _) => Some(Copying::Wait(None)),
-            _ => None,
-        };
-        // Parameters are in registers or the constant bank, whatever PTX says.
-        let is_parameter = instruction.form.roles.contains(&Role::Address(Space::Param));
-        let unit = if is_parameter { Unit::Move } else { instruction.form.unit };
-        let (latency, interval) = cost(unit, machine);
-        let mut all_reads = instruction.read_registers().map(|id| first_register + id.0).fuse();
-        let mut all_writes = instruction.written_registers().map(|id| first_register + id.0).fuse();
-        let reads = std::array::from_fn(|_| all_reads.next().unwrap_or(NO_READ));
-        let write = all_writes.next().unwrap_or(NO_WRITE);
-        let extra = Extra { reads: all_reads.collect(), writes: all_writes.collect(), copying };
-        let has_extra = !extra.reads.is_empty() || !extra.writes.is_empty() || copying.is_some();
-        Self {
-            unit,
-            reads,
-            write,
-            extra: has_extra.then(|| Box::new(extra)),
-            has_result: write != NO_WRITE || copying.is_some(),
-            latency,
-            interval,
-            issues: instruction.issues(),
-            is_end: instruction.is_end(),
-            is_waiting_barrier: matches!(instruction.action(), Action::Barrier(kind) if kind.waits),
-            is_proven: false,
-            request: 0,
-        }
+fn ports(launch: &Launch, written: &[Slot], is_paced: bool) -> Vec<Port> {
+    let mut recorded: Vec<_> = written.iter().map(|it| it.operation.unit == Unit::Memory).collect();
+    if is_paced {
+        launch.proven_accesses().for_each(|pc| recorded[pc as usize] = false);
     }
-}
-
-/// A unit's latency and interval.
-fn cost(unit: Unit, GpuDescription { latency, interval, .. }: &GpuDescription) -> (u64, u64) {
-    match unit {
-        Unit::Move => (latency.r#move, 1),
-        Unit::Integer => (latency.integer, interval.integer),
-        Unit::Float => (latency.float, interval.float),
-        Unit::Double => (latency.double, interval.double),
-        Unit::Special => (latency.special, interval.special),
-        Unit::FloatDivide => (latency.float_divide, interval.float_divide),
-        Unit::IntegerDivide => (latency.integer_divide, interval.integer_divide),
-        Unit::Shuffle => (latency.shuffle, interval.shuffle),
-        Unit::Tensor => (latency.tensor, interval.tensor),
-        Unit::Memory | Unit::Control => (1, 1),
-    }
+    let mut count = 0;
+    let port = |is_recorded| {
+        let recorded_before = count;
+        count += u32::from(is_recorded);
+        Port { recorded_before, is_recorded }
+    };
+    recorded.into_iter().map(port).collect()
 }
 
 /// List scheduling: of the instructions that can start soonest, the one with the longest chain of
 /// latencies after it goes first. That lifts loads above work that does not feed them.
-fn reorder(
-    pcs: Vec<Pc>,
-    operations: &[Operation],
-    launch: &Launch,
-    machine: &GpuDescription,
-) -> Vec<Pc> {
-    let operation = |at: usize| &operations[pcs[at] as usize];
+fn reorder(operations: &[Operation], launch: &Launch, machine: &GpuDescription) -> Vec<usize> {
+    let operation = |at: usize| &operations[at];
     let access = |at: usize| {
-        let instruction = launch.instruction(pcs[at]);
+        let instruction = launch.instruction(operation(at).pc);
         let address = instruction.addresses.first().filter(|_| operation(at).unit == Unit::Memory);
         address.map(|address| (address.space, matches!(instruction.action(), Action::Load(_))))
     };
@@ -230,7 +141,7 @@ fn reorder(
             is_ordered.then_some(1)
         }
     };
-    let count = pcs.len();
+    let count = operations.len();
     let followers: Vec<Vec<_>> = (0..count)
         .map(|at| (at + 1..count).filter_map(|later| Some((later, distance(at, later)?))).collect())
         .collect();
@@ -256,7 +167,7 @@ fn reorder(
             waits_for[later] -= 1;
             free.extend((waits_for[later] == 0).then_some(later));
         }
-        order.push(pcs[at]);
+        order.push(at);
         cycle += 1;
     }
     order

@@ -2,10 +2,10 @@
 
 use std::ops::{ControlFlow, Range};
 
+use warpstep_isa::Space;
 use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
-use warpstep_isa::{Space, Unit};
 
-use super::code::{Code, Operation};
+use super::code::{Code, Port};
 use crate::base::counters::{LINE_BYTES, SECTOR_BYTES};
 use crate::engine::{
     Access, AccessKind, Block, Change, Context, Finding, Launch, Memory, Observer, Pacer,
@@ -38,7 +38,7 @@ pub struct Record {
     pub active: Mask,
     /// The engine's own note, on the branch that follows them.
     jumping: Mask,
-    /// The [`Operation::request`] of the first of them.
+    /// The [`Port::recorded_before`] of the first of them.
     first_request: u32,
     requests: Vec<Request>,
     pub transactions: Vec<Transaction>,
@@ -47,11 +47,12 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn request(&self, operation: &Operation) -> Request {
-        if operation.is_proven {
+    #[inline(always)]
+    pub fn request(&self, port: Port) -> Request {
+        if !port.is_recorded {
             return Request { wavefronts: 1, ..Request::default() };
         }
-        let at = operation.request - self.first_request;
+        let at = port.recorded_before - self.first_request;
         self.requests.get(at as usize).cloned().unwrap_or_default()
     }
 }
@@ -90,8 +91,8 @@ struct Recorder<'a> {
 impl Pacer for Recorder<'_> {
     #[inline(always)]
     fn accessed(&mut self, pc: Pc, accesses: &[Access]) {
-        let operation = &self.code.operations[pc as usize];
-        if operation.unit != Unit::Memory {
+        let port = self.code.ports[pc as usize];
+        if !port.is_recorded {
             return;
         }
         let Record { first_request, requests, transactions, .. } = self.record;
@@ -111,7 +112,7 @@ impl Pacer for Recorder<'_> {
             }
         }
         request.transactions = first as u32..transactions.len() as u32;
-        requests.resize((operation.request - *first_request) as usize, Request::default());
+        requests.resize((port.recorded_before - *first_request) as usize, Request::default());
         requests.push(request);
     }
 
@@ -150,18 +151,18 @@ impl<'a> Feed<'a> {
     }
 
     /// Executes a warp's next `count` instructions: a whole stretch, or one terminator. Their writes
-    /// take effect at once. Returns the first of them.
+    /// take effect at once.
     pub fn execute(
         &mut self,
         (block, warp): (&mut Block, usize),
         count: usize,
         code: &Code,
         record: &mut Record,
-    ) -> Result<Pc, Box<Finding>> {
+    ) -> Result<(), Box<Finding>> {
         let path = block.warps[warp].running().expect("the warp has something to run");
         let pc = path.pc;
         record.active = path.lanes;
-        record.first_request = code.operations[pc as usize].request;
+        record.first_request = code.ports[pc as usize].recorded_before;
         record.requests.clear();
         record.transactions.clear();
 
@@ -186,7 +187,7 @@ impl<'a> Feed<'a> {
             writes.clear();
             forwarding.clear();
         }
-        Ok(pc)
+        Ok(())
     }
 }
 

@@ -6,7 +6,8 @@ use serde::{Serialize, Serializer};
 use warpstep_isa::Unit;
 
 use super::Occupancy;
-use super::code::UNITS;
+use super::code::Code;
+use super::operation::UNITS;
 use crate::base::diagnostic::Span;
 use crate::engine::{Launch, Pc};
 
@@ -57,6 +58,7 @@ impl Reason {
         }
     }
 
+    #[inline(always)]
     pub(super) fn of_busy(unit: Unit) -> Self {
         if unit == Unit::Memory { Self::MemoryPort } else { Self::UnitBusy }
     }
@@ -81,10 +83,6 @@ impl Stalls {
         ranked.retain(|(_, cycles)| *cycles > 0);
         ranked.sort_by_key(|(_, cycles)| std::cmp::Reverse(*cycles));
         ranked
-    }
-
-    pub(super) fn count(&mut self, reason: Reason, cycles: u64) {
-        self.0[reason as usize] += cycles;
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -127,7 +125,19 @@ pub(super) struct Totals {
 
 impl Totals {
     pub fn stall(&mut self, pc: Pc, reason: Reason, cycles: u64) {
-        self.stalls[pc as usize].count(reason, cycles);
+        self.stalls[pc as usize].0[reason as usize] += cycles;
+    }
+
+    /// Takes in what was counted with each instruction, once all blocks have finished.
+    pub fn add(&mut self, code: &Code) {
+        for slot in &code.slots {
+            let operation = &slot.operation;
+            self.issued += slot.issued;
+            self.unit_cycles[operation.unit as usize] += slot.issued * operation.interval;
+            for reason in Reason::ALL {
+                self.stall(operation.pc, reason, slot.stalls[reason as usize]);
+            }
+        }
     }
 
     pub fn all_stalls(&self) -> Stalls {

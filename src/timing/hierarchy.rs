@@ -1,7 +1,7 @@
 //! Caches and the links between them: when a transaction's data arrives.
 
 use super::cache::{Cache, Line, count};
-use super::code::Operation;
+use super::code::Port;
 use super::feed::{Record, Transaction};
 use super::warp::Wait;
 use super::{GpuDescription, Reason};
@@ -25,11 +25,17 @@ impl Link {
 
     /// How long sectors that are sent at `now` are held up. SMs take turns, so requests come out of
     /// order within one; the link is therefore counted as busy from `since`, the start of the turn.
+    #[inline(always)]
     fn delay(&mut self, sectors: u8, now: u64, since: u64) -> u64 {
         let bytes = count(sectors) * u64::from(SECTOR_BYTES);
         self.bytes += bytes;
         self.busy_until = self.busy_until.max(since * self.bytes_per_cycle) + bytes;
-        self.drained().saturating_sub(now)
+        // Mostly nothing is held up, and that spares a division.
+        if self.busy_until <= now * self.bytes_per_cycle {
+            0
+        } else {
+            self.drained().saturating_sub(now)
+        }
     }
 
     pub fn drained(&self) -> u64 {
@@ -86,12 +92,12 @@ impl<'a> Hierarchy<'a> {
     pub fn access(
         &mut self,
         record: &Record,
-        operation: &Operation,
+        port: Port,
         own: &mut Level1,
         now: u64,
         start: u64,
     ) -> (Wait, u64) {
-        let request = record.request(operation);
+        let request = record.request(port);
         let latency = &self.machine.latency;
         let mut result = Wait::new(now + 1, Reason::Dependency);
         let mut port_free = start;
@@ -125,6 +131,7 @@ impl<'a> Hierarchy<'a> {
     }
 
     /// When a transaction that leaves the SM's port at `now` is done.
+    #[inline(always)]
     fn serve(&mut self, transaction: Transaction, own: &mut Level1, now: u64) -> u64 {
         let Transaction { line, sectors, kind } = transaction;
         let latency = &self.machine.latency;
@@ -156,6 +163,7 @@ impl<'a> Hierarchy<'a> {
         done
     }
 
+    #[inline(always)]
     fn load_from_l2(&mut self, line: u32, sectors: u8, now: u64, delay: u64) -> u64 {
         let latency = &self.machine.latency;
         let since = self.turn_start;

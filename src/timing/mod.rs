@@ -12,6 +12,7 @@ mod feed;
 mod figures;
 mod hierarchy;
 mod occupancy;
+mod operation;
 mod scheduler;
 mod sm;
 mod verdict;
@@ -176,6 +177,7 @@ impl Timer {
             let wake = sms.iter().map(Sm::wake).min().unwrap_or(0);
             start = (start + TURN).max(wake / TURN * TURN);
         }
+        sim.totals.add(&sim.code);
         Ok(verdict::conclude(&sim, &sms, limits))
     }
 }

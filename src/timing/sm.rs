@@ -3,14 +3,15 @@
 use warpstep_isa::Unit;
 use warpstep_isa::lanes::{ALL, Mask, WARP};
 
-use super::code::Operation;
+use super::code::{Code, Slot};
 use super::description::Policy;
 use super::hierarchy::Level1;
+use super::operation::Operation;
 use super::scheduler::{NEVER, Scheduler, Seat};
 use super::warp::{Wait, Warp};
 use super::watch::{Moment, State, WarpState};
 use super::{Reason, Simulation, Watcher};
-use crate::engine::{Block, Finding, Pc};
+use crate::engine::{Block, Finding};
 
 /// A warp is taken to be waiting for this many instructions after it polls.
 const POLLING_LOOP: u32 = 256;
@@ -31,8 +32,10 @@ pub struct Sm {
     finished: Vec<usize>,
     resident: usize,
     is_watched: bool,
-    /// The cycle after the last one in which it had work.
-    pub end: u64,
+    /// The scheduler that has its turn, while it fetches.
+    issuing: usize,
+    /// The cycle after the last one in which it issued, or a warp was blocked.
+    issued_until: u64,
 }
 
 impl Sm {
@@ -50,8 +53,14 @@ impl Sm {
             finished: Vec::new(),
             resident: 0,
             is_watched: false,
-            end: 0,
+            issuing: 0,
+            issued_until: 0,
         }
+    }
+
+    /// The cycle after the last one in which it had work.
+    pub fn end(&self) -> u64 {
+        self.issued_until.max(self.port_free)
     }
 
     /// The next cycle in which anything can happen. A watcher sees every cycle.
@@ -106,7 +115,7 @@ impl Sm {
         }
         (place * count..(place + 1) * count).try_for_each(|id| {
             let seat = self.schedulers[self.warps[id].scheduler].position(id);
-            self.fetch(id, seat, now, sim)
+            self.fetch(id, seat, (now, now), sim)
         })
     }
 
@@ -115,43 +124,51 @@ impl Sm {
         &mut self,
         (start, end): (u64, u64),
         sim: &mut Simulation<'_>,
-        mut watcher: Option<&mut (dyn Watcher + '_)>,
+        watcher: Option<&mut (dyn Watcher + '_)>,
     ) -> Faulting<Option<u64>> {
         let mut now = start;
         self.retire(now, sim)?;
         self.is_watched = self.interests(watcher.as_deref(), now);
+        let mut watcher = watcher.filter(|_| self.is_watched);
         while now < end && self.resident > 0 {
-            match watcher.as_deref_mut().filter(|_| self.is_watched) {
-                Some(watcher) => self.watched_cycle(now, sim, watcher)?,
+            let wake = match &mut watcher {
+                Some(watcher) => self.watched_cycle(now, sim, *watcher).map(|()| 0)?,
                 None => self.cycle(now, sim, |_, _| {})?,
-            }
+            };
             if !self.finished.is_empty() {
                 return Ok(Some(now + 1));
             }
-            now = self.wake().max(now + 1);
+            now = wake.max(now + 1);
         }
         Ok(None)
     }
 
-    /// `issued` is told each warp that issues, and its active lanes.
+    /// `issued` is told each warp that issues, and its active lanes. Returns a cycle before which
+    /// nothing more can issue.
     #[inline(always)]
     fn cycle(
         &mut self,
         now: u64,
         sim: &mut Simulation<'_>,
         mut issued: impl FnMut(usize, Mask),
-    ) -> Faulting<()> {
-        for at in 0..self.schedulers.len() {
-            let scheduler = &mut self.schedulers[at];
-            let port_free = self.port_free.saturating_sub(sim.machine.memory.queue);
+    ) -> Faulting<u64> {
+        let machine = sim.machine;
+        let mut wake = NEVER;
+        let mut at = 0;
+        while let Some(scheduler) = self.schedulers.get_mut(at) {
             if scheduler.wake <= now
-                && let Some(seat) = scheduler.choose(now, port_free, &sim.machine.scheduler)
+                && let port_free = self.port_free.saturating_sub(machine.memory.queue)
+                && let Some(seat) = scheduler.choose(now, port_free, &machine.scheduler)
             {
                 let id = scheduler.seats()[seat].warp;
                 issued(id, self.issue(at, seat, now, sim)?);
+                wake = 0;
+            } else {
+                wake = wake.min(scheduler.wake);
             }
+            at += 1;
         }
-        Ok(())
+        Ok(wake)
     }
 
     #[inline(never)]
@@ -161,7 +178,7 @@ impl Sm {
         sim: &mut Simulation<'_>,
         watcher: &mut dyn Watcher,
     ) -> Faulting<()> {
-        let mut states = self.states(now);
+        let mut states = self.states(now, &sim.code);
         self.cycle(now, sim, |id, active| {
             if let Some((_, state)) = states.iter_mut().find(|(at, _)| *at == id) {
                 state.state = State::Issues { active };
@@ -192,46 +209,47 @@ impl Sm {
 
     /// Finds what a warp issues next, from cycle `now` on. Straight code is executed at once, since
     /// no correct kernel can tell; anything that other warps could notice waits for its cycle.
-    /// The warp has an empty queue, and its seat no instruction.
+    /// The warp has an empty queue, and its seat no instruction. Its scheduler's next choice is in
+    /// cycle `soonest`, or later.
     #[inline(never)]
     fn fetch(
         &mut self,
         id: usize,
         seat: usize,
-        now: u64,
+        (now, soonest): (u64, u64),
         sim: &mut Simulation<'_>,
     ) -> Faulting<()> {
         let warp = &mut self.warps[id];
         let (place, index) = warp.home;
         let (block, _) = &mut self.blocks[place];
-        let mut next = None;
-        while next.is_none()
-            && let Some(pc) = block.warps[index].running().map(|path| path.pc)
-        {
-            warp.queue = sim.code.stretch(pc, sim.launch, sim.machine);
-            // A closing brace takes no cycle.
-            let is_free = warp.queue.is_empty() && sim.code.operations[pc as usize].is_end;
-            let ahead = warp.queue.len() + usize::from(is_free);
-            if ahead > 0 {
-                sim.feed.execute((block, index), ahead, &sim.code, &mut warp.record)?;
+        let next = loop {
+            let Some(pc) = block.warps[index].running().map(|path| path.pc) else { break None };
+            let stretch = sim.code.stretch(pc, sim.launch, sim.machine);
+            if stretch.end > pc {
+                warp.queue = pc..stretch.end;
+                sim.feed.execute((block, index), warp.queue.len(), &sim.code, &mut warp.record)?;
+                sim.totals.diverged_slots += stretch.issues * warp.diverged_lanes();
+                break Some(pc);
+            } else if !sim.code.slots[pc as usize].operation.is_end {
+                warp.queue = pc..pc;
+                break Some(pc);
             }
-            next = sim.code.first(&warp.queue).or((!is_free).then_some(pc));
-        }
+            // A closing brace takes no cycle.
+            sim.feed.execute((block, index), 1, &sim.code, &mut warp.record)?;
+        };
         let scheduler = &mut self.schedulers[warp.scheduler];
         let siblings = id - index..id - index + block.warps.len();
         let state = &block.warps[index];
         let opened_barrier = std::mem::take(&mut warp.record.opened_barrier);
-        if let Some(pc) = next {
-            offer(warp, pc, (scheduler, seat), sim);
-        } else {
-            warp.pc = state.paths().last().map(|path| path.pc);
-            if state.live == 0 {
-                scheduler.dismiss(seat);
-                sim.totals.warp_cycles += now - warp.placed;
-            }
-            if self.warps[siblings.clone()].iter().all(|warp| warp.pc.is_none()) {
-                self.finished.push(place);
-            }
+        warp.pc = next.or_else(|| state.paths().last().map(|path| path.pc));
+        if next.is_some() {
+            offer(warp, (scheduler, seat), soonest, sim);
+        } else if state.live == 0 {
+            scheduler.dismiss(seat);
+            sim.totals.warp_cycles += now - warp.placed;
+        }
+        if warp.pc.is_none() && self.warps[siblings.clone()].iter().all(|warp| warp.pc.is_none()) {
+            self.finished.push(place);
         }
         if opened_barrier { self.release(siblings, now, sim) } else { Ok(()) }
     }
@@ -255,7 +273,9 @@ impl Sm {
                 warp.since = warp.since.max(warp.hold.until());
             }
             scheduler.withdraw(seat);
-            self.fetch(id, seat, now, sim)?;
+            // The later schedulers have yet to choose in that cycle.
+            let soonest = now - u64::from(warp.scheduler > self.issuing);
+            self.fetch(id, seat, (now, soonest), sim)?;
         }
         Ok(())
     }
@@ -273,32 +293,18 @@ impl Sm {
         let scheduler = &mut self.schedulers[at];
         let Seat { warp: id, ready, .. } = scheduler.seats()[seat];
         let warp = &mut self.warps[id];
-        let (pc, after) = match sim.code.first(&warp.queue) {
-            Some(pc) => {
-                // A `work` stays in the queue until it has been issued as often as it says.
-                warp.repeats += 1;
-                if warp.repeats >= sim.code.operations[pc as usize].issues {
-                    warp.repeats = 0;
-                    warp.queue.start += 1;
-                }
-                (pc, Wait::default())
-            }
-            None => terminate(warp, &mut self.blocks[warp.home.0].0, now, sim)?,
+        let after = match warp.queue.is_empty() {
+            true => Some(terminate(warp, &mut self.blocks[warp.home.0].0, now, sim)?),
+            false => None,
         };
-        let operation = &sim.code.operations[pc as usize];
-        let Operation { unit, interval, .. } = *operation;
         let active = warp.record.active;
-
+        let Slot { operation, issued, stalls } = &mut sim.code.slots[warp.queue.start as usize];
         let held = warp.hold.until().max(warp.since);
-        let throttled = scheduler.issue(seat, now, interval).min(now - ready);
-        let stalls = &mut sim.totals.stalls[pc as usize];
-        stalls.count(warp.hold.reason(), held - warp.since);
-        stalls.count(warp.operands.reason(), ready - held);
-        stalls.count(Reason::of_busy(unit), throttled);
-        stalls.count(Reason::NotSelected, now - ready - throttled);
-        sim.totals.issued += 1;
-        sim.totals.diverged_slots += u64::from((warp.threads & !active).count_ones());
-        sim.totals.unit_cycles[unit as usize] += interval;
+        let throttled = scheduler.issue(seat, now, operation.interval).min(now - ready);
+        stalls[warp.hold.reason_index()] += held - warp.since;
+        stalls[warp.operands.reason_index()] += ready - held;
+        stalls[Reason::NotSelected as usize] += now - ready - throttled;
+        *issued += 1;
         if warp.polling_for > 0 {
             warp.polling_for -= 1;
             sim.polled += 1;
@@ -308,32 +314,40 @@ impl Sm {
         }
 
         let mut result = Wait::new(now + operation.latency, Reason::Dependency);
-        if unit == Unit::Memory {
+        if operation.unit == Unit::Memory {
+            stalls[Reason::MemoryPort as usize] += throttled;
             let start = self.port_free.max(now);
+            let port = sim.code.ports[operation.pc as usize];
             (result, self.port_free) =
-                sim.hierarchy.access(&warp.record, operation, &mut self.level1, now, start);
+                sim.hierarchy.access(&warp.record, port, &mut self.level1, now, start);
             sim.totals.port_cycles += self.port_free - start;
+            warp.issue(operation, result, now);
+            sim.totals.load_batches += u64::from(warp.open_batch(operation, result, now));
+        } else {
+            stalls[Reason::UnitBusy as usize] += throttled;
+            warp.issue(operation, result, now);
         }
-        sim.totals.load_batches += u64::from(warp.issue(operation, result, now));
-        warp.since = now + 1;
-        self.end = self.end.max(now + 1).max(self.port_free);
         if machine.scheduler.blocking {
             warp.hold.extend(result);
-            self.end = self.end.max(result.until());
+            self.issued_until = self.issued_until.max(result.until());
         }
-        warp.hold.extend(after);
-        if std::mem::take(&mut warp.record.is_spinning) {
+        if warp.record.is_spinning {
+            warp.record.is_spinning = false;
             seat = scheduler.send_to_back(seat, &machine.scheduler);
         }
-        match sim.code.first(&warp.queue) {
-            Some(next) => offer(warp, next, (scheduler, seat), sim),
-            None => self.fetch(id, seat, now + 1, sim)?,
+        if warp.queue.is_empty() {
+            after.into_iter().for_each(|after| warp.hold.extend(after));
+            self.issued_until = self.issued_until.max(now + 1);
+            self.issuing = at;
+            self.fetch(id, seat, (now + 1, now + 1), sim)?;
+        } else {
+            offer(warp, (scheduler, seat), now + 1, sim);
         }
         Ok(active)
     }
 
     /// What each resident warp waits for as a cycle begins, with its index among the SM's.
-    fn states(&self, now: u64) -> Vec<(usize, WarpState)> {
+    fn states(&self, now: u64, code: &Code) -> Vec<(usize, WarpState)> {
         let seats = self.schedulers.iter().flat_map(|scheduler| {
             scheduler.seats().iter().map(move |seat| (seat, scheduler.is_throttled(seat, now)))
         });
@@ -350,7 +364,11 @@ impl Sm {
                 let block = self.blocks[warp.home.0].1;
                 let index = warp.home.1;
                 let state = State::Waits(reason);
-                Some((seat.warp, WarpState { block, warp: index, pc: warp.pc?, state }))
+                let pc = match seat.ready {
+                    NEVER => warp.pc?,
+                    _ => code.slots[warp.queue.start as usize].operation.pc,
+                };
+                Some((seat.warp, WarpState { block, warp: index, pc, state }))
             })
             .collect();
         states.sort_by_key(|(_, state)| (state.block, state.warp));
@@ -358,42 +376,43 @@ impl Sm {
     }
 }
 
-/// Makes the instruction at `pc` a warp's next.
+/// Gives the first instruction of a warp's queue to its seat.
 #[inline(always)]
 fn offer(
     warp: &mut Warp,
-    pc: Pc,
     (scheduler, seat): (&mut Scheduler, usize),
+    soonest: u64,
     sim: &Simulation<'_>,
 ) {
-    let operation = &sim.code.operations[pc as usize];
-    let ready = warp.await_operands(operation);
-    let is_two_level = sim.machine.scheduler.policy == Policy::TwoLevel;
-    warp.pc = Some(pc);
-    scheduler.offer(seat, operation.unit, ready, if is_two_level { warp.away_until() } else { 0 });
+    let operation = &sim.code.slots[warp.queue.start as usize].operation;
+    scheduler.offer(seat, operation.unit, warp.await_operands(operation), soonest);
+    if sim.machine.scheduler.policy == Policy::TwoLevel {
+        scheduler.keep_away(seat, warp.away_until());
+    }
 }
 
-/// Executes the terminator that a warp issues at `now`. Returns it, and what then holds the warp up.
+/// Executes the terminator that a warp issues at `now`. Returns what then holds the warp up.
 #[inline(never)]
 fn terminate(
     warp: &mut Warp,
     block: &mut Block,
     now: u64,
     sim: &mut Simulation<'_>,
-) -> Faulting<(Pc, Wait)> {
+) -> Faulting<Wait> {
     let index = warp.home.1;
-    let pc = sim.feed.execute((block, index), 1, &sim.code, &mut warp.record)?;
+    let pc = warp.queue.start;
+    sim.feed.execute((block, index), 1, &sim.code, &mut warp.record)?;
+    sim.totals.diverged_slots += warp.diverged_lanes();
     if sim.launch.polls(pc) {
         warp.polling_for = POLLING_LOOP;
     }
-    let Operation { unit, is_waiting_barrier, .. } = sim.code.operations[pc as usize];
+    let Operation { unit, is_waiting_barrier, .. } = sim.code.slots[pc as usize].operation;
     let latency = &sim.machine.latency;
-    let hold = match block.warps[index].running() {
+    Ok(match block.warps[index].running() {
         Some(_) if is_waiting_barrier => Wait::new(now + latency.barrier, Reason::Barrier),
         Some(next) if unit == Unit::Control && next.pc != pc + 1 => {
             Wait::new(now + latency.branch, Reason::Branch)
         }
         _ => Wait::default(),
-    };
-    Ok((pc, hold))
+    })
 }

@@ -36,7 +36,7 @@ fn hit_rate<'a>(caches: impl Iterator<Item = &'a Cache>) -> Option<f64> {
 
 pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
     let Simulation { machine, totals, hierarchy, .. } = sim;
-    let ends = sms.iter().map(|sm| sm.end.max(sm.level1.outward.drained()));
+    let ends = sms.iter().map(|sm| sm.end().max(sm.level1.outward.drained()));
     let running = ends.fold(hierarchy.drained(), u64::max);
     let cycles = machine.launch_cycles + running;
     let count = sms.len() as u64;
@@ -48,7 +48,7 @@ pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
         instructions_between_stalls: ratio(totals.issued, totals.load_batches),
         warps: (schedulers * latency).saturating_mul(totals.load_batches).div_ceil(totals.issued),
     });
-    let occupied: u64 = sms.iter().map(|sm| sm.end).sum();
+    let occupied: u64 = sms.iter().map(|sm| sm.end()).sum();
     let timing = Timing {
         machine: machine.name.clone(),
         cycles,

@@ -6,9 +6,8 @@ use std::ops::Range;
 use warpstep_isa::lanes::Mask;
 
 use super::Reason;
-use super::code::{Copying, Extra, Operation};
 use super::feed::Record;
-use super::scheduler::NEVER;
+use super::operation::{Copying, Extra, NO_WRITE, Operation};
 use crate::engine::Pc;
 
 const REASON_BITS: u32 = 4;
@@ -25,22 +24,30 @@ impl Default for Wait {
 }
 
 impl Wait {
+    #[inline(always)]
     pub fn new(until: u64, reason: Reason) -> Self {
         Self(until << REASON_BITS | reason as u64)
     }
 
+    #[inline(always)]
     pub fn until(self) -> u64 {
         self.0 >> REASON_BITS
     }
 
+    #[inline(always)]
+    pub fn reason_index(self) -> usize {
+        (self.0 & REASON_MASK) as usize
+    }
+
     pub fn reason(self) -> Reason {
-        Reason::ALL[((self.0 & REASON_MASK) as usize).min(Reason::ALL.len() - 1)]
+        Reason::ALL[self.reason_index()]
     }
 
     fn is_global(self) -> bool {
-        self.0 & REASON_MASK == Reason::GlobalMemory as u64
+        self.reason_index() == Reason::GlobalMemory as usize
     }
 
+    #[inline(always)]
     pub fn extend(&mut self, other: Self) {
         self.0 = std::hint::select_unpredictable(other.0 > self.0 | REASON_MASK, other.0, self.0);
     }
@@ -63,26 +70,25 @@ pub struct Warp {
     /// When each register's value is usable.
     scoreboard: Box<[Wait]>,
     pub record: Record,
-    /// The instructions of `record` that are yet to issue, as a part of the code's order.
+    /// The slots of the instructions of `record` that are yet to issue. If it is empty, it starts at
+    /// the terminator that comes next.
     pub queue: Range<u32>,
     /// How often the next of those has been issued so far.
-    pub repeats: u32,
-    /// The instruction that it issues next, or waits at. `None` once it has exited.
+    repeats: u32,
+    /// Where its latest stretch starts, or the instruction that it waits at. `None` once it has exited.
     pub pc: Option<Pc>,
-    /// Since when that has been so.
+    /// Since when its next instruction has been the next.
     pub since: u64,
     /// What keeps it from going on at all.
     pub hold: Wait,
     /// What that instruction's operands wait for.
     pub operands: Wait,
-    /// When the last of those that come from global memory is there.
-    loaded: u64,
     pub placed: u64,
     /// For how many more instructions it counts as polling.
     pub polling_for: u32,
     copies: Option<Box<Copies>>,
-    /// When the first of the global loads that it has not yet waited for was issued, or [`NEVER`].
-    loading_since: u64,
+    /// When the first of the global loads that it has not yet waited for was issued.
+    loading_since: Option<u64>,
 }
 
 impl Warp {
@@ -109,7 +115,6 @@ impl Warp {
             since: now,
             placed: now,
             hold: Wait::new(now + delay, Reason::BlockStart),
-            loading_since: NEVER,
             ..Self::default()
         };
     }
@@ -117,34 +122,32 @@ impl Warp {
     /// Makes `operation` the next one, and returns when it can issue.
     #[inline(always)]
     pub fn await_operands(&mut self, operation: &Operation) -> u64 {
-        self.operands = Wait::default();
-        self.loaded = 0;
-        operation.reads.iter().for_each(|&id| self.await_register(id));
+        let [mut operands, second, third] = operation.reads.map(|id| self.scoreboard[id as usize]);
+        operands.extend(second);
+        operands.extend(third);
+        self.operands = operands;
         if let Some(extra) = &operation.extra {
             self.await_extra(extra);
         }
         self.operands.until().max(self.hold.until()).max(self.since)
     }
 
-    #[inline(always)]
-    fn await_register(&mut self, id: u32) {
-        let wait = self.scoreboard[id as usize];
-        self.operands.extend(wait);
-        let loaded = std::hint::select_unpredictable(wait.is_global(), wait.until(), 0);
-        self.loaded = self.loaded.max(loaded);
-    }
-
+    #[inline(never)]
     fn await_extra(&mut self, extra: &Extra) {
-        extra.reads.iter().for_each(|&id| self.await_register(id));
+        extra.reads.iter().for_each(|&id| self.operands.extend(self.scoreboard[id as usize]));
         if let (Some(Copying::Wait(pending)), Some(copies)) = (extra.copying, &self.copies) {
             let awaited = copies.groups.len().saturating_sub(pending.unwrap_or(0));
             let open = if pending.is_none() { copies.open } else { 0 };
             let until = copies.groups.iter().take(awaited).copied().fold(open, u64::max);
-            if until > self.operands.until() {
-                self.operands = Wait::new(until, Reason::GlobalMemory);
-                self.loaded = until;
-            }
+            self.operands.extend(Wait::new(until, Reason::GlobalMemory));
         }
+    }
+
+    /// How many of its threads take no part in the instructions of `record`.
+    #[inline(always)]
+    pub fn diverged_lanes(&self) -> u64 {
+        let idle = self.threads & !self.record.active;
+        if idle == 0 { 0 } else { idle.count_ones().into() }
     }
 
     /// Until when the next instruction waits for something slow.
@@ -153,26 +156,42 @@ impl Warp {
         slow.fold(0, |latest, wait| latest.max(wait.until()))
     }
 
-    /// Notes the result of an instruction that issues at `now`. Says whether it is the first of a
-    /// batch of global loads: those that are waited for together.
+    /// Notes the result of the next instruction, which issues at `now`, and takes it off the queue.
     #[inline(always)]
-    pub fn issue(&mut self, operation: &Operation, result: Wait, now: u64) -> bool {
-        if self.loaded > self.loading_since {
-            self.loading_since = NEVER;
+    pub fn issue(&mut self, operation: &Operation, result: Wait, now: u64) {
+        if let Some(extra) = &operation.extra {
+            self.issue_extra(operation, extra, result, now);
         }
         // Other lanes of the register may still be on their way.
         self.scoreboard[operation.write as usize].extend(result);
-        if let Some(extra) = &operation.extra {
-            self.issue_extra(extra, result, now);
-        }
-        let opens_batch = result.is_global() && operation.has_result && self.loading_since == NEVER;
+        self.queue.start += u32::from(self.repeats == 0);
+        self.since = now + 1;
+    }
+
+    /// Whether an access that has just been issued is the first of a batch of global loads: those
+    /// that are waited for together.
+    pub fn open_batch(&mut self, operation: &Operation, result: Wait, now: u64) -> bool {
+        let loads = operation.write != NO_WRITE || operation.copying().is_some();
+        let opens_batch = loads && result.is_global() && self.loading_since.is_none();
         if opens_batch {
-            self.loading_since = now;
+            self.loading_since = Some(now);
         }
         opens_batch
     }
 
-    fn issue_extra(&mut self, extra: &Extra, result: Wait, now: u64) {
+    #[inline(never)]
+    fn issue_extra(&mut self, operation: &Operation, extra: &Extra, result: Wait, now: u64) {
+        if let Some(since) = self.loading_since {
+            let is_awaited = |wait: Wait| wait.is_global() && wait.until() > since;
+            let is_loaded = |id: &u32| is_awaited(self.scoreboard[*id as usize]);
+            if is_awaited(self.operands)
+                || operation.reads.iter().chain(&extra.reads).any(is_loaded)
+            {
+                self.loading_since = None;
+            }
+        }
+        // A `work` stays in the queue until it has been issued as often as it says.
+        self.repeats = if self.repeats < extra.repeats { self.repeats + 1 } else { 0 };
         extra.writes.iter().for_each(|&id| self.scoreboard[id as usize].extend(result));
         let Some(copying) = extra.copying else { return };
         let Copies { groups, open } = &mut **self.copies.get_or_insert_default();
