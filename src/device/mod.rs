@@ -112,7 +112,7 @@ impl Device {
         report.divergence = execution.divergence.take();
         if let Some(before) = before.filter(|_| outcome.fault.is_none() && !outcome.abandoned) {
             let issued = report.counters.warp_instructions;
-            let timing = self.memory.revisit(&before, |memory| {
+            let timing = self.memory.revisit(before, |memory| {
                 self.timer.time(launch, (memory, issued), executor.watcher(), &mut progress)
             });
             match timing {

@@ -1,5 +1,7 @@
 //! A cache's tags: set-associative, least recently used, and filled a sector at a time.
 
+use wide::u32x4;
+
 use crate::base::counters::LINE_BYTES;
 
 /// With four, a set is one line of the host's own cache.
@@ -11,27 +13,50 @@ pub fn count(sectors: u8) -> u64 {
     [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4][usize::from(sectors) % 16]
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Line {
+/// What is known of a line in a cache.
+pub struct Line<'a> {
     /// When its latest fill, or atomic, is done.
-    pub ready: u64,
-    /// Its number plus one, so that a fresh way matches nothing.
-    tag: u32,
-    pub present: u8,
-    pub dirty: u8,
-    /// How many of its set's lines have been used since it was.
-    age: u8,
+    pub ready: &'a mut u64,
+    pub present: &'a mut u8,
+    pub dirty: &'a mut u8,
 }
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Set([Line; WAYS]);
-
-impl Default for Set {
-    fn default() -> Self {
-        Self(std::array::from_fn(|way| Line { age: way as u8, ..Line::default() }))
-    }
+struct Set {
+    /// Each line's number plus one, so that a fresh way matches nothing.
+    tags: [u32; WAYS],
+    ready: [u64; WAYS],
+    present: [u8; WAYS],
+    dirty: [u8; WAYS],
+    /// Two bits for each way, the most recently used lowest.
+    order: u8,
 }
+
+const EMPTY: Set = Set {
+    tags: [0; WAYS],
+    ready: [0; WAYS],
+    present: [0; WAYS],
+    dirty: [0; WAYS],
+    order: 0b11_10_01_00,
+};
+
+/// For an order and a way: the order once that way has been used. The host could not predict a search.
+static AFTER_USE: [[u8; WAYS]; 256] = {
+    let mut table = [[0; WAYS]; 256];
+    let mut cell = 0;
+    while cell < 256 * WAYS {
+        let (order, way) = (cell / WAYS, cell % WAYS);
+        let mut shift = 0;
+        while shift < 6 && order >> shift & 3 != way {
+            shift += 2;
+        }
+        let (newer, older) = (order & ((1 << shift) - 1), order >> (shift + 2) << (shift + 2));
+        table[order][way] = (older | newer << 2 | way) as u8;
+        cell += 1;
+    }
+    table
+};
 
 #[derive(Default)]
 pub struct Cache {
@@ -61,35 +86,34 @@ impl Cache {
     #[inline(always)]
     pub fn peek(&self, number: u32) -> u32 {
         let place = self.places.get(self.index(number)).map_or(0, |&place| place as usize);
-        self.sets.get(place.wrapping_sub(1)).map_or(0, |Set(lines)| lines[0].tag)
+        self.sets.get(place.wrapping_sub(1)).map_or(0, |set| set.tags[0])
     }
 
     /// Makes room for the line if need be. `None` if the machine has no such cache.
     #[inline(always)]
-    pub fn line(&mut self, number: u32) -> Option<&mut Line> {
+    pub fn line(&mut self, number: u32) -> Option<Line<'_>> {
         let index = self.index(number);
-        let tag = number + 1;
         let place = self.places.get_mut(index)?;
         if *place == 0 {
-            self.sets.push(Set::default());
+            self.sets.push(EMPTY);
             *place = self.sets.len() as u32;
         }
-        let Set(lines) = &mut self.sets[*place as usize - 1];
-        // The host cannot predict which way it is, so nothing here branches on that.
-        let ways = |holds: &dyn Fn(&Line) -> bool| {
-            (0..WAYS).fold(0, |all, way| all | u32::from(holds(&lines[way])) << way)
-        };
-        let matching = ways(&|line| line.tag == tag);
-        let oldest = ways(&|line| usize::from(line.age) == WAYS - 1);
-        let way = (matching | oldest << WAYS).trailing_zeros() as usize % WAYS;
-        let age = lines[way].age;
-        lines.iter_mut().for_each(|line| line.age += u8::from(line.age < age));
-        let line = &mut lines[way];
-        line.age = 0;
+        let set = &mut self.sets[*place as usize - 1];
+        let matching = u32x4::from_array(set.tags).simd_eq(u32x4::splat(number + 1)).to_bitmask();
+        let mut way = matching.trailing_zeros() as usize % WAYS;
         if matching == 0 {
-            *line = Line { tag, ..Line::default() };
+            way = usize::from(set.order >> 6);
+            set.tags[way] = number + 1;
+            set.ready[way] = 0;
+            set.present[way] = 0;
+            set.dirty[way] = 0;
         }
-        Some(line)
+        set.order = AFTER_USE[usize::from(set.order)][way];
+        Some(Line {
+            ready: &mut set.ready[way],
+            present: &mut set.present[way],
+            dirty: &mut set.dirty[way],
+        })
     }
 
     /// When the sectors are here, given when a hit is and how to get those that are missing.
@@ -102,11 +126,12 @@ impl Cache {
         fetch: impl FnOnce(u8) -> u64,
     ) -> u64 {
         let Some(line) = self.line(number) else { return fetch(sectors) };
-        let found = sectors & line.present;
-        let mut done = if found == 0 { 0 } else { hit.max(line.ready) };
+        let found = sectors & *line.present;
+        let mut done = if found == 0 { 0 } else { hit.max(*line.ready) };
         if found != sectors {
             done = done.max(fetch(sectors & !found));
-            (line.present, line.ready) = (line.present | sectors, line.ready.max(done));
+            *line.present |= sectors;
+            *line.ready = done.max(*line.ready);
         }
         self.asked += count(sectors);
         self.hits += count(found);

@@ -2,6 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use smallvec::SmallVec;
 use warpstep_isa::Space;
 use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
 
@@ -21,14 +22,17 @@ pub struct Transaction {
     pub kind: AccessKind,
 }
 
+/// A stretch has at most 256 accesses of 32 lanes, so 16 bits count them.
+type Transactions = SmallVec<[Transaction; 3]>;
+
 /// What an access that has been executed will ask of the memory port, once it is given its cycle.
 #[derive(Clone, Default)]
 pub struct Request {
     /// Into [`Record::transactions`].
-    pub transactions: Range<u32>,
-    pub wavefronts: u32,
+    pub transactions: Range<u16>,
+    pub wavefronts: u16,
     /// Passes through L1 for local and const memory.
-    pub private_passes: u32,
+    pub private_passes: u16,
 }
 
 /// What a warp's latest instructions did.
@@ -40,13 +44,23 @@ pub struct Record {
     jumping: Mask,
     /// The [`Port::recorded_before`] of the first of them.
     first_request: u32,
-    requests: Vec<Request>,
-    pub transactions: Vec<Transaction>,
+    requests: SmallVec<[Request; 3]>,
+    pub transactions: Transactions,
+    /// Whether they end with the branch after their stretch.
+    pub has_branched: bool,
     pub opened_barrier: bool,
     pub is_spinning: bool,
 }
 
 impl Record {
+    #[inline(always)]
+    fn add(&mut self, port: Port, request: Request) {
+        while self.requests.len() < (port.recorded_before - self.first_request) as usize {
+            self.requests.push(Request::default());
+        }
+        self.requests.push(request);
+    }
+
     #[inline(always)]
     pub fn request(&self, port: Port) -> Request {
         if !port.is_recorded {
@@ -60,15 +74,20 @@ impl Record {
 /// Adds an access to the transactions from `first` on, which are those of its instruction. They stay
 /// in the order of their first lanes.
 #[inline(always)]
-fn add_transactions(all: &mut Vec<Transaction>, first: usize, access: &Access, first_line: u32) {
+fn add_transactions(all: &mut Transactions, first: usize, access: &Access, first_line: u32) {
     let Access { offsets, lanes, kind, .. } = access;
     let sector = |lane: usize| offsets[lane % WARP] / SECTOR_BYTES;
     let repeats = mask_of(|lane| sector(lane) == sector(lane + WARP - 1)) & lanes << 1;
+    let mut lanes = each(lanes & !repeats).map(|lane| offsets[lane]).peekable();
     // A Bloom filter spares most searches among the lines of a gather.
     let mut filter = [if all.len() > first { u64::MAX } else { 0 }; 8];
-    for offset in each(lanes & !repeats).map(|lane| offsets[lane]) {
+    let sector_bit = |offset: u32| 1_u8 << (offset % LINE_BYTES / SECTOR_BYTES);
+    while let Some(offset) = lanes.next() {
+        let mut sectors = sector_bit(offset);
+        while let Some(next) = lanes.next_if(|next| next / LINE_BYTES == offset / LINE_BYTES) {
+            sectors |= sector_bit(next);
+        }
         let line = first_line + offset / LINE_BYTES;
-        let sectors = 1 << (offset % LINE_BYTES / SECTOR_BYTES);
         let hash = line.wrapping_mul(0x9e37_79b9) >> 23;
         let (word, bit) = (&mut filter[hash as usize / 64], 1 << (hash % 64));
         if *word & bit != 0
@@ -95,7 +114,7 @@ impl Pacer for Recorder<'_> {
         if !port.is_recorded {
             return;
         }
-        let Record { first_request, requests, transactions, .. } = self.record;
+        let transactions = &mut self.record.transactions;
         let first = transactions.len();
         let mut request = Request::default();
         for access in accesses {
@@ -106,14 +125,24 @@ impl Pacer for Recorder<'_> {
                 }
                 (Space::Shared, _) => {
                     request.wavefronts +=
-                        coalesce::shared(offsets, *lanes, *bytes, *kind).wavefronts as u32;
+                        coalesce::shared(offsets, *lanes, *bytes, *kind).wavefronts as u16;
                 }
-                _ => request.private_passes += bytes.div_ceil(4),
+                _ => request.private_passes += bytes.div_ceil(4) as u16,
             }
         }
-        request.transactions = first as u32..transactions.len() as u32;
-        requests.resize((port.recorded_before - *first_request) as usize, Request::default());
-        requests.push(request);
+        request.transactions = first as u16..transactions.len() as u16;
+        self.record.add(port, request);
+    }
+
+    #[inline(always)]
+    fn used_banks(&mut self, pc: Pc, wavefronts: u32) {
+        let request = Request { wavefronts: wavefronts as u16, ..Request::default() };
+        self.record.add(self.code.ports[pc as usize], request);
+    }
+
+    #[inline(always)]
+    fn branched(&mut self) {
+        self.record.has_branched = true;
     }
 
     fn opened_barrier(&mut self) {
@@ -155,7 +184,7 @@ impl<'a> Feed<'a> {
     pub fn execute(
         &mut self,
         (block, warp): (&mut Block, usize),
-        count: usize,
+        count: u32,
         code: &Code,
         record: &mut Record,
     ) -> Result<(), Box<Finding>> {
@@ -163,6 +192,7 @@ impl<'a> Feed<'a> {
         let pc = path.pc;
         record.active = path.lanes;
         record.first_request = code.ports[pc as usize].recorded_before;
+        record.has_branched = false;
         record.requests.clear();
         record.transactions.clear();
 
@@ -175,7 +205,7 @@ impl<'a> Feed<'a> {
         } else {
             let mut context =
                 Context::new(launch, memory, writes, forwarding, counters, Some(&mut recorder));
-            match block.advance(warp, count as u32, &mut context) {
+            match block.advance(warp, count, &mut context) {
                 Err(Pause::Fault(fault)) => return Err(fault),
                 slice => slice.unwrap_or(Slice::Ran),
             }
@@ -224,7 +254,7 @@ mod tests {
         fn each_line_is_one_transaction_in_the_order_of_its_first_lane(
             accesses in prop::collection::vec(access(), 1..3),
         ) {
-            let mut got = Vec::new();
+            let mut got = Transactions::new();
             let mut wanted = IndexMap::<u32, u8>::new();
             for access in &accesses {
                 add_transactions(&mut got, 0, access, 7);

@@ -147,16 +147,17 @@ impl<'a> Hierarchy<'a> {
             AccessKind::Atomic => self.load_from_l2(line, sectors, now, delay),
             _ => now + latency.global_store + delay.max(self.l2_link.delay(sectors, now, since)),
         };
-        let mut uncached = Line::default();
-        let held = self.l2.line(line).unwrap_or(&mut uncached);
+        let uncached = Line { ready: &mut 0, present: &mut 0, dirty: &mut 0 };
+        let held = self.l2.line(line).unwrap_or(uncached);
         // A sector is written back once however often it is changed, so it is paid for now.
-        self.dram.delay(sectors & !held.dirty, now, since);
-        (held.present, held.dirty) = (held.present | sectors, held.dirty | sectors);
+        self.dram.delay(sectors & !*held.dirty, now, since);
+        *held.present |= sectors;
+        *held.dirty |= sectors;
         if kind == AccessKind::Store {
             return done;
         }
         let hold = self.machine.memory.atomic_cycles * count(sectors);
-        held.ready = done + hold;
+        *held.ready = done + hold;
         if hold > 0 {
             self.last_atomic = self.last_atomic.max(done + hold);
         }

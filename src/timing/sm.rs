@@ -10,7 +10,7 @@ use super::operation::Operation;
 use super::scheduler::{NEVER, Scheduler, Seat};
 use super::warp::{Wait, Warp};
 use super::watch::{Moment, State, WarpState};
-use super::{Reason, Simulation, Watcher};
+use super::{Reason, Simulation, TURN, Watcher};
 use crate::engine::{Block, Finding};
 
 /// A warp is taken to be waiting for this many instructions after it polls.
@@ -128,6 +128,9 @@ impl Sm {
     ) -> Faulting<Option<u64>> {
         let mut now = start;
         self.retire(now, sim)?;
+        if start + TURN == end {
+            self.prepare(end);
+        }
         self.is_watched = self.interests(watcher.as_deref(), now);
         let mut watcher = watcher.filter(|_| self.is_watched);
         while now < end && self.resident > 0 {
@@ -189,6 +192,21 @@ impl Sm {
         Ok(())
     }
 
+    /// Brings in the warps that can issue before `end`, which the other SMs' turns have pushed out of
+    /// the host's cache. The host waits for all of them at once, and not for each in turn.
+    fn prepare(&self, end: u64) {
+        let mut sum = 0;
+        for seat in
+            self.schedulers.iter().flat_map(Scheduler::seats).filter(|seat| seat.ready < end)
+        {
+            let warp = &self.warps[seat.warp];
+            let (place, index) = warp.home;
+            let path = self.blocks[place].0.warps[index].running();
+            sum ^= warp.peek() ^ path.map_or(0, |path| path.pc.into());
+        }
+        std::hint::black_box(sum);
+    }
+
     fn interests(&self, watcher: Option<&(dyn Watcher + '_)>, now: u64) -> bool {
         let mut running = self.blocks.iter().filter(|(block, _)| !block.is_finished());
         watcher.is_some_and(|watcher| {
@@ -226,9 +244,13 @@ impl Sm {
             let Some(pc) = block.warps[index].running().map(|path| path.pc) else { break None };
             let stretch = sim.code.stretch(pc, sim.launch, sim.machine);
             if stretch.end > pc {
-                warp.queue = pc..stretch.end;
-                sim.feed.execute((block, index), warp.queue.len(), &sim.code, &mut warp.record)?;
-                sim.totals.diverged_slots += stretch.issues * warp.diverged_lanes();
+                sim.feed.execute((block, index), stretch.end - pc, &sim.code, &mut warp.record)?;
+                let has_branched = warp.record.has_branched;
+                warp.queue = pc..stretch.end + u32::from(has_branched);
+                warp.jumps = has_branched
+                    && block.warps[index].running().is_some_and(|next| next.pc != warp.queue.end);
+                let issues = stretch.issues + u64::from(has_branched);
+                sim.totals.diverged_slots += issues * warp.diverged_lanes();
                 break Some(pc);
             } else if !sim.code.slots[pc as usize].operation.is_end {
                 warp.queue = pc..pc;
@@ -336,7 +358,8 @@ impl Sm {
             seat = scheduler.send_to_back(seat, &machine.scheduler);
         }
         if warp.queue.is_empty() {
-            after.into_iter().for_each(|after| warp.hold.extend(after));
+            let jumped = Wait::new(now + machine.latency.branch, Reason::Branch);
+            warp.hold.extend(after.unwrap_or(if warp.jumps { jumped } else { Wait::default() }));
             self.issued_until = self.issued_until.max(now + 1);
             self.issuing = at;
             self.fetch(id, seat, (now + 1, now + 1), sim)?;

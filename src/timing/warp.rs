@@ -73,6 +73,8 @@ pub struct Warp {
     /// The slots of the instructions of `record` that are yet to issue. If it is empty, it starts at
     /// the terminator that comes next.
     pub queue: Range<u32>,
+    /// Whether they end with a branch that does not go on to the next instruction.
+    pub jumps: bool,
     /// How often the next of those has been issued so far.
     repeats: u32,
     /// Where its latest stretch starts, or the instruction that it waits at. `None` once it has exited.
@@ -141,6 +143,13 @@ impl Warp {
             let until = copies.groups.iter().take(awaited).copied().fold(open, u64::max);
             self.operands.extend(Wait::new(until, Reason::GlobalMemory));
         }
+    }
+
+    /// Reads something from each of the host's cache lines that its next instructions may need.
+    #[inline(always)]
+    pub fn peek(&self) -> u64 {
+        let waits = self.scoreboard.iter().step_by(8).take(8);
+        waits.fold(self.since ^ u64::from(self.record.active), |sum, wait| sum ^ wait.0)
     }
 
     /// How many of its threads take no part in the instructions of `record`.

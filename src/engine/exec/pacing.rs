@@ -4,14 +4,14 @@
 //! only of accesses and of barriers that open. That is far quicker than showing an observer each
 //! instruction of the plain plan, and a block takes far fewer rows.
 
-use warpstep_isa::lanes::Mask;
-use warpstep_isa::simd;
+use warpstep_isa::lanes::{Mask, each};
+use warpstep_isa::{Space, simd};
 
 use super::context::{Context, Faulting, Slice};
 use super::inner_loop::operate;
 use super::storage::Storage;
 use crate::engine::compile::launch::Launch;
-use crate::engine::compile::plan::Terminator;
+use crate::engine::compile::plan::{Terminator, Work};
 use crate::engine::results::event::{Access, Change, Log};
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
@@ -20,6 +20,12 @@ use crate::engine::warp::block::{Block, rows};
 pub trait Pacer {
     /// In the order of the code. An instruction that accesses nothing may be left out.
     fn accessed(&mut self, pc: Pc, accesses: &[Access]);
+
+    /// In place of that, for an access that can only be to one shared array.
+    fn used_banks(&mut self, pc: Pc, wavefronts: u32);
+
+    /// The branch that follows the straight instructions has been executed with them.
+    fn branched(&mut self);
 
     fn opened_barrier(&mut self);
 }
@@ -42,9 +48,11 @@ impl Launch {
 
 impl Block {
     /// Runs the straight instructions that a warp of an unobserved block is at, or else one terminator.
+    /// A branch goes with the straight instructions if no other warp could come between them.
     ///
     /// `jumping` is the warp's own. It keeps each lane's choice from the end of the straight
     /// instructions to their branch, since another path of the warp may reuse the guard's row in between.
+    #[inline(always)]
     pub fn pace(
         &mut self,
         (warp, jumping): (usize, &mut Mask),
@@ -56,6 +64,13 @@ impl Block {
         let slice = simd::vectorized(Paced { block: self, warp, jumping, pacer, context });
         std::mem::swap(log, &mut context.log);
         slice
+    }
+
+    /// Whether a barrier that another warp opens could change which of this one's lanes run.
+    #[inline(always)]
+    fn has_arrived(&self, warp: usize) -> bool {
+        let mut gates = each(self.barriers.in_use).map(|barrier| &self.barriers.each[barrier]);
+        gates.any(|gate| gate.arrivals.iter().any(|arrival| arrival.0 == warp))
     }
 }
 
@@ -94,11 +109,30 @@ impl<P: Pacer> Paced<'_, '_, '_, P> {
             warp: &mut block.warps[warp],
             shared: &mut block.shared,
         };
-        context.log.is_on = true;
+        // The counters take several arrays for one request, and the timing model does not.
+        let has_one_array = context.launch.layout.shared.len() == 1;
         for op in plan.ops(&basic_block.ops) {
-            operate(std::slice::from_ref(op), &mut rows, lanes, true, &mut storage, context)
+            let counted = match &op.work {
+                Work::Memory(_, access) if access.space == Space::Shared && has_one_array => {
+                    Some(access)
+                }
+                _ => None,
+            };
+            let wavefronts = |context: &mut Context<'_, '_>| {
+                let access = counted?;
+                Some(
+                    context.counters.traffic(access.memory_site).shared[access.kind as usize]
+                        .wavefronts,
+                )
+            };
+            let before = wavefronts(context);
+            let is_logged = before.is_none();
+            context.log.is_on = is_logged;
+            operate(std::slice::from_ref(op), &mut rows, lanes, is_logged, &mut storage, context)
                 .map_err(|(_, fault)| fault)?;
-            if !context.log.accesses.is_empty() {
+            if let Some((before, after)) = before.zip(wavefronts(context)) {
+                pacer.used_banks(op.pc, (after - before) as u32);
+            } else if !context.log.accesses.is_empty() {
                 pacer.accessed(op.pc, &context.log.accesses);
                 context.log.accesses.clear();
             }
@@ -109,9 +143,18 @@ impl<P: Pacer> Paced<'_, '_, '_, P> {
             return Ok(block.follow(warp, basic_block.successors[0], context));
         }
         *jumping = *jumping & !lanes | basic_block.guard.filter(&rows, lanes);
+        block.warps[warp].paths.set_pc(basic_block.stop);
+        // A loop that polls is found to spin only once its branch is issued.
+        if matches!(basic_block.terminator, Terminator::Branch)
+            && block.warps[warp].spin.seen.is_none()
+            && !block.has_arrived(warp)
+        {
+            pacer.branched();
+            block.charge(warp, basic_block.cost, context);
+            return block.terminate(basic_block, *jumping & lanes, warp, lanes, context);
+        }
         let terminator = &plan.basic_blocks[basic_block.stop as usize];
         block.charge(warp, basic_block.cost - terminator.cost, context);
-        block.warps[warp].paths.set_pc(basic_block.stop);
         Ok(Slice::Ran)
     }
 

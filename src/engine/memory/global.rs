@@ -347,9 +347,11 @@ impl Memory {
     }
 
     /// A trial that starts from the moment that `pages` were kept at.
-    pub fn revisit<T>(&mut self, pages: &Pages, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn revisit<T>(&mut self, pages: Pages, work: impl FnOnce(&mut Self) -> T) -> T {
         self.trial(|memory| {
-            memory.restore(pages);
+            for (id, page) in pages.into_each() {
+                memory.journals.exchange(id, page, &mut memory.buffers[id.0 as usize].bytes);
+            }
             work(memory)
         })
     }

@@ -25,6 +25,10 @@ impl Pages {
             (buffer, start..start + bytes.len(), &bytes[..])
         })
     }
+
+    pub(super) fn into_each(self) -> impl Iterator<Item = (BufferId, (u32, Arc<[u8]>))> {
+        self.0.into_iter().map(|((buffer, page), bytes)| (buffer, (page, bytes)))
+    }
 }
 
 #[derive(Clone)]
@@ -55,6 +59,20 @@ impl Journals {
     pub fn current<'a>(&self, contents: impl Fn(BufferId) -> &'a [u8]) -> Pages {
         let written = self.0.last().into_iter().flat_map(|journal| journal.pages.0.keys());
         Pages(written.map(|&(id, page)| ((id, page), copy_page(contents(id), page))).collect())
+    }
+
+    /// Puts an earlier page back, in a trial that has just been opened. Unless it is shared, its own
+    /// memory keeps what it replaces.
+    pub fn exchange(
+        &mut self,
+        buffer: BufferId,
+        (page, mut bytes): (u32, Arc<[u8]>),
+        contents: &mut [u8],
+    ) {
+        host_memory::require(bytes.len());
+        let place = &mut contents[page as usize * PAGE_BYTES..][..bytes.len()];
+        Arc::make_mut(&mut bytes).swap_with_slice(place);
+        self.0.last_mut().expect("a trial is open").pages.0.insert((buffer, page), bytes);
     }
 
     /// Keeps the pages of `range`, which is about to be overwritten, unless they are kept already.
@@ -144,7 +162,7 @@ mod tests {
                 Deed::Record(inner) => {
                     let ((), before) = memory.record(|memory| perform(inner, memory));
                     let end = contents(memory);
-                    assert!(memory.revisit(&before, |memory| contents(memory)) == start);
+                    assert!(memory.revisit(before, |memory| contents(memory)) == start);
                     assert!(contents(memory) == end);
                 }
                 Deed::Trial(inner) => {
@@ -153,7 +171,7 @@ mod tests {
                         (contents(memory), memory.changes())
                     });
                     assert!(contents(memory) == start);
-                    assert!(memory.revisit(&changes, |memory| contents(memory)) == end);
+                    assert!(memory.revisit(changes, |memory| contents(memory)) == end);
                 }
             }
         }

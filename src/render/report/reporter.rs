@@ -130,7 +130,7 @@ impl Executor for Reporter {
             let seen = Seen { profile: &profile, has_finished, findings: Vec::new() };
             let chosen = Some((&self.blocks, &self.warps));
             let detail = |memory: &mut _| Detail::new(&rerun, memory, seen, chosen, &mut |_| {});
-            kept.detail = Some(Box::new(memory.revisit(&before, detail)));
+            kept.detail = Some(Box::new(memory.revisit(before, detail)));
         }
         self.findings += 1;
     }
@@ -171,7 +171,7 @@ impl Executor for Reporter {
             let seen = Seen { profile: &outcome.profile, has_finished, findings };
             let chosen = has_room.then_some((&self.blocks, &self.warps));
             let detail = |memory: &mut _| Detail::new(&rerun, memory, seen, chosen, progress);
-            Box::new(memory.revisit(&before, detail))
+            Box::new(memory.revisit(before.clone(), detail))
         });
         let rerun = match (self.only, &detail) {
             (Some(_), _) => has_room.then(|| {

@@ -64,14 +64,14 @@ impl Executor for Probe {
         if let Some(timer) = &self.timer {
             if self.recording.start_launch(launch) {
                 let stalls = outcome.has_stalled();
-                memory.revisit(&before, |memory| {
+                memory.revisit(before.clone(), |memory| {
                     engine::replay(launch, memory, jobs, &mut self.recording, stalls, progress);
                 });
             }
             let issued = outcome.profile.total().warp_instructions;
             if outcome.fault.is_none() && issued <= MOST_TIMED && timer.admit(launch).is_ok() {
                 let time = |memory: &mut _| timer.time(launch, (memory, issued), None, progress);
-                cycles = memory.revisit(&before, time).ok().map(|timing| timing.cycles);
+                cycles = memory.revisit(before, time).ok().map(|timing| timing.cycles);
             }
         }
         self.cycles.push(cycles);
