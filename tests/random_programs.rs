@@ -101,3 +101,27 @@ proptest! {
         }
     }
 }
+
+proptest! {
+    #![proptest_config(config(6, 96))]
+
+    /// The timing model takes the plain plan, an instruction at a time, if any basic block is too long
+    /// to be reordered whole. One that never runs changes nothing else.
+    #[test]
+    fn timing_is_the_same_on_both_plans(
+        program in program(),
+        model in prop::sample::select(&MODELS[..]),
+        policy in prop::sample::select(&["round-robin", "greedy-then-oldest", "two-level"][..]),
+    ) {
+        let [optimized, plain] = [1, 300].map(|length| {
+            let unreached = format!("exit; {}}}\n.buffer in", "mov.u32 %r0, 1; ".repeat(length));
+            let source = program.source().replace("}\n.buffer in", &unreached);
+            assert!(source.contains(&unreached));
+            let run = Run::sasm(&source).model(model).flag("machine", "hopper").flag("set", "sms=2");
+            let run = run.flag("set", format!("scheduler.policy={policy}"));
+            run.execute(&["time", "--json"]).passes().json()["launches"][0]["timing"].take()
+        });
+        prop_assert!(optimized["cycles"].as_u64() > Some(0));
+        prop_assert_eq!(optimized, plain);
+    }
+}

@@ -141,7 +141,34 @@ impl Cache {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(200))]
+
+        #[test]
+        fn a_set_holds_its_latest_lines(lines in prop::collection::vec(0..7_u32, 0..100)) {
+            let mut cache = Cache::new(u64::from(LINE_BYTES) * WAYS as u64);
+            let mut latest = Vec::new();
+            for line in lines {
+                prop_assert_eq!(cache.load(line, 1, 1, |_| 0) == 1, latest.contains(&line));
+                latest.retain(|&other| other != line);
+                latest.insert(0, line);
+                latest.truncate(WAYS);
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_sets_that_are_used_are_made() {
+        let mut cache = Cache::new(60 << 20);
+        for line in [1, 2, 3, 2] {
+            cache.load(line, 1, 1, |_| 0);
+        }
+        assert_eq!(cache.sets.len(), 3);
+    }
 
     #[test]
     fn the_least_recently_used_line_is_replaced() {

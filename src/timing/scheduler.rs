@@ -274,3 +274,6 @@ impl Scheduler {
         pending.take(free).for_each(|seat| seat.is_active = true);
     }
 }
+
+#[cfg(test)]
+mod tests;

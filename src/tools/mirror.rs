@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::engine::{Buffer, BufferId, Memory};
+use crate::engine::{Buffer, BufferId, Memory, Pages};
 
 #[derive(Default)]
 pub struct Mirror {
@@ -23,13 +23,18 @@ impl Mirror {
         }
     }
 
-    /// Every launch must run inside this.
+    /// So must every launch, with the pages that it `overwrote`.
+    pub fn note_launch(&mut self, overwrote: &Pages) {
+        overwrote.iter().for_each(|(id, bytes, _)| self.note_write(id, bytes));
+    }
+
+    /// Runs a launch, and notes it.
     pub fn follow<T>(&mut self, memory: &mut Memory, launch: impl FnOnce(&mut Memory) -> T) -> T {
         if self.copies.is_empty() {
             return launch(memory);
         }
         let (result, overwritten) = memory.record(launch);
-        overwritten.iter().for_each(|(id, bytes, _)| self.note_write(id, bytes));
+        self.note_launch(&overwritten);
         result
     }
 
@@ -53,7 +58,7 @@ impl Mirror {
         }
     }
 
-    pub fn take(&mut self) -> BTreeMap<BufferId, Buffer> {
-        std::mem::take(self).copies
+    pub fn into_copies(self) -> BTreeMap<BufferId, Buffer> {
+        self.copies
     }
 }

@@ -51,6 +51,34 @@ fn the_checkers_own_memory_counts_too() {
 }
 
 #[test]
+fn a_small_launch_copies_no_large_buffer() {
+    let touch = |bytes: u32| {
+        let source = format!(
+            ".kernel k(.ptr big) {{ st.global.u8 [big + %tid.x*4096], 1; }}
+            .buffer big = u8[{bytes}]; .repeat 3 {{ .launch k<<<1, 32>>>(big); }}"
+        );
+        Folder::with(&[("k.sasm", &source)])
+    };
+    run_cramped(&touch(350_000_000), "time k.sasm").exits(0);
+    run_cramped(&touch(350_000_000), "report --no-check k.sasm").exits(0);
+    // It holds the results of two runs.
+    run_cramped(&touch(200_000_000), "compare k.sasm").exits(0);
+}
+
+#[test]
+fn the_register_estimate_does_not_list_every_register_at_every_branch() {
+    let each = |line: fn(u32) -> String| (0..14_000).map(line).collect::<String>();
+    let source = format!(
+        ".kernel k() {{ setp.eq.u32 %p, %tid.x, 0; mov.u32 %sum, 0; {} {} {} }} .launch k<<<1, 1>>>();",
+        each(|n| format!("mov.u32 %r{n}, {n};\n")),
+        each(|n| format!("@%p bra L{n}; L{n}:\n")),
+        each(|n| format!("add.u32 %sum, %sum, %r{n};\n")),
+    );
+    let ran = run_cramped(&Folder::with(&[("k.sasm", &source)]), "time k.sasm --json").exits(0);
+    assert_eq!(ran.json()["launches"][0]["timing"]["limits"]["registers"], 255);
+}
+
+#[test]
 fn a_greedy_submission_fails_alone() {
     let kernel = ".kernel one(.ptr out) { st.global.u32 [out], 1; }";
     let grader = ".include \"b.sasm\" as student;

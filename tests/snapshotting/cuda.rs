@@ -53,6 +53,40 @@ fn a_whole_programs_launches_are_kept_whatever_its_file_is_called() {
 }
 
 #[test]
+fn buffers_are_kept_with_what_the_host_wrote_between_launches_and_not_after() {
+    if !has_tool("nvcc") {
+        return;
+    }
+    let program = "// warpstep: .snapshot;
+        __global__ void bump(int *x) { x[0] += 1; }
+        int main() {
+            int *plain, *managed;
+            cudaMalloc(&plain, 40000);
+            cudaMallocManaged(&managed, 40000);
+            cudaMemset(plain, 0, 40000);
+            for (int i = 0; i < 3; i++) {
+                bump<<<1, 1>>>(plain);
+                bump<<<1, 1>>>(managed);
+                cudaDeviceSynchronize();
+                managed[9999 - i] = 70 + i;
+                cudaMemcpy(plain + 9999 - i, managed + 9999 - i, 4, cudaMemcpyDefault);
+            }
+            cudaFree(plain);
+            cudaFree(managed);
+        }";
+    let folder = Folder::with(&[("k.cu", program)]);
+    folder.run_line("test . --update").exits(0);
+    let text = folder.read("k.cu.snapshot");
+    for name in ["plain", "managed"] {
+        let first = format!("{name}[0..8] = 3, 0,");
+        assert_mentions(
+            &text,
+            &[&first, &format!("{name}[9992..10000] = 0, 0, 0, 0, 0, 0, 71, 70")],
+        );
+    }
+}
+
+#[test]
 fn a_sasm_file_can_include_cuda_source() {
     if !has_tool("nvcc") {
         return;

@@ -155,7 +155,7 @@ fn run_one(
     if target.is_whole_program()? {
         axes.iter().try_for_each(|axis| varying::check_macro(&axis.key, &target.file))?;
         let device = target.flags.open(&Arc::default(), &Default::default())?.device;
-        let mut probe = Probe::new(is_detailed.then(|| device.timer.clone()));
+        let mut probe = Probe::new(is_detailed.then(|| device.timer.clone())).keeping_written();
         let (report, exit_status) = target.capture(device, &mut probe, console)?;
         let buffers = probe.take_written();
         let results = Results { buffers, output: report.output.clone(), exit_status };

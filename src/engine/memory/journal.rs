@@ -178,6 +178,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::seeded_cases(200))]
+
         #[test]
         fn nested_journals_agree_with_whole_copies(deeds in deeds()) {
             perform(&deeds, &mut two_buffers());

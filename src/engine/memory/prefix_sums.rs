@@ -34,6 +34,8 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(crate::seeded_cases(200))]
+
         #[test]
         fn it_agrees_with_adding_up(changes in prop::collection::vec((0..1000_u32, 0..200_usize), 0..100)) {
             let mut sums = PrefixSums::default();

@@ -31,7 +31,7 @@ pub struct Probe {
     timer: Option<Timer>,
     pub recording: Recording,
     cycles: Vec<Option<u64>>,
-    written: Mirror,
+    written: Option<Mirror>,
 }
 
 impl Probe {
@@ -39,15 +39,22 @@ impl Probe {
         Self { timer, ..Self::default() }
     }
 
+    /// For a run whose memory is gone by its end.
+    pub fn keeping_written(self) -> Self {
+        Self { written: Some(Mirror::default()), ..self }
+    }
+
     /// The buffers that launches wrote, each as the last of those left it.
     pub fn take_written(&mut self) -> Vec<Buffer> {
-        self.written.take().into_values().collect()
+        self.written.take().unwrap_or_default().into_copies().into_values().collect()
     }
 }
 
 impl Executor for Probe {
     fn host_wrote(&mut self, _: &Memory, buffer: BufferId, bytes: Range<usize>) {
-        self.written.note_write(buffer, bytes);
+        if let Some(written) = &mut self.written {
+            written.note_write(buffer, bytes);
+        }
     }
 
     fn execute(
@@ -58,8 +65,11 @@ impl Executor for Probe {
         progress: &mut OnProgress<'_>,
     ) -> Execution {
         let run = |memory: &mut _| Plain.execute(launch, memory, jobs, progress);
-        let (execution, before) = self.written.follow(memory, |memory| memory.record(run));
+        let (execution, before) = memory.record(run);
         let outcome = &execution.outcome;
+        if let Some(written) = &mut self.written {
+            written.note_launch(&before);
+        }
         let mut cycles = None;
         if let Some(timer) = &self.timer {
             if self.recording.start_launch(launch) {
@@ -75,7 +85,9 @@ impl Executor for Probe {
             }
         }
         self.cycles.push(cycles);
-        outcome.written.iter().for_each(|&id| self.written.update(memory, id));
+        if let Some(written) = &mut self.written {
+            outcome.written.iter().for_each(|&id| written.update(memory, id));
+        }
         execution
     }
 }

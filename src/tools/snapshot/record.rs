@@ -164,7 +164,7 @@ impl<'a> Recorder<'a> {
                 "nothing was launched, so there is nothing to keep",
             ));
         }
-        let mut buffers = self.buffers.take();
+        let mut buffers = self.buffers.into_copies();
         buffers.values_mut().for_each(|buffer| buffer.name = without_file_names(&buffer.name));
         for (name, span) in &spec.buffers {
             if buffers.values().all(|buffer| buffer.name != *name) {
