@@ -1,117 +1,122 @@
-//! What the timing model needs to know of each instruction, and the order that they issue in.
+//! A launch's instructions, in the order that they issue in.
+//!
+//! The code is cut into *stretches*: the straight instructions of a basic block. Each is reordered
+//! within its own place, so a terminator's place is its `Pc`.
 
-use smallvec::SmallVec;
-use warpstep_isa::{Action, Role, Space, Unit};
+use warpstep_isa::{Action, Space, Unit};
 
 use super::GpuDescription;
+use super::operation::{FIRST_REGISTER, NO_WRITE, Operation};
 use crate::engine::{Launch, Pc};
 
 /// Reordering takes time quadratic in a stretch's length.
 const LONGEST_STRETCH: u32 = 256;
-pub const UNITS: usize = Unit::Control as usize + 1;
 
-pub struct Operation {
-    pub unit: Unit,
-    /// Into a warp's scoreboard.
-    pub reads: SmallVec<[u32; 4]>,
-    pub writes: SmallVec<[u32; 2]>,
-    /// For a memory access these are what it costs if it turns out to touch nothing.
-    pub latency: u64,
-    pub interval: u64,
-    pub copying: Option<Copying>,
-    pub issues: u32,
+/// An operation in its place, with what warps have spent on it.
+pub struct Slot {
+    pub operation: Operation,
+    pub issued: u64,
+    /// By [`Reason`](super::Reason). With a power of two, an index needs no check.
+    pub stalls: [u64; 16],
 }
 
-/// A part in `cp.async`'s groups.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Copying {
-    Start,
-    Commit,
-    /// For all but this many of the latest groups; `None` also waits for the open one.
-    Wait(Option<usize>),
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub end: Pc,
+    /// How many issues its instructions take.
+    pub issues: u64,
+}
+
+/// How an instruction's use of the memory port is known.
+#[derive(Clone, Copy)]
+pub struct Port {
+    /// How many of the instructions before it in the code are recorded.
+    pub recorded_before: u32,
+    /// If an access is not, it has been proven to be one wavefront.
+    pub is_recorded: bool,
 }
 
 pub struct Code {
-    pub operations: Vec<Operation>,
+    pub slots: Vec<Slot>,
+    /// By `Pc`.
+    pub ports: Vec<Port>,
+    /// The length of a warp's scoreboard.
     pub registers: usize,
-    /// By the `Pc` that a stretch starts at: its instructions in issue order. Made on first use.
-    orders: Vec<Option<Box<[Pc]>>>,
+    /// Whether the engine runs its optimised plan, which has to take each basic block whole.
+    pub is_paced: bool,
+    /// By the `Pc` that they start at. Each is put in order on first use.
+    stretches: Vec<Option<Stretch>>,
 }
 
 impl Code {
     pub fn new(launch: &Launch, machine: &GpuDescription) -> Self {
-        let mut operations = Vec::new();
-        let mut registers = 0;
+        let mut slots = Vec::new();
+        crate::base::host_memory::reserve(&mut slots, launch.code_len());
+        let mut registers = FIRST_REGISTER;
         for function in launch.functions().map(|id| launch.module.function(id)) {
+            let mut is_loaded = vec![false; function.registers.len()];
             for instruction in &function.code {
-                // Parameters are in registers or the constant bank, whatever PTX says.
-                let is_parameter = instruction.form.roles.contains(&Role::Address(Space::Param));
-                let first_read = instruction.reads.first().map(|read| read.value);
-                let copying = match (instruction.action(), first_read) {
-                    (Action::AsyncCopy, _) => Some(Copying::Start),
-                    (Action::AsyncCommit, _) => Some(Copying::Commit),
-                    (Action::AsyncWait, Some(crate::ir::Value::Immediate(groups))) => {
-                        Some(Copying::Wait(Some(groups as usize)))
-                    }
-                    (Action::AsyncWait, _) => Some(Copying::Wait(None)),
-                    _ => None,
-                };
-                let unit = if is_parameter { Unit::Move } else { instruction.form.unit };
-                let (latency, interval) = cost(unit, machine);
-                operations.push(Operation {
-                    unit,
-                    reads: instruction.read_registers().map(|id| registers + id.0).collect(),
-                    writes: instruction.written_registers().map(|id| registers + id.0).collect(),
-                    latency,
-                    interval,
-                    copying,
-                    issues: instruction.issues(),
-                });
+                let mut spaces = instruction.addresses.iter().map(|address| address.space);
+                if spaces.any(|space| matches!(space, Space::Global | Space::Generic)) {
+                    instruction.written_registers().for_each(|id| is_loaded[id.index()] = true);
+                }
+            }
+            for instruction in &function.code {
+                let pc = slots.len() as Pc;
+                let operation = Operation::new(pc, instruction, (registers, &is_loaded), machine);
+                slots.push(Slot { operation, issued: 0, stalls: Default::default() });
             }
             registers += function.registers.len() as u32;
         }
-        Self { orders: vec![None; operations.len()], operations, registers: registers as usize }
+        let is_short = |pc| launch.straight_until(pc) - pc <= LONGEST_STRETCH;
+        let is_paced = launch.can_be_paced() && (0..slots.len() as Pc).all(is_short);
+        let ports = ports(launch, &slots, is_paced);
+        let stretches = vec![None; slots.len()];
+        Self { slots, ports, registers: registers as usize, is_paced, stretches }
     }
 
-    /// The straight instructions from `start` on, in the order that they issue.
-    pub fn stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> &[Pc] {
-        self.orders[start as usize].get_or_insert_with(|| {
-            let written = start..launch.straight_until(start).min(start + LONGEST_STRETCH);
-            match machine.scheduler.reorder {
-                true => reorder(written.collect(), &self.operations, launch, machine),
-                false => written.collect(),
+    /// The one that starts at `start`. At a terminator it is empty.
+    #[inline(always)]
+    pub fn stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> Stretch {
+        self.stretches[start as usize].unwrap_or_else(|| self.add_stretch(start, launch, machine))
+    }
+
+    #[cold]
+    fn add_stretch(&mut self, start: Pc, launch: &Launch, machine: &GpuDescription) -> Stretch {
+        let end = launch.straight_until(start).min(start + LONGEST_STRETCH);
+        let slots = &mut self.slots[start as usize..end as usize];
+        debug_assert!(slots.iter().all(|slot| slot.issued == 0), "stretches do not overlap");
+        if machine.scheduler.reorder {
+            let written: Vec<_> = slots.iter().map(|slot| slot.operation.clone()).collect();
+            for (slot, at) in slots.iter_mut().zip(reorder(&written, launch, machine)) {
+                slot.operation = written[at].clone();
             }
-        })
+        }
+        let issues = slots.iter().map(|slot| slot.operation.issues()).sum();
+        *self.stretches[start as usize].insert(Stretch { end, issues })
     }
 }
 
-/// A unit's latency and interval.
-fn cost(unit: Unit, GpuDescription { latency, interval, .. }: &GpuDescription) -> (u64, u64) {
-    match unit {
-        Unit::Move => (latency.r#move, 1),
-        Unit::Integer => (latency.integer, interval.integer),
-        Unit::Float => (latency.float, interval.float),
-        Unit::Double => (latency.double, interval.double),
-        Unit::Special => (latency.special, interval.special),
-        Unit::FloatDivide => (latency.float_divide, interval.float_divide),
-        Unit::IntegerDivide => (latency.integer_divide, interval.integer_divide),
-        Unit::Shuffle => (latency.shuffle, interval.shuffle),
-        Unit::Tensor => (latency.tensor, interval.tensor),
-        Unit::Memory | Unit::Control => (1, 1),
+fn ports(launch: &Launch, written: &[Slot], is_paced: bool) -> Vec<Port> {
+    let mut recorded: Vec<_> = written.iter().map(|it| it.operation.unit == Unit::Memory).collect();
+    if is_paced {
+        launch.proven_accesses().for_each(|pc| recorded[pc as usize] = false);
     }
+    let mut count = 0;
+    let port = |is_recorded| {
+        let recorded_before = count;
+        count += u32::from(is_recorded);
+        Port { recorded_before, is_recorded }
+    };
+    recorded.into_iter().map(port).collect()
 }
 
 /// List scheduling: of the instructions that can start soonest, the one with the longest chain of
 /// latencies after it goes first. That lifts loads above work that does not feed them.
-fn reorder(
-    pcs: Vec<Pc>,
-    operations: &[Operation],
-    launch: &Launch,
-    machine: &GpuDescription,
-) -> Box<[Pc]> {
-    let operation = |at: usize| &operations[pcs[at] as usize];
+fn reorder(operations: &[Operation], launch: &Launch, machine: &GpuDescription) -> Vec<usize> {
+    let operation = |at: usize| &operations[at];
     let access = |at: usize| {
-        let instruction = launch.instruction(pcs[at]);
+        let instruction = launch.instruction(operation(at).pc);
         let address = instruction.addresses.first().filter(|_| operation(at).unit == Unit::Memory);
         address.map(|address| (address.space, matches!(instruction.action(), Action::Load(_))))
     };
@@ -124,24 +129,26 @@ fn reorder(
     let distance = |earlier: usize, later: usize| {
         let a = operation(earlier);
         let b = operation(later);
-        let meet = |these: &[u32], those: &[u32]| these.iter().any(|id| those.contains(id));
         let may_alias = access(earlier).zip(access(later)).is_some_and(|(a, b)| {
             !(a.1 && b.1) && (a.0 == b.0 || a.0 == Space::Generic || b.0 == Space::Generic)
         });
         let is_ordered = may_alias
-            || a.copying.or(b.copying).is_some()
-            || meet(&a.reads, &b.writes)
-            || meet(&a.writes, &b.writes);
-        if meet(&a.writes, &b.reads) { Some(latency(earlier)) } else { is_ordered.then_some(1) }
+            || a.copying().or(b.copying()).is_some()
+            || a.all_reads().chain(a.all_writes()).any(|id| b.writes(id));
+        if b.all_reads().any(|id| a.writes(id)) {
+            Some(latency(earlier))
+        } else {
+            is_ordered.then_some(1)
+        }
     };
-    let count = pcs.len();
+    let count = operations.len();
     let followers: Vec<Vec<_>> = (0..count)
         .map(|at| (at + 1..count).filter_map(|later| Some((later, distance(at, later)?))).collect())
         .collect();
     let mut chain = vec![0; count];
     let mut waits_for = vec![0; count];
     for at in (0..count).rev() {
-        let result = if operation(at).writes.is_empty() { 1 } else { latency(at) };
+        let result = if operation(at).write == NO_WRITE { 1 } else { latency(at) };
         let through = followers[at].iter().map(|&(later, cycles)| cycles + chain[later]);
         chain[at] = through.fold(result, u64::max);
         followers[at].iter().for_each(|&(later, _)| waits_for[later] += 1);
@@ -160,8 +167,8 @@ fn reorder(
             waits_for[later] -= 1;
             free.extend((waits_for[later] == 0).then_some(later));
         }
-        order.push(pcs[at]);
+        order.push(at);
         cycle += 1;
     }
-    order.into()
+    order
 }

@@ -1,8 +1,10 @@
 //! Caches and the links between them: when a transaction's data arrives.
 
-use super::GpuDescription;
-use super::cache::{Cache, Line};
-use super::feed::Transaction;
+use super::cache::{Cache, Line, count};
+use super::code::Port;
+use super::feed::{Record, Transaction};
+use super::warp::Wait;
+use super::{GpuDescription, Reason};
 use crate::base::counters::SECTOR_BYTES;
 use crate::engine::AccessKind;
 
@@ -23,11 +25,17 @@ impl Link {
 
     /// How long sectors that are sent at `now` are held up. SMs take turns, so requests come out of
     /// order within one; the link is therefore counted as busy from `since`, the start of the turn.
+    #[inline(always)]
     fn delay(&mut self, sectors: u8, now: u64, since: u64) -> u64 {
-        let bytes = u64::from(sectors.count_ones() * SECTOR_BYTES);
+        let bytes = count(sectors) * u64::from(SECTOR_BYTES);
         self.bytes += bytes;
         self.busy_until = self.busy_until.max(since * self.bytes_per_cycle) + bytes;
-        self.drained().saturating_sub(now)
+        // Mostly nothing is held up, and that spares a division.
+        if self.busy_until <= now * self.bytes_per_cycle {
+            0
+        } else {
+            self.drained().saturating_sub(now)
+        }
     }
 
     pub fn drained(&self) -> u64 {
@@ -79,15 +87,52 @@ impl<'a> Hierarchy<'a> {
         }
     }
 
+    /// Sends an access that issues at `now` through its SM's port, one part a cycle from `start` on.
+    /// Returns when the last part is done, and when the port is free again.
+    pub fn access(
+        &mut self,
+        record: &Record,
+        port: Port,
+        own: &mut Level1,
+        now: u64,
+        start: u64,
+    ) -> (Wait, u64) {
+        let request = record.request(port);
+        let latency = &self.machine.latency;
+        let mut result = Wait::new(now + 1, Reason::Dependency);
+        let mut port_free = start;
+        for (passes, latency, reason) in [
+            (request.wavefronts, latency.shared_load, Reason::SharedMemory),
+            (request.private_passes, latency.l1_hit, Reason::Dependency),
+        ] {
+            if passes > 0 {
+                port_free += u64::from(passes);
+                result.extend(Wait::new(port_free - 1 + latency, reason));
+            }
+        }
+        let range = request.transactions.start as usize..request.transactions.end as usize;
+        let transactions = &record.transactions[range];
+        if transactions.len() > 1 {
+            self.prepare(transactions, own);
+        }
+        for &transaction in transactions {
+            let until = self.serve(transaction, own, port_free);
+            result = Wait::new(until.max(result.until()), Reason::GlobalMemory);
+            port_free += 1;
+        }
+        (result, port_free)
+    }
+
     /// Brings in what serving these will read. The host waits for all of its misses at once, where
     /// it would otherwise wait for each in turn.
-    pub fn prepare(&self, transactions: &[Transaction], own: &Level1) {
+    fn prepare(&self, transactions: &[Transaction], own: &Level1) {
         let peek = |it: &Transaction| own.cache.peek(it.line) ^ self.l2.peek(it.line);
         std::hint::black_box(transactions.iter().map(peek).fold(0, |all, tag| all ^ tag));
     }
 
     /// When a transaction that leaves the SM's port at `now` is done.
-    pub fn serve(&mut self, transaction: Transaction, own: &mut Level1, now: u64) -> u64 {
+    #[inline(always)]
+    fn serve(&mut self, transaction: Transaction, own: &mut Level1, now: u64) -> u64 {
         let Transaction { line, sectors, kind } = transaction;
         let latency = &self.machine.latency;
         let since = self.turn_start;
@@ -102,22 +147,24 @@ impl<'a> Hierarchy<'a> {
             AccessKind::Atomic => self.load_from_l2(line, sectors, now, delay),
             _ => now + latency.global_store + delay.max(self.l2_link.delay(sectors, now, since)),
         };
-        let mut uncached = Line::default();
-        let held = self.l2.line(line).unwrap_or(&mut uncached);
+        let uncached = Line { ready: &mut 0, present: &mut 0, dirty: &mut 0 };
+        let held = self.l2.line(line).unwrap_or(uncached);
         // A sector is written back once however often it is changed, so it is paid for now.
-        self.dram.delay(sectors & !held.dirty, now, since);
-        (held.present, held.dirty) = (held.present | sectors, held.dirty | sectors);
+        self.dram.delay(sectors & !*held.dirty, now, since);
+        *held.present |= sectors;
+        *held.dirty |= sectors;
         if kind == AccessKind::Store {
             return done;
         }
-        let hold = self.machine.memory.atomic_cycles * u64::from(sectors.count_ones());
-        held.ready = done + hold;
+        let hold = self.machine.memory.atomic_cycles * count(sectors);
+        *held.ready = done + hold;
         if hold > 0 {
             self.last_atomic = self.last_atomic.max(done + hold);
         }
         done
     }
 
+    #[inline(always)]
     fn load_from_l2(&mut self, line: u32, sectors: u8, now: u64, delay: u64) -> u64 {
         let latency = &self.machine.latency;
         let since = self.turn_start;

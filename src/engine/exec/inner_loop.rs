@@ -30,7 +30,7 @@ impl Guard {
 
 /// On a fault, says which instruction it was.
 #[inline(always)]
-fn operate(
+pub(super) fn operate(
     ops: &[Op],
     rows: &mut Rows<'_>,
     active: Mask,
