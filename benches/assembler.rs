@@ -18,7 +18,7 @@ fn many_branches(count: usize) -> String {
 fn assemble(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("assemble");
     for (name, source) in [
-        ("compiled-ptx", include_str!("kernels.ptx")),
+        ("compiled-ptx", include_str!("suites/first.ptx")),
         ("small-sasm", include_str!("../programs/19-matmul.sasm")),
         ("5000-branches", &many_branches(5000)),
     ] {

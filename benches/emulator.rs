@@ -1,4 +1,4 @@
-//! Thread instructions a second, on the kernels that nvcc made of `kernels.cu`.
+//! Thread instructions a second, on the kernels that nvcc made of `suites/first.cu`.
 
 #![allow(missing_docs, reason = "criterion's macros make public functions")]
 
@@ -62,7 +62,7 @@ fn emulate(criterion: &mut Criterion) {
     for (cores, jobs) in [("one-core", Some(1)), ("all-cores", None)] {
         let mut options = Options::default();
         options.jobs = jobs;
-        let program = Program::assemble(include_str!("kernels.ptx")).unwrap().with_options(options);
+        let program = Program::assemble(include_str!("suites/first.ptx")).unwrap().with_options(options);
         let mut group = criterion.benchmark_group(cores);
         for (name, launch) in launches() {
             let mut device = device(&program).unwrap();

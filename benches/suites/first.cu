@@ -1,5 +1,5 @@
-// The benchmark kernels in CUDA C. kernels.cl has the same in OpenCL C, line for line.
-// Regenerate the PTX with: nvcc -ptx -arch=sm_80 kernels.cu -o kernels.ptx
+// The benchmark kernels in CUDA C. first.cl has the same in OpenCL C, line for line.
+// Regenerate the PTX with: nvcc -ptx -arch=sm_80 first.cu -o first.ptx
 
 // Streaming: y = a * x + y.
 extern "C" __global__ void saxpy(float a, const float *x, float *y, int n) {
