@@ -62,7 +62,8 @@ fn emulate(criterion: &mut Criterion) {
     for (cores, jobs) in [("one-core", Some(1)), ("all-cores", None)] {
         let mut options = Options::default();
         options.jobs = jobs;
-        let program = Program::assemble(include_str!("suites/first.ptx")).unwrap().with_options(options);
+        let program =
+            Program::assemble(include_str!("suites/first.ptx")).unwrap().with_options(options);
         let mut group = criterion.benchmark_group(cores);
         for (name, launch) in launches() {
             let mut device = device(&program).unwrap();

@@ -1,4 +1,7 @@
-//! The short cuts for word accesses, against the general path that an observed launch takes.
+//! The short cuts for accesses, against the general path that an observed launch takes.
+
+mod affine;
+mod cells;
 
 use proptest::prelude::*;
 use warpstep::{Device, Launch, Program};
@@ -85,9 +88,7 @@ fn settled_access() -> impl Strategy<Value = String> {
 
 fn accesses() -> impl Strategy<Value = String> {
     let any = prop_oneof![2 => access(), 2 => indexed_access(), 1 => settled_access()];
-    let numbered = |(number, access): (usize, &String)| access.replace('#', &number.to_string());
-    prop::collection::vec(any, 1..5)
-        .prop_map(move |all| all.iter().enumerate().map(numbered).collect())
+    prop::collection::vec(any, 1..5).prop_map(numbered)
 }
 
 fn access() -> impl Strategy<Value = String> {
@@ -127,16 +128,30 @@ proptest! {
             .buffer a = u32[2048] random 1; .buffer b = u32[1400] random 2; .buffer out = u32[96];"
         )).unwrap();
         let launch = Launch::new("k", 2, threads).buffer("a").buffer("b").buffer("out");
-        let [quick, general] = [false, true].map(|is_observed| {
-            let mut device = Device::new(&program).unwrap();
-            let report = if is_observed { device.observe(&launch, |_| {}) } else { device.launch(&launch) }.unwrap();
-            let lines: Vec<_> = report.launches[0].lines.iter().map(|line| line.counters).collect();
-            (report.findings, lines, ["a", "b", "out"].map(|name| device.read::<u32>(name).unwrap()))
-        });
-        prop_assert_eq!(&quick.0, &general.0);
-        prop_assert_eq!(&quick.1, &general.1);
-        prop_assert!(quick.2 == general.2, "the results differ");
+        both_ways_agree(&program, &launch)?;
     }
+}
+
+/// The program has the buffers `a`, `b` and `out`.
+fn both_ways_agree(program: &Program, launch: &Launch) -> Result<(), TestCaseError> {
+    let [quick, general] = [false, true].map(|is_observed| {
+        let mut device = Device::new(program).unwrap();
+        let report =
+            if is_observed { device.observe(launch, |_| {}) } else { device.launch(launch) };
+        let report = report.unwrap();
+        let lines: Vec<_> = report.launches[0].lines.iter().map(|line| line.counters).collect();
+        (report.findings, lines, ["a", "b", "out"].map(|name| device.read::<u32>(name).unwrap()))
+    });
+    prop_assert_eq!(&quick.0, &general.0);
+    prop_assert_eq!(&quick.1, &general.1);
+    prop_assert!(quick.2 == general.2, "the results differ");
+    Ok(())
+}
+
+/// Joins pieces of code, and gives each its number in place of `#`.
+fn numbered(pieces: Vec<String>) -> String {
+    let number = |(number, piece): (usize, &String)| piece.replace('#', &number.to_string());
+    pieces.iter().enumerate().map(number).collect()
 }
 
 /// Just below an unsigned index of 0 lies no word of the buffer, but one 16 GiB on.
