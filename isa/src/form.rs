@@ -288,8 +288,9 @@ pub struct Fragment {
     pub element_bytes: u32,
     /// The stride in elements, when the instruction has no operand for it.
     pub default_stride: Option<u32>,
-    /// For a lane and one of its elements: how many strides, plus how many elements, from the start.
-    pub position: Arc<dyn Fn(usize, usize) -> (u32, u32) + Send + Sync>,
+    /// For each element of a lane: how many strides, plus how many elements, it is from the start
+    /// in each lane.
+    pub positions: Arc<[[[u8; WARP]; 2]]>,
 }
 
 /// Computes a collective's writes from its reads. `members[lane]` is the lanes that take part with

@@ -42,13 +42,16 @@ macro_rules! types {
             /// How the bits are read.
             #[inline(always)]
             pub fn kind(self) -> Kind {
-                match self { $(Self::$variant => Kind::$kind,)* }
+                // The compiler moves a look-up out of a loop over lanes, but not a `match`.
+                const KINDS: &[Kind] = &[$(Kind::$kind),*];
+                KINDS[self as usize]
             }
 
             /// The width; both halves of a pair count.
             #[inline(always)]
             pub fn bits(self) -> u32 {
-                match self { $(Self::$variant => $bits,)* }
+                const BITS: &[u8] = &[$($bits),*];
+                BITS[self as usize].into()
             }
         }
     };

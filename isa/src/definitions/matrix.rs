@@ -257,13 +257,15 @@ fn transfer(s: &mut Spelling<'_>, matrix: Matrix, loads: bool) -> Decoded {
         Matrix::C => (m, n),
     };
     let by_line = by_rows != (matrix == Matrix::B);
+    let position = |index| {
+        let line = per_lane(|lane| layout.place(lane, index).0 as u8);
+        let at = per_lane(|lane| layout.place(lane, index).1 as u8);
+        if by_line { [line, at] } else { [at, line] }
+    };
     let fragment = Fragment {
         element_bytes: element.bits() as u32 / 8,
         default_stride: (!has_stride).then_some(if by_rows { columns } else { rows } as u32),
-        position: Arc::new(move |lane, index| {
-            let (line, at) = layout.place(lane, index);
-            if by_line { (line as u32, at as u32) } else { (at as u32, line as u32) }
-        }),
+        positions: (0..layout.registers * element.per_register()).map(position).collect(),
     };
     Ok(Semantics::new(Unit::Memory, roles, Action::Fragment(fragment)))
 }

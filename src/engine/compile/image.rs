@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
+use rustc_hash::FxBuildHasher;
 use warpstep_isa::{Action, Space, Special};
 
 use crate::base::diagnostic::Fallible;
@@ -14,7 +15,7 @@ use crate::ir::{Callee, Detail, Function, FunctionId, Instruction, Module, Param
 #[derive(Clone)]
 pub struct Image {
     /// The kernel comes first.
-    pub functions: IndexMap<FunctionId, LinkedFunction>,
+    pub functions: IndexMap<FunctionId, LinkedFunction, FxBuildHasher>,
     pub sites: Vec<Site>,
     /// The instructions that access memory.
     pub memory_sites: Vec<Pc>,
@@ -84,7 +85,7 @@ impl Edge {
 impl Image {
     pub fn new(module: &Module, kernel: FunctionId) -> Fallible<Self> {
         let mut image = Self {
-            functions: IndexMap::new(),
+            functions: IndexMap::default(),
             sites: Vec::new(),
             memory_sites: Vec::new(),
             has_own_joins: false,

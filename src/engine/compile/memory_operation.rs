@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use warpstep_isa::operands::Places;
-use warpstep_isa::{Action, Atomic, Order, Space, Type};
+use warpstep_isa::{Action, Atomic, Extension, Order, Space, Type};
 
 use super::image::Site;
 use crate::engine::memory::address::{Affine, Pointer};
@@ -18,6 +18,8 @@ pub struct MemoryOperation {
     pub atomic: Option<Atomic>,
     /// Of each element.
     pub ty: Type,
+    /// Of an element that is narrower than a row.
+    pub extension: Extension,
     /// For each lane, all elements together.
     pub bytes: u32,
     pub address: Source,
@@ -29,7 +31,9 @@ pub struct MemoryOperation {
     pub is_word: bool,
     /// Whether its inline cache is tried.
     pub has_pattern: bool,
-    /// The rows of the word that it loads or stores, and of its address.
+    /// Where it is in its function's frame, if that is fixed and proven to be good.
+    pub in_frame: Option<u32>,
+    /// The rows of the value that it loads or stores, and of its address.
     pub places: Places<2>,
     /// An array that what it loads is an index into: its address, and the shift from index to bytes.
     pub indexes: Option<(u64, u32)>,
@@ -67,6 +71,7 @@ impl MemoryOperation {
             order,
             atomic,
             ty,
+            extension: Extension::of(ty),
             bytes,
             address,
             reads,
@@ -75,6 +80,7 @@ impl MemoryOperation {
             result_is_used: site.result_is_used,
             is_word,
             has_pattern: atomic.is_none() && !matches!(space, Space::Local | Space::Param),
+            in_frame: None,
             places: Places::new([0; 2]),
             indexes: None,
         }

@@ -45,8 +45,8 @@ impl simd::Work for Miss<'_, '_, '_, '_, '_> {
             };
         }
         if !is_logged
-            && let Some((routine, start)) = operation.learn(addresses!(), lanes, context)
-            && routine(operation, rows.0, [lanes, start], storage.shared, context).is_some()
+            && let Some(start) = operation.learn(addresses!(), lanes, context)
+            && operation.take_short_cut(rows.0, [lanes, start], storage.shared, context).is_some()
         {
             return Ok(());
         }
@@ -63,7 +63,7 @@ impl simd::Work for Miss<'_, '_, '_, '_, '_> {
                 }
             }
             _ => {
-                let groups = storage.resolve(&request, addresses, lanes, context)?;
+                let groups = storage.resolve_scattered(&request, addresses, lanes, context)?;
                 operation.perform_scattered(&groups, rows, lanes, storage, context);
             }
         }
@@ -122,6 +122,11 @@ impl MemoryOperation {
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
         let rows = &mut Rows(rows);
+        if let Some(offset) = self.in_frame {
+            let start = storage.calls().last().map_or(0, |frame| frame.start);
+            self.perform(&Group::on_stack(start + offset, lanes), rows, storage, context);
+            return Ok(());
+        }
         simd::vectorized(Miss { operation: self, pc, rows, lanes, is_logged, storage, context })
     }
 

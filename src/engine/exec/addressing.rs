@@ -32,6 +32,13 @@ pub struct Group {
 }
 
 impl Group {
+    /// Lanes that all access the same place in their stacks.
+    #[inline(always)]
+    pub fn on_stack(offset: u32, lanes: Mask) -> Self {
+        let (space, target) = (Space::Local, Target::Local);
+        Self { space, target, lanes, offsets: [offset; WARP], shape: Shape::Broadcast }
+    }
+
     /// One of its lanes alone.
     pub fn only(&self, lane: usize) -> Self {
         Self {

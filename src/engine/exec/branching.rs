@@ -7,7 +7,7 @@ use crate::engine::compile::image::Edge;
 use crate::engine::compile::plan::BasicBlock;
 use crate::engine::costs;
 use crate::engine::results::place::Pc;
-use crate::engine::warp::reconvergence::Bounds;
+use crate::engine::warp::reconvergence::Cursor;
 use crate::engine::warp::state::Warp;
 
 impl Warp {
@@ -17,12 +17,10 @@ impl Warp {
         self.clock += cost as u64;
     }
 
-    /// Where its running lanes are, which they are, and how far they can go unchecked.
+    /// That of its running lanes. While they poll, each edge that they take must be looked at.
     #[inline(always)]
-    pub(super) fn position(&self) -> Option<((Edge, Mask), Bounds)> {
-        self.running()?;
-        let bounds = if self.spin.seen.is_some() { Bounds::TIGHT } else { self.paths.bounds() };
-        Some((self.paths.position(), bounds))
+    pub(super) fn cursor(&self) -> Option<Cursor> {
+        self.paths.cursor(self.spin.seen.is_some())
     }
 
     /// Those of the running `lanes` that are `jumping` take the second successor.

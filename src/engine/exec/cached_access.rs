@@ -1,14 +1,14 @@
 //! Short cuts for loads and stores: a pattern that is in the instruction's inline cache, or a gather
 //! of words. Each does all that the general path would, or returns `None` having done nothing that
-//! the general path will not do again. The sectors that the watchdog asks for are left to that path.
+//! the general path will not do again.
 
-use warpstep_isa::lanes::{Mask, Row, Rows, SharedMemory, WARP, blend, each};
-use warpstep_isa::{Space, simd, vectorized_pointer};
+use warpstep_isa::lanes::{Mask, Row, Rows, SharedMemory, WARP, blend, each, per_lane};
+use warpstep_isa::{Extension, Space, simd, vectorized_pointer};
 
 use super::addressing::Map;
 use super::context::Context;
-use super::counting::Traffic;
 use super::storage::Storage;
+use super::traffic::{Reach, Routine, ShortCut, Traffic};
 use crate::engine::compile::memory_operation::{MemoryOperation, Source};
 use crate::engine::memory::address::{Addresses, Pointer, Unit};
 use crate::engine::memory::cells::{Cell, with_cell};
@@ -20,7 +20,7 @@ use crate::engine::results::event::AccessKind::{Load, Store};
 
 type Operands<'a> = warpstep_isa::operands::Operands<'a, 2>;
 /// The operands.
-const WORD: usize = 0;
+const VALUE: usize = 0;
 const ADDRESS: usize = 1;
 
 /// How far past a warp's cells to prefetch: about where the next few warps or blocks will read.
@@ -32,15 +32,54 @@ trait Data<T> {
     fn set(&mut self, cells: [T; WARP], lanes: Mask);
 }
 
-impl Data<u32> for Operands<'_> {
+/// The one register of an access that is no vector, and how a value that is narrower is extended.
+struct Scalar<'a>(Operands<'a>, Extension);
+
+macro_rules! narrow_scalars {
+    ($($cell:ty),*) => {$(
+        impl Data<$cell> for Scalar<'_> {
+            #[inline(always)]
+            fn get(&mut self) -> [$cell; WARP] {
+                let row = self.0.narrow(VALUE);
+                per_lane(|lane| row[lane] as $cell)
+            }
+
+            #[inline(always)]
+            fn set(&mut self, cells: [$cell; WARP], lanes: Mask) {
+                let extend = |word| if <$cell>::BITS < 32 { self.1.apply(word) } else { word };
+                let words = per_lane(|lane| extend(cells[lane].into()));
+                blend(self.0.narrow_mut(VALUE), words, lanes);
+            }
+        }
+    )*};
+}
+
+narrow_scalars!(u8, u16, u32);
+
+impl Data<u64> for Scalar<'_> {
     #[inline(always)]
-    fn get(&mut self) -> [u32; WARP] {
-        *self.narrow(WORD)
+    fn get(&mut self) -> [u64; WARP] {
+        *self.0.wide(VALUE)
     }
 
     #[inline(always)]
-    fn set(&mut self, words: [u32; WARP], lanes: Mask) {
-        blend(self.narrow_mut(WORD), words, lanes);
+    fn set(&mut self, cells: [u64; WARP], lanes: Mask) {
+        blend(self.0.wide_mut(VALUE), cells, lanes);
+    }
+}
+
+/// A cell that fits one register.
+trait Single: Cell {
+    fn data(operation: &MemoryOperation, rows: &mut [Row]) -> Option<impl Data<Self>>;
+}
+
+impl<T: Cell> Single for T
+where
+    for<'a> Scalar<'a>: Data<T>,
+{
+    #[inline(always)]
+    fn data(operation: &MemoryOperation, rows: &mut [Row]) -> Option<impl Data<T>> {
+        Some(Scalar(operation.places.within(rows)?, operation.extension))
     }
 }
 
@@ -56,63 +95,108 @@ impl<T: Cell> Data<T> for (&MemoryOperation, &mut Rows<'_>) {
     }
 }
 
-/// Carries out an access, given its lanes and lane 0's offset.
-type Routine = fn(
-    &MemoryOperation,
-    &mut [Row],
-    [u32; 2],
-    &mut SharedMemory,
-    &mut Context<'_, '_>,
-) -> Option<()>;
-
-/// What an instruction tries first. It is chosen to suit the instruction's recent accesses.
-#[derive(Clone, Copy)]
-pub struct ShortCut {
-    routine: Routine,
-    /// If so, it needs no pattern.
-    is_gather: bool,
-}
-
-impl Default for ShortCut {
-    fn default() -> Self {
-        Self { routine: |_, _, _, _, _| None, is_gather: false }
-    }
-}
-
 /// In place of a [`Route`] or a [`Shape`] that a routine is compiled for.
 const ANY: u8 = u8::MAX;
 
 vectorized_pointer! {
-    fn word_routine[const ROUTE: u8, const SHAPE: u8][ROUTE, SHAPE] -> Routine {
-        |operation, rows, access, shared, context| {
-            let mut operands = operation.places.within(rows)?;
-            operation.follow::<u32, ROUTE, SHAPE>(&mut operands, access, shared, context)
+    fn scalar_routine[T: Single, const ROUTE: u8, const SHAPE: u8][T, ROUTE, SHAPE] -> Routine {
+        |operation, rows, access, traffic, reach| {
+            follow::<T, ROUTE, SHAPE>(&mut T::data(operation, rows)?, access, traffic, reach)
         }
     }
 }
 
 vectorized_pointer! {
-    fn cell_routine[T: Cell][T] -> Routine {
-        |operation, rows, access, shared, context| {
-            let mut data = (operation, &mut Rows(rows));
-            operation.follow::<T, ANY, ANY>(&mut data, access, shared, context)
+    fn vector_routine[T: Cell][T] -> Routine {
+        |operation, rows, access, traffic, reach| {
+            follow::<T, ANY, ANY>(&mut (operation, &mut Rows(rows)), access, traffic, reach)
         }
     }
 }
 
 vectorized_pointer! {
     fn gather_routine[T: Tally][T] -> Routine {
-        |operation, rows, [lanes, _], _, context| {
+        |operation, rows, [lanes, _], traffic, reach| {
             let Source::Row(Pointer { unit, offset, .. }) = operation.address else { return None };
             let operands = &mut operation.places.within(rows)?;
             if let Unit::Index(scale) = unit {
                 let row = |operands: &Operands<'_>, lane| scale.bytes(operands.narrow(ADDRESS)[lane]);
-                return operation.gather::<T>((row, offset), operands, lanes, context);
+                return operation.gather::<T>((row, offset), operands, lanes, traffic, reach);
             }
             let row = |operands: &Operands<'_>, lane| operands.wide(ADDRESS)[lane];
-            operation.gather::<T>((row, offset), operands, lanes, context)
+            operation.gather::<T>((row, offset), operands, lanes, traffic, reach)
         }
     }
+}
+
+/// Scalars are by far the commonest cells, so they have a routine for each usual route and shape.
+fn routine_of_scalar<T: Single>(route: Route, shape: Shape) -> Routine {
+    macro_rules! choose {
+        ($($route:ident: $($shape:ident)*;)*) => {
+            match (route, shape) {
+                $($((Route::$route, Shape::$shape) => {
+                    scalar_routine::<T, { Route::$route as u8 }, { Shape::$shape as u8 }>()
+                })*)*
+                _ => scalar_routine::<T, ANY, ANY>(),
+            }
+        };
+    }
+    choose! {
+        SharedLoad: Run HalfRuns Broadcast Other;
+        SharedStore: Run;
+        GlobalLoad: Run HalfRuns Broadcast Other;
+        GlobalStore: Run HalfRuns;
+    }
+}
+
+/// An access that keeps to the pattern in its inline cache.
+#[inline(always)]
+fn follow<T: Cell, const ROUTE: u8, const SHAPE: u8>(
+    data: &mut impl Data<T>,
+    [lanes, start]: [u32; 2],
+    Traffic { cache, global, shared, .. }: &mut Traffic,
+    reach: &mut Reach<'_>,
+) -> Option<u32> {
+    let size = size_of::<T>();
+    let (route, shape, buffer) = (cache.route, cache.shape, cache.buffer);
+    // This tells the compiler which of the ways below it can leave out.
+    if (ROUTE != ANY && route as u8 != ROUTE) || (SHAPE != ANY && shape as u8 != SHAPE) {
+        return None;
+    }
+    let cost = cache.cost(start, lanes)?;
+    let offset = |lane| cache.offset(start, lane);
+    match route {
+        Route::SharedLoad => {
+            shared[Load as usize].add(&cost.shared());
+            data.set(shape.read(&reach.shared.bytes, offset), lanes);
+        }
+        Route::SharedStore => {
+            shared[Store as usize].add(&cost.shared());
+            shape.write(reach.shared, offset, &data.get(), lanes);
+        }
+        Route::GlobalLoad | Route::ConstLoad => {
+            let bytes: &[u8] = &reach.memory?.buffer(buffer).bytes;
+            if reach.writes.may_cover(buffer, || cache.extent(start)) {
+                return None;
+            } else if route == Route::GlobalLoad {
+                global[Load as usize].add(&cost.global(size));
+            }
+            for lane in (0..WARP).step_by((prefetch::HOST_LINE / size).min(HALF)) {
+                let at =
+                    if shape == Shape::Run { start + (lane * size) as u32 } else { offset(lane) };
+                simd::prefetch(bytes, at as usize + AHEAD * size.div_ceil(4));
+            }
+            data.set(shape.read(bytes, offset), lanes);
+        }
+        Route::GlobalStore => {
+            reach.memory?;
+            global[Store as usize].add(&cost.global(size));
+            reach.writes.touch(buffer, cache.extent(start));
+            let breaks = shape.breaks().unwrap_or(cache.breaks);
+            return Some(reach.writes.store(buffer, offset, &data.get(), (lanes, breaks)));
+        }
+    }
+    Some(0)
 }
 
 impl MemoryOperation {
@@ -143,18 +227,37 @@ impl MemoryOperation {
                 }
             }
         };
-        (short_cut.routine)(self, rows, [lanes, start], storage.shared, context)
+        self.take_short_cut(rows, [lanes, start], storage.shared, context)
     }
 
-    /// Chooses the short cut after an access that it has not served. Returns what to call for that
-    /// access and lane 0's offset, if the inline cache has been brought to hold it.
+    #[inline(always)]
+    pub(super) fn take_short_cut(
+        &self,
+        rows: &mut [Row],
+        access: [u32; 2],
+        shared: &mut SharedMemory,
+        context: &mut Context<'_, '_>,
+    ) -> Option<()> {
+        let traffic = &mut context.counters.traffic[self.memory_site as usize];
+        let reach = &mut Reach {
+            shared,
+            memory: context.sectors.is_none().then_some(context.memory),
+            writes: context.writes,
+            prefetcher: &mut context.counters.prefetcher,
+        };
+        context.fuel -= i64::from((traffic.short_cut.routine)(self, rows, access, traffic, reach)?);
+        Some(())
+    }
+
+    /// Chooses the short cut after an access that it has not served. Returns lane 0's offset, if the
+    /// inline cache has been brought to hold that access.
     #[inline(always)]
     pub(super) fn learn(
         &self,
         addresses: Addresses<'_>,
         lanes: Mask,
         context: &mut Context<'_, '_>,
-    ) -> Option<(Routine, u32)> {
+    ) -> Option<u32> {
         let Traffic { cache, short_cut, .. } = context.counters.traffic(self.memory_site);
         self.has_pattern.then_some(())?;
         let start = match cache.start_of_some(addresses, lanes) {
@@ -176,91 +279,16 @@ impl MemoryOperation {
         if cache.cost(start, lanes).is_none() {
             cache.learn_cost(start, lanes);
         }
-        Some((short_cut.routine, start))
+        Some(start)
     }
 
-    /// Words are by far the commonest cells, so they have a routine for each route and shape.
     fn routine(&self, route: Route, shape: Shape) -> Routine {
-        macro_rules! by_shape {
-            ($route:expr) => { by_shape!($route; Run HalfRuns Broadcast Other) };
-            ($route:expr; $($shape:ident)*) => {
-                match shape {
-                    $(Shape::$shape => word_routine::<{ $route as u8 }, { Shape::$shape as u8 }>(),)*
-                }
-            };
+        match self.bytes == self.ty.bytes() {
+            true => {
+                with_cell!(self.bytes, T => routine_of_scalar::<T>(route, shape); 1 => u8, 2 => u16, 4 => u32, _ => u64)
+            }
+            false => with_cell!(self.bytes, T => vector_routine::<T>()),
         }
-        match route {
-            Route::SharedLoad if self.is_word => by_shape!(Route::SharedLoad),
-            Route::GlobalLoad if self.is_word => by_shape!(Route::GlobalLoad),
-            Route::SharedStore if self.is_word => {
-                word_routine::<{ Route::SharedStore as u8 }, ANY>()
-            }
-            Route::GlobalStore if self.is_word => {
-                word_routine::<{ Route::GlobalStore as u8 }, ANY>()
-            }
-            _ => with_cell!(self.bytes, T => cell_routine::<T>()),
-        }
-    }
-
-    #[inline(always)]
-    fn follow<T: Cell, const ROUTE: u8, const SHAPE: u8>(
-        &self,
-        data: &mut impl Data<T>,
-        [lanes, start]: [u32; 2],
-        memory: &mut SharedMemory,
-        context: &mut Context<'_, '_>,
-    ) -> Option<()> {
-        let size = size_of::<T>();
-        let Traffic { cache, global, shared, .. } = context.counters.traffic(self.memory_site);
-        let (route, shape, buffer) = (cache.route, cache.shape, cache.buffer);
-        // This tells the compiler which of the ways below it can leave out.
-        if (ROUTE != ANY && route as u8 != ROUTE) || (SHAPE != ANY && shape as u8 != SHAPE) {
-            return None;
-        }
-        let cost = cache.cost(start, lanes)?;
-        let offset = |lane| match shape {
-            Shape::Run => start + (lane * size) as u32,
-            _ => cache.offset(start, lane),
-        };
-        match route {
-            Route::SharedLoad => {
-                shared[Load as usize].add(&cost.shared());
-                data.set(shape.read(&memory.bytes, offset), lanes);
-            }
-            Route::SharedStore => {
-                shared[Store as usize].add(&cost.shared());
-                shape.write(memory, offset, &data.get(), lanes);
-            }
-            Route::GlobalLoad | Route::ConstLoad => {
-                if context.sectors.is_some()
-                    || context.writes.may_cover(buffer, || cache.extent(start))
-                {
-                    return None;
-                } else if route == Route::GlobalLoad {
-                    global[Load as usize].add(&cost.global(size));
-                }
-                let bytes: &[u8] = &context.memory.buffer(buffer).bytes;
-                for lane in (0..WARP).step_by((prefetch::HOST_LINE / size).min(HALF)) {
-                    simd::prefetch(bytes, offset(lane) as usize + AHEAD * size.div_ceil(4));
-                }
-                data.set(shape.read(bytes, offset), lanes);
-            }
-            Route::GlobalStore => {
-                context.sectors.is_none().then_some(())?;
-                global[Store as usize].add(&cost.global(size));
-                let writes = &mut *context.writes;
-                let weight = writes.weight();
-                writes.touch(buffer, cache.extent(start));
-                writes.store(
-                    buffer,
-                    |lane| cache.offset(start, lane),
-                    &data.get(),
-                    (lanes, cache.breaks),
-                );
-                context.fuel -= writes.weight() - weight;
-            }
-        }
-        Some(())
     }
 
     /// A gather that gives up half-way must leave its addresses as they were.
@@ -277,12 +305,14 @@ impl MemoryOperation {
         (row, offset): (impl Fn(&Operands<'_>, usize) -> u64, u64),
         operands: &mut Operands<'_>,
         lanes: Mask,
-        context: &mut Context<'_, '_>,
-    ) -> Option<()> {
+        traffic: &mut Traffic,
+        reach: &mut Reach<'_>,
+    ) -> Option<u32> {
+        let memory = reach.memory?;
         let first = row(operands, lanes.trailing_zeros() as usize % WARP);
-        let (id, distance) = context.memory.locate(first.wrapping_add(offset))?;
-        let bytes: &[u8] = &context.memory.buffer(id).bytes;
-        if context.sectors.is_some() || context.writes.may_cover(id, || 0..bytes.len()) {
+        let (id, distance) = memory.locate(first.wrapping_add(offset))?;
+        let bytes: &[u8] = &memory.buffer(id).bytes;
+        if reach.writes.may_cover(id, || 0..bytes.len()) {
             return None;
         }
         let (words, _) = bytes.as_chunks::<4>();
@@ -293,12 +323,11 @@ impl MemoryOperation {
         for lane in each(lanes) {
             last = row(operands, lane).wrapping_sub(base);
             // The low bits of a misaligned offset become high ones, and put it out of bounds.
-            operands.narrow_mut(WORD)[lane] =
+            operands.narrow_mut(VALUE)[lane] =
                 u32::from_le_bytes(*words.get(usize::try_from(last.rotate_right(2)).ok()?)?);
             tally.add(count, last as u32);
             count += 1;
         }
-        let traffic = context.counters.traffic(self.memory_site);
         let Some(cost) = tally.cost(count, 4) else {
             traffic.short_cut.routine = gather_routine::<List>();
             return None;
@@ -306,8 +335,8 @@ impl MemoryOperation {
         traffic.global[Load as usize].add(&cost);
         let span = distance as usize..last as usize;
         if lanes.count_ones() > HALF as u32 && (1..prefetch::CLOSE).contains(&span.len()) {
-            context.counters.prefetcher.follow(context.memory, id, span, self.indexes);
+            reach.prefetcher.follow(memory, id, span, self.indexes);
         }
-        Some(())
+        Some(0)
     }
 }

@@ -116,23 +116,59 @@ impl Block {
     }
 
     #[inline(always)]
-    fn fetch(&mut self, warp: usize, places: &[Place], parcels: &mut Parcels) {
-        for &place in places {
-            parcels.push(match place {
-                Place::Row(None) => Parcel::of(&[0; WARP]),
-                Place::Row(Some(one)) => {
-                    Parcel::of(&one.read(&rows(&mut self.file, &self.plan, warp)))
+    fn fetch(&mut self, warp: usize, place: Place) -> Parcel {
+        match place {
+            Place::Row(None) => Parcel::of(&[0; WARP]),
+            Place::Row(Some(one)) => Parcel::of(&one.read(&rows(&mut self.file, &self.plan, warp))),
+            Place::Stack { start, bytes } => {
+                let mut words = smallvec![[0; WARP]; bytes.div_ceil(4) as usize];
+                for (past, size) in pieces(start, bytes) {
+                    let piece = self.warps[warp].stacks.read(start + past, size);
+                    let word: &mut [u32; WARP] = &mut words[past as usize / 4];
+                    *word = per_lane(|lane| word[lane] | piece[lane] << (past % 4 * 8));
                 }
-                Place::Stack { start, bytes } => {
-                    let mut words = smallvec![[0; WARP]; bytes.div_ceil(4) as usize];
-                    for (past, size) in pieces(start, bytes) {
-                        let piece = self.warps[warp].stacks.read(start + past, size);
-                        let word: &mut [u32; WARP] = &mut words[past as usize / 4];
-                        *word = per_lane(|lane| word[lane] | piece[lane] << (past % 4 * 8));
-                    }
-                    Parcel(words)
+                Parcel(words)
+            }
+        }
+    }
+
+    fn fetch_all(&mut self, warp: usize, places: &[Place]) -> Vec<Parcel> {
+        places.iter().map(|&place| self.fetch(warp, place)).collect()
+    }
+
+    /// Takes the values of those places that are rows, which a recursive call is about to reuse.
+    #[inline(always)]
+    fn fetch_rows(&mut self, warp: usize, places: &[Place], parcels: &mut Parcels) {
+        for &place in places.iter().filter(|place| matches!(place, Place::Row(_))) {
+            parcels.push(self.fetch(warp, place));
+        }
+    }
+
+    /// Moves arguments or results to the other side of a call. `parcels` are from [`Self::fetch_rows`].
+    #[inline(always)]
+    fn pass(
+        &mut self,
+        warp: usize,
+        lanes: Mask,
+        (from, parcels): (&[Place], &[Parcel]),
+        to: &[Place],
+    ) {
+        let mut parcels = parcels.iter();
+        for (&from, &to) in from.iter().zip(to) {
+            match (from, to) {
+                (Place::Stack { start: source, .. }, Place::Stack { start, bytes })
+                    if (source | start | bytes).is_multiple_of(4) =>
+                {
+                    self.warps[warp].stacks.copy(source, start, bytes, lanes)
                 }
-            });
+                (Place::Stack { .. }, _) => {
+                    let parcel = self.fetch(warp, from);
+                    self.deliver(warp, lanes, to, &parcel);
+                }
+                (Place::Row(_), _) => {
+                    self.deliver(warp, lanes, to, parcels.next().expect("each row was fetched"))
+                }
+            }
         }
     }
 
@@ -163,16 +199,18 @@ impl Block {
         let At { warp, pc, lanes, next } = at;
         let here = self.frames(warp).last().map_or(0, |frame| frame.start);
         let places = self.caller_places(launch, pc, here, false);
-        let mut arguments = Parcels::new();
-        self.fetch(warp, &places, &mut arguments);
         let callees: SmallVec<[_; 2]> = match call_at(launch, pc).callee {
             Callee::Direct(id) => smallvec![(Some(id), lanes)],
             Callee::Indirect => {
                 let pointers = self.read(warp, pc, launch.instruction(pc).reads.len() - 1);
                 group_by(lanes, |lane| launch.addresses.function_at(pointers[lane])).collect()
             }
-            Callee::AssertFail => return Err(self.assertion_failed(at, &arguments, context)),
+            Callee::AssertFail => {
+                let arguments = self.fetch_all(warp, &places);
+                return Err(self.assertion_failed(at, &arguments, context));
+            }
             Callee::Vprintf => {
+                let arguments = self.fetch_all(warp, &places);
                 let counts = self.vprintf(at, &arguments, context)?;
                 for place in self
                     .caller_places(launch, pc, here, true)
@@ -184,10 +222,12 @@ impl Block {
                 return Ok(self.follow(warp, next, context));
             }
         };
+        let mut parcels = Parcels::new();
+        self.fetch_rows(warp, &places, &mut parcels);
         let mut entered = SmallVec::<[_; 2]>::new();
         for (callee, lanes) in callees {
             let frame = self.new_frame(At { lanes, ..at }, callee, here, launch)?;
-            self.enter(warp, lanes, &frame, &arguments, context);
+            self.enter(warp, lanes, &frame, (&places, &parcels), context);
             entered.extend(launch.image.entry(frame.callee).map(|entry| (entry, lanes, frame)));
         }
         let paths = &mut self.warps[warp].paths;
@@ -255,7 +295,7 @@ impl Block {
         warp: usize,
         lanes: Mask,
         frame: &Frame,
-        arguments: &[Parcel],
+        arguments: (&[Place], &[Parcel]),
         context: &mut Context<'_, '_>,
     ) {
         let launch = context.launch;
@@ -274,10 +314,7 @@ impl Block {
         context.fuel -= i64::from(function.frame_bytes / costs::FRAME_BYTES_PER_STEP);
         stacks.enter(frame.start, function.frame_bytes, lanes);
         rows.set_values(placement.frame, Type::U32, &[frame.start.into(); WARP], lanes);
-        for (place, argument) in self.callee_places(launch, frame, false).into_iter().zip(arguments)
-        {
-            self.deliver(warp, lanes, place, argument);
-        }
+        self.pass(warp, lanes, arguments, &self.callee_places(launch, frame, false));
     }
 
     #[inline(always)]
@@ -288,7 +325,7 @@ impl Block {
         let (frame, below) = (*frame, below.last().map_or(0, |frame| frame.start));
         let places = self.callee_places(launch, &frame, true);
         let mut results = Parcels::new();
-        self.fetch(warp, &places, &mut results);
+        self.fetch_rows(warp, &places, &mut results);
 
         let placement = &self.plan.functions[launch.image.index_of(frame.callee)];
         let stacks = &mut self.warps[warp].stacks;
@@ -299,11 +336,8 @@ impl Block {
                 register.write(&mut rows, values, lanes);
             }
         }
-        for (place, result) in
-            self.caller_places(launch, frame.call, below, true).into_iter().zip(&results)
-        {
-            self.deliver(warp, lanes, place, result);
-        }
+        let wanted = self.caller_places(launch, frame.call, below, true);
+        self.pass(warp, lanes, (&places, &results), &wanted);
         context.log.change(|| Change::Returned {
             function: frame.callee,
             lanes,

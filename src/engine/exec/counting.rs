@@ -4,13 +4,12 @@ use std::ops::RangeInclusive;
 
 use indexmap::IndexMap;
 use warpstep_isa::Action;
-use warpstep_isa::lanes::Mask;
+use warpstep_isa::lanes::{ALL, Mask, WARP};
 
-use super::cached_access::ShortCut;
-use crate::base::counters::{Counters, GlobalCounters, SharedCounters};
+use super::traffic::Traffic;
+use crate::base::counters::{Counters, SharedCounters};
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::{BasicBlock, Plan};
-use crate::engine::memory::inline_cache::InlineCache;
 use crate::engine::memory::prefetch::Prefetcher;
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
@@ -21,32 +20,21 @@ pub struct RawCounters {
     /// Warp and thread instructions, as the difference from the instruction before: a
     /// stretch of any length is counted with two additions.
     issues: Vec<[i64; 2]>,
-    /// The same for whole basic blocks, by where they start: those of the optimised plan, then the plain.
-    /// Warps are the low half and threads the high, since a vector addition here stalls the host.
-    basic_blocks: Vec<u128>,
+    /// For whole basic blocks, by where they start: those of the optimised plan, then the plain. Each
+    /// has its runs and the lanes that were idle in them, so that a full warp takes one addition.
+    basic_blocks: Vec<[u64; 2]>,
     /// Divergent branches, and the deepest stack.
     splits: Vec<[u64; 2]>,
     /// For each memory instruction, in each plan likewise.
-    traffic: Vec<Traffic>,
+    pub(super) traffic: Vec<Traffic>,
     pub(super) prefetcher: Prefetcher,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Traffic {
-    pub global: [GlobalCounters; 3],
-    pub shared: [SharedCounters; 3],
-    /// Of global atomics: the bytes that their lanes asked for, each lane on its own, and the lanes.
-    pub atomic_bytes: u64,
-    pub atomic_lanes: u64,
-    pub cache: InlineCache,
-    pub short_cut: ShortCut,
 }
 
 impl RawCounters {
     pub fn new(launch: &Launch) -> Self {
         Self {
             issues: vec![[0; 2]; launch.code_len() + 1],
-            basic_blocks: vec![0; 2 * launch.code_len()],
+            basic_blocks: vec![[0; 2]; 2 * launch.code_len()],
             splits: vec![[0; 2]; launch.code_len()],
             traffic: vec![Traffic::default(); 2 * launch.image.memory_sites.len()],
             prefetcher: Prefetcher::default(),
@@ -65,8 +53,19 @@ impl RawCounters {
     }
 
     #[inline(always)]
-    pub(super) fn ran(&mut self, basic_block: &BasicBlock, lanes: u32) {
-        self.basic_blocks[basic_block.counter as usize] += 1 | u128::from(lanes) << 64;
+    pub(super) fn ran(&mut self, basic_block: &BasicBlock, lanes: Mask) {
+        let [runs, idle] = &mut self.basic_blocks[basic_block.counter as usize];
+        *runs += 1;
+        if lanes != ALL {
+            *idle += u64::from(lanes.count_zeros());
+        }
+    }
+
+    /// The basic blocks that have run, each with its warps and its threads.
+    fn whole_blocks(&self) -> impl Iterator<Item = (usize, [u64; 2])> {
+        let counts =
+            self.basic_blocks.iter().map(|&[runs, idle]| [runs, runs * WARP as u64 - idle]);
+        counts.enumerate().filter(|(_, [warps, _])| *warps > 0)
     }
 
     /// Counts a basic block up to the instruction that faulted.
@@ -95,12 +94,10 @@ impl RawCounters {
             warps * i128::from(sum.per_warp) + lanes * i128::from(sum.per_lane)
         };
         let plan = launch.plan(false);
-        let whole_blocks = self.basic_blocks.iter().enumerate().filter(|(_, both)| **both > 0);
-        let whole_blocks = whole_blocks.map(|(counter, &both)| {
+        let whole_blocks = self.whole_blocks().map(|(counter, counts)| {
             let start = counter % launch.code_len();
             let end = plan.basic_blocks[start].issued_until() as usize;
-            let warps = i128::from(both as u64);
-            let lanes = (both >> 64) as i128;
+            let [warps, lanes] = counts.map(i128::from);
             charge(warps, lanes, sums[end]) - charge(warps, lanes, sums[start])
         });
         // Counts are added where a stretch starts and taken away where it ends.
@@ -121,9 +118,8 @@ impl RawCounters {
         let plan = launch.plan(false);
         // How often the optimised plan has run each instruction, as a difference again.
         let mut optimized = vec![0; launch.code_len() + 1];
-        for (counter, &both) in self.basic_blocks.iter().enumerate().filter(|(_, both)| **both > 0)
-        {
-            let counts = [both as i64, (both >> 64) as i64];
+        for (counter, counts) in self.whole_blocks() {
+            let counts = counts.map(u64::cast_signed);
             let start = counter % launch.code_len();
             let end = plan.basic_blocks[start].issued_until() as usize;
             for (kind, count) in counts.iter().enumerate() {

@@ -11,7 +11,7 @@ use crate::engine::costs;
 use crate::engine::results::finding::Finding;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
-use crate::engine::warp::reconvergence::{Bounds, Wait};
+use crate::engine::warp::reconvergence::{Cursor, Wait};
 
 impl Guard {
     #[inline(always)]
@@ -66,49 +66,60 @@ pub struct Turn {
     pub end: i64,
 }
 
-/// Runs basic blocks for as long as the running lanes stay together, and can meet no others.
-/// Returns the last, counted but with its terminator still to do, and the lanes that its branch takes.
+/// Runs basic blocks for as long as the cursor can take their edges by itself. Returns the last,
+/// counted but with its terminator still to do, its lanes, and those that its branch takes.
 #[inline(always)]
 fn run_together<'p>(
     plan: &'p Plan,
     rows: &mut Rows<'_>,
     storage: &mut Storage<'_>,
-    ((mut at, lanes), bounds): ((Edge, Mask), Bounds),
+    mut cursor: Cursor,
     end: i64,
     context: &mut Context<'_, '_>,
-) -> Faulting<(&'p BasicBlock, Mask)> {
+) -> Faulting<(&'p BasicBlock, Mask, Mask)> {
     let mut cost = 0;
-    let last = loop {
-        let basic_block = &plan.basic_blocks[at.pc as usize];
+    macro_rules! settle_up {
+        () => {
+            let warp = &mut storage.warps[storage.index];
+            warp.paths.put_back(cursor);
+            warp.charge(cost, context);
+        };
+    }
+    loop {
+        let Cursor { pc, lanes, .. } = cursor;
+        let basic_block = &plan.basic_blocks[pc as usize];
         if !basic_block.ops.is_empty()
-            && let Err((pc, fault)) =
+            && let Err((last, fault)) =
                 operate(plan.ops(&basic_block.ops), rows, lanes, false, storage, context)
         {
-            context.counters.cut_short(context.launch, plan, at.pc..=pc, lanes);
-            break Err(fault);
+            context.counters.cut_short(context.launch, plan, pc..=last, lanes);
+            settle_up!();
+            return Err(fault);
         }
-        context.counters.ran(basic_block, lanes.count_ones());
+        context.counters.ran(basic_block, lanes);
         cost += i64::from(basic_block.cost);
         let jumping = basic_block.guard.filter(rows, lanes);
+        let left = context.fuel - cost - end;
         // A choice of address would make the next basic block wait for the guard.
-        let edge = if jumping == lanes {
+        let goes_on = if jumping == lanes {
             std::hint::black_box(());
-            &basic_block.successors[1]
+            left > 0 && cursor.go(&basic_block.successors[1])
         } else if jumping == 0 {
-            &basic_block.successors[0]
+            left > 0 && cursor.go(&basic_block.successors[0])
+        } else if left > costs::DIVERGENCE
+            && cursor.fork(&basic_block.successors, jumping, &storage.warps[storage.index].paths)
+        {
+            context.counters.split(basic_block.stop, true, 2);
+            context.fuel -= costs::DIVERGENCE;
+            true
         } else {
-            break Ok((basic_block, jumping));
+            false
         };
-        if !bounds.are_clear_of(edge) || context.fuel - cost <= end {
-            break Ok((basic_block, jumping));
+        if !goes_on {
+            settle_up!();
+            return Ok((basic_block, lanes, jumping));
         }
-        at.pc = edge.pc;
-        at.rank = edge.rank;
-    };
-    let warp = &mut storage.warps[storage.index];
-    warp.paths.pass(&at);
-    warp.charge(cost, context);
-    last
+    }
 }
 
 /// What ends [`Block::run_simply`].
@@ -166,11 +177,10 @@ impl Block {
         let Self { index, coordinates, warps, shared, file, barriers, live, .. } = self;
         let storage = &mut Storage { block: *index, coordinates, index: turn.warp, warps, shared };
         let mut rest = &mut file[turn.warp * plan.rows..];
-        let mut position = storage.warps[turn.warp].position();
-        while let Some(from) = position {
+        let mut cursor = storage.warps[turn.warp].cursor();
+        while let Some(from) = cursor {
             let mut rows = Rows(&mut rest[..plan.rows]);
-            let lanes = from.0.1;
-            let (basic_block, jumping) =
+            let (basic_block, lanes, jumping) =
                 run_together(plan, &mut rows, storage, from, turn.end, context)?;
             let state = &mut storage.warps[turn.warp];
             let stop = basic_block.stop;
@@ -180,7 +190,7 @@ impl Block {
                     if slice != Slice::Ran || context.fuel <= turn.end {
                         return Ok(Stop::Over(slice));
                     }
-                    position = state.position();
+                    cursor = state.cursor();
                     continue;
                 }
                 _ if state.paths().len() > 1 => return Ok(Stop::At(basic_block, lanes)),
@@ -195,11 +205,11 @@ impl Block {
                 }
                 _ => return Ok(Stop::At(basic_block, lanes)),
             }
-            position = match storage.warps.get(turn.warp + 1) {
-                Some(next) if context.fuel > 0 => next.position(),
+            cursor = match storage.warps.get(turn.warp + 1) {
+                Some(next) if context.fuel > 0 => next.cursor(),
                 _ => None,
             };
-            if position.is_some() {
+            if cursor.is_some() {
                 *turn = Turn { warp: turn.warp + 1, end: context.fuel - costs::SLICE };
                 storage.index = turn.warp;
                 rest = &mut rest[plan.rows..];

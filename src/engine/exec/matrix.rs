@@ -1,11 +1,13 @@
 //! Copies that are made of several plain accesses: matrix fragments, and `cp.async`.
 
+use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use warpstep_isa::lanes::{ALL, Mask, Values, WARP, each, per_lane};
-use warpstep_isa::{Action, Fragment, MatrixRows, Type};
+use warpstep_isa::{Action, Fragment, MatrixRows, Type, simd};
 
 use super::addressing::Request;
 use super::context::{At, Context, Faulting};
 use super::group::group_by;
+use super::storage::Storage;
 use crate::base::number;
 use crate::engine::memory::address::Addresses;
 use crate::engine::results::event::AccessKind;
@@ -15,6 +17,56 @@ use crate::engine::warp::block::{Block, rows};
 
 /// A row of an 8x8 matrix of 16-bit elements.
 const ROW_BYTES: usize = 16;
+
+/// Fills `data` with the low 1, 2, 4 or 8 bytes of each value.
+#[inline(always)]
+fn pack(values: &Values, data: &mut [u8]) {
+    match data.len() / WARP {
+        1 => data.copy_from_slice(&per_lane(|lane| values[lane] as u8)),
+        2 => data.copy_from_slice(cast_slice(&per_lane(|lane| values[lane] as u16))),
+        4 => data.copy_from_slice(cast_slice(&per_lane(|lane| values[lane] as u32))),
+        _ => data.copy_from_slice(cast_slice(values)),
+    }
+}
+
+/// The inverse of [`pack`].
+#[inline(always)]
+fn unpack(data: &[u8]) -> Values {
+    #[inline(always)]
+    fn widen<T: Pod + Into<u64>>(data: &[u8]) -> Values {
+        let cells: [T; WARP] = pod_read_unaligned(data);
+        per_lane(|lane| cells[lane].into())
+    }
+    match data.len() / WARP {
+        1 => widen::<u8>(data),
+        2 => widen::<u16>(data),
+        4 => widen::<u32>(data),
+        _ => widen::<u64>(data),
+    }
+}
+
+/// The arguments of [`Block::access`].
+struct Transfer<'a, 'b, 'c>(
+    Storage<'a>,
+    Request,
+    &'a Values,
+    Mask,
+    &'a mut [u8],
+    &'a mut Context<'b, 'c>,
+);
+
+impl simd::Work for Transfer<'_, '_, '_> {
+    type Output = Faulting<()>;
+
+    #[inline(always)]
+    fn run(self) -> Self::Output {
+        let Self(mut storage, request, at, lanes, data, context) = self;
+        for group in &storage.resolve(&request, Addresses::Long(at, 0), lanes, context)? {
+            storage.transfer(request.kind, group, data, context);
+        }
+        Ok(())
+    }
+}
 
 impl Block {
     fn addresses(&mut self, warp: usize, pc: Pc, index: usize) -> Values {
@@ -33,13 +85,10 @@ impl Block {
         data: &mut [u8],
         context: &mut Context<'_, '_>,
     ) -> Faulting<()> {
-        let mut storage = self.storage(warp);
-        for group in storage.resolve(&request, Addresses::Long(at, 0), lanes, context)? {
-            storage.transfer(request.kind, &group, data, context);
-        }
-        Ok(())
+        simd::vectorized(Transfer(self.storage(warp), request, at, lanes, data, context))
     }
 
+    #[inline(always)]
     pub(super) fn move_matrix(
         &mut self,
         warp: usize,
@@ -110,6 +159,7 @@ impl Block {
         Ok(())
     }
 
+    #[inline(always)]
     fn move_fragment(
         &mut self,
         warp: usize,
@@ -129,24 +179,21 @@ impl Block {
         let ty =
             instruction.writes.first().map_or_else(|| instruction.reads[0].ty, |write| write.ty);
         let packed = ty.bytes() as usize / size;
-        let mut data = vec![0; size * WARP];
+        let data = &mut [0; 8 * WARP][..size * WARP];
         for register in 0..instruction.writes.len().max(stored) {
             let mut values =
                 if register < stored { self.read(warp, pc, register) } else { [0; WARP] };
             for part in 0..packed {
+                let [rows, elements] = &layout.positions[register * packed + part];
                 let addresses = per_lane(|lane| {
-                    let (rows, elements) = (layout.position)(lane, register * packed + part);
-                    let index =
-                        strides[lane].wrapping_mul(rows.into()).wrapping_add(elements.into());
-                    base[lane].wrapping_add(index.wrapping_mul(size as u64))
+                    let row = u64::from(strides[lane] as u32) * u64::from(rows[lane]);
+                    base[lane].wrapping_add((row + u64::from(elements[lane])) << size.ilog2())
                 });
-                for (cell, value) in data.chunks_mut(size).zip(values) {
-                    cell.copy_from_slice(&value.to_le_bytes()[part * size..][..size]);
-                }
-                self.access(warp, request, &addresses, lanes, &mut data, context)?;
-                for (cell, value) in data.chunks(size).zip(&mut values) {
-                    *value |= number::from_bytes(cell) << (8 * part * size);
-                }
+                let shift = 8 * part * size;
+                pack(&per_lane(|lane| values[lane] >> shift), data);
+                self.access(warp, request, &addresses, lanes, data, context)?;
+                let loaded = unpack(data);
+                values = per_lane(|lane| values[lane] | loaded[lane] << shift);
             }
             self.write(warp, pc, register, &values, lanes);
         }

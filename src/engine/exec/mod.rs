@@ -20,4 +20,5 @@ pub mod pacing;
 pub mod print;
 pub mod stepping;
 pub mod storage;
-pub mod turns;
+pub mod traffic;
+mod turns;

@@ -125,7 +125,7 @@ impl Block {
             }
             if end < pc + absorbed {
                 let jumping = first.guard.filter(&rows, active);
-                context.counters.ran(first, active.count_ones());
+                context.counters.ran(first, active);
                 self.charge(warp, first.cost, context);
                 self.warps[warp].paths.set_pc(end);
                 slice = self.terminate(first, jumping, warp, active, context)?;
@@ -238,7 +238,7 @@ impl Block {
     ) -> Faulting<Slice> {
         let basic_block = &plan.basic_blocks[pc as usize];
         if basic_block.stop == pc {
-            context.counters.ran(basic_block, active.count_ones());
+            context.counters.ran(basic_block, active);
             self.charge(warp, basic_block.cost, context);
             let jumping = basic_block.guard.filter(&rows(&mut self.file, plan, warp), active);
             return self.terminate(basic_block, jumping, warp, active, context);

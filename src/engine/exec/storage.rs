@@ -1,10 +1,11 @@
 //! The memory that a warp can reach, and the general way in and out of it.
 
 use bytemuck::{Zeroable, cast_slice, pod_read_unaligned};
+use smallvec::SmallVec;
 use warpstep_isa::lanes::{Mask, SharedMemory, WARP, blend};
 use warpstep_isa::{Order, Space};
 
-use super::addressing::{Group, Request};
+use super::addressing::{Group, Map, Request};
 use super::context::{Context, Faulting, reach};
 use crate::engine::costs;
 use crate::engine::memory::address::Addresses;
@@ -81,7 +82,28 @@ impl Storage<'_> {
     }
 
     /// Checks and counts a request whose lanes may reach any number of arrays.
+    #[inline(always)]
     pub fn resolve(
+        &self,
+        request: &Request,
+        addresses: Addresses<'_>,
+        lanes: Mask,
+        context: &mut Context<'_, '_>,
+    ) -> Faulting<SmallVec<[Group; 1]>> {
+        let map = Map { launch: context.launch, memory: context.memory, calls: self.calls() };
+        match request.group(addresses, lanes, map) {
+            Some(group) if group.lanes == lanes => {
+                let site = context.launch.image.sites[request.pc as usize].memory_site;
+                count(request, site, &group, context);
+                context.fuel -= costs::ARRAY_REACHED;
+                Ok(SmallVec::from_buf([group]))
+            }
+            _ => self.resolve_scattered(request, addresses, lanes, context).map(SmallVec::from_vec),
+        }
+    }
+
+    /// The same, the long way.
+    pub fn resolve_scattered(
         &self,
         request: &Request,
         addresses: Addresses<'_>,
@@ -158,11 +180,10 @@ impl Storage<'_> {
         let Group { offsets, lanes, .. } = group;
         match group.target {
             Target::Buffer(id) => {
-                let weight = context.writes.weight();
                 context.writes.touch(id, extent(group, size));
                 let runs = (*lanes, shape::breaks(offsets, size as u32));
-                context.writes.store(id, |lane| offsets[lane], cells, runs);
-                context.fuel -= context.writes.weight() - weight;
+                context.fuel -=
+                    i64::from(context.writes.store(id, |lane| offsets[lane], cells, runs));
             }
             Target::Shared(_) => {
                 group.shape.write(self.shared, |lane| offsets[lane], cells, *lanes)
@@ -178,6 +199,7 @@ impl Storage<'_> {
     }
 
     /// A load into, or a store from, the group's lanes' share of `data`.
+    #[inline(always)]
     pub fn transfer(
         &mut self,
         kind: AccessKind,

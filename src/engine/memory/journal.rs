@@ -147,7 +147,7 @@ mod tests {
     fn store(memory: &mut Memory, buffer: u32, offset: usize, bytes: &[u8]) {
         let mut log = StoreBuffer::default();
         log.touch(BufferId(buffer), offset..offset + bytes.len());
-        log.store(BufferId(buffer), offset as u32, bytes);
+        log.overwrite(BufferId(buffer), offset as u32, bytes, 1);
         log.commit(memory);
     }
 

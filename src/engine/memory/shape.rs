@@ -7,6 +7,8 @@ use super::cells::Cell;
 
 /// In a block that is 16 threads wide, each half of a warp is a row.
 pub const HALF: usize = WARP / 2;
+/// The first lane of each half.
+const HALVES: Mask = 1 | 1 << HALF;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Shape {
@@ -39,7 +41,6 @@ impl Shape {
     /// The offsets may count from anywhere, and wrap round.
     #[inline(always)]
     pub fn of(offsets: &[u32; WARP], bytes: u32) -> Self {
-        const HALVES: Mask = 1 | 1 << HALF;
         match breaks(offsets, bytes) {
             1 => Self::Run,
             HALVES => Self::HalfRuns,
@@ -48,22 +49,30 @@ impl Shape {
         }
     }
 
+    /// Its [`breaks`], if it is made of runs.
+    #[inline(always)]
+    pub fn breaks(self) -> Option<Mask> {
+        match self {
+            Self::Run => Some(1),
+            Self::HalfRuns => Some(HALVES),
+            Self::Broadcast | Self::Other => None,
+        }
+    }
+
     /// What all 32 lanes load, given each lane's offset.
     #[inline(always)]
     pub fn read<T: Cell>(self, source: &[u8], offset: impl Fn(usize) -> u32) -> [T; WARP] {
         let size = size_of::<T>();
-        let bytes =
-            |lane, count| &source[offset(lane) as usize..offset(lane) as usize + count * size];
         let mut cells = [T::default(); WARP];
         let (low, high) = cells.split_at_mut(HALF);
         if self == Self::Run {
-            return pod_read_unaligned(bytes(0, WARP));
+            return pod_read_unaligned(run::<T>(source, offset(0), WARP));
         } else if self == Self::HalfRuns {
-            cast_slice_mut(low).copy_from_slice(bytes(0, HALF));
-            cast_slice_mut(high).copy_from_slice(bytes(HALF, HALF));
+            cast_slice_mut(low).copy_from_slice(run::<T>(source, offset(0), HALF));
+            cast_slice_mut(high).copy_from_slice(run::<T>(source, offset(HALF), HALF));
         } else if self == Self::Broadcast {
-            low.copy_from_slice(&[pod_read_unaligned(bytes(0, 1)); HALF]);
-            high.copy_from_slice(&[pod_read_unaligned(bytes(HALF, 1)); HALF]);
+            low.copy_from_slice(&[pod_read_unaligned(run::<T>(source, offset(0), 1)); HALF]);
+            high.copy_from_slice(&[pod_read_unaligned(run::<T>(source, offset(HALF), 1)); HALF]);
         } else {
             let last = last_cell::<T>(source);
             for (lane, cell) in cells.iter_mut().enumerate() {
@@ -104,6 +113,12 @@ impl Shape {
             });
         }
     }
+}
+
+/// The bytes of `count` cells.
+#[inline(always)]
+fn run<T>(source: &[u8], offset: u32, count: usize) -> &[u8] {
+    &source[offset as usize..offset as usize + count * size_of::<T>()]
 }
 
 /// Comparing with this, once for each lane, spares the two checks that slicing makes.

@@ -86,6 +86,8 @@ pub struct StoreBuffer {
     data: Vec<u8>,
     /// For each buffer written: a range that covers all of its writes.
     dirty: Vec<(BufferId, Range<usize>)>,
+    /// A bit for each of those buffers, which every 64th shares. It spares most loads the search.
+    dirty_bits: u64,
     /// The records and bytes of stores that were overwritten before they were logged. The schedule
     /// counts them all the same.
     skipped: (usize, usize),
@@ -114,6 +116,7 @@ impl StoreBuffer {
         self.records.clear();
         self.data.clear();
         self.dirty.clear();
+        self.dirty_bits = 0;
         self.skipped = (0, 0);
     }
 
@@ -140,6 +143,7 @@ impl StoreBuffer {
 
     #[inline(always)]
     fn dirty_range(&self, buffer: BufferId) -> Option<&Range<usize>> {
+        (self.dirty_bits.wrapping_shr(buffer.0) & 1 == 1).then_some(())?;
         self.dirty.iter().find(|(id, _)| *id == buffer).map(|(_, range)| range)
     }
 
@@ -160,11 +164,18 @@ impl StoreBuffer {
     pub(in crate::engine) fn touch(&mut self, buffer: BufferId, range: Range<usize>) {
         match self.dirty.iter_mut().find(|(id, _)| *id == buffer) {
             Some((_, all)) => *all = all.start.min(range.start)..all.end.max(range.end),
-            None => self.dirty.push((buffer, range)),
+            None => self.add_dirty(buffer, range),
         }
     }
 
-    /// Logs the cells of some lanes, in their order. `breaks` are as in [`super::shape::breaks`].
+    #[cold]
+    fn add_dirty(&mut self, buffer: BufferId, range: Range<usize>) {
+        self.dirty.push((buffer, range));
+        self.dirty_bits |= 1_u64.wrapping_shl(buffer.0);
+    }
+
+    /// Logs the cells of some lanes, in their order, and returns what that adds to its weight.
+    /// `breaks` are as in [`super::shape::breaks`].
     #[inline(always)]
     pub(in crate::engine) fn store<T: Cell>(
         &mut self,
@@ -172,23 +183,30 @@ impl StoreBuffer {
         offset: impl Fn(usize) -> u32,
         cells: &[T; WARP],
         (lanes, breaks): (Mask, Mask),
-    ) {
+    ) -> u32 {
         let size = size_of::<T>() as u32;
+        let records = self.records.len();
         // The log has left the host's cache since the last round.
         for line in 0..size_of_val(cells).div_ceil(HOST_LINE) {
             simd::prefetch(&self.data, self.data.len() + LOG_AHEAD + line * HOST_LINE);
         }
-        if lanes == ALL {
+        if lanes == ALL && breaks == 1 {
             self.data.extend_from_slice(cast_slice(cells));
+            self.record(buffer, offset(0), WARP as u32 * size);
         } else {
-            each(lanes).for_each(|lane| self.data.extend_from_slice(bytes_of(&cells[lane])));
+            if lanes == ALL {
+                self.data.extend_from_slice(cast_slice(cells));
+            } else {
+                each(lanes).for_each(|lane| self.data.extend_from_slice(bytes_of(&cells[lane])));
+            }
+            let mut ends = lanes & (breaks >> 1 | !(lanes >> 1));
+            for first in each(lanes & (breaks | !(lanes << 1))) {
+                let count = ends.trailing_zeros() + 1 - first as u32;
+                ends &= ends - 1;
+                self.record(buffer, offset(first), count * size);
+            }
         }
-        let mut ends = lanes & (breaks >> 1 | !(lanes >> 1));
-        for first in each(lanes & (breaks | !(lanes << 1))) {
-            let count = ends.trailing_zeros() + 1 - first as u32;
-            ends &= ends - 1;
-            self.record(buffer, offset(first), count * size);
-        }
+        ((self.records.len() - records) * costs::STORE_RECORD) as u32 + lanes.count_ones() * size
     }
 
     /// Logs `count` stores to one place, of which this is the last.

@@ -64,7 +64,16 @@ impl Stacks {
         blend(row, merged, lanes);
     }
 
-    /// The same at `past` bytes after each lane's own offset.
+    /// Copies whole words to a place that does not overlap them.
+    #[inline(always)]
+    pub fn copy(&mut self, from: u32, to: u32, bytes: u32, lanes: Mask) {
+        for word in 0..bytes as usize / 4 {
+            let row = self.words[from as usize / 4 + word].0;
+            blend(&mut self.words[to as usize / 4 + word].0, row, lanes);
+        }
+    }
+
+    /// Like [`Self::read`], at `past` bytes after each lane's own offset.
     #[inline(always)]
     pub fn gather(&self, offsets: &[u32; WARP], past: u32, bytes: u32) -> [u32; WARP] {
         if mask_of(|lane| offsets[lane] == offsets[0]) == ALL {

@@ -11,7 +11,7 @@ use crate::engine::compile::proven::prove;
 use crate::engine::compile::special::Uniformity;
 use crate::engine::memory::address::{Pointer, Scale, Unit};
 use crate::engine::results::event::AccessKind;
-use crate::ir::{Address, Instruction, Read};
+use crate::ir::{Address, Instruction, Read, Value};
 
 /// How many operations may lie between the load of an index and its use.
 const LOOK_BACK: usize = 32;
@@ -79,13 +79,14 @@ impl Lowering<'_> {
         let guard = self.plan.decoded[self.pc as usize].guard;
         let apart =
             if self.plan.is_plain { self.launch.image.memory_sites.len() as u32 } else { 0 };
-        let operation = MemoryOperation::new(
+        let mut operation = MemoryOperation::new(
             kind,
             instruction,
             (site, site.memory_site + apart),
             address,
             reads,
         );
+        operation.in_frame = self.place_in_frame(self.code.address(site.index), operation.bytes);
         let is_simple = site.kind == Kind::Straight && instruction.guard.is_none();
         let proven = if is_simple { self.prove(&operation) } else { None };
         self.emit_writing(&instruction.writes, |this, rows| match proven {
@@ -96,6 +97,19 @@ impl Lowering<'_> {
             }
             None => this.ops.push(MicroOp::Memory(guard, Box::new(operation.writing(rows)))),
         });
+    }
+
+    /// For a fixed place within a local variable, as an argument's is: its offset in the frame.
+    fn place_in_frame(&self, address: &Address, bytes: u32) -> Option<u32> {
+        let &[(Read { value, .. }, 1)] = &address.terms[..] else { return None };
+        let Value::Variable { id, offset, generic: false } = value else { return None };
+        let variable = self.launch.module.variable(id);
+        let is_local = address.space == Space::Local && variable.space == Space::Local;
+        (is_local && !self.plan.is_plain).then_some(())?;
+        let within = u32::try_from(offset.checked_add(address.offset)?).ok()?;
+        let place = variable.offset.checked_add(within)?;
+        let is_aligned = place.is_multiple_of(bytes) && bytes <= self.launch.layout.local_align;
+        (is_aligned && u64::from(within) + u64::from(bytes) <= variable.bytes?).then_some(place)
     }
 
     /// Tells the load that gave this index, if there is one just before, what the index is for.

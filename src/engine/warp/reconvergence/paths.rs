@@ -88,7 +88,7 @@ pub struct Paths {
     pub(super) model: Reconvergence,
     pub(super) list: Vec<Path>,
     /// The rank from which the running path may have met or overtaken another.
-    horizon: u32,
+    pub(super) horizon: u32,
     pub(super) first: First,
     /// Whether paths must be checked at every edge, for joins that are further out.
     has_own_joins: bool,
@@ -106,9 +106,9 @@ pub(super) struct Favour {
 
 /// Where the running path may meet another.
 #[derive(Clone, Copy)]
-pub struct Bounds {
+pub(super) struct Bounds {
     join: Pc,
-    horizon: u32,
+    pub horizon: u32,
 }
 
 impl Bounds {
@@ -163,13 +163,6 @@ impl Paths {
         self.list.last_mut().expect("a warp that runs has a path")
     }
 
-    /// Where the running path is, and its lanes.
-    #[inline(always)]
-    pub fn position(&self) -> (Edge, Mask) {
-        let top = self.list.last().expect("a warp that runs has a path");
-        (Edge { pc: top.pc, rank: top.rank, is_backward: false }, top.lanes)
-    }
-
     /// Moves the running path within a basic block, where it can meet no other.
     #[inline(always)]
     pub fn set_pc(&mut self, pc: Pc) {
@@ -177,23 +170,16 @@ impl Paths {
     }
 
     #[inline(always)]
-    pub fn bounds(&self) -> Bounds {
+    pub(super) fn bounds(&self) -> Bounds {
         let join = self.list.last().and_then(|top| top.join);
         Bounds { join: join.unwrap_or(Pc::MAX), horizon: self.horizon }
-    }
-
-    /// Moves the running path along an edge that is clear of its bounds.
-    #[inline(always)]
-    pub fn pass(&mut self, edge: &Edge) {
-        let top = self.top();
-        top.pc = edge.pc;
-        top.rank = edge.rank;
     }
 
     #[inline(always)]
     pub fn go(&mut self, edge: Edge, log: &mut Log) {
         let bounds = self.bounds();
-        self.pass(&edge);
+        let top = self.top();
+        (top.pc, top.rank) = (edge.pc, edge.rank);
         if !bounds.are_clear_of(&edge) && (log.is_on || !self.settle_two()) {
             self.settle(log);
         }
@@ -332,8 +318,22 @@ impl Paths {
         self.list.push(path);
     }
 
+    /// The path, if there is just one and a call takes no entry of a stack.
+    fn only_path(&mut self) -> Option<&mut Path> {
+        match self.list.as_mut_slice() {
+            [only] if self.model != Reconvergence::Stack => Some(only),
+            _ => None,
+        }
+    }
+
     /// Groups of the running path's lanes enter functions; the others go on to `next`.
     pub fn call(&mut self, callees: &[(Edge, Mask, Frame)], next: Edge, log: &mut Log) {
+        if let (&[(entry, lanes, frame)], Some(only)) = (callees, self.only_path())
+            && only.lanes == lanes
+        {
+            (only.pc, only.rank) = (entry.pc, entry.rank);
+            return only.calls.push(frame);
+        }
         let from = self.list.pop().expect("a warp that runs has a path");
         let callers = callees.iter().fold(0, |all, (_, lanes, _)| all | lanes);
         let staying =
@@ -348,6 +348,11 @@ impl Paths {
 
     /// Some of the running path's lanes return to `back`; the others go on to `next`.
     pub fn ret(&mut self, lanes: Mask, back: Edge, next: Edge, log: &mut Log) {
+        if let Some(only) = self.only_path().filter(|only| only.lanes == lanes) {
+            (only.pc, only.rank) = (back.pc, back.rank);
+            only.calls.pop();
+            return self.settle(log);
+        }
         let mut returned = self.top().to(back, lanes);
         let depth = returned.calls.len();
         returned.calls.pop();
