@@ -12,7 +12,7 @@ use super::{Answer, Call, Error, Frames, Runtime};
 use crate::base::diagnostic::{Diagnostic, plural};
 use crate::base::limits;
 use crate::base::show::counted;
-use crate::engine::{Buffer, BufferId, Bytes, FindingKind};
+use crate::engine::{Buffer, BufferId, FindingKind, Pages};
 
 const PITCH_ALIGNMENT: u64 = 512;
 const LEAKS_SHOWN: usize = 10;
@@ -284,9 +284,8 @@ impl Runtime<'_> {
         reached
     }
 
-    /// Fetches the host's copy of all that a launch can reach. Returns those, as they now are.
-    pub(super) fn fetch_mapped(&mut self) -> Vec<(BufferId, Bytes)> {
-        let mut fetched = Vec::new();
+    /// Fetches the host's copy of all that a launch can reach, and says whether there is any.
+    pub(super) fn fetch_mapped(&mut self) -> bool {
         let mut pending = Vec::from_iter(self.allocations.reachable.iter().copied());
         while let Some(id) = pending.pop() {
             let memory = &mut self.device.memory;
@@ -295,27 +294,29 @@ impl Runtime<'_> {
             let bytes = memory.buffer(id).bytes.clone();
             self.executor.host_wrote(memory, id, 0..bytes.len());
             pending.extend(self.note_addresses(&bytes));
-            fetched.push((id, bytes));
         }
-        fetched
+        !self.allocations.reachable.is_empty()
     }
 
-    /// Writes back only the bytes that the launch changed, as other host threads may change others.
-    pub(super) fn return_mapped(&mut self, fetched: Vec<(BufferId, Bytes)>) {
-        for (id, old) in fetched {
-            let address = self.device.memory.address(id);
-            let new = &self.device.memory.buffer(id).bytes;
+    /// Writes back only what the launch changed, as other host threads may change the rest. Changes
+    /// in pages that follow each other go in one piece.
+    pub(super) fn return_mapped(&mut self, before: &Pages) {
+        let memory = &self.device.memory;
+        let is_mapped = |(id, ..): &(BufferId, _, _)| self.allocations.reachable.contains(id);
+        let mut changes = Vec::new();
+        for (id, page, old) in before.iter().filter(is_mapped) {
+            let pairs = old.iter().zip(&memory.buffer(id).bytes[page.clone()]);
             let differs = |(old, new): (&u8, &u8)| old != new;
-            let pairs = old.iter().zip(new.iter()).take(if old.as_ptr() == new.as_ptr() {
-                0
-            } else {
-                old.len()
-            });
-            if let Some((first, last)) =
-                pairs.clone().position(differs).zip(pairs.clone().rposition(differs))
-            {
-                let _ = self.link.write(address + first as u64, &new[first..=last]);
-            }
+            let ends = pairs.clone().position(differs).zip(pairs.clone().rposition(differs));
+            changes.extend(ends.map(|(first, last)| (id, page.clone(), first, last)));
+        }
+        changes.sort_unstable_by_key(|(id, page, ..)| (*id, page.start));
+        for piece in changes.chunk_by(|a, b| (a.0, a.1.end) == (b.0, b.1.start)) {
+            let ((id, first_page, first, _), (_, last_page, _, last)) =
+                (&piece[0], &piece[piece.len() - 1]);
+            let (start, end) = (first_page.start + first, last_page.start + last);
+            let bytes = &memory.buffer(*id).bytes[start..=end];
+            let _ = self.link.write(memory.address(*id) + start as u64, bytes);
         }
     }
 }

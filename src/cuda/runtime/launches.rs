@@ -7,8 +7,10 @@ use super::device::SHARED_WITHOUT_ASKING;
 use super::{Answer, Call, Error, Frames, Runtime};
 use crate::base::diagnostic::{Diagnostic, plural};
 use crate::base::limits;
-use crate::device::Execution;
-use crate::engine::{Buffer, BufferId, Finding, FindingKind, Launch, LaunchConfig, check_shape};
+use crate::device::{Device, Execution};
+use crate::engine::{
+    Buffer, BufferId, Finding, FindingKind, Launch, LaunchConfig, Memory, Pages, check_shape,
+};
 use crate::ir::{FunctionId, Parameter};
 use crate::runner::Report;
 use crate::timing::{Demand, Occupancy};
@@ -277,12 +279,17 @@ impl Runtime<'_> {
 
     fn run(&mut self, call: &Call, launch: Launch) -> Answer {
         self.note_addresses(&launch.config.parameters);
-        let fetched = self.fetch_mapped();
+        let reaches_mapped = self.fetch_mapped();
         let name = launch.function().display_name();
         let is_timed = self.is_timed();
-        let (mut report, Execution { outcome, findings, .. }) =
-            self.device.execute(&name, &launch, is_timed, self.executor, self.sink);
-        self.return_mapped(fetched);
+        let mut execute = |device: &mut Device| {
+            device.execute(&name, &launch, is_timed, self.executor, self.sink)
+        };
+        let ((mut report, Execution { outcome, findings, .. }), before) = match reaches_mapped {
+            true => Memory::record_in(&mut self.device, |device| &mut device.memory, execute),
+            false => (execute(&mut self.device), Pages::default()),
+        };
+        self.return_mapped(&before);
         self.streams.pass(&report, &self.device.timer.machine);
         self.launches.unprinted.extend(outcome.output);
 

@@ -24,6 +24,7 @@ impl Plan {
             counter,
             stop: pc,
             computes_until: pc,
+            lockstep_until: pc,
             successors: [Edge::NOWHERE; 2],
             ..BasicBlock::default()
         };
@@ -32,6 +33,7 @@ impl Plan {
                 ops,
                 cost: site.cost,
                 stop: pc + 1,
+                lockstep_until: pc + u32::from(decoded.lockstep.is_allowed),
                 terminator: Terminator::Fall,
                 successors: [next; 2],
                 ..empty
@@ -45,7 +47,12 @@ impl Plan {
             let computes_until = if computes { rest.computes_until } else { pc };
             let ops = ops.start..rest.ops.end;
             let cost = site.cost + rest.cost;
-            return BasicBlock { ops, cost, counter, computes_until, ..*rest };
+            let can_stop = rest.lockstep_until > pc + 1
+                || rest.stop == pc + 1
+                || self.decoded[pc as usize + 1].lockstep.can_resume;
+            let lockstep_until =
+                if decoded.lockstep.is_allowed && can_stop { rest.lockstep_until } else { pc };
+            return BasicBlock { ops, cost, counter, computes_until, lockstep_until, ..*rest };
         }
         let terminator = match (instruction.action(), instruction.reads.as_slice()) {
             (Action::Branch, _) => {

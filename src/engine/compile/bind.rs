@@ -3,13 +3,15 @@
 //! In the optimised plan, unguarded arithmetic is linked into *chains*, in which each loop jumps
 //! straight to the next. That spares the interpreter a dispatch for each instruction.
 
+use warpstep_isa::Space;
 use warpstep_isa::lanes::{ALL, Binding, LaneFn, Mask, Slots};
 use warpstep_isa::operands::Places;
 
 use super::image::{Image, Kind};
 use super::linked::Linked;
-use super::micro::{Lowered, MicroOp, slots};
-use super::plan::{BasicBlock, Op, Plan, UNGUARDED, Work};
+use super::micro::{Lowered, MicroOp, Purpose, slots};
+use super::plan::{BasicBlock, Lockstep, Op, Plan, UNGUARDED, Work};
+use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
 
 /// Where the compiler makes a chain's jumps calls, as in a debug build, this bounds the stack.
@@ -19,6 +21,11 @@ pub fn bind(launch: &Linked, Lowered { mut plan, ops, instructions }: Lowered) -
     let mut binder = Binder::default();
     let mut ops = ops.into_iter();
     for (pc, own) in instructions {
+        let lockstep = lockstep(&ops.as_slice()[..own.len()]);
+        if lockstep.can_resume {
+            binder.end_chain(pc);
+        }
+        plan.decoded[pc as usize].lockstep = lockstep;
         let start = binder.ops.len() as u32;
         ops.by_ref().take(own.len()).for_each(|op| binder.add(op, pc));
         if plan.is_plain || !runs_on(&launch.image, pc) {
@@ -34,6 +41,20 @@ pub fn bind(launch: &Linked, Lowered { mut plan, ops, instructions }: Lowered) -
         plan.basic_blocks[pc as usize] = plan.basic_block(launch, pc);
     }
     plan
+}
+
+/// For an instruction with these operations.
+fn lockstep(ops: &[MicroOp]) -> Lockstep {
+    let is_allowed = |op: &MicroOp| match op {
+        MicroOp::Compute { purpose, .. } => *purpose != Purpose::ProvenAccess,
+        MicroOp::Memory(guard, access) => {
+            (guard.slot, access.kind, access.has_pattern) == (UNGUARDED, AccessKind::Load, true)
+                && access.space != Space::Shared
+        }
+    };
+    // An access ends a chain in any case.
+    let can_resume = ops.iter().any(|op| matches!(op, MicroOp::Memory(..)));
+    Lockstep { is_allowed: ops.iter().all(is_allowed), can_resume }
 }
 
 /// Whether the next instruction always follows this one at once, for the same lanes.

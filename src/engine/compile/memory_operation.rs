@@ -92,6 +92,12 @@ impl MemoryOperation {
         Self { writes: rows.into(), places: Places::new([word, address]), ..self }
     }
 
+    /// Whether it is no vector.
+    #[inline(always)]
+    pub fn is_scalar(&self) -> bool {
+        self.bytes == self.ty.bytes()
+    }
+
     /// Those that it loads into, or stores from.
     #[inline(always)]
     pub fn registers(&self) -> Registers<'_> {

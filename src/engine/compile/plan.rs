@@ -106,10 +106,19 @@ pub enum Work {
 pub struct Decoded {
     pub ops: Range<u32>,
     pub guard: Guard,
+    pub lockstep: Lockstep,
     /// The operands of an instruction that the core carries out itself.
     pub reads: Vec<Operand>,
     pub writes: Vec<Option<Operand>>,
     pub addresses: Vec<Pointer>,
+}
+
+/// What a straight instruction means for warps that run in lockstep.
+#[derive(Clone, Copy, Default)]
+pub struct Lockstep {
+    pub is_allowed: bool,
+    /// Whether its operations are all its own, and are not chained to those of the one before.
+    pub can_resume: bool,
 }
 
 /// A value that is read or written whole, without any operation before or after.
@@ -166,6 +175,9 @@ pub struct BasicBlock {
     pub stop: Pc,
     /// The instructions before this one have no guard, and change nothing but registers.
     pub computes_until: Pc,
+    /// The instructions before this one only compute, or load from global or const memory. A warp can
+    /// go on from there, so several warps may run them in lockstep.
+    pub lockstep_until: Pc,
     pub terminator: Terminator,
     /// Picks the lanes that take the second successor.
     pub guard: Guard,

@@ -2,98 +2,25 @@
 //! of words. Each does all that the general path would, or returns `None` having done nothing that
 //! the general path will not do again.
 
-use warpstep_isa::lanes::{Mask, Row, Rows, SharedMemory, WARP, blend, each, per_lane};
-use warpstep_isa::{Extension, Space, simd, vectorized_pointer};
+use warpstep_isa::lanes::{Mask, Row, Rows, SharedMemory, WARP, each};
+use warpstep_isa::{Space, simd, vectorized_pointer};
 
 use super::addressing::Map;
 use super::context::Context;
+use super::data::{ADDRESS, Data, Operands, Single, VALUE, with_single};
 use super::storage::Storage;
 use super::traffic::{Reach, Routine, ShortCut, Traffic};
 use crate::engine::compile::memory_operation::{MemoryOperation, Source};
 use crate::engine::memory::address::{Addresses, Pointer, Unit};
 use crate::engine::memory::cells::{Cell, with_cell};
 use crate::engine::memory::coalesce::{Ascending, List, Tally};
-use crate::engine::memory::inline_cache::Route;
+use crate::engine::memory::inline_cache::{InlineCache, Route};
 use crate::engine::memory::prefetch;
 use crate::engine::memory::shape::{HALF, Shape};
 use crate::engine::results::event::AccessKind::{Load, Store};
 
-type Operands<'a> = warpstep_isa::operands::Operands<'a, 2>;
-/// The operands.
-const VALUE: usize = 0;
-const ADDRESS: usize = 1;
-
 /// How far past a warp's cells to prefetch: about where the next few warps or blocks will read.
 const AHEAD: usize = 512;
-
-/// The registers of an access, as the cells that it moves.
-trait Data<T> {
-    fn get(&mut self) -> [T; WARP];
-    fn set(&mut self, cells: [T; WARP], lanes: Mask);
-}
-
-/// The one register of an access that is no vector, and how a value that is narrower is extended.
-struct Scalar<'a>(Operands<'a>, Extension);
-
-macro_rules! narrow_scalars {
-    ($($cell:ty),*) => {$(
-        impl Data<$cell> for Scalar<'_> {
-            #[inline(always)]
-            fn get(&mut self) -> [$cell; WARP] {
-                let row = self.0.narrow(VALUE);
-                per_lane(|lane| row[lane] as $cell)
-            }
-
-            #[inline(always)]
-            fn set(&mut self, cells: [$cell; WARP], lanes: Mask) {
-                let extend = |word| if <$cell>::BITS < 32 { self.1.apply(word) } else { word };
-                let words = per_lane(|lane| extend(cells[lane].into()));
-                blend(self.0.narrow_mut(VALUE), words, lanes);
-            }
-        }
-    )*};
-}
-
-narrow_scalars!(u8, u16, u32);
-
-impl Data<u64> for Scalar<'_> {
-    #[inline(always)]
-    fn get(&mut self) -> [u64; WARP] {
-        *self.0.wide(VALUE)
-    }
-
-    #[inline(always)]
-    fn set(&mut self, cells: [u64; WARP], lanes: Mask) {
-        blend(self.0.wide_mut(VALUE), cells, lanes);
-    }
-}
-
-/// A cell that fits one register.
-trait Single: Cell {
-    fn data(operation: &MemoryOperation, rows: &mut [Row]) -> Option<impl Data<Self>>;
-}
-
-impl<T: Cell> Single for T
-where
-    for<'a> Scalar<'a>: Data<T>,
-{
-    #[inline(always)]
-    fn data(operation: &MemoryOperation, rows: &mut [Row]) -> Option<impl Data<T>> {
-        Some(Scalar(operation.places.within(rows)?, operation.extension))
-    }
-}
-
-impl<T: Cell> Data<T> for (&MemoryOperation, &mut Rows<'_>) {
-    #[inline(always)]
-    fn get(&mut self) -> [T; WARP] {
-        self.0.registers().read(self.1)
-    }
-
-    #[inline(always)]
-    fn set(&mut self, cells: [T; WARP], lanes: Mask) {
-        self.0.registers().write(self.1, &cells, lanes);
-    }
-}
 
 /// In place of a [`Route`] or a [`Shape`] that a routine is compiled for.
 const ANY: u8 = u8::MAX;
@@ -181,12 +108,7 @@ fn follow<T: Cell, const ROUTE: u8, const SHAPE: u8>(
             } else if route == Route::GlobalLoad {
                 global[Load as usize].add(&cost.global(size));
             }
-            for lane in (0..WARP).step_by((prefetch::HOST_LINE / size).min(HALF)) {
-                let at =
-                    if shape == Shape::Run { start + (lane * size) as u32 } else { offset(lane) };
-                simd::prefetch(bytes, at as usize + AHEAD * size.div_ceil(4));
-            }
-            data.set(shape.read(bytes, offset), lanes);
+            data.set(load(cache, shape, bytes, start), lanes);
         }
         Route::GlobalStore => {
             reach.memory?;
@@ -197,6 +119,18 @@ fn follow<T: Cell, const ROUTE: u8, const SHAPE: u8>(
         }
     }
     Some(0)
+}
+
+/// The cells of the pattern at `start` in a buffer. `shape` is the pattern's, or a constant equal to it.
+#[inline(always)]
+pub fn load<T: Cell>(cache: &InlineCache, shape: Shape, bytes: &[u8], start: u32) -> [T; WARP] {
+    let size = size_of::<T>();
+    let offset = |lane| cache.offset(start, lane);
+    for lane in (0..WARP).step_by((prefetch::HOST_LINE / size).min(HALF)) {
+        let at = if shape == Shape::Run { start + (lane * size) as u32 } else { offset(lane) };
+        simd::prefetch(bytes, at as usize + AHEAD * size.div_ceil(4));
+    }
+    shape.read(bytes, offset)
 }
 
 impl MemoryOperation {
@@ -211,23 +145,33 @@ impl MemoryOperation {
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
         let Traffic { cache, short_cut, .. } = context.counters.traffic(self.memory_site);
-        let start = match &self.address {
-            Source::Affine(affine) => {
-                cache.start(affine.first(storage.coordinates, storage.index))?
-            }
-            Source::Row(_) if short_cut.is_gather => cache.sits_out().then_some(0)?,
-            Source::Row(pointer) => {
-                let operands = self.places.within(rows)?;
-                match pointer.unit {
-                    Unit::Short => cache.recall(Addresses::Short(operands.narrow(ADDRESS), 0))?,
-                    Unit::Long => cache.recall(Addresses::Long(operands.wide(ADDRESS), 0))?,
-                    Unit::Index(scale) => {
-                        cache.recall(Addresses::Index(operands.narrow(ADDRESS), scale, 0))?
-                    }
-                }
-            }
+        let start = match short_cut.is_gather {
+            true => cache.sits_out().then_some(0)?,
+            false => self.start(cache, rows, (storage.coordinates, storage.index))?,
         };
         self.take_short_cut(rows, [lanes, start], storage.shared, context)
+    }
+
+    /// Lane 0's offset, if a warp's addresses keep to the pattern.
+    #[inline(always)]
+    pub(super) fn start(
+        &self,
+        cache: &mut InlineCache,
+        rows: &mut [Row],
+        (block, warp): (&[u64; 3], usize),
+    ) -> Option<u32> {
+        let pointer = match &self.address {
+            Source::Affine(affine) => return cache.start(affine.first(block, warp)),
+            Source::Row(pointer) => pointer,
+        };
+        let operands = self.places.within(rows)?;
+        match pointer.unit {
+            Unit::Short => cache.recall(Addresses::Short(operands.narrow(ADDRESS), 0)),
+            Unit::Long => cache.recall(Addresses::Long(operands.wide(ADDRESS), 0)),
+            Unit::Index(scale) => {
+                cache.recall(Addresses::Index(operands.narrow(ADDRESS), scale, 0))
+            }
+        }
     }
 
     #[inline(always)]
@@ -283,10 +227,8 @@ impl MemoryOperation {
     }
 
     fn routine(&self, route: Route, shape: Shape) -> Routine {
-        match self.bytes == self.ty.bytes() {
-            true => {
-                with_cell!(self.bytes, T => routine_of_scalar::<T>(route, shape); 1 => u8, 2 => u16, 4 => u32, _ => u64)
-            }
+        match self.is_scalar() {
+            true => with_single!(self.bytes, T => routine_of_scalar::<T>(route, shape)),
             false => with_cell!(self.bytes, T => vector_routine::<T>()),
         }
     }

@@ -3,6 +3,7 @@
 use warpstep_isa::lanes::{Mask, Values, WARP, each};
 
 use super::counting::RawCounters;
+use super::head_start::HeadStart;
 use super::observer::Observer;
 use crate::base::counters::SECTOR_BYTES;
 use crate::engine::compile::image::Edge;
@@ -36,6 +37,7 @@ pub struct Context<'a, 'o> {
     /// For the current instruction, under `--shuffle`.
     pub(super) lane_order: Option<LaneOrder>,
     pub(super) log: Log,
+    pub(super) head_start: HeadStart,
     /// Room for a collective's reads and writes.
     pub(super) operands: Vec<Values>,
 }
@@ -72,6 +74,7 @@ impl<'a, 'o> Context<'a, 'o> {
             sectors: None,
             lane_order: None,
             log,
+            head_start: HeadStart::default(),
             operands: Vec::new(),
         }
     }

@@ -1,6 +1,6 @@
 //! Counting, as cheaply as it can be done, and the profile that the counts add up to.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use indexmap::IndexMap;
 use warpstep_isa::Action;
@@ -43,13 +43,16 @@ impl RawCounters {
 
     #[inline(always)]
     pub(super) fn issued(&mut self, from: Pc, to: Pc, lanes: Mask) {
-        let lanes = i64::from(lanes.count_ones());
-        let [warps, threads] = &mut self.issues[from as usize];
-        *warps += 1;
-        *threads += lanes;
-        let [warps, threads] = &mut self.issues[to as usize];
-        *warps -= 1;
-        *threads -= lanes;
+        self.issued_by(from..to, 1, lanes.count_ones());
+    }
+
+    #[inline(always)]
+    pub(super) fn issued_by(&mut self, pcs: Range<Pc>, warps: u32, threads: u32) {
+        for (pc, sign) in [(pcs.start, 1), (pcs.end, -1)] {
+            let counts = &mut self.issues[pc as usize];
+            counts[0] += sign * i64::from(warps);
+            counts[1] += sign * i64::from(threads);
+        }
     }
 
     #[inline(always)]

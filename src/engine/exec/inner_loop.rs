@@ -178,8 +178,12 @@ impl Block {
         let storage = &mut Storage { block: *index, coordinates, index: turn.warp, warps, shared };
         let mut rest = &mut file[turn.warp * plan.rows..];
         let mut cursor = storage.warps[turn.warp].cursor();
-        while let Some(from) = cursor {
+        while let Some(mut from) = cursor {
             let mut rows = Rows(&mut rest[..plan.rows]);
+            if context.head_start.holds(turn.warp, rows.0, plan, context.writes) {
+                from = context.head_start.cursor;
+                storage.warps[turn.warp].charge(context.head_start.cost, context);
+            }
             let (basic_block, lanes, jumping) =
                 run_together(plan, &mut rows, storage, from, turn.end, context)?;
             let state = &mut storage.warps[turn.warp];

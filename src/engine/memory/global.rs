@@ -44,7 +44,7 @@ pub struct Buffer {
     pub initialized: bool,
 }
 
-/// A buffer's contents. Copies share them until one is written to, since tools copy all of memory.
+/// A buffer's contents. Copies share them until one is written to, since the debugger keeps many.
 #[derive(Clone, Debug, Default)]
 pub struct Bytes(Arc<Vec<u8>>);
 
@@ -330,9 +330,18 @@ impl Memory {
 impl Memory {
     /// Runs `work`, and also returns what the pages that it wrote held before.
     pub fn record<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Pages) {
-        self.journals.open(false);
-        let result = panic::catch_unwind(AssertUnwindSafe(|| work(self)));
-        let before = self.journals.close();
+        Self::record_in(self, |memory| memory, work)
+    }
+
+    /// The same for work on whatever owns the memory.
+    pub fn record_in<O, T>(
+        owner: &mut O,
+        memory: impl Fn(&mut O) -> &mut Self,
+        work: impl FnOnce(&mut O) -> T,
+    ) -> (T, Pages) {
+        memory(owner).journals.open(false);
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(owner)));
+        let before = memory(owner).journals.close();
         (result.unwrap_or_else(|cause| panic::resume_unwind(cause)), before)
     }
 

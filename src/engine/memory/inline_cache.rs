@@ -81,6 +81,14 @@ impl Cost {
         GlobalCounters { requests: 1, transactions: self.count(0), sectors: self.count(1), bytes }
     }
 
+    /// The same for a few requests together.
+    #[inline(always)]
+    pub fn global_sum(costs: impl Iterator<Item = Self>, bytes: u32) -> GlobalCounters {
+        let mut sum = GlobalCounters::default();
+        costs.for_each(|cost| sum.add(&cost.global(bytes as usize)));
+        sum
+    }
+
     #[inline(always)]
     pub fn shared(self) -> SharedCounters {
         SharedCounters { requests: 1, wavefronts: self.count(0), bank_conflicts: self.count(1) }
@@ -272,6 +280,17 @@ impl InlineCache {
         self.costs[index] = Cost(key | a << 8 | b << 16 | c << 24);
     }
 
+    /// That of the pattern at `start` for a whole warp.
+    #[inline(always)]
+    pub fn whole_cost(&mut self, start: u32) -> Cost {
+        #[cold]
+        fn learn(cache: &mut InlineCache, start: u32) -> Cost {
+            cache.learn_cost(start, ALL);
+            cache.cost(start, ALL).expect("it has just been learnt")
+        }
+        self.cost(start, ALL).unwrap_or_else(|| learn(self, start))
+    }
+
     #[inline(always)]
     pub fn offset(&self, start: u32, lane: usize) -> u32 {
         if lane == 0 { start } else { start.wrapping_add_signed(self.steps[lane]) }
@@ -280,6 +299,12 @@ impl InlineCache {
     #[inline(always)]
     fn offsets(&self, start: u32) -> [u32; WARP] {
         per_lane(|lane| start.wrapping_add_signed(self.steps[lane]))
+    }
+
+    /// The bytes that the pattern reaches, counted from lane 0's.
+    #[inline(always)]
+    pub fn reach(&self) -> Range<isize> {
+        self.least as isize..self.most as isize + self.misaligned as isize + 1
     }
 
     #[inline(always)]

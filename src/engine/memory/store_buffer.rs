@@ -54,6 +54,12 @@ impl Record {
     }
 }
 
+/// Its place in a rough set of buffers. Every 64th has the same.
+#[inline(always)]
+pub fn buffer_bit(buffer: BufferId) -> u64 {
+    1_u64.wrapping_shl(buffer.0)
+}
+
 /// Fills `target`. Neither is likely to be in the host's cache, and `memcpy` does not look ahead.
 #[inline(always)]
 fn copy(source: &[u8], target: &mut [u8]) {
@@ -86,7 +92,7 @@ pub struct StoreBuffer {
     data: Vec<u8>,
     /// For each buffer written: a range that covers all of its writes.
     dirty: Vec<(BufferId, Range<usize>)>,
-    /// A bit for each of those buffers, which every 64th shares. It spares most loads the search.
+    /// The [`buffer_bit`]s of those, which spare most loads the search.
     dirty_bits: u64,
     /// The records and bytes of stores that were overwritten before they were logged. The schedule
     /// counts them all the same.
@@ -143,8 +149,14 @@ impl StoreBuffer {
 
     #[inline(always)]
     fn dirty_range(&self, buffer: BufferId) -> Option<&Range<usize>> {
-        (self.dirty_bits.wrapping_shr(buffer.0) & 1 == 1).then_some(())?;
+        self.may_write_any(buffer_bit(buffer)).then_some(())?;
         self.dirty.iter().find(|(id, _)| *id == buffer).map(|(_, range)| range)
+    }
+
+    /// `buffers` is made of [`buffer_bit`]s.
+    #[inline(always)]
+    pub(in crate::engine) fn may_write_any(&self, buffers: u64) -> bool {
+        self.dirty_bits & buffers != 0
     }
 
     #[inline(always)]
@@ -171,7 +183,7 @@ impl StoreBuffer {
     #[cold]
     fn add_dirty(&mut self, buffer: BufferId, range: Range<usize>) {
         self.dirty.push((buffer, range));
-        self.dirty_bits |= 1_u64.wrapping_shl(buffer.0);
+        self.dirty_bits |= buffer_bit(buffer);
     }
 
     /// Logs the cells of some lanes, in their order, and returns what that adds to its weight.

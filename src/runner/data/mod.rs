@@ -71,15 +71,28 @@ impl Array {
     /// `element` gives the bits at each index.
     pub fn tabulate(
         layout: Layout,
-        mut element: impl FnMut(usize) -> Result<u64, String>,
+        element: impl FnMut(usize) -> Result<u64, String>,
     ) -> Result<Self, String> {
         let mut array = Self::zeroed(layout)?;
-        let size = array.layout.element_bytes();
-        for (index, slot) in array.bytes.chunks_exact_mut(size).enumerate() {
-            slot.copy_from_slice(&element(index)?.to_le_bytes()[..size]);
-        }
+        // A constant size spares a call to `memcpy` for each element.
+        match array.layout.element_bytes() {
+            1 => fill::<1>(&mut array.bytes, element),
+            2 => fill::<2>(&mut array.bytes, element),
+            4 => fill::<4>(&mut array.bytes, element),
+            _ => fill::<8>(&mut array.bytes, element),
+        }?;
         Ok(array)
     }
+}
+
+fn fill<const SIZE: usize>(
+    bytes: &mut [u8],
+    mut element: impl FnMut(usize) -> Result<u64, String>,
+) -> Result<(), String> {
+    for (index, slot) in bytes.as_chunks_mut::<SIZE>().0.iter_mut().enumerate() {
+        slot.copy_from_slice(&element(index)?.to_le_bytes()[..SIZE]);
+    }
+    Ok(())
 }
 
 /// The same numbers in another type.
