@@ -122,3 +122,24 @@ proptest! {
         both_ways_agree(&program, &launch)?;
     }
 }
+
+/// Rounds end between the warps of a block here, and other SMs then write what the later warps load.
+#[test]
+fn a_load_sees_the_round_in_which_its_warp_runs() {
+    for (distance, buffer) in [(40, "a"), (128 * 150, "a"), (-128 * 7, "a"), (128 * 150, "b")] {
+        let program = Program::assemble(&format!(
+            ".kernel k(.ptr a, .ptr b, .ptr out) {{
+                mad.s32 %i, %ctaid.x, %ntid.x, %tid.x;
+                setp.gt.s32 %never, %tid.x, 999; @%never mov.u32 %sum, 1;
+                ld.global.u32 %v, [a + %i*4 + 4096 + 4 * {distance}];
+                add.u32 %sum, %sum, %v;
+                st.global.u32 [{buffer} + %i*4 + 4096], %sum;
+                st.global.u32 [out + %i*4], %sum;
+            }}
+            .buffer a = u32[1700000] random 1; .buffer b = u32[1700000]; .buffer out = u32[1700000];"
+        ))
+        .unwrap();
+        let launch = Launch::new("k", 13_000, 128).buffer("a").buffer("b").buffer("out");
+        both_ways_agree(&program, &launch).unwrap();
+    }
+}

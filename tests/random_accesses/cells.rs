@@ -117,3 +117,24 @@ proptest! {
         both_ways_agree(&program, &Launch::new("k", 2, threads).buffer("a").buffer("b").buffer("out"))?;
     }
 }
+
+#[test]
+fn a_fixed_place_in_a_frame_is_checked_like_any_other() {
+    for offset in [-4, 0, 2, 4, 8, 12, 16] {
+        let program = Program::assemble(&format!(
+            ".func (.u32 %r) keep(.u32 %x) {{
+                .local .align 8 .u32 own[4];
+                st.local.v2.u32 [own + {offset}], {{%x, 7}}; ld.local.u32 %r, [own + 8];
+            }}
+            .kernel k(.ptr out) {{
+                .local .u32 first[3];
+                st.local.u32 [first + 8], 5; call (%v), keep, (%tid.x);
+                ld.local.u32 %w, [first + 8]; add.u32 %v, %v, %w;
+                st.global.u32 [out + %tid.x*4], %v;
+            }}
+            .buffer a = u32[1]; .buffer b = u32[1]; .buffer out = u32[32];"
+        ))
+        .unwrap();
+        both_ways_agree(&program, &Launch::new("k", 1, 32).buffer("out")).unwrap();
+    }
+}

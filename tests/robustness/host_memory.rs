@@ -61,8 +61,8 @@ fn a_small_launch_copies_no_large_buffer() {
     };
     run_cramped(&touch(350_000_000), "time k.sasm").exits(0);
     run_cramped(&touch(350_000_000), "report --no-check k.sasm").exits(0);
-    // It holds the results of two runs.
-    run_cramped(&touch(200_000_000), "compare k.sasm").exits(0);
+    // It holds the results of two runs while it makes a third.
+    run_cramped(&touch(150_000_000), "compare k.sasm").exits(0);
 }
 
 #[test]

@@ -3,12 +3,12 @@
 //! In the optimised plan, unguarded arithmetic is linked into *chains*, in which each loop jumps
 //! straight to the next. That spares the interpreter a dispatch for each instruction.
 
-use warpstep_isa::Space;
 use warpstep_isa::lanes::{ALL, Binding, LaneFn, Mask, Slots};
 use warpstep_isa::operands::Places;
 
 use super::image::{Image, Kind};
 use super::linked::Linked;
+use super::memory_operation::Source;
 use super::micro::{Lowered, MicroOp, Purpose, slots};
 use super::plan::{BasicBlock, Lockstep, Op, Plan, UNGUARDED, Work};
 use crate::engine::results::event::AccessKind;
@@ -48,8 +48,8 @@ fn lockstep(ops: &[MicroOp]) -> Lockstep {
     let is_allowed = |op: &MicroOp| match op {
         MicroOp::Compute { purpose, .. } => *purpose != Purpose::ProvenAccess,
         MicroOp::Memory(guard, access) => {
-            (guard.slot, access.kind, access.has_pattern) == (UNGUARDED, AccessKind::Load, true)
-                && access.space != Space::Shared
+            (guard.slot, access.kind) == (UNGUARDED, AccessKind::Load)
+                && matches!(access.address, Source::Affine(_))
         }
     };
     // An access ends a chain in any case.

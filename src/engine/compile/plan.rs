@@ -175,7 +175,7 @@ pub struct BasicBlock {
     pub stop: Pc,
     /// The instructions before this one have no guard, and change nothing but registers.
     pub computes_until: Pc,
-    /// The instructions before this one only compute, or load from global or const memory. A warp can
+    /// The instructions before this one only compute, or load from affine addresses. A warp can
     /// go on from there, so several warps may run them in lockstep.
     pub lockstep_until: Pc,
     pub terminator: Terminator,

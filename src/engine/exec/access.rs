@@ -45,8 +45,11 @@ impl simd::Work for Miss<'_, '_, '_, '_, '_> {
             };
         }
         if !is_logged
+            && operation.has_pattern
             && let Some(start) = operation.learn(addresses!(), lanes, context)
-            && operation.take_short_cut(rows.0, [lanes, start], storage.shared, context).is_some()
+            && operation
+                .take_short_cut(rows.0, lanes, storage.shared, context, |_, _| Some(start))
+                .is_some()
         {
             return Ok(());
         }

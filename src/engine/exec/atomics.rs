@@ -100,7 +100,7 @@ impl Updates {
 /// What this SM sees in global memory.
 #[inline(always)]
 fn visible<const N: usize>(id: BufferId, offset: u32, context: &mut Context<'_, '_>) -> u64 {
-    context.forwarding.catch_up(context.writes, context.memory);
+    context.forwarding.catch_up(context.writes, context.memory, id);
     number::from_bytes(&context.forwarding.bytes(context.memory, id, offset)[..N])
 }
 

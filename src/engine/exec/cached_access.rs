@@ -144,17 +144,23 @@ impl MemoryOperation {
         storage: &mut Storage<'_>,
         context: &mut Context<'_, '_>,
     ) -> Option<()> {
-        let Traffic { cache, short_cut, .. } = context.counters.traffic(self.memory_site);
-        let start = match short_cut.is_gather {
-            true => cache.sits_out().then_some(0)?,
-            false => self.start(cache, rows, (storage.coordinates, storage.index))?,
-        };
-        self.take_short_cut(rows, [lanes, start], storage.shared, context)
+        let warp = (storage.coordinates, storage.index);
+        self.take_short_cut(
+            rows,
+            lanes,
+            storage.shared,
+            context,
+            #[inline(always)]
+            |traffic, rows| match traffic.short_cut.is_gather {
+                true => traffic.cache.sits_out().then_some(0),
+                false => self.start(&mut traffic.cache, rows, warp),
+            },
+        )
     }
 
     /// Lane 0's offset, if a warp's addresses keep to the pattern.
     #[inline(always)]
-    pub(super) fn start(
+    fn start(
         &self,
         cache: &mut InlineCache,
         rows: &mut [Row],
@@ -174,15 +180,18 @@ impl MemoryOperation {
         }
     }
 
+    /// `start` gives lane 0's offset.
     #[inline(always)]
     pub(super) fn take_short_cut(
         &self,
         rows: &mut [Row],
-        access: [u32; 2],
+        lanes: Mask,
         shared: &mut SharedMemory,
         context: &mut Context<'_, '_>,
+        start: impl FnOnce(&mut Traffic, &mut [Row]) -> Option<u32>,
     ) -> Option<()> {
         let traffic = &mut context.counters.traffic[self.memory_site as usize];
+        let access = [lanes, start(traffic, rows)?];
         let reach = &mut Reach {
             shared,
             memory: context.sectors.is_none().then_some(context.memory),
@@ -203,7 +212,6 @@ impl MemoryOperation {
         context: &mut Context<'_, '_>,
     ) -> Option<u32> {
         let Traffic { cache, short_cut, .. } = context.counters.traffic(self.memory_site);
-        self.has_pattern.then_some(())?;
         let start = match cache.start_of_some(addresses, lanes) {
             Some(start) if !short_cut.is_gather => start,
             _ if cache.sits_out() => return None,

@@ -1,120 +1,124 @@
-//! What several warps have run in lockstep ahead of their turns, and how each then takes that up.
+//! What a new block's warps have run in lockstep ahead of their turns, and how each takes that up.
 //!
 //! They have only computed, and loaded from memory as the round found it. So a warp's head start is
-//! just what its turn would have begun with, unless the SM has since logged a write to what it
-//! loaded, or the round has ended. Then its registers are put back. Nothing is counted or paid for
-//! until it is taken up.
+//! just what its first turn would have begun with, unless the SM has logged a write to what it
+//! loaded, or the round ends before that turn. Then the warp starts afresh. Nothing is counted or
+//! paid for until it is taken up.
 
 use std::ops::Range;
 
 use warpstep_isa::lanes::{Row, WARP, each};
 
 use super::counting::RawCounters;
+use crate::base::counters::GlobalCounters;
 use crate::engine::compile::plan::Plan;
-use crate::engine::memory::inline_cache::Cost;
-use crate::engine::memory::store_buffer::StoreBuffer;
+use crate::engine::memory::store_buffer::{StoreBuffer, buffer_bit};
 use crate::engine::results::event::{AccessKind, BufferId};
 use crate::engine::results::place::Pc;
+use crate::engine::warp::block::rows;
 use crate::engine::warp::reconvergence::Cursor;
 
-/// The most warps that share one, so that a word has a bit for each.
-pub const MOST_WARPS: usize = 32;
+/// A bit for each of a block's first 32 warps.
+pub type Warps = u32;
 
 #[derive(Default)]
 pub struct HeadStart {
-    pub warps: Range<usize>,
-    /// A bit for each of those whose turn has not come yet, and for each that has taken it up.
-    pub pending: u32,
-    pub taken: u32,
+    /// Those whose turn has not come yet.
+    pub pending: Warps,
+    taken: Warps,
     /// Once a warp has loaded too early, the SM's turn goes on without head starts.
     pub has_failed: bool,
-    /// The warps' rows as they were, or none if the warps had not begun.
-    pub saved: Vec<Row>,
     /// Where it ends, and the steps that it takes each warp to get there.
     pub cursor: Cursor,
     pub cost: i64,
-    pub issued: Vec<Range<Pc>>,
-    pub loads: Vec<Load>,
-    /// For each load, then each warp: lane 0's offset, and the cost.
-    pub requests: Vec<(u32, Cost)>,
-    /// A rough set of the loads' buffers.
-    pub buffers: u64,
+    issued: Vec<Range<Pc>>,
+    /// Each is a memory site, some warps, and what the request of each of those costs.
+    pub requests: Vec<(u32, Warps, GlobalCounters)>,
+    reads: Vec<Read>,
+    /// A rough set of the buffers that were read.
+    buffers: u64,
 }
 
-pub struct Load {
-    /// `None` for const memory, which is not counted.
-    pub memory_site: Option<u32>,
+/// What one load has read.
+pub struct Read {
     pub buffer: BufferId,
-    pub bytes: u32,
-    /// The bytes that a warp reaches, counted from lane 0's.
+    /// Lane 0's offset in each warp.
+    pub starts: [u32; WARP],
+    /// The bytes that a warp reaches, counted from there.
     pub reach: Range<isize>,
 }
 
 impl HeadStart {
-    /// A warp's turn begins. Says whether it has a head start that holds, which it must then take up.
+    #[inline(always)]
+    pub fn begin(&mut self, warps: Warps, cursor: Cursor) {
+        (self.pending, self.taken, self.buffers) = (warps, 0, 0);
+        (self.cursor, self.cost) = (cursor, 0);
+        self.reads.clear();
+    }
+
+    #[inline(always)]
+    pub fn note_issued(&mut self, pcs: Range<Pc>, cost: u32) {
+        self.cost += i64::from(cost);
+        match self.issued.last_mut() {
+            Some(last) if last.end == pcs.start => last.end = pcs.end,
+            _ => self.issued.push(pcs),
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_read(&mut self, read: Read) {
+        self.buffers |= buffer_bit(read.buffer);
+        self.reads.push(read);
+    }
+
+    /// Says whether a warp that is about to run has a head start that holds. It must then take it up.
     #[inline(always)]
     pub fn holds(&mut self, warp: usize, rows: &mut [Row], plan: &Plan, log: &StoreBuffer) -> bool {
-        let member = warp.wrapping_sub(self.warps.start);
-        if member >= MOST_WARPS || self.pending >> member & 1 == 0 {
+        let own = 1_u32.unbounded_shl(warp as u32) & self.pending;
+        if own == 0 {
             return false;
         }
-        self.pending &= !(1 << member);
-        if log.may_write_any(self.buffers) && self.is_overwritten(member, log) {
+        self.pending &= !own;
+        if log.may_write_any(self.buffers) && self.is_overwritten(warp, log) {
             self.has_failed = true;
-            self.put_back(member, rows, plan);
+            start_afresh(rows, plan);
             return false;
         }
-        self.taken |= 1 << member;
+        self.taken |= own;
         true
     }
 
     #[inline(never)]
-    fn is_overwritten(&self, member: usize, log: &StoreBuffer) -> bool {
-        let count = self.warps.len();
-        self.loads.iter().enumerate().any(|(index, Load { buffer, reach, .. })| {
-            log.may_cover(*buffer, || {
-                let start = self.requests[index * count + member].0 as usize;
-                start.wrapping_add_signed(reach.start)..start.wrapping_add_signed(reach.end)
-            })
+    fn is_overwritten(&self, warp: usize, log: &StoreBuffer) -> bool {
+        self.reads.iter().any(|Read { buffer, starts, reach }| {
+            let at = |distance| (starts[warp % WARP] as usize).wrapping_add_signed(distance);
+            log.may_cover(*buffer, || at(reach.start)..at(reach.end))
         })
     }
 
-    #[inline(never)]
-    fn put_back(&self, member: usize, rows: &mut [Row], plan: &Plan) {
-        match self.saved.chunks_exact(plan.rows).nth(member) {
-            Some(saved) => rows.copy_from_slice(saved),
-            None => plan.zeroed.iter().for_each(|&slot| rows[slot as usize] = Row::default()),
-        }
-    }
-
-    /// Counts what has been taken up, and puts back the warps whose turn has not come.
-    #[inline(always)]
+    /// The block's turn is over. Counts what has been taken up, and drops the rest.
     pub fn settle(&mut self, file: &mut [Row], plan: &Plan, counters: &mut RawCounters) {
-        if !self.warps.is_empty() {
-            self.close(file, plan, counters);
+        for warp in each(std::mem::take(&mut self.pending)) {
+            start_afresh(rows(file, plan, warp).0, plan);
         }
-    }
-
-    #[inline(never)]
-    fn close(&mut self, file: &mut [Row], plan: &Plan, counters: &mut RawCounters) {
-        for member in each(std::mem::take(&mut self.pending)) {
-            let rows = &mut file[(self.warps.start + member) * plan.rows..][..plan.rows];
-            self.put_back(member, rows, plan);
-        }
-        let taken = std::mem::take(&mut self.taken);
-        let warps = taken.count_ones();
-        for pcs in self.issued.drain(..) {
+        let warps = self.taken.count_ones();
+        while let Some(pcs) = self.issued.pop() {
             counters.issued_by(pcs, warps, warps * WARP as u32);
         }
-        let mut requests = &self.requests[..];
-        for Load { memory_site, bytes, .. } in self.loads.drain(..) {
-            let own = requests.split_off(..self.warps.len()).expect("each load has its requests");
-            if let Some(site) = memory_site {
-                let sum = Cost::global_sum(each(taken).map(|member| own[member].1), bytes);
-                counters.traffic(site).global[AccessKind::Load as usize].add(&sum);
-            }
+        while let Some((site, some, each)) = self.requests.pop() {
+            let count = u64::from((some & self.taken).count_ones());
+            counters.traffic(site).global[AccessKind::Load as usize].add(&GlobalCounters {
+                requests: count,
+                transactions: count * each.transactions,
+                sectors: count * each.sectors,
+                bytes: count * each.bytes,
+            });
         }
-        self.requests.clear();
-        self.warps = 0..0;
     }
+}
+
+/// Every other row is written before it is read.
+#[cold]
+fn start_afresh(rows: &mut [Row], plan: &Plan) {
+    plan.zeroed.iter().for_each(|&slot| rows[slot as usize] = Row::default());
 }

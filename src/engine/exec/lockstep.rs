@@ -1,61 +1,47 @@
-//! Gives warps that are at the same place a [head start](super::head_start): each operation is
-//! dispatched once, and done for all of them.
+//! Gives a new block's warps a [head start](super::head_start): each operation is dispatched and
+//! checked once, and done for all of them.
 
-use std::ops::Range;
-
-use warpstep_isa::lanes::{ALL, Row, Rows, SharedMemory};
+use warpstep_isa::lanes::{ALL, Row, Rows, SharedMemory, WARP, each, per_lane};
 use warpstep_isa::simd;
 
 use super::cached_access::load;
 use super::context::Context;
 use super::data::{Data, Single, with_single};
-use super::head_start::{HeadStart, Load, MOST_WARPS};
-use super::traffic::Traffic;
-use crate::engine::compile::memory_operation::MemoryOperation;
-use crate::engine::compile::plan::{BasicBlock, Plan, Work};
+use super::head_start::{HeadStart, Read, Warps};
+use crate::base::counters::LINE_BYTES;
+use crate::engine::compile::memory_operation::{MemoryOperation, Source};
+use crate::engine::compile::plan::{BasicBlock, Plan, UNGUARDED, Work};
 use crate::engine::costs;
+use crate::engine::memory::address::Spread;
 use crate::engine::memory::cells::{Cell, with_cell};
-use crate::engine::memory::inline_cache::{Cost, InlineCache, Route};
+use crate::engine::memory::inline_cache::{InlineCache, Route};
 use crate::engine::memory::shape::Shape;
-use crate::engine::memory::store_buffer::buffer_bit;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::Block;
 use crate::engine::warp::reconvergence::Cursor;
-use crate::engine::warp::state::Warp;
 
 impl Block {
-    /// For the warp `first`, whose turn is about to begin, and those after it that are alike.
-    pub(super) fn give_head_start(
-        &mut self,
-        first: usize,
-        plan: &Plan,
-        context: &mut Context<'_, '_>,
-    ) {
-        let whole = |warp: &Warp| warp.cursor().filter(|it| it.lanes == ALL && it.is_unbounded());
-        let Some(cursor) = whole(&self.warps[first]) else { return };
-        let basic_block = &plan.basic_blocks[cursor.pc as usize];
-        if basic_block.lockstep_until == cursor.pc && basic_block.stop > cursor.pc {
+    /// For its first warps, as long as they are whole and have not begun.
+    pub(super) fn give_head_start(&mut self, context: &mut Context<'_, '_>) {
+        let plan = &*self.plan;
+        let entry = &plan.basic_blocks[0];
+        let would_move = entry.lockstep_until > 0 || entry.stop == 0;
+        // Only the general path tells the watchdog of accesses.
+        if plan.is_plain
+            || !would_move
+            || context.head_start.has_failed
+            || context.sectors.is_some()
+        {
             return;
         }
-        let has_begun = self.warps[first].clock > 0;
-        // Warps that are in a long loop use up their slices, so the fuel lasts for only so many.
-        let most = if has_begun { (context.fuel / costs::SLICE + 1) as usize } else { MOST_WARPS };
-        let is_alike = |warp: &&Warp| whole(warp) == Some(cursor) && (warp.clock > 0) == has_begun;
-        let count =
-            self.warps[first..].iter().take(most.min(MOST_WARPS)).take_while(is_alike).count();
-        if count < 2 {
-            return;
+        let warps = self.warps.iter().take(Warps::BITS as usize);
+        let count = warps.take_while(|warp| warp.clock == 0 && warp.live == ALL).count();
+        if let (2.., Some(cursor @ Cursor { pc: 0, .. })) = (count, self.warps[0].cursor()) {
+            context.head_start.begin(Warps::MAX >> (Warps::BITS as usize - count), cursor);
+            let file = &mut self.file[..count * plan.rows];
+            let (block, shared) = (&self.coordinates, &mut self.shared);
+            simd::vectorized(Lockstep { plan, file, block, shared, context });
         }
-        let head_start = &mut context.head_start;
-        head_start.settle(&mut self.file, plan, context.counters);
-        let file = &mut self.file[first * plan.rows..][..count * plan.rows];
-        head_start.warps = first..first + count;
-        head_start.pending = u32::MAX >> (MOST_WARPS - count);
-        (head_start.cursor, head_start.cost, head_start.buffers) = (cursor, 0, 0);
-        head_start.saved.clear();
-        head_start.saved.extend_from_slice(if has_begun { file } else { &[] });
-        let (block, shared) = (&self.coordinates, &mut self.shared);
-        simd::vectorized(Lockstep { plan, file, block, shared, context });
     }
 }
 
@@ -95,22 +81,13 @@ impl Lockstep<'_, '_, '_> {
         (cost + i64::from(basic_block.cost) < costs::SLICE).then_some(())?;
         let reached = self.operate(basic_block);
         if reached == basic_block.stop && self.branch(basic_block).is_some() {
-            self.note(pc..basic_block.issued_until(), basic_block.cost);
+            self.context.head_start.note_issued(pc..basic_block.issued_until(), basic_block.cost);
             return Some(());
         }
-        self.note(pc..reached, basic_block.cost - plan.basic_blocks[reached as usize].cost);
+        let rest = &plan.basic_blocks[reached as usize];
+        self.context.head_start.note_issued(pc..reached, basic_block.cost - rest.cost);
         self.context.head_start.cursor.pc = reached;
         None
-    }
-
-    #[inline(always)]
-    fn note(&mut self, pcs: Range<Pc>, cost: u32) {
-        let HeadStart { issued, cost: all, .. } = &mut self.context.head_start;
-        *all += i64::from(cost);
-        match issued.last_mut() {
-            Some(last) if last.end == pcs.start => last.end = pcs.end,
-            _ => issued.push(pcs),
-        }
     }
 
     /// Returns the instruction that it has got to.
@@ -150,44 +127,48 @@ impl Lockstep<'_, '_, '_> {
     #[inline(always)]
     fn branch(&mut self, basic_block: &BasicBlock) -> Option<()> {
         let (mut all, mut any) = (ALL, 0);
-        for rows in each_warp(self.file, self.plan.rows) {
-            let jumping = basic_block.guard.filter(&Rows(rows), ALL);
-            (all, any) = (all & jumping, any | jumping);
+        if basic_block.guard.slot != UNGUARDED {
+            for rows in each_warp(self.file, self.plan.rows) {
+                let jumping = basic_block.guard.filter(&Rows(rows), ALL);
+                (all, any) = (all & jumping, any | jumping);
+            }
         }
         (all == ALL || any == 0).then_some(())?;
-        let edge = &basic_block.successors[usize::from(any != 0)];
+        let edge = &basic_block.successors[usize::from(all == ALL)];
         self.context.head_start.cursor.go(edge).then_some(())
     }
 
-    /// It changes no register unless every warp keeps to the pattern in the inline cache.
+    /// It changes nothing unless the inline cache vouches for the addresses of every warp.
     #[inline(always)]
     fn load(&mut self, operation: &MemoryOperation) -> Option<()> {
+        let MemoryOperation { memory_site, bytes: size, .. } = *operation;
+        let Source::Affine(affine) = &operation.address else { return None };
+        let &Spread { ref steps, least, most, zeros } = affine.spread.as_ref()?;
         let Context { counters, head_start, memory, .. } = self.context;
-        let Traffic { cache, short_cut, .. } = counters.traffic(operation.memory_site);
-        let is_global = cache.route == Route::GlobalLoad;
-        ((is_global || cache.route == Route::ConstLoad) && !short_cut.is_gather).then_some(())?;
-        let first = head_start.requests.len();
-        head_start.requests.resize(first + head_start.warps.len(), Default::default());
-        let requests = &mut head_start.requests[first..];
-        let warps = each_warp(self.file, self.plan.rows).zip(head_start.warps.start..);
-        for (request, (rows, warp)) in requests.iter_mut().zip(warps) {
-            let start = operation.start(cache, rows, (self.block, warp))?;
-            *request = (start, cache.whole_cost(start));
+        let cache = &mut counters.traffic(memory_site).cache;
+        (cache.route == Route::GlobalLoad && zeros >= size.ilog2()).then_some(())?;
+        let first = affine.first(self.block, 0);
+        let start = cache.start(first)?;
+        cache.start(first.wrapping_add_signed(least.into()))?;
+        cache.start(first.wrapping_add_signed(most.into()))?;
+        let starts = per_lane(|warp| start.wrapping_add_signed(steps[warp]));
+
+        let mut cost = |start| cache.whole_cost(start).global(size as usize);
+        if zeros >= LINE_BYTES.ilog2() {
+            head_start.requests.push((memory_site, Warps::MAX, cost(start)));
+        } else {
+            for warp in each(head_start.pending) {
+                head_start.requests.push((memory_site, 1 << warp, cost(starts[warp])));
+            }
         }
-        let Self { file, plan, .. } = self;
         let bytes = &memory.buffer(cache.buffer).bytes[..];
-        let copy = Copying { operation, cache, bytes, requests, file, rows: plan.rows };
+        let (file, rows) = (&mut *self.file, self.plan.rows);
+        let copy = Copying { operation, cache, bytes, starts: &starts, file, rows };
         match operation.is_scalar() {
-            true => with_single!(operation.bytes, T => copy.scalars::<T>()),
-            false => with_cell!(operation.bytes, T => copy.vectors::<T>()),
+            true => with_single!(size, T => copy.scalars::<T>()),
+            false => with_cell!(size, T => copy.vectors::<T>()),
         }
-        head_start.buffers |= buffer_bit(cache.buffer);
-        head_start.loads.push(Load {
-            memory_site: is_global.then_some(operation.memory_site),
-            buffer: cache.buffer,
-            bytes: operation.bytes,
-            reach: cache.reach(),
-        });
+        head_start.note_read(Read { buffer: cache.buffer, starts, reach: cache.reach() });
         Some(())
     }
 }
@@ -197,7 +178,7 @@ struct Copying<'a> {
     operation: &'a MemoryOperation,
     cache: &'a InlineCache,
     bytes: &'a [u8],
-    requests: &'a [(u32, Cost)],
+    starts: &'a [u32; WARP],
     file: &'a mut [Row],
     rows: usize,
 }
@@ -216,7 +197,7 @@ impl Copying<'_> {
 
     #[inline(always)]
     fn scalars_of<T: Single>(self, shape: Shape) {
-        for (&(start, _), rows) in self.requests.iter().zip(each_warp(self.file, self.rows)) {
+        for (&start, rows) in self.starts.iter().zip(each_warp(self.file, self.rows)) {
             let mut data = T::data(self.operation, rows).expect("a warp has all its rows");
             data.set(load(self.cache, shape, self.bytes, start), ALL);
         }
@@ -224,7 +205,7 @@ impl Copying<'_> {
 
     #[inline(always)]
     fn vectors<T: Cell>(self) {
-        for (&(start, _), rows) in self.requests.iter().zip(each_warp(self.file, self.rows)) {
+        for (&start, rows) in self.starts.iter().zip(each_warp(self.file, self.rows)) {
             let cells = load::<T>(self.cache, self.cache.shape, self.bytes, start);
             self.operation.registers().write(&mut Rows(rows), &cells, ALL);
         }

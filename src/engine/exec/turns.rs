@@ -2,7 +2,6 @@
 
 use super::context::{Context, Pause, Slice};
 use super::deadlock::explain_deadlock;
-use super::head_start::HeadStart;
 use super::inner_loop::Turn;
 use crate::engine::compile::launch::Launch;
 use crate::engine::costs;
@@ -33,6 +32,7 @@ impl Stuck {
 impl Block {
     /// Gives each warp a slice in turn, for as long as there is fuel. `None` means that it finished.
     pub fn run(&mut self, context: &mut Context<'_, '_>) -> Option<Pause> {
+        self.give_head_start(context);
         let pause = self.take_turns(context).err();
         context.head_start.settle(&mut self.file, &self.plan, context.counters);
         pause
@@ -42,26 +42,18 @@ impl Block {
         let plan = context.launch.plan(self.plan.is_plain);
         let is_stepped = plan.is_plain
             && (context.watches(self.index) || context.launch.config.shuffle.is_some());
-        let may_lockstep = !plan.is_plain && context.sectors.is_none();
-        // Only long stretches repay a head start: a block's first, and those that use up a slice.
-        let mut may_be_long = true;
         let mut stuck = Stuck::default();
         while !self.is_finished() {
             if stuck.warps == self.warps.len() || context.fuel <= 0 {
                 return Err(self.pause(stuck, context.launch));
             }
             let first = self.next_warp;
-            let HeadStart { pending, has_failed, .. } = context.head_start;
-            if may_lockstep && may_be_long && pending == 0 && !has_failed {
-                self.give_head_start(first, plan, context);
-            }
             let mut turn = Turn { warp: first, end: context.fuel - costs::SLICE };
             self.next_warp = self.after(first);
             let slice = match is_stepped {
                 true => self.stepped_slice(first, context)?,
                 false => self.slice(plan, &mut turn, context)?,
             };
-            may_be_long = context.fuel <= turn.end;
             if turn.warp != first {
                 self.next_warp = self.after(turn.warp);
                 stuck.note(Slice::Ran, true);

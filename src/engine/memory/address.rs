@@ -71,6 +71,30 @@ pub struct Affine {
     pub firsts: Box<[u64]>,
     /// From one block to the next, along each axis.
     pub strides: [u64; 3],
+    /// `None` if the warps are very far apart.
+    pub spread: Option<Spread>,
+}
+
+/// How the first addresses of a block's warps lie. It leaves out any warps past the 32nd.
+#[derive(Clone, Debug)]
+pub struct Spread {
+    /// From the first warp to each.
+    pub steps: [i32; WARP],
+    pub least: i32,
+    pub most: i32,
+    /// All steps are multiples of 2 to this power.
+    pub zeros: u32,
+}
+
+impl Spread {
+    pub fn of(firsts: &[u64]) -> Option<Self> {
+        let mut steps = [0; WARP];
+        for (step, first) in steps.iter_mut().zip(firsts) {
+            *step = i32::try_from(first.wrapping_sub(firsts[0]) as i64).ok()?;
+        }
+        let zeros = steps.iter().map(|step| step.trailing_zeros()).min()?;
+        Some(Self { steps, least: steps.into_iter().min()?, most: steps.into_iter().max()?, zeros })
+    }
 }
 
 impl Affine {

@@ -81,14 +81,6 @@ impl Cost {
         GlobalCounters { requests: 1, transactions: self.count(0), sectors: self.count(1), bytes }
     }
 
-    /// The same for a few requests together.
-    #[inline(always)]
-    pub fn global_sum(costs: impl Iterator<Item = Self>, bytes: u32) -> GlobalCounters {
-        let mut sum = GlobalCounters::default();
-        costs.for_each(|cost| sum.add(&cost.global(bytes as usize)));
-        sum
-    }
-
     #[inline(always)]
     pub fn shared(self) -> SharedCounters {
         SharedCounters { requests: 1, wavefronts: self.count(0), bank_conflicts: self.count(1) }
@@ -141,6 +133,8 @@ impl InlineCache {
         let first =
             |lane: usize| addresses.row(lane).wrapping_sub(i64::from(self.steps[lane]) as u64);
         let wanted = first(lanes.trailing_zeros() as usize % WARP);
+        // Most accesses that keep to no pattern show it in their last lane already.
+        (first(lanes.ilog2() as usize) == wanted).then_some(())?;
         let start = self.start(wanted)?;
         (mask_of(|lane| first(lane) == wanted) & lanes == lanes).then_some(start)
     }

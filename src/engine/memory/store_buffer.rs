@@ -283,11 +283,14 @@ pub fn commit_range(log: &StoreBuffer, buffer: BufferId, start: usize, bytes: &m
 }
 
 /// The lines that a log has changed, for an SM that reads its own writes. It is only brought up to
-/// date when such a read comes, so a kernel that streams never pays for it.
+/// date when such a read comes, and only for the buffers that have had one. So a kernel that streams
+/// never pays for it.
 #[derive(Clone, Default)]
 pub struct StoreForwarding {
     index: FxHashMap<(BufferId, u32), usize>,
     lines: Vec<[u8; LINE]>,
+    /// The [`buffer_bit`]s of those buffers.
+    followed: u64,
     /// How many of the log's records it has seen, how much of the last one, and how much data.
     applied: (usize, u32, usize),
 }
@@ -295,9 +298,10 @@ pub struct StoreForwarding {
 impl StoreForwarding {
     /// Needed whenever the log is cleared, or swapped for another.
     pub fn clear(&mut self) {
-        if self.applied.0 > 0 {
+        if self.followed != 0 {
             self.index.clear();
             self.lines.clear();
+            self.followed = 0;
             self.applied = (0, 0, 0);
         }
     }
@@ -306,8 +310,32 @@ impl StoreForwarding {
         self.lines.len()
     }
 
-    pub(in crate::engine) fn catch_up(&mut self, log: &StoreBuffer, memory: &Memory) {
-        let (seen, length, mut data) = self.applied;
+    /// It comes before a read of `buffer`.
+    #[inline(always)]
+    pub(in crate::engine) fn catch_up(
+        &mut self,
+        log: &StoreBuffer,
+        memory: &Memory,
+        buffer: BufferId,
+    ) {
+        if self.applied.2 < log.data.len() {
+            self.replay(log, memory, self.followed, self.applied);
+        }
+        if self.followed & buffer_bit(buffer) == 0 {
+            self.followed |= buffer_bit(buffer);
+            self.replay(log, memory, buffer_bit(buffer), (0, 0, 0));
+        }
+    }
+
+    /// Applies the writes to some buffers, from a place in the log on.
+    fn replay(
+        &mut self,
+        log: &StoreBuffer,
+        memory: &Memory,
+        buffers: u64,
+        from: (usize, u32, usize),
+    ) {
+        let (seen, length, mut data) = from;
         // The last record that it saw may have grown since.
         let grown = log.records[..seen].last().filter(|last| last.length > length);
         let tail = grown.map(|last| Record {
@@ -316,6 +344,11 @@ impl StoreForwarding {
             ..*last
         });
         for record in tail.iter().chain(&log.records[seen..]) {
+            let own = &log.data[data..];
+            data += record.data_length();
+            if buffer_bit(record.buffer) & buffers == 0 {
+                continue;
+            }
             let first = record.offset as usize;
             let last = (record.offset + record.length - 1) as usize;
             for line in first / LINE..=last / LINE {
@@ -326,9 +359,8 @@ impl StoreForwarding {
                     self.lines.push(copy);
                     self.lines.len() - 1
                 });
-                record.apply(&log.data[data..], line * LINE, &mut self.lines[index]);
+                record.apply(own, line * LINE, &mut self.lines[index]);
             }
-            data += record.data_length();
         }
         self.applied = (log.records.len(), log.records.last().map_or(0, |last| last.length), data);
     }
@@ -342,7 +374,7 @@ impl StoreForwarding {
         offsets: &[u32; WARP],
         lanes: Mask,
     ) -> [T; WARP] {
-        self.catch_up(log, memory);
+        self.catch_up(log, memory, buffer);
         let mut cells = [T::default(); WARP];
         let mut latest = (usize::MAX, &[][..]);
         for lane in each(lanes) {

@@ -1,86 +1,21 @@
-//! Integers that are a function of the thread, plus a multiple of each of the block's coordinates.
+//! Finds the integers that have a [`Form`], and the addresses that are made of them.
 //!
 //! Most indices are such, as `ctaid.x * ntid.x + tid.x` is. They are worked out here, once for the
 //! launch. An address or a comparison that is made of them needs none of the instructions that
 //! compute them, so those are dropped unless something else reads them.
 
-use std::rc::Rc;
-
 use warpstep_isa::lanes::{Algebra, Operator, Rows, Values, WARP, per_lane};
-use warpstep_isa::{Action, Kind, Space, Type};
+use warpstep_isa::{Action, Space, Type};
 
+use super::form::Form;
 use super::state::Lowering;
 use crate::engine::compile::special::{Uniformity, block_axis};
-use crate::engine::memory::address::Affine;
+use crate::engine::memory::address::{Affine, Spread};
 use crate::engine::memory::inline_cache::LONGEST_STEP;
 use crate::ir::{Address, Instruction, Read, Value};
 
 /// Each takes 256 bytes a warp while its function is lowered.
 const MOST_FORMS: usize = 1024;
-
-/// The arithmetic wraps round at 64 bits. Bits above the value's own width mean nothing.
-#[derive(Clone)]
-pub struct Form {
-    /// By warp.
-    pub first_block: Rc<[Values]>,
-    pub strides: [u64; 3],
-}
-
-impl Form {
-    fn map(&self, value: impl Fn(u64) -> u64, stride: impl Fn(u64) -> u64) -> Self {
-        let first_block = self.first_block.iter().map(|warp| warp.map(&value)).collect();
-        Self { first_block, strides: self.strides.map(stride) }
-    }
-
-    pub fn times(&self, factor: u64) -> Self {
-        self.map(|value| value.wrapping_mul(factor), |stride| stride.wrapping_mul(factor))
-    }
-
-    fn plus(&self, other: &Self) -> Self {
-        let warps = self.first_block.iter().zip(other.first_block.iter());
-        Self {
-            first_block: warps
-                .map(|(a, b)| per_lane(|lane| a[lane].wrapping_add(b[lane])))
-                .collect(),
-            strides: [0, 1, 2].map(|axis| self.strides[axis].wrapping_add(other.strides[axis])),
-        }
-    }
-
-    fn values(&self) -> impl Iterator<Item = u64> + Clone {
-        self.first_block.iter().flatten().copied()
-    }
-
-    /// Its value, if that is the same for the whole launch.
-    fn constant(&self) -> Option<u64> {
-        let first = self.first_block[0][0];
-        (self.strides == [0; 3] && self.values().all(|value| value == first)).then_some(first)
-    }
-
-    /// As a 64-bit number, unless a 32-bit one wraps round somewhere in the grid.
-    fn extended(&self, ty: Type, grid: [u32; 3]) -> Option<Self> {
-        if ty.is_wide() {
-            return Some(self.clone());
-        }
-        let form = self.map(|value| ty.extend(value), |stride| Type::S32.extend(stride));
-        let values = form.values().map(|value| i128::from(value as i64));
-        let reaches = [0, 1, 2]
-            .map(|axis| i128::from(form.strides[axis] as i64) * i128::from(grid[axis] - 1));
-        let least = values.clone().min()? + reaches.iter().filter(|it| **it < 0).sum::<i128>();
-        let most = values.max()? + reaches.iter().filter(|it| **it > 0).sum::<i128>();
-        let lowest = if ty.kind() == Kind::Signed { i32::MIN.into() } else { 0 };
-        (least >= lowest && most <= lowest + i128::from(u32::MAX)).then_some(form)
-    }
-
-    /// The bitwise or, if `other` only has bits below those that a block changes.
-    fn or(&self, other: &Self) -> Option<Self> {
-        let changing = self.strides.iter().map(|stride| stride.trailing_zeros()).min()?;
-        let is_below = |value: u64| (value as u32).unbounded_shr(changing) == 0;
-        (other.strides == [0; 3] && other.values().all(is_below)).then_some(())?;
-        let warps = self.first_block.iter().zip(other.first_block.iter());
-        let first_block = warps.map(|(a, b)| per_lane(|lane| a[lane] | b[lane])).collect();
-        Some(Self { first_block, strides: self.strides })
-    }
-}
 
 fn is_integer(ty: Type) -> bool {
     use Type::{B32, B64, S32, S64, U32, U64};
@@ -179,13 +114,10 @@ impl Lowering<'_> {
         let is_alike =
             |warp| (0..self.launch.threads_of(warp)).all(|lane| step(warp, lane) == step(0, lane));
         let is_near = (0..WARP).all(|lane| step(0, lane).unsigned_abs() < LONGEST_STEP);
-        (is_near && (1..first_block.len()).all(is_alike)).then(|| Affine {
-            steps: per_lane(|lane| step(0, lane) as i32),
-            firsts: first_block
-                .iter()
-                .map(|warp| warp[0].wrapping_add_signed(address.offset))
-                .collect(),
-            strides,
-        })
+        (is_near && (1..first_block.len()).all(is_alike)).then_some(())?;
+        let first = |warp: &Values| warp[0].wrapping_add_signed(address.offset);
+        let firsts: Box<_> = first_block.iter().map(first).collect();
+        let steps = per_lane(|lane| step(0, lane) as i32);
+        Some(Affine { steps, spread: Spread::of(&firsts), firsts, strides })
     }
 }

@@ -3,7 +3,7 @@
 use warpstep_isa::lanes::{Mask, Operator, WARP, mask_of};
 use warpstep_isa::{Action, Kind, Type};
 
-use super::affine::Form;
+use super::form::Form;
 use super::state::Lowering;
 use crate::engine::compile::conditions::{Combination, Comparison, Flag, Side};
 use crate::engine::compile::special::Uniformity;

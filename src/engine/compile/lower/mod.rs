@@ -5,6 +5,7 @@ mod affine;
 mod code;
 mod flags;
 mod fold;
+mod form;
 mod instructions;
 mod lifetimes;
 mod rows;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::affine::Form;
 use super::code::Code;
+use super::form::Form;
 use super::lifetimes::Lifetime;
 use crate::engine::compile::conditions::Flag;
 use crate::engine::compile::linked::Linked;

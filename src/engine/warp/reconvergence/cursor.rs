@@ -10,7 +10,7 @@ use crate::engine::compile::image::Edge;
 use crate::engine::compile::rules::{First, Reconvergence};
 use crate::engine::results::place::Pc;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub struct Cursor {
     pub pc: Pc,
     pub lanes: Mask,
@@ -22,12 +22,6 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    /// Whether it can take any edge by itself.
-    #[inline(always)]
-    pub fn is_unbounded(&self) -> bool {
-        self.bounds == Bounds::NONE
-    }
-
     /// Moves along an edge, unless that takes the list.
     #[inline(always)]
     pub fn go(&mut self, edge: &Edge) -> bool {

@@ -105,14 +105,13 @@ pub(super) struct Favour {
 }
 
 /// Where the running path may meet another.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Bounds {
     join: Pc,
     pub horizon: u32,
 }
 
 impl Bounds {
-    pub const NONE: Self = Self { join: Pc::MAX, horizon: u32::MAX };
     /// No edge is clear of these.
     pub const TIGHT: Self = Self { join: Pc::MAX, horizon: 0 };
 
