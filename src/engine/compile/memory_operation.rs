@@ -40,6 +40,7 @@ pub struct MemoryOperation {
 }
 
 /// Where an access gets its addresses.
+#[expect(clippy::large_enum_variant, reason = "its operation is boxed already")]
 pub enum Source {
     Row(Pointer),
     Affine(Affine),

@@ -11,7 +11,6 @@ use crate::engine::compile::shuffle::{LaneOrder, Permutation, mix};
 use crate::engine::costs;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
-use crate::engine::warp::reconvergence::Path;
 
 /// What an observer takes, in steps, for an instruction that it absorbs.
 const ABSORBING: u64 = 4;

@@ -28,8 +28,8 @@ use warpstep_isa::lanes::Mask;
 use crate::device::{Execution, Executor};
 use crate::engine;
 use crate::engine::{
-    Block, Both, BufferId, Finding, Grid, Jobs, Launch, Memory, Observer, OnProgress, Pc,
-    Rehearsal, Step, Writes, rehearse,
+    Block, Both, BufferId, Finding, Jobs, Launch, Memory, Observer, OnProgress, Pc, Rehearsal,
+    Step, Writes, rehearse,
 };
 use findings::Findings;
 use screen::{Setup, Verdict, screen};
