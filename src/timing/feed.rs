@@ -242,6 +242,7 @@ mod tests {
                 lanes,
                 bytes: 4,
                 offsets: per_lane(|lane| slots[lane >> shared_by] % spread * 4),
+                halves: Default::default(),
                 data: Vec::new(),
             },
         )

@@ -1,7 +1,7 @@
 //! One SM, cycle by cycle: it holds blocks, issues their instructions and retires them.
 
-use warpstep_isa::Unit;
 use warpstep_isa::lanes::{ALL, Mask, WARP};
+use warpstep_isa::{Unit, simd};
 
 use super::code::{Code, Slot};
 use super::description::Policy;
@@ -121,6 +121,31 @@ impl Sm {
 
     /// Runs the cycles from `start` up to `end`. It stops early, and says where, to ask for a block.
     pub fn run(
+        &mut self,
+        cycles: (u64, u64),
+        sim: &mut Simulation<'_>,
+        watcher: Option<&mut (dyn Watcher + '_)>,
+    ) -> Faulting<Option<u64>> {
+        /// The hosts that have wide vectors also have quicker ways with bits.
+        struct Running<'a, 'b, 'c>(
+            &'a mut Sm,
+            (u64, u64),
+            &'a mut Simulation<'b>,
+            Option<&'a mut (dyn Watcher + 'c)>,
+        );
+        impl simd::Work for Running<'_, '_, '_> {
+            type Output = Faulting<Option<u64>>;
+
+            #[inline(always)]
+            fn run(self) -> Self::Output {
+                self.0.run_cycles(self.1, self.2, self.3)
+            }
+        }
+        simd::vectorized(Running(self, cycles, sim, watcher))
+    }
+
+    #[inline(always)]
+    fn run_cycles(
         &mut self,
         (start, end): (u64, u64),
         sim: &mut Simulation<'_>,

@@ -17,21 +17,30 @@ fn guard() -> impl Strategy<Value = &'static str> {
     one_of(&[(6, ""), (1, "@%odd"), (1, "@%first_warp"), (2, "@%leader"), (1, "@%first_block")])
 }
 
-/// Each thread has 16 bytes of each array. It goes to its own, or to another thread's.
-fn address(array: &'static str) -> impl Strategy<Value = String> {
-    let owners =
-        one_of(&[(12, "%tid.x"), (3, "%mate"), (3, "%far"), (1, "%pair"), (1, "%zero"), (1, "%n")]);
+/// Each thread has `stride` bytes of each array. It goes to its own, or to another thread's.
+fn address(array: &'static str, stride: u32) -> impl Strategy<Value = String> {
+    let owners = one_of(&[
+        (12, "%tid.x"),
+        (3, "%mate"),
+        (3, "%far"),
+        (1, "%pair"),
+        (1, "%zero"),
+        (1, "%n"),
+        (1, "%column"),
+        (1, "%row"),
+        (1, "%later"),
+    ]);
     let blocks = one_of(&[(10, "%own_block"), (1, "%other_block"), (1, "%zero")]);
     (owners, blocks).prop_map(move |(owner, block)| match array {
-        "s" | "t" => format!("{array} + {owner}*16"),
+        "s" | "t" => format!("{array} + {owner}*{stride}"),
         "l" => "l".into(),
-        _ => format!("{array} + {block} + {owner}*16"),
+        _ => format!("{array} + {block} + {owner}*{stride}"),
     })
 }
 
-fn access() -> impl Strategy<Value = String> {
+fn access(stride: u32) -> impl Strategy<Value = String> {
     let arrays = one_of(&[(3, "s"), (1, "t"), (3, "a"), (2, "fresh"), (1, "l")]);
-    let places = arrays.prop_flat_map(|array| (Just(array), address(array)));
+    let places = arrays.prop_flat_map(move |array| (Just(array), address(array, stride)));
     let forms = one_of(&[
         (6, "ld.SPACE.u32 %v, [AT]"),
         (1, "ld.SPACE.u32 %steers, [AT]"),
@@ -51,6 +60,7 @@ fn access() -> impl Strategy<Value = String> {
         (1, "ld.acquire.gpu.SPACE.u32 %v, [AT]"),
         (1, "st.release.gpu.SPACE.u32 [AT], %sum"),
     ]);
+    let forms = forms.prop_filter("it fits", move |form| stride == 16 || !form.contains("SPACE.v"));
     (guard(), places, forms).prop_map(|(guard, (array, at), form)| {
         let space = match array {
             "s" | "t" => "shared",
@@ -63,7 +73,7 @@ fn access() -> impl Strategy<Value = String> {
     })
 }
 
-fn statement() -> impl Strategy<Value = String> {
+fn statement(stride: u32) -> impl Strategy<Value = String> {
     let others = one_of(&[
         (8, "bar.sync 0;"),
         (4, "bar.warp.sync -1;"),
@@ -79,23 +89,26 @@ fn statement() -> impl Strategy<Value = String> {
         (1, "@%odd mov.u32 %seldom, 1; add.u32 %v, %v, %seldom;"),
         (1, "@%first_warp exit;"),
     ]);
-    let copy = (address("s"), address("a"), one_of(&[(1, ""), (2, "cp.async.wait_all;")]))
-        .prop_map(|(to, from, wait)| {
-            format!("cp.async.ca.shared.global [{to}], [{from}], 4; {wait}")
-        });
-    let skipped = access().prop_map(|access| format!("@%odd bra past#; {access} past#:"));
-    prop_oneof![12 => access(), 9 => others.prop_map(String::from), 1 => copy, 1 => skipped]
+    let copy =
+        (address("s", stride), address("a", stride), one_of(&[(1, ""), (2, "cp.async.wait_all;")]))
+            .prop_map(|(to, from, wait)| {
+                format!("cp.async.ca.shared.global [{to}], [{from}], 4; {wait}")
+            });
+    let skipped = access(stride).prop_map(|access| format!("@%odd bra past#; {access} past#:"));
+    prop_oneof![12 => access(stride), 9 => others.prop_map(String::from), 1 => copy, 1 => skipped]
 }
 
 /// Of the arrays, `s` and `a` start defined.
 fn kernel(name: &'static str) -> impl Strategy<Value = String> {
-    (prop::collection::vec(statement(), 1..7), 1..3).prop_map(move |(statements, turns)| {
+    let statements = |stride| prop::collection::vec(statement(stride), 1..7);
+    (prop_oneof![statements(16), statements(4)], 1..3).prop_map(move |(statements, turns)| {
         let numbered = |(number, text): (usize, &String)| text.replace('#', &number.to_string());
         let body: Vec<_> = statements.iter().enumerate().map(numbered).collect();
         format!(
             ".kernel {name}(.ptr a, .ptr fresh) {{
-                .shared .align 16 .u32 s[256]; .shared .align 16 .u32 t[256]; .local .align 16 .u32 l[4];
+                .shared .align 16 .u32 s[280]; .shared .align 16 .u32 t[280]; .local .align 16 .u32 l[4];
                 xor.b32 %mate, %tid.x, 1; xor.b32 %far, %tid.x, 32; and.b32 %pair, %tid.x, 62;
+                and.b32 %column, %tid.x, 15; shr.u32 %row, %tid.x, 4; add.u32 %later, %tid.x, 5;
                 mul.u32 %own_block, %ctaid.x, 1024; xor.b32 %other_block, %own_block, 1024;
                 setp.ne.u32 %odd, %pair, %tid.x; setp.lt.u32 %first_warp, %tid.x, 32;
                 setp.eq.u32 %leader, %tid.x, 0; setp.eq.u32 %first_block, %ctaid.x, 0;
@@ -121,7 +134,7 @@ fn the_screen_changes_no_finding_and_no_result() {
     let cases = (kernel("first"), kernel("second"), prop::option::weighted(0.2, 1..9_u64));
     let verdict =
         TestRunner::new(seeded::config(1, 1024)).run(&cases, |(first, second, shuffle)| {
-            let buffers = ".buffer a = u32[1024] random 1; .buffer fresh = u32[1024];";
+            let buffers = ".buffer a = u32[1100] random 1; .buffer fresh = u32[1100];";
             let program = Program::assemble(&[&first, &second, buffers].concat()).unwrap();
             let [screened, full] = [false, true].map(|is_observed| {
                 let mut options = Options::default();

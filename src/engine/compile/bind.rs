@@ -10,7 +10,7 @@ use super::image::{Image, Kind};
 use super::linked::Linked;
 use super::memory_operation::Source;
 use super::micro::{Lowered, MicroOp, Purpose, slots};
-use super::plan::{BasicBlock, Lockstep, Op, Plan, UNGUARDED, Work};
+use super::plan::{BasicBlock, LockstepRule, Op, Plan, UNGUARDED, Work};
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
 
@@ -44,7 +44,7 @@ pub fn bind(launch: &Linked, Lowered { mut plan, ops, instructions }: Lowered) -
 }
 
 /// For an instruction with these operations.
-fn lockstep(ops: &[MicroOp]) -> Lockstep {
+fn lockstep(ops: &[MicroOp]) -> LockstepRule {
     let is_allowed = |op: &MicroOp| match op {
         MicroOp::Compute { purpose, .. } => *purpose != Purpose::ProvenAccess,
         MicroOp::Memory(guard, access) => {
@@ -54,7 +54,7 @@ fn lockstep(ops: &[MicroOp]) -> Lockstep {
     };
     // An access ends a chain in any case.
     let can_resume = ops.iter().any(|op| matches!(op, MicroOp::Memory(..)));
-    Lockstep { is_allowed: ops.iter().all(is_allowed), can_resume }
+    LockstepRule { is_allowed: ops.iter().all(is_allowed), can_resume }
 }
 
 /// Whether the next instruction always follows this one at once, for the same lanes.

@@ -106,7 +106,7 @@ pub enum Work {
 pub struct Decoded {
     pub ops: Range<u32>,
     pub guard: Guard,
-    pub lockstep: Lockstep,
+    pub lockstep: LockstepRule,
     /// The operands of an instruction that the core carries out itself.
     pub reads: Vec<Operand>,
     pub writes: Vec<Option<Operand>>,
@@ -115,7 +115,7 @@ pub struct Decoded {
 
 /// What a straight instruction means for warps that run in lockstep.
 #[derive(Clone, Copy, Default)]
-pub struct Lockstep {
+pub struct LockstepRule {
     pub is_allowed: bool,
     /// Whether its operations are all its own, and are not chained to those of the one before.
     pub can_resume: bool,

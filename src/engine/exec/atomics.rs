@@ -63,7 +63,7 @@ impl Updates {
     ) {
         for lane in each(self.lanes) {
             let offset = self.offsets[lane];
-            if context.log.is_on {
+            if context.log.keeps_data() {
                 self.apply(update, lane, visible::<N>(id, offset, context));
             }
             let operands = [self.operands[0][lane], self.operands[1][lane]];
@@ -150,7 +150,7 @@ impl simd::Work for Updating<'_, '_, '_, '_, '_> {
         let bytes = operation.bytes as usize;
         let elements = bytes >> size.ilog2();
         let lanes = group.lanes;
-        let mut left = vec![0; if context.log.is_on { bytes * WARP } else { 0 }];
+        let mut left = vec![0; if context.log.keeps_data() { bytes * WARP } else { 0 }];
         for element in 0..elements {
             // Only `cas` has a second operand, and only it reads one.
             let second = reads.get(elements + element).unwrap_or(&reads[element]);

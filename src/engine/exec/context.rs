@@ -58,7 +58,7 @@ impl<'a, 'o> Context<'a, 'o> {
         counters: &'a mut RawCounters,
         observer: Option<&'a mut (dyn Observer + 'o)>,
     ) -> Self {
-        let (output, log) = Default::default();
+        let omits_data = observer.as_ref().is_some_and(|observer| !observer.needs_data());
         Self {
             launch,
             memory,
@@ -68,12 +68,12 @@ impl<'a, 'o> Context<'a, 'o> {
             observer,
             fuel: 0,
             serial: true,
-            output,
+            output: Vec::new(),
             watching: 0,
             has_polled: false,
             sectors: None,
             lane_order: None,
-            log,
+            log: Log { omits_data, ..Log::default() },
             head_start: HeadStart::default(),
             operands: Vec::new(),
         }

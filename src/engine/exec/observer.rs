@@ -32,6 +32,11 @@ pub trait Observer {
         false
     }
 
+    /// Whether it looks at what accesses write. If not, their data is left empty.
+    fn needs_data(&self) -> bool {
+        true
+    }
+
     /// Offered instructions that are about to run for all the `active` lanes, and only compute
     /// registers. Returns how many of the first it has taken note of, and needs no [`Step`] for.
     fn absorb(&mut self, _block: &Block, _warp: usize, _pcs: Range<Pc>, _active: Mask) -> u32 {

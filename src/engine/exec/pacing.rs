@@ -31,8 +31,13 @@ pub trait Pacer {
 }
 
 /// What is kept between calls, so that its memory is reused.
-#[derive(Default)]
 pub struct PacingLog(Log);
+
+impl Default for PacingLog {
+    fn default() -> Self {
+        Self(Log { omits_data: true, ..Log::default() })
+    }
+}
 
 impl Launch {
     /// Whether its blocks run the optimised plan unless they are observed.

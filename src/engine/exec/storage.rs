@@ -12,7 +12,7 @@ use crate::engine::memory::address::Addresses;
 use crate::engine::memory::cells::{Cell, from_words, with_cell, words_of};
 use crate::engine::memory::coalesce;
 use crate::engine::memory::shape::{self, Shape};
-use crate::engine::results::event::{Access, AccessKind, Target};
+use crate::engine::results::event::{Access, AccessKind, Halves, Target};
 use crate::engine::results::place::Thread;
 use crate::engine::warp::block::Block;
 use crate::engine::warp::reconvergence::Frame;
@@ -229,8 +229,13 @@ impl Storage<'_> {
         context: &mut Context<'_, '_>,
     ) {
         if context.log.is_on {
-            let Group { space, target, lanes, offsets, .. } = *group;
-            let data = data.to_vec();
+            let Group { space, target, lanes, offsets, shape } = *group;
+            let halves = match shape {
+                Shape::Run | Shape::HalfRuns => Halves::Runs,
+                Shape::Broadcast => Halves::Cells,
+                Shape::Other => Halves::Other,
+            };
+            let data = if context.log.keeps_data() { data.to_vec() } else { Vec::new() };
             context.log.accesses.push(Access {
                 kind,
                 space,
@@ -239,6 +244,7 @@ impl Storage<'_> {
                 lanes,
                 bytes,
                 offsets,
+                halves,
                 data,
             });
         }

@@ -1,6 +1,6 @@
 //! What an instruction did, as data: its memory accesses and its changes to control state.
 
-use warpstep_isa::lanes::{Mask, WARP, each};
+use warpstep_isa::lanes::{ALL, Mask, WARP, each};
 use warpstep_isa::{Order, Space};
 
 use super::finding::Finding;
@@ -52,11 +52,37 @@ pub struct Access {
     /// For each lane.
     pub bytes: u32,
     pub offsets: [u32; WARP],
+    pub halves: Halves,
     /// What a store writes or an atomic leaves: `bytes` for each of the 32 lanes. Empty for a load.
     pub data: Vec<u8>,
 }
 
+/// How the cells of each half of the warp lie, which can spare an observer a look at each lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Halves {
+    /// Each lane has the cell after that of the lane before.
+    Runs,
+    /// All lanes have the same cell.
+    Cells,
+    #[default]
+    Other,
+}
+
 impl Access {
+    /// The first lane of each half and its offset, if all lanes take part and the halves are runs.
+    #[inline(always)]
+    pub fn half_runs(&self) -> Option<[(usize, u32); 2]> {
+        let are_runs = self.halves == Halves::Runs && self.lanes == ALL;
+        are_runs.then(|| [0, WARP / 2].map(|lane| (lane, self.offsets[lane])))
+    }
+
+    /// Enough of its lanes to reach every cell, and to show which cells several lanes share.
+    #[inline(always)]
+    pub fn telling_lanes(&self) -> Mask {
+        const TWO_OF_EACH: Mask = 0b11 | 0b11 << (WARP / 2);
+        if self.halves == Halves::Cells && self.lanes == ALL { TWO_OF_EACH } else { self.lanes }
+    }
+
     /// Adds other lanes of the same instruction and target.
     pub(in crate::engine) fn merge(mut self, other: Self) -> Self {
         let size = self.bytes as usize;
@@ -66,7 +92,7 @@ impl Access {
                 self.data[lane * size..][..size].copy_from_slice(cell);
             }
         }
-        Self { lanes: self.lanes | other.lanes, ..self }
+        Self { lanes: self.lanes | other.lanes, halves: Halves::Other, ..self }
     }
 }
 
@@ -147,12 +173,19 @@ pub enum Change {
 pub struct Log {
     pub is_on: bool,
     pub tolerates: bool,
+    /// Whether accesses come without their data, which takes time to work out and to keep.
+    pub omits_data: bool,
     pub accesses: Vec<Access>,
     pub changes: Vec<Change>,
     pub tolerated: Vec<Finding>,
 }
 
 impl Log {
+    #[inline(always)]
+    pub fn keeps_data(&self) -> bool {
+        self.is_on && !self.omits_data
+    }
+
     #[inline(always)]
     pub fn change(&mut self, change: impl FnOnce() -> Change) {
         if self.is_on {

@@ -1,4 +1,4 @@
-//! Keeps an observer from watching an endless launch for minutes.
+//! The ways to run a launch under an observer, none of which watches an endless one for minutes.
 //!
 //! The watchdog's verdict does not depend on who watches, so under a slow observer it would come
 //! late. Runs repeat exactly, though. Once watching has taken a while, a copy of the launch runs

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpstep_isa::lanes::for_each;
+use warpstep_isa::lanes::{WARP, for_each};
 
 use crate::base::host_memory;
 use crate::engine::{Access, BufferId, Memory};
@@ -79,17 +79,32 @@ macro_rules! with_size {
 pub fn are_set(flags: &[bool], access: &Access) -> bool {
     const SET: [bool; 32] = [true; 32];
     let mut all = true;
-    with_size!(access.bytes, size => for_each(access.lanes, |lane| {
-        let start = access.offsets[lane] as usize;
-        all &= flags.get(start..start + size).is_some_and(|flags| Some(flags) == SET.get(..size));
-    }));
+    with_size!(access.bytes, size => match access.half_runs() {
+        Some(halves) => {
+            for (_, start) in halves {
+                let flags = flags.get(start as usize..start as usize + size * WARP / 2);
+                all &= flags.is_some_and(|flags| flags.iter().fold(true, |all, flag| all & flag));
+            }
+        }
+        None => for_each(access.telling_lanes(), |lane| {
+            let start = access.offsets[lane] as usize;
+            all &= flags.get(start..start + size).is_some_and(|flags| Some(flags) == SET.get(..size));
+        }),
+    });
     all
 }
 
 /// Sets the flag of each byte of an access.
 pub fn set(flags: &mut [bool], access: &Access) {
-    with_size!(access.bytes, size => for_each(access.lanes, |lane| {
-        let start = access.offsets[lane] as usize;
-        flags[start..start + size].fill(true);
-    }));
+    with_size!(access.bytes, size => match access.half_runs() {
+        Some(halves) => {
+            for (_, start) in halves {
+                flags[start as usize..][..size * WARP / 2].fill(true);
+            }
+        }
+        None => for_each(access.telling_lanes(), |lane| {
+            let start = access.offsets[lane] as usize;
+            flags[start..start + size].fill(true);
+        }),
+    });
 }

@@ -3,7 +3,7 @@
 use warpstep_isa::lanes::{Mask, Operator, WARP, mask_of};
 use warpstep_isa::{Action, Kind, Type};
 
-use super::form::Form;
+use super::formula::Formula;
 use super::state::Lowering;
 use crate::engine::compile::conditions::{Combination, Comparison, Flag, Side};
 use crate::engine::compile::special::Uniformity;
@@ -62,12 +62,12 @@ impl Lowering<'_> {
     }
 
     fn compare(&mut self, reads: &[Read], holds: [bool; 3]) -> Option<Flag> {
-        let [a, b] = &self.forms(reads)?[..] else { return None };
+        let [a, b] = &self.formulas(reads)?[..] else { return None };
         (a.strides != [0; 3] || b.strides != [0; 3]).then_some(())?;
         let ty = reads[0].ty;
         let flip = u64::from(ty.kind() == Kind::Signed) << 63;
-        let sides = [a, b].map(|form| {
-            let Form { first_block, strides } = form.times(1 << (64 - ty.bits()));
+        let sides = [a, b].map(|formula| {
+            let Formula { first_block, strides } = formula.times(1 << (64 - ty.bits()));
             Side::new(first_block.iter().map(|warp| warp.map(|it| it ^ flip)).collect(), strides)
         });
         let flag = self.new_flag();

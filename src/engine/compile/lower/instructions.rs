@@ -88,7 +88,7 @@ impl Lowering<'_> {
                 None => Guard { slot: self.register(guard.register), flip, word: Guard::ROW },
             };
         } else if site.kind == Kind::Straight {
-            self.note_form(instruction);
+            self.note_formula(instruction);
             self.note_condition(instruction);
         }
         match instruction.action() {

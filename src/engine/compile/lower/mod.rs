@@ -5,7 +5,7 @@ mod affine;
 mod code;
 mod flags;
 mod fold;
-mod form;
+mod formula;
 mod instructions;
 mod lifetimes;
 mod rows;

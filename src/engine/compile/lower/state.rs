@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::Code;
-use super::form::Form;
+use super::formula::Formula;
 use super::lifetimes::Lifetime;
 use crate::engine::compile::conditions::Flag;
 use crate::engine::compile::linked::Linked;
@@ -32,7 +32,7 @@ pub struct Lowering<'a> {
 /// The function's registers that depend on the thread and the block alone.
 #[derive(Default)]
 pub struct Invariants {
-    pub forms: FxHashMap<RegisterId, Form>,
+    pub formulas: FxHashMap<RegisterId, Formula>,
     pub flags: FxHashMap<RegisterId, Flag>,
     /// The instructions whose address is affine, and those whose guard is a flag.
     pub addressed: Vec<u32>,

@@ -133,8 +133,15 @@ impl BlockScreen {
         let claimant = self.clock.claimant(warp, Kinds::of(role));
         let claims = &mut self.shared[..];
         let mut is_free = true;
+        if let Some(halves) = grain.half_runs(access) {
+            for (lane, cell) in halves {
+                let cells = claims[cell..].first_chunk_mut().expect("the access is in bounds");
+                is_free &= claimant.claim_half(cells, lane);
+            }
+            return is_free;
+        }
         for next in 0..grain.cells(access) {
-            for_each(access.lanes, |lane| {
+            for_each(access.telling_lanes(), |lane| {
                 is_free &=
                     claimant.claim(&mut claims[grain.cell(access.offsets[lane]) + next], lane)
             });

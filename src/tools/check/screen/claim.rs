@@ -5,8 +5,12 @@
 //! Lanes are kept in the same way, and so are the [`Kinds`] of access.
 
 use warpstep_isa::lanes::WARP;
+use warpstep_isa::simd;
 
 use crate::tools::check::roles::Role;
+
+/// The lanes in half a warp.
+pub const HALF: usize = WARP / 2;
 
 /// Some roles, as two pairs of bits. Where the pairs have a bit in common, two of the roles conflict.
 #[derive(Clone, Copy, Default)]
@@ -17,7 +21,15 @@ impl Kinds {
     /// The bit that all roles have that write, and no others.
     pub const WRITES: usize = 3;
 
-    /// It agrees with [`Role::conflicts`] within a block.
+    /// It agrees with [`Role::conflicts`] within a block. From the left, the bits say that the role:
+    ///
+    /// 1. writes;
+    /// 2. writes in a way that even a peek conflicts with;
+    /// 3. conflicts with every write, being a plain read or write;
+    /// 4. conflicts with the writes of the second kind.
+    ///
+    /// A poll has none. It conflicts only with a plain write, which has all, and so conflicts with
+    /// any other thread's access.
     pub fn of(role: Role) -> Self {
         Self(match role {
             Role::Poll(_) => 0b00_00,
@@ -133,16 +145,48 @@ impl Claimant {
     /// Adds a lane's access to a cell, and says whether the cell is still surely free of races.
     #[inline(always)]
     pub fn claim(&self, Claim(cell): &mut Claim, lane: usize) -> bool {
-        let own = self.claim | BY_LANE[lane];
         if *cell < self.barrier {
-            *cell = own;
+            *cell = self.claim | BY_LANE[lane];
             return true;
         }
-        let unordered = if *cell < self.synced { IN_BLOCK } else { IN_BLOCK | IN_WARP };
-        *cell = own | *cell & unordered;
+        self.add(cell, BY_LANE[lane]) == 0
+    }
+
+    /// The same for half a warp, whose lanes each access the next of these cells.
+    #[inline(always)]
+    pub fn claim_half(&self, cells: &mut [Claim; HALF], first_lane: usize) -> bool {
+        simd::vectorized(ClaimingHalf(*self, cells, first_lane))
+    }
+
+    /// Returns 0 if the cell is still free. It has no branch, so that a loop of it is vectorised.
+    #[inline(always)]
+    fn add(&self, cell: &mut u64, lane: u64) -> u64 {
+        let kept_if = |holds: bool, bits: u64| u64::from(holds).wrapping_neg() & bits;
+        let in_warp = kept_if(*cell >= self.synced, IN_WARP);
+        let earlier = *cell & kept_if(*cell >= self.barrier, IN_BLOCK | in_warp);
+        *cell = self.claim | lane | earlier;
         let both = *cell & *cell >> HALF_BITS;
-        let has = |field| both & field != 0;
-        !(has(KINDS_IN_BLOCK) && (has(WARPS) || (has(LANES) && has(KINDS_IN_WARP))))
+        let others = both & WARPS | kept_if(both & KINDS_IN_WARP != 0, both & LANES);
+        kept_if(both & KINDS_IN_BLOCK != 0, others)
+    }
+}
+
+struct ClaimingHalf<'a>(Claimant, &'a mut [Claim; HALF], usize);
+
+impl simd::Work for ClaimingHalf<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run(self) -> bool {
+        let Self(claimant, cells, first_lane) = self;
+        let lanes = &BY_LANE[first_lane..first_lane + HALF];
+        let mut copy = *cells;
+        let mut doubts = 0;
+        for at in 0..HALF {
+            doubts |= claimant.add(&mut copy[at].0, lanes[at]);
+        }
+        *cells = copy;
+        doubts == 0
     }
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::each;
 
-use super::claim::{Claim, Claimant, Kinds};
+use super::claim::{Claim, Claimant, HALF, Kinds};
 use crate::base::host_memory;
 use crate::engine::{Access, BufferId, Memory};
 use crate::tools::check::written::Written;
@@ -27,7 +27,15 @@ impl Grain {
 
     /// How many cells each lane reaches.
     pub fn cells(self, access: &Access) -> usize {
+        debug_assert!(access.bytes.is_power_of_two(), "an access is made of whole cells");
         self.cell(access.bytes).max(1)
+    }
+
+    /// Its [`Access::half_runs`] in cells, if each lane accesses just one.
+    #[inline(always)]
+    pub fn half_runs(self, access: &Access) -> Option<[(usize, usize); 2]> {
+        let halves = access.half_runs().filter(|_| access.bytes == 1 << self.0)?;
+        Some(halves.map(|(lane, offset)| (lane, self.cell(offset))))
     }
 }
 
@@ -74,7 +82,7 @@ pub struct BlockFootprint {
     lines: Vec<Line>,
     /// Into `lines`.
     index: FxHashMap<(BufferId, u32), u32>,
-    /// By lane.
+    /// Each lane's access counts once.
     accesses: usize,
 }
 
@@ -109,7 +117,16 @@ impl BlockFootprint {
         let count = grain.cells(access);
         let run = u32::MAX >> (LINE_CELLS - count);
         let mut is_free = true;
-        let mut left = access.lanes;
+        let mut left = access.telling_lanes();
+        for (lane, cell) in grain.half_runs(access).into_iter().flatten() {
+            let line = self.line(buffer, cell / LINE_CELLS);
+            if let Some(cells) = line.claims[cell % LINE_CELLS..].first_chunk_mut() {
+                const HALF_BITS: u32 = (1 << HALF) - 1;
+                is_free &= claimant.claim_half(cells, lane);
+                line.summary.add(HALF_BITS << (cell % LINE_CELLS), kinds);
+                left &= !(HALF_BITS << lane);
+            }
+        }
         while let Some(first) = each(left).next() {
             let number = grain.cell(access.offsets[first]) / LINE_CELLS;
             let line = self.line(buffer, number);

@@ -183,6 +183,10 @@ impl Observer for Turn<'_> {
         self.block(block).absorb(warp, pcs, active)
     }
 
+    fn needs_data(&self) -> bool {
+        false
+    }
+
     fn absorbs_branches(&self) -> bool {
         true
     }

@@ -7,13 +7,13 @@ use warpstep_isa::{Kind, Type};
 
 /// The arithmetic wraps round at 64 bits. Bits above the value's own width mean nothing.
 #[derive(Clone)]
-pub struct Form {
+pub struct Formula {
     /// By warp.
     pub first_block: Rc<[Values]>,
     pub strides: [u64; 3],
 }
 
-impl Form {
+impl Formula {
     fn map(&self, value: impl Fn(u64) -> u64, stride: impl Fn(u64) -> u64) -> Self {
         let first_block = self.first_block.iter().map(|warp| warp.map(&value)).collect();
         Self { first_block, strides: self.strides.map(stride) }
@@ -48,20 +48,20 @@ impl Form {
         if ty.is_wide() {
             return Some(self.clone());
         }
-        let form = self.map(|value| ty.extend(value), |stride| Type::S32.extend(stride));
-        let values = form.values().map(|value| i128::from(value as i64));
+        let formula = self.map(|value| ty.extend(value), |stride| Type::S32.extend(stride));
+        let values = formula.values().map(|value| i128::from(value as i64));
         let reaches = [0, 1, 2]
-            .map(|axis| i128::from(form.strides[axis] as i64) * i128::from(grid[axis] - 1));
+            .map(|axis| i128::from(formula.strides[axis] as i64) * i128::from(grid[axis] - 1));
         let least = values.clone().min()? + reaches.iter().filter(|it| **it < 0).sum::<i128>();
         let most = values.max()? + reaches.iter().filter(|it| **it > 0).sum::<i128>();
         let lowest = if ty.kind() == Kind::Signed { i32::MIN.into() } else { 0 };
-        (least >= lowest && most <= lowest + i128::from(u32::MAX)).then_some(form)
+        (least >= lowest && most <= lowest + i128::from(u32::MAX)).then_some(formula)
     }
 
     /// The bitwise or, if `other` only has bits below those that a block changes.
-    pub fn or(&self, other: &Self) -> Option<Self> {
+    pub fn or(&self, other: &Self, ty: Type) -> Option<Self> {
         let changing = self.strides.iter().map(|stride| stride.trailing_zeros()).min()?;
-        let is_below = |value: u64| (value as u32).unbounded_shr(changing) == 0;
+        let is_below = |value: u64| ty.truncate(value).unbounded_shr(changing) == 0;
         (other.strides == [0; 3] && other.values().all(is_below)).then_some(())?;
         let warps = self.first_block.iter().zip(other.first_block.iter());
         let first_block = warps.map(|(a, b)| per_lane(|lane| a[lane] | b[lane])).collect();
