@@ -143,3 +143,27 @@ fn a_load_sees_the_round_in_which_its_warp_runs() {
         both_ways_agree(&program, &launch).unwrap();
     }
 }
+
+/// Wide, scattered stores use up a warp's slice just before its exit, and others fault in a late warp.
+#[test]
+fn the_last_stores_of_a_kernel_take_their_turns() {
+    for (stride, guard) in [(16, ""), (48, ""), (48, "@%past bra done;"), (304, "@%past bra done;")]
+    {
+        let program = Program::assemble(&format!(
+            ".kernel k(.ptr a, .ptr b, .ptr out) {{
+                mad.s32 %i, %ctaid.x, %ntid.x, %tid.x; setp.ge.s32 %past, %i, 40000; {guard}
+                ld.global.u32 %v, [a + %i*4];
+                st.global.v4.u32 [b + %i*{stride}], {{%v, %v, %v, %i}};
+                st.global.v4.u32 [out + %i*32], {{%v, %v, %v, %i}};
+                st.global.v4.u32 [out + %i*32 + 4112], {{%i, %v, %v, %i}};
+                st.global.u32 [a + %i*4 + 100000], %i;
+            done:
+                exit;
+            }}
+            .buffer a = u32[70000] random 1; .buffer b = u32[500000]; .buffer out = u32[330000];"
+        ))
+        .unwrap();
+        let launch = Launch::new("k", 320, 128).buffer("a").buffer("b").buffer("out");
+        both_ways_agree(&program, &launch).unwrap();
+    }
+}

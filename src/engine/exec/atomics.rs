@@ -152,12 +152,12 @@ impl simd::Work for Updating<'_, '_, '_, '_, '_> {
         let lanes = group.lanes;
         let mut left = vec![0; if context.log.keeps_data() { bytes * WARP } else { 0 }];
         for element in 0..elements {
-            // Only `cas` has a second operand, and only it reads one.
-            let second = reads.get(elements + element).unwrap_or(&reads[element]);
+            // Only `cas` has a second operand.
+            let second = reads.get(elements + element).map(|&slot| rows.values(slot, *ty));
             let mut updates = Updates {
                 lanes,
                 offsets: per_lane(|lane| group.offsets[lane] + (element * size) as u32),
-                operands: [rows.values(reads[element], *ty), rows.values(*second, *ty)],
+                operands: [rows.values(reads[element], *ty), second.unwrap_or([0; WARP])],
                 old: [0; WARP],
                 new: [0; WARP],
             };

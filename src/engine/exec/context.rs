@@ -6,7 +6,7 @@ use super::counting::RawCounters;
 use super::head_start::HeadStart;
 use super::observer::Observer;
 use crate::base::counters::SECTOR_BYTES;
-use crate::engine::compile::image::Edge;
+use crate::engine::compile::image::{Edge, Kind};
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::shuffle::LaneOrder;
 use crate::engine::memory::global::Memory;
@@ -82,6 +82,12 @@ impl<'a, 'o> Context<'a, 'o> {
     /// The order in which these lanes print.
     pub(super) fn in_order(&self, lanes: Mask) -> Vec<usize> {
         self.lane_order.map_or_else(|| each(lanes).collect(), |order| order.of(lanes).collect())
+    }
+
+    /// Whether this instruction has to wait for the serial phase.
+    #[inline(always)]
+    pub(super) fn must_park(&self, pc: Pc) -> bool {
+        !self.serial && self.launch.image.sites[pc as usize].kind == (Kind::Poll { parks: true })
     }
 
     pub fn watches(&self, block: u64) -> bool {

@@ -89,7 +89,7 @@ impl Block {
         let launch = context.launch;
         let site = &launch.image.sites[pc as usize];
         let instruction = launch.instruction(pc);
-        if site.kind == (Kind::Poll { parks: true }) && !context.serial {
+        if context.must_park(pc) {
             return Ok(Slice::Parked);
         }
         context.counters.issued(pc, pc + u32::from(!instruction.is_end()), active);

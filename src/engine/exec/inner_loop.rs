@@ -151,7 +151,10 @@ impl Block {
         turn: &mut Turn,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Slice> {
-        while self.warps[turn.warp].running().is_some() && context.fuel > turn.end {
+        while let Some(path) = self.warps[turn.warp].running().filter(|_| context.fuel > turn.end) {
+            if context.must_park(path.pc) {
+                return Ok(Slice::Parked);
+            }
             let slice = match simd::vectorized(Simply(self, plan, turn, context))? {
                 Stop::Over(slice) => return Ok(slice),
                 Stop::At(basic_block, lanes) => {

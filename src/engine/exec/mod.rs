@@ -21,6 +21,7 @@ pub mod matrix;
 pub mod observer;
 pub mod pacing;
 pub mod print;
+pub mod run_out;
 pub mod stepping;
 pub mod storage;
 pub mod traffic;

@@ -5,7 +5,6 @@ use warpstep_isa::{Action, simd};
 
 use super::context::{Context, Faulting, Pause, Slice};
 use super::observer::{Observer, Scene, Step};
-use crate::engine::compile::image::Kind;
 use crate::engine::compile::plan::{Plan, Terminator, Work};
 use crate::engine::compile::shuffle::{LaneOrder, Permutation, mix};
 use crate::engine::costs;
@@ -148,8 +147,7 @@ impl Block {
         context: &mut Context<'_, '_>,
     ) -> Result<Slice, Pause> {
         let launch = context.launch;
-        let site = &launch.image.sites[pc as usize];
-        if site.kind == (Kind::Poll { parks: true }) && !context.serial {
+        if context.must_park(pc) {
             return Ok(Slice::Parked);
         }
         if let Context { observer: Some(observer), memory, writes, output, .. } = context

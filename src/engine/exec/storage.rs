@@ -65,6 +65,9 @@ pub fn count(request: &Request, memory_site: u32, group: &Group, context: &mut C
     match group.space {
         Space::Global if *shape == Shape::Run => traffic.global[kind as usize]
             .add(&coalesce::global_span(offsets[0], bytes * WARP as u32)),
+        Space::Global if *shape == Shape::Broadcast && offsets[0] == offsets[WARP - 1] => {
+            traffic.global[kind as usize].add(&coalesce::global_span(offsets[0], bytes))
+        }
         Space::Global => {
             traffic.global[kind as usize].add(&coalesce::global(offsets, *lanes, bytes))
         }

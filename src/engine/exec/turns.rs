@@ -42,6 +42,7 @@ impl Block {
         let plan = context.launch.plan(self.plan.is_plain);
         let is_stepped = plan.is_plain
             && (context.watches(self.index) || context.launch.config.shuffle.is_some());
+        self.run_out(plan, context)?;
         let mut stuck = Stuck::default();
         while !self.is_finished() {
             if stuck.warps == self.warps.len() || context.fuel <= 0 {
