@@ -53,6 +53,9 @@ impl simd::Work for Miss<'_, '_, '_, '_, '_> {
         {
             return Ok(());
         }
+        if !is_logged && operation.atomic.is_some() {
+            operation.learn_array(rows, lanes, context);
+        }
         let addresses = addresses!();
         let MemoryOperation { kind, space, bytes, .. } = *operation;
         let request = Request { pc, kind, space, bytes };

@@ -1,15 +1,18 @@
 //! Atomic updates, lowest lane first.
 
-use warpstep_isa::lanes::{Mask, Rows, Values, WARP, each, mask_of, per_lane};
-use warpstep_isa::{Atomic, Space, Update, simd};
+use warpstep_isa::lanes::{Mask, Rows, SharedMemory, Values, WARP, each, mask_of, per_lane};
+use warpstep_isa::{Atomic, Space, Update, simd, vectorized_pointer};
 
-use super::addressing::Group;
+use super::addressing::{Group, Map};
 use super::context::Context;
+use super::data::ADDRESS;
 use super::storage::{Storage, extent};
+use super::traffic::{Routine, ShortCut};
 use crate::base::number;
-use crate::engine::compile::memory_operation::MemoryOperation;
+use crate::engine::compile::memory_operation::{MemoryOperation, Source};
 use crate::engine::costs;
-use crate::engine::results::event::{BufferId, Target};
+use crate::engine::memory::coalesce;
+use crate::engine::results::event::{AccessKind, BufferId, Target};
 
 /// Runs `$body` with `$size`, that of an atomic's element, as the constant `$name`.
 macro_rules! with_size {
@@ -115,17 +118,55 @@ impl MemoryOperation {
         context: &mut Context<'_, '_>,
     ) {
         if self.is_word && group.space == Space::Shared && !context.log.is_on {
-            let (words, _) = storage.shared.bytes.as_chunks_mut::<4>();
-            let operands = [0, self.reads.len() - 1].map(|at| rows.narrow(self.reads[at]));
-            let mut old = [0; WARP];
-            let changed =
-                (atomic.shared_words)(words, &group.offsets, operands, group.lanes, &mut old);
-            storage.shared.was_written |= changed;
-            if let Some(&slot) = self.writes.first() {
-                rows.set_narrow(slot, old, group.lanes);
-            }
+            self.update_shared_words(atomic, (&group.offsets, group.lanes), rows, storage.shared);
         } else {
             simd::vectorized(Updating(self, atomic, group, rows, storage, context));
+        }
+    }
+
+    #[inline(always)]
+    fn update_shared_words(
+        &self,
+        atomic: &Atomic,
+        (offsets, lanes): (&[u32; WARP], Mask),
+        rows: &mut Rows<'_>,
+        shared: &mut SharedMemory,
+    ) {
+        let (words, _) = shared.bytes.as_chunks_mut::<4>();
+        let operands = [0, self.reads.len() - 1].map(|at| rows.narrow(self.reads[at]));
+        let mut old = [0; WARP];
+        shared.was_written |= (atomic.shared_words)(words, offsets, operands, lanes, &mut old);
+        if let Some(&slot) = self.writes.first() {
+            rows.set_narrow(slot, old, lanes);
+        }
+    }
+
+    /// Gives an atomic on shared words a short cut, for as long as it stays in the same array.
+    #[inline(always)]
+    pub(super) fn learn_array(&self, rows: &Rows<'_>, lanes: Mask, context: &mut Context<'_, '_>) {
+        if let (Space::Shared, true, &Source::Row(pointer)) =
+            (self.space, self.is_word, &self.address)
+        {
+            let lane = lanes.trailing_zeros() as usize % WARP;
+            let map = Map { launch: context.launch, memory: context.memory, calls: &[] };
+            if let Some(region) = map.region(self.space, pointer.addresses(rows).of(lane)) {
+                let traffic = context.counters.traffic(self.memory_site);
+                traffic.cache.learn_array(rows.narrow(pointer.slot)[lane], region);
+                traffic.short_cut = ShortCut { routine: shared_routine(), is_gather: true };
+            }
+        }
+    }
+}
+
+vectorized_pointer! {
+    fn shared_routine[][] -> Routine {
+        |operation, rows, [lanes, _], traffic, reach| {
+            let offsets = traffic.cache.words_in_array(operation.places.within(rows)?.narrow(ADDRESS), lanes)?;
+            let kind = AccessKind::Atomic;
+            traffic.shared[kind as usize].add(&coalesce::shared(&offsets, lanes, 4, kind));
+            let atomic = operation.atomic.as_ref()?;
+            operation.update_shared_words(atomic, (&offsets, lanes), &mut Rows(rows), reach.shared);
+            Some(0)
         }
     }
 }

@@ -214,6 +214,10 @@ pub fn shared(offsets: &[u32; WARP], lanes: Mask, bytes: u32, kind: AccessKind) 
     if bytes <= BANK_BYTES && kind != AccessKind::Atomic && near & lanes == lanes {
         return SharedCounters { requests: 1, wavefronts: 1, bank_conflicts: 0 };
     }
+    if bytes <= BANK_BYTES && kind == AccessKind::Atomic {
+        let wavefronts = busiest_bank(offsets, lanes);
+        return SharedCounters { requests: 1, wavefronts, bank_conflicts: wavefronts - 1 };
+    }
     let mut wavefronts = 0;
     let mut groups = 0;
     for served in lane_groups(offsets, lanes, bytes, kind) {

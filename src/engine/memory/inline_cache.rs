@@ -209,6 +209,22 @@ impl InlineCache {
         self.start(addresses.row(0))
     }
 
+    /// Takes on the whole of an array that `address` is in, for words that keep to no pattern.
+    pub fn learn_array(&mut self, address: u32, Region { start, length, distance, .. }: Region) {
+        self.first = address.wrapping_sub(distance as u32).into();
+        self.count = length.saturating_sub(3).into();
+        (self.origin, self.paused) = (start, u32::MAX);
+    }
+
+    /// The offsets of those words, if they are aligned and in that array.
+    #[inline(always)]
+    pub fn words_in_array(&self, row: &[u32; WARP], lanes: Mask) -> Option<[u32; WARP]> {
+        let distances = per_lane(|lane| row[lane].wrapping_sub(self.first as u32));
+        let offsets = per_lane(|lane| distances[lane].wrapping_add(self.origin));
+        let fit = mask_of(|lane| (distances[lane] < self.count as u32) & (offsets[lane] % 4 == 0));
+        (fit & lanes == lanes).then_some(offsets)
+    }
+
     #[inline(never)]
     fn learn_steps(&mut self, addresses: Addresses<'_>, bytes: u32) -> Option<()> {
         let steps = per_lane(|lane| addresses.row(lane).wrapping_sub(addresses.row(0)) as i64);
