@@ -3,6 +3,7 @@
 pub mod address;
 pub mod cells;
 pub mod coalesce;
+pub mod forwarding;
 pub mod global;
 pub mod inline_cache;
 pub mod journal;

@@ -8,8 +8,9 @@ use crate::engine::costs;
 use crate::engine::exec::context::{Context, Pause, Sector};
 use crate::engine::exec::counting::RawCounters;
 use crate::engine::exec::observer::Observer;
+use crate::engine::memory::forwarding::StoreForwarding;
 use crate::engine::memory::global::Memory;
-use crate::engine::memory::store_buffer::{StoreBuffer, StoreForwarding};
+use crate::engine::memory::store_buffer::StoreBuffer;
 use crate::engine::warp::block::Block;
 
 #[derive(Clone, Default)]

@@ -9,7 +9,8 @@ use warpstep_isa::{Action, Kind, Space, Type};
 use crate::engine::compile::image;
 use crate::engine::compile::launch::Launch;
 use crate::engine::exec::counting::{RawCounters, Surcharge};
-use crate::engine::memory::store_buffer::{StoreBuffer, StoreForwarding};
+use crate::engine::memory::forwarding::StoreForwarding;
+use crate::engine::memory::store_buffer::StoreBuffer;
 use crate::engine::results::place::Pc;
 use crate::ir::Instruction;
 
