@@ -24,7 +24,7 @@ pub struct Traffic {
 #[derive(Clone, Copy)]
 pub struct ShortCut {
     pub routine: Routine,
-    /// If so, it needs no pattern.
+    /// If so, it needs no pattern. An atomic on scattered shared words counts as one too.
     pub is_gather: bool,
 }
 
