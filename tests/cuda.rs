@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::harness::{Folder, Ran, has_tool};
 
 /// A folder that starts as a copy of one of the repository's.
-fn copy_of(folder: &str) -> Option<Folder> {
+pub fn copy_of(folder: &str) -> Option<Folder> {
     let copy = Folder::with(&[]);
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let entries = walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap);
@@ -17,7 +17,7 @@ fn copy_of(folder: &str) -> Option<Folder> {
     has_tool("nvcc").then_some(copy)
 }
 
-fn with(files: &[(&str, &str)]) -> Option<Folder> {
+pub fn with(files: &[(&str, &str)]) -> Option<Folder> {
     has_tool("nvcc").then(|| Folder::with(files))
 }
 

@@ -13,7 +13,12 @@ fn programs() -> Vec<PathBuf> {
     let mut programs = entries("programs");
     programs.retain(|path| path.extension().is_some_and(|kind| kind == "sasm"));
     programs.retain(|path| !std::fs::read_to_string(path).unwrap().contains("\n.warp_size"));
-    programs.extend(["tests/emit/operands.sasm", "tests/emit/calls.sasm"].map(repository));
+    programs.extend(
+        ["operands", "calls", "vectors"].map(|name| repository(&format!("tests/emit/{name}.sasm"))),
+    );
+    let with_mbarriers = ["mbarrier-phases", "copies-on-an-mbarrier"];
+    programs
+        .extend(with_mbarriers.map(|name| repository(&format!("tests/check/correct/{name}.sasm"))));
     programs
 }
 

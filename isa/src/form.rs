@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::lanes::{LaneFn, Mask, Values, WARP};
-use crate::{Modifiers, Opcode, Space, Type};
+use crate::{Mbarrier, Modifiers, Opcode, Space, Type};
 
 /// An instruction with its modifiers and types resolved.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub struct Form {
 impl Form {
     /// The first GPU that has it, as the 80 of `sm_80`.
     pub fn first_gpu(&self) -> u32 {
-        crate::targets::first_gpu(self.opcode, &self.modifiers)
+        crate::targets::first_gpu(self.opcode, &self.modifiers, self.roles.len())
     }
 }
 
@@ -155,6 +155,13 @@ pub enum Action {
     AsyncCommit,
     /// Waits until at most as many groups as the read says are in flight; with no read, for all.
     AsyncWait,
+    /// Each thread copies as many bytes as the read says, from the second address to the first. A
+    /// third address is that of an mbarrier, which is told that they have come.
+    BulkCopy,
+    /// Works on the mbarrier at the address. The read, if any, is its operand, and the write its result.
+    Mbarrier(Mbarrier, Order),
+    /// Moves the top of the thread's stack, or tells where it is.
+    Stack(StackOperation),
     /// `ldmatrix` and `stmatrix`.
     MatrixRows(MatrixRows),
     /// `wmma.load` and `wmma.store`.
@@ -184,6 +191,17 @@ pub enum Action {
     Assert,
     /// Has no effect on any result.
     Nothing,
+}
+
+/// What can be done with the top of a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackOperation {
+    /// The reads are a size and perhaps an alignment, and the write is the new memory's address.
+    Allocate,
+    /// Writes where the top is.
+    Save,
+    /// Puts the top back to the read.
+    Restore,
 }
 
 /// The threads that an ordering reaches.

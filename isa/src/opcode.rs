@@ -44,9 +44,10 @@ opcodes! {
 
     Ld "ld", St "st", Ldu "ldu", Cvta "cvta", IsSpaceP "isspacep", Cp "cp", Prefetch "prefetch",
     Prefetchu "prefetchu", ApplyPriority "applypriority", Discard "discard",
-    CreatePolicy "createpolicy",
+    CreatePolicy "createpolicy", Alloca "alloca", StackSave "stacksave",
+    StackRestore "stackrestore",
 
-    Atom "atom", Red "red", Fence "fence", Membar "membar",
+    Atom "atom", Red "red", Fence "fence", Membar "membar", Mbarrier "mbarrier",
 
     Bra "bra", Brx "brx", Call "call", Ret "ret", Exit "exit", Bar "bar", Barrier "barrier",
     Printf "printf", Assert "assert", Work "work", Trap "trap", Brkpt "brkpt", Nanosleep "nanosleep",

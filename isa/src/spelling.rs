@@ -69,6 +69,11 @@ impl<'a> Spelling<'a> {
         self.take(|word| (word == name).then_some(())).is_some()
     }
 
+    /// Whether `name` has been taken.
+    pub fn has(&self, name: &str) -> bool {
+        self.taken.has(name)
+    }
+
     /// Takes the first word that is one of `names`.
     pub fn any_of(&mut self, names: &[&'static str]) -> Option<&'static str> {
         self.take(|word| names.iter().copied().find(|name| *name == word))
@@ -99,7 +104,8 @@ impl<'a> Spelling<'a> {
 
     /// Whether the next type is a floating-point one.
     pub fn is_float(&self) -> bool {
-        self.peek_type().is_some_and(|ty| ty.kind() == crate::Kind::Float)
+        self.words.contains(&"f32x2")
+            || self.peek_type().is_some_and(|ty| ty.kind() == crate::Kind::Float)
     }
 
     /// The next type, without taking it.

@@ -14,7 +14,7 @@ const NEEDS: &[(u32, &[&str])] = &[
     (
         70,
         &[
-            "match|nanosleep|fence|bmsk|szext|relaxed|acquire|release|acq_rel|proxy",
+            "match|nanosleep|fence|bmsk|szext|relaxed|acquire|release|acq_rel|proxy|b128",
             "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate",
             "atom|red b16|f16|f16x2",
             "lop3 and|or",
@@ -25,7 +25,7 @@ const NEEDS: &[(u32, &[&str])] = &[
     (
         80,
         &[
-            "bf16|bf16x2|tf32|redux|cp|createpolicy|applypriority|discard|NaN|relu|satfinite",
+            "bf16|bf16x2|tf32|redux|cp|mbarrier|createpolicy|applypriority|discard|NaN|relu|satfinite",
             "L2::cache_hint|L2::256B|L2::evict_normal|L2::evict_first|L2::evict_last",
             "min|max f16|f16x2",
             "cvt f16x2",
@@ -45,11 +45,30 @@ const NEEDS: &[(u32, &[&str])] = &[
             "cvt rn|rz tf32",
             "mma f64 m16n8k4|m16n8k8|m16n8k16",
             "fence async",
+            "bulk|cluster|shared::cluster|try_wait|expect_tx|complete_tx",
+            "mbarrier relaxed",
+            "atom b128",
+        ],
+    ),
+    (
+        100,
+        &[
+            "f32x2",
+            "add|sub|fma f32 f16|bf16",
+            "ld|st v8 b32|u32|s32|f32",
+            "ld|st v4 b64|u64|s64|f64",
         ],
     ),
 ];
 
-pub(crate) fn first_gpu(opcode: Opcode, modifiers: &Modifiers) -> u32 {
+pub(crate) fn first_gpu(opcode: Opcode, modifiers: &Modifiers, operands: usize) -> u32 {
+    match (opcode, operands) {
+        (Opcode::Min | Opcode::Max, 4) => return 100,
+        (Opcode::Mbarrier, 3) if modifiers.has("arrive") || modifiers.has("arrive_drop") => {
+            return if modifiers.has("noComplete") { 80 } else { 90 };
+        }
+        _ => {}
+    }
     let has =
         |choices: &str| choices.split('|').any(|word| word == opcode.name() || modifiers.has(word));
     let applies = |patterns: &[&str]| patterns.iter().any(|pattern| pattern.split(' ').all(has));

@@ -87,7 +87,7 @@ fn modifiers_that_do_not_apply_are_refused() {
         "setp.ltu.s32",
         "cvt.f32.s32",
         "cvt.rn.s32.f32",
-        "ld.global.v4.f64",
+        "ld.shared.v4.f64",
         "st.const.u32",
         "red.global.cas.b32",
         "atom.shared.add.v2.f32",
@@ -106,7 +106,7 @@ fn what_is_out_of_scope_is_named() {
         ("cp.async.bulk.tensor.2d.shared::cluster.global", "TMA"),
         ("barrier.cluster.arrive", "clusters"),
         ("wgmma.fence.sync.aligned", "wgmma"),
-        ("atom.global.cas.b128", "128-bit"),
+        ("tcgen05.commit", "Blackwell"),
     ] {
         assert!(
             matches!(refusal(mnemonic), Some(Refusal::Unsupported(name)) if name.contains(word)),

@@ -136,6 +136,11 @@ impl<'a> Body<'a, '_> {
             ExprKind::Index(_) if let Some(array) = self.array(expr) => {
                 self.add_element(expr, array, scale, into)
             }
+            _ if let Some((value, index, step)) = self.indexed(expr)? => {
+                into.terms.push((Read { value, ty: Type::U64 }, scale));
+                into.terms.push((index, scale.wrapping_mul(step as i64)));
+                Ok(())
+            }
             _ => {
                 let own = self.natural_type(expr);
                 let ty = own.unwrap_or(Type::U64);

@@ -7,11 +7,13 @@ use smallvec::SmallVec;
 use warpstep_isa::{Dialect, Form, Kind, Role, Special, Type};
 
 use super::Assembler;
-use super::declarations::Frame;
+use super::declarations::{Frame, new_register};
 use super::roles::{pair_with_roles, parts};
 use super::symbols::{self, Symbol};
 use crate::base::diagnostic::{Diagnostic, Fallible, Span};
-use crate::ir::{Detail, Function, FunctionId, Instruction, Origin, RegisterId, Waiver};
+use crate::ir::{
+    Detail, Function, FunctionId, Instruction, Origin, Read, RegisterId, Value, Waiver, Write,
+};
 use crate::syntax::ast::{self, Expr, Name, Statement};
 use crate::syntax::unescape;
 
@@ -112,21 +114,37 @@ impl<'a> Body<'a, '_> {
         })
     }
 
+    /// Adds an instruction that computes an operand of the one being assembled, and gives its result.
+    pub fn prelude(
+        &mut self,
+        mnemonic: String,
+        span: Span,
+        ty: Type,
+        reads: &[Read],
+    ) -> Fallible<Value> {
+        let form = warpstep_isa::decode(&mnemonic, &[], Dialect::Ptx).map_err(|_| {
+            Diagnostic::at(span, format!("this sum cannot be an operand of type {ty}"))
+        })?;
+        let name = Name { text: "%operand", span };
+        let register = self.assembler.add_register(self.frame.function, name, ty);
+        self.code.push(Instruction {
+            origin: self.origin,
+            writes: [Write { register: Some(register), ty }].into_iter().collect(),
+            reads: reads.into(),
+            detail: Detail::Prelude(mnemonic),
+            ..bare(form.into(), span, span)
+        });
+        Ok(Value::Register(register))
+    }
+
     pub fn find(&mut self, name: Name<'a>) -> Option<Symbol> {
         let registers = &mut self.assembler.module.functions[self.frame.function.index()].registers;
         let found = self.assembler.symbols.find_or_create(name, |range| {
-            registers.push(crate::ir::Register {
-                name: name.text.into(),
-                ty: range.ty,
-                span: range.span,
-            });
-            RegisterId(registers.len() as u32 - 1)
+            new_register(registers, Name { span: range.span, ..name }, range.ty, range.vector)
         });
         found.or_else(|| {
             let (text, part) = name.text.split_once('.')?;
-            let Symbol::Vector(first, count) =
-                self.assembler.symbols.find(Name { text, ..name })?
-            else {
+            let Symbol::Vector(first, count) = self.find(Name { text, ..name })? else {
                 return None;
             };
             let index = ["xr", "yg", "zb", "wa"]

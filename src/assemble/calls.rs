@@ -3,9 +3,13 @@
 use warpstep_isa::{Space, Type};
 
 use super::body::Body;
+use super::roles::parts;
 use super::symbols::{Symbol, Wanted};
 use crate::base::diagnostic::{Diagnostic, Fallible, plural};
-use crate::ir::{Call, Callee, Detail, FunctionId, Instruction, Parameter, Passed, Read};
+use crate::ir::{
+    Call, Callee, Detail, FunctionId, Instruction, Parameter, Passed, Read, RegisterId, Value,
+    Write,
+};
 use crate::syntax::ast::{self, Expr, ExprKind, Name};
 
 struct Written<'a> {
@@ -92,6 +96,7 @@ impl<'a> Body<'a, '_> {
         let id = self.direct_callee(call.callee)?;
         let callee = id.map_or(Ok(Callee::Indirect), |id| self.classify(id, call.callee))?;
         let mut pass = |given: &'a [Expr<'a>], is_result: bool| {
+            let given = self.flatten(given);
             let wanted = id.map(|id| {
                 let function = self.assembler.module.function(id);
                 let list = if is_result { &function.results } else { &function.parameters };
@@ -110,7 +115,7 @@ impl<'a> Body<'a, '_> {
             given
                 .iter()
                 .enumerate()
-                .map(|(at, expr)| self.passed(expr, parameter(at), is_result, into))
+                .map(|(at, &one)| self.passed(one, parameter(at), is_result, into))
                 .collect()
         };
         let results = pass(call.results, true)?;
@@ -121,6 +126,20 @@ impl<'a> Body<'a, '_> {
         }
         into.detail = Detail::Call(Box::new(Call { callee, arguments, results }));
         Ok(())
+    }
+
+    /// A vector is passed part by part. A part of a vector register comes with that register's name.
+    fn flatten(&mut self, given: &'a [Expr<'a>]) -> Vec<(&'a Expr<'a>, Option<RegisterId>)> {
+        let mut flat = Vec::new();
+        for expr in given.iter().flat_map(parts) {
+            match expr.name().and_then(|name| self.find(name)) {
+                Some(Symbol::Vector(first, count)) => {
+                    flat.extend((first.0..first.0 + count).map(|id| (expr, Some(RegisterId(id)))))
+                }
+                _ => flat.push((expr, None)),
+            }
+        }
+        flat
     }
 
     fn classify(&self, id: FunctionId, written: &Expr<'a>) -> Fallible<Callee> {
@@ -134,8 +153,12 @@ impl<'a> Body<'a, '_> {
             _ if function.has_body => Ok(Callee::Direct(id)),
             (Some("vprintf"), [8, 8]) => Ok(Callee::Vprintf),
             (Some("__assertfail"), [8, 8, 4, 8, 8]) => Ok(Callee::AssertFail),
-            (Some(name @ ("malloc" | "free")), [8]) => {
-                fail(format!("`{name}` is not supported: kernels have no heap"))
+            (Some("malloc"), [8]) => Ok(Callee::Malloc),
+            (Some("free"), [8]) => Ok(Callee::Free),
+            (Some(name), _) if name.starts_with("cuda") || name.starts_with("__cudaCDP") => {
+                Err(Diagnostic::at(written.span, "dynamic parallelism is not supported").note(
+                    "that is a launch from a kernel, or any other call of CUDA's runtime there",
+                ))
             }
             (name, _) => {
                 let name = crate::ir::demangle(name.unwrap_or(&function.name));
@@ -149,7 +172,7 @@ impl<'a> Body<'a, '_> {
 
     fn passed(
         &mut self,
-        expr: &'a Expr<'a>,
+        (expr, part): (&'a Expr<'a>, Option<RegisterId>),
         parameter: Option<(FunctionId, Parameter)>,
         is_result: bool,
         into: &mut Instruction,
@@ -165,8 +188,8 @@ impl<'a> Body<'a, '_> {
         if let Some(Symbol::Variable(id)) = expr.name().and_then(|name| self.find(name))
             && let variable = self.assembler.module.variable(id)
             && variable.space == Space::Local
-// Otherwise a `.local` variable stands for its address, as it does everywhere else.
-&& (takes_memory || !self.assembler.locals.contains(&id))
+            // Otherwise a `.local` variable stands for its address, as it does everywhere else.
+            && (takes_memory || !self.assembler.locals.contains(&id))
         {
             let given = variable.bytes.unwrap_or(0);
             return match layout {
@@ -179,13 +202,22 @@ impl<'a> Body<'a, '_> {
                 return mismatch(ty.bytes().into(), wanted);
             }
             Some((_, ty)) => ty,
+            None if let Some(id) = part => self.function().register(id).ty,
             None => self.natural_type(expr).unwrap_or(Type::B32),
         };
+        let part = expr.name().zip(part).map(|(name, id)| self.check_register(name, id, ty, false));
         if is_result {
-            into.writes.push(self.write(expr, ty, false)?);
+            into.writes.push(match part {
+                Some(id) => Write { register: Some(id?), ty },
+                None => self.write(expr, ty, false)?,
+            });
             Ok(Passed::Operand(into.writes.len() - 1))
         } else {
-            into.reads.push(Read { value: self.value(expr, ty, false)?, ty });
+            let value = match part {
+                Some(id) => Value::Register(id?),
+                None => self.value(expr, ty, false)?,
+            };
+            into.reads.push(Read { value, ty });
             Ok(Passed::Operand(into.reads.len() - 1))
         }
     }

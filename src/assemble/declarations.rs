@@ -47,7 +47,7 @@ impl Attributes {
                 ("texref" | "surfref" | "samplerref" | "tex", _) => {
                     found.unsupported = Some("textures and surfaces are not supported");
                 }
-                ("b128", _) => found.unsupported = Some("128-bit registers are not supported"),
+                ("b128", _) => (found.ty, found.vector) = (Some(Type::B64), Some(2)),
                 (word, _) => match (Space::parse(word), Type::parse(word)) {
                     (Some(space), _) if found.space.is_none() => found.space = Some(space),
                     (_, Some(ty)) if found.ty.is_none() => found.ty = Some(ty),
@@ -73,6 +73,23 @@ fn unknown_directive(name: Name<'_>) -> Box<Diagnostic> {
     let written = format!(".{}", name.text);
     Diagnostic::at(name.span, format!("unexpected directive `{written}`"))
         .suggest(&written, known.split(' '))
+}
+
+/// Adds a register, or one for each part of a vector.
+pub fn new_register(
+    registers: &mut Vec<Register>,
+    Name { text, span }: Name<'_>,
+    ty: Type,
+    vector: Option<u32>,
+) -> Symbol {
+    let first = RegisterId(registers.len() as u32);
+    let Some(count) = vector else {
+        registers.push(Register { name: text.into(), ty, span });
+        return Symbol::Register(first);
+    };
+    let part = |part| Register { name: format!("{text}.{part}"), ty, span };
+    registers.extend(["x", "y", "z", "w"].into_iter().take(count as usize).map(part));
+    Symbol::Vector(first, count)
 }
 
 /// The function that a declaration stands in, and how much of its frame is taken.
@@ -160,13 +177,13 @@ impl<'a> Assembler<'a> {
         RegisterId(registers.len() as u32 - 1)
     }
 
-    /// Returns the register, if it is a single one.
+    /// Returns the new registers. Those of a range are made later.
     fn declare_registers(
         &mut self,
         attributes: &Attributes,
         written: &'a Declarator<'a>,
         function: FunctionId,
-    ) -> Fallible<Option<RegisterId>> {
+    ) -> Fallible<Vec<RegisterId>> {
         let name = written.name;
         let ty = attributes.ty(written.name)?;
         if written.initial.is_some() || !written.dimensions.is_empty() {
@@ -175,35 +192,21 @@ impl<'a> Assembler<'a> {
                 "a register has no dimensions and no initial value",
             ));
         }
-        match (written.range, attributes.vector, self.symbols.scopes.last_mut()) {
-            (None, None, _) => {
-                let id = self.add_register(function, name, ty);
-                return self.symbols.declare(name, Symbol::Register(id)).map(|()| Some(id));
+        let vector = attributes.vector;
+        match (written.range, self.symbols.scopes.last_mut()) {
+            (None, _) => {
+                let registers = &mut self.module.functions[function.index()].registers;
+                let first = registers.len() as u32;
+                self.symbols.declare(name, new_register(registers, name, ty, vector))?;
+                Ok((first..registers.len() as u32).map(RegisterId).collect())
             }
-            (Some(Number::Integer(count)), None, Some(scope)) => {
-                scope
-                    .ranges
-                    .insert(name.text, RegisterRange { count: count as u64, ty, span: name.span });
+            (Some(Number::Integer(count)), Some(scope)) => {
+                let range = RegisterRange { count: count as u64, ty, vector, span: name.span };
+                scope.ranges.insert(name.text, range);
+                Ok(Vec::new())
             }
-            (None, Some(count), _) => {
-                let first = RegisterId(self.module.function(function).registers.len() as u32);
-                for part in &["x", "y", "z", "w"][..count as usize] {
-                    self.add_register(
-                        function,
-                        Name { text: &format!("{}.{part}", name.text), ..name },
-                        ty,
-                    );
-                }
-                self.symbols.declare(name, Symbol::Vector(first, count))?;
-            }
-            _ => {
-                return Err(Diagnostic::at(
-                    name.span,
-                    "this kind of register range is not supported",
-                ));
-            }
+            _ => Err(Diagnostic::at(name.span, "a range of registers needs a whole number")),
         }
-        Ok(None)
     }
 
     /// Fills in a function's parameters and bounds, and returns the scope that its body starts in.
@@ -218,7 +221,7 @@ impl<'a> Assembler<'a> {
                 }
                 self.report(parameter)
             };
-            list.iter().filter_map(one).collect::<Vec<_>>()
+            list.iter().filter_map(one).flatten().collect::<Vec<_>>()
         };
         let results = declare(&written.results);
         let parameters = declare(&written.parameters);
@@ -236,7 +239,7 @@ impl<'a> Assembler<'a> {
                 "minnctapersm" | "maxnctapersm" | "noreturn" | "maxclusterrank" => {}
                 "reqnctapercluster" | "explicitcluster" | "blocksareclusters" => {
                     function.refusal =
-                        Some(Diagnostic::at(name.span, "clusters are not supported"));
+                        Some(Diagnostic::at(name.span, "thread block clusters are not supported"));
                 }
                 _ => self.errors.push(*unknown_directive(*name)),
             }
@@ -244,12 +247,13 @@ impl<'a> Assembler<'a> {
         self.symbols.scopes.pop().unwrap_or_default()
     }
 
+    /// A vector register is a parameter for each of its parts.
     fn parameter(
         &mut self,
         written: &'a Declaration<'a>,
         of_kernel: bool,
         frame: &mut Frame,
-    ) -> Fallible<Parameter> {
+    ) -> Fallible<Vec<Parameter>> {
         let mut attributes = Attributes::read(&written.attributes)?;
         let declarator = &written.names[0];
         let name = declarator.name;
@@ -260,9 +264,11 @@ impl<'a> Assembler<'a> {
         }
         let by_value = attributes.space.is_none() && declarator.dimensions.is_empty();
         if by_value && !of_kernel {
-            let register = self.declare_registers(&attributes, declarator, frame.function)?;
-            let several = || Diagnostic::at(name.span, "a parameter is one register");
-            return register.map(Parameter::Register).ok_or_else(several);
+            let registers = self.declare_registers(&attributes, declarator, frame.function)?;
+            return match registers.is_empty() {
+                true => Err(Diagnostic::at(name.span, "a parameter is one register")),
+                false => Ok(registers.into_iter().map(Parameter::Register).collect()),
+            };
         }
         if attributes.ty == Some(Type::Pred) && of_kernel {
             return Err(Diagnostic::at(name.span, "a kernel's parameter cannot be a predicate")
@@ -272,6 +278,6 @@ impl<'a> Assembler<'a> {
         let id = self.variable(&attributes, declarator, space, Some(frame))?;
         self.symbols
             .declare(name, if by_value { Symbol::Parameter(id) } else { Symbol::Variable(id) })?;
-        Ok(Parameter::Memory(id))
+        Ok(vec![Parameter::Memory(id)])
     }
 }

@@ -163,6 +163,10 @@ impl<'a> Body<'a, '_> {
                     }
                     return Ok(());
                 }
+                if let Some(reads) = Self::special_vector(expr, &operand).filter(|_| is_read) {
+                    into.reads.extend(reads);
+                    return Ok(());
+                }
                 if parts(expr).len() != operand.count {
                     let wanted = plural(operand.count, "value");
                     let braces = if operand.count > 1 { " in braces" } else { "" };

@@ -29,7 +29,7 @@ use warpstep_isa::{Dialect, Form, Shape};
 use crate::base::diagnostic::{Diagnostic, Fallible, Sources, Span};
 use crate::base::limits;
 use crate::ir::script::Script;
-use crate::ir::{Function, FunctionId, Module, VariableId};
+use crate::ir::{Function, FunctionId, Module, Resources, VariableId};
 use crate::syntax;
 use crate::syntax::ast::{self, Item, Name};
 use names::Names;
@@ -313,8 +313,22 @@ impl<'a> Assembler<'a> {
                     .insert((line.span.file, number), self.module.origin_files.len() as u32);
                 self.module.origin_files.push(path.replace("\\\\", "\\"));
             }
+            (Some(".pragma"), _) => _ = self.note_resources(line),
             _ => {}
         }
         Ok(())
+    }
+
+    /// `.pragma "resources FUNCTION REGISTERS STACK_BYTES";`
+    fn note_resources(&mut self, line: Name<'a>) -> Option<()> {
+        let mut words = line.text.split('"').nth(1)?.split(' ').skip(1);
+        let Symbol::Function(id) = self.symbols.global(Name { text: words.next()?, ..line })?
+        else {
+            return None;
+        };
+        let mut number = || words.next()?.parse().ok();
+        let resources = Resources { registers: number()?, stack_bytes: number()? };
+        self.module.functions[id.index()].resources = Some(resources);
+        Some(())
     }
 }

@@ -5,8 +5,8 @@ use warpstep_isa::{Dialect, Kind, Operand, Space, Special, Type};
 use super::body::Body;
 use super::symbols::{Symbol, Wanted};
 use crate::base::diagnostic::{Diagnostic, Fallible, Span};
-use crate::ir::{RegisterId, Value, Write};
-use crate::syntax::ast::{Expr, ExprKind, Name, Prefix};
+use crate::ir::{Read, RegisterId, Value, Write};
+use crate::syntax::ast::{Expr, ExprKind, Name, Number, Prefix};
 
 /// PTX's rule: widths agree, untyped bits go with anything, and integers with each other.
 fn accepts(wanted: Type, given: Type, loose: bool) -> bool {
@@ -18,6 +18,11 @@ fn accepts(wanted: Type, given: Type, loose: bool) -> bool {
         _ => true,
     };
     kinds && (given.bits() == wanted.bits() || (loose && given.bits() > wanted.bits()))
+}
+
+/// The integer type that arithmetic on a register of this type has.
+fn integer(ty: Type) -> String {
+    format!("{}{}", if ty.kind() == Kind::Signed { 's' } else { 'u' }, ty.bits())
 }
 
 fn check(
@@ -52,7 +57,7 @@ fn check(
 }
 
 impl<'a> Body<'a, '_> {
-    fn check_register(
+    pub fn check_register(
         &self,
         name: Name<'_>,
         id: RegisterId,
@@ -137,6 +142,15 @@ impl<'a> Body<'a, '_> {
         }
     }
 
+    /// The parts of a special register such as `%tid`, whose fourth is 0.
+    pub fn special_vector(expr: &Expr<'a>, operand: &Operand) -> Option<[Read; 4]> {
+        let name =
+            expr.name().filter(|_| operand.count == 4 && accepts(operand.ty, Type::U32, false))?;
+        let part = |axis| Special::parse(&format!("{}.{axis}", name.text)).map(Value::Special);
+        let values = [part("x")?, part("y")?, part("z")?, Value::Immediate(0)];
+        Some(values.map(|value| Read { value, ty: operand.ty }))
+    }
+
     /// The type of a register or parameter; a constant has none of its own.
     pub fn natural_type(&mut self, expr: &Expr<'a>) -> Option<Type> {
         let name = expr.name()?;
@@ -145,6 +159,70 @@ impl<'a> Body<'a, '_> {
             Some(Symbol::Parameter(id)) => Some(self.assembler.module.variable(id).element),
             _ => Special::parse(name.text).map(Special::ty),
         }
+    }
+
+    /// The value of PTX's `%r+4` or `x[%r]`, if that is what `expr` is.
+    fn computed(&mut self, expr: &Expr<'a>, ty: Type, loose: bool) -> Fallible<Option<Value>> {
+        if self.dialect != Dialect::Ptx {
+            return Ok(None);
+        } else if let Some((array, index, step)) = self.indexed(expr)? {
+            let index_type = if ty.is_wide() && !index.ty.is_wide() { index.ty } else { ty };
+            let product = if index_type == ty { "lo" } else { "wide" };
+            let mnemonic = format!("mad.{product}.{}", integer(index_type));
+            let step = Read { value: Value::Immediate(step), ty: index_type };
+            let reads = [Read { ty: index_type, ..index }, step, Read { value: array, ty }];
+            return self.prelude(mnemonic, expr.span, ty, &reads).map(Some);
+        }
+        let Some((base, offset)) = self.register_and_offset(expr)? else { return Ok(None) };
+        self.value(base.1, ty, loose)?;
+        let Read { ty: own, .. } = base.0;
+        let offset = Read { value: Value::Immediate(own.truncate(offset as u64)), ty: own };
+        self.prelude(format!("add.{}", integer(own)), expr.span, own, &[base.0, offset]).map(Some)
+    }
+
+    /// The parts of `%r` or of `%r+4`, for an integer register. The register comes with its text.
+    fn register_and_offset<'e>(
+        &mut self,
+        expr: &'e Expr<'a>,
+    ) -> Fallible<Option<((Read, &'e Expr<'a>), i64)>> {
+        let mut base = expr;
+        while let ExprKind::Binary(_, sides) = &base.kind {
+            base = &sides[0];
+        }
+        let Some(Symbol::Register(id)) = base.name().and_then(|name| self.find(name)) else {
+            return Ok(None);
+        };
+        let ty = self.function().register(id).ty;
+        let rest = self.assembler.sources.text(Span { start: base.span.end, ..expr.span }).trim();
+        if matches!(ty.kind(), Kind::Float | Kind::Predicate)
+            || !(rest.is_empty() || rest.starts_with('+'))
+        {
+            return Ok(None);
+        }
+        match self.assembler.symbols.ptx_constant(expr, self.assembler.sources, Some(base.span))? {
+            Number::Integer(offset) => {
+                Ok(Some(((Read { value: Value::Register(id), ty }, base), offset as i64)))
+            }
+            _ => Err(Diagnostic::at(expr.span, "an offset must be an integer")),
+        }
+    }
+
+    /// The parts of PTX's `x[%r+1]`: the address of `x[1]`, the register, and an element's size.
+    pub fn indexed(&mut self, expr: &Expr<'a>) -> Fallible<Option<(Value, Read, u64)>> {
+        let ExprKind::Index(parts) = &expr.kind else { return Ok(None) };
+        let Some(((index, _), more)) = self.register_and_offset(&parts[1])? else {
+            return Ok(None);
+        };
+        let Some(Value::Variable { id, offset, generic }) =
+            self.assembler.address_constant(&parts[0])?
+        else {
+            return Ok(None);
+        };
+        let step = self.assembler.module.variable(id).element.bytes();
+        let offset = offset.wrapping_add(more.wrapping_mul(step.into()));
+        // A GPU takes even a signed index of 32 bits for an unsigned one.
+        let index = if index.ty == Type::S32 { Read { ty: Type::U32, ..index } } else { index };
+        Ok(Some((Value::Variable { id, offset, generic }, index, step.into())))
     }
 
     pub fn value(&mut self, expr: &Expr<'a>, ty: Type, loose: bool) -> Fallible<Value> {
@@ -171,6 +249,9 @@ impl<'a> Body<'a, '_> {
                 _ if self.assembler.symbols.named_constant(name).is_some() => {}
                 (found, _) => return Err(self.not_a_register(name, found)),
             }
+        }
+        if let Some(value) = self.computed(expr, ty, loose)? {
+            return Ok(value);
         }
         let Some(address) = self.assembler.address_constant(expr)? else {
             return self.assembler.literal(expr, ty).map(Value::Immediate);

@@ -48,6 +48,7 @@ impl Symbol {
 pub struct RegisterRange {
     pub count: u64,
     pub ty: Type,
+    pub vector: Option<u32>,
     pub span: Span,
 }
 
@@ -57,7 +58,7 @@ pub struct Scope<'a> {
     pub ranges: FxHashMap<&'a str, RegisterRange>,
     /// By the start of a range's declaration: the registers made of it, by number. A table of all
     /// their names would not stay in the host's cache.
-    made: FxHashMap<u32, Vec<Option<RegisterId>>>,
+    made: FxHashMap<u32, Vec<Option<Symbol>>>,
     /// Names that a statement with an error may have meant to define.
     excused: FxHashSet<&'a str>,
 }
@@ -189,7 +190,7 @@ impl<'a> Symbols<'a> {
     pub fn find_or_create(
         &mut self,
         name: Name<'a>,
-        create: impl FnOnce(RegisterRange) -> RegisterId,
+        create: impl FnOnce(RegisterRange) -> Symbol,
     ) -> Option<Symbol> {
         for scope in self.scopes.iter_mut().rev() {
             if let Some(&(symbol, defined)) = scope.names.get(name.text) {
@@ -197,12 +198,12 @@ impl<'a> Symbols<'a> {
             } else if let Some((range, number)) = scope.range_of(name.text) {
                 let made = scope.made.entry(range.span.start).or_default();
                 if number < NAMED || number > 2 * made.len() + FARTHEST_JUMP {
-                    let symbol = Symbol::Register(create(range));
+                    let symbol = create(range);
                     scope.names.insert(name.text, (symbol, range.span));
                     return Some(self.note(name, symbol, range.span));
                 }
                 made.resize(made.len().max(number + 1), None);
-                let symbol = Symbol::Register(*made[number].get_or_insert_with(|| create(range)));
+                let symbol = *made[number].get_or_insert_with(|| create(range));
                 return Some(self.note(name, symbol, range.span));
             }
         }

@@ -24,6 +24,8 @@ pub const BARRIERS: usize = 16;
 pub const BUFFER_BYTES: u64 = (1 << 32) - 256;
 pub const BUFFER_RULE: &str = "a buffer has at most 4294967040 bytes, which is 256 under 4 GiB";
 pub const GLOBAL_BYTES: u64 = 16 << 30;
+/// Of what kernels get from `malloc`, unless a CUDA program asks for another size.
+pub const HEAP_BYTES: u64 = 8 << 20;
 pub const SHARED_BYTES: u32 = 232_448;
 pub const CONST_BYTES: u32 = 64 << 10;
 pub const PARAM_BYTES: u32 = 32_764;

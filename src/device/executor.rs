@@ -31,8 +31,8 @@ pub trait Executor {
         None
     }
 
-    /// Between launches, the host has written these bytes of a buffer. It hears of every such write
-    /// of a CUDA program.
+    /// Between launches, the host has written these bytes of a buffer. It hears of every copy and set
+    /// of a CUDA program, but not of the host code's own writes to mapped memory.
     fn host_wrote(&mut self, _memory: &Memory, _buffer: BufferId, _bytes: Range<usize>) {}
 
     /// An expectation about the latest launch does not hold. Memory must be left as it is.
@@ -44,6 +44,11 @@ pub trait Executor {
     /// One more key for the run's JSON.
     fn additions(&self) -> Option<(&'static str, serde_json::Value)> {
         None
+    }
+
+    /// Whether it only runs the launch, so that any other run at full speed can stand in for it.
+    fn is_plain(&self) -> bool {
+        false
     }
 
     /// Whether it looks for the kinds of finding that only the checker knows.
@@ -79,6 +84,10 @@ impl Executor for Plain {
         progress: &mut OnProgress<'_>,
     ) -> Execution {
         Execution { outcome: engine::run(launch, memory, jobs, progress), ..Execution::default() }
+    }
+
+    fn is_plain(&self) -> bool {
+        true
     }
 }
 

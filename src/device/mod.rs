@@ -10,6 +10,7 @@ mod running;
 use std::sync::Arc;
 
 use crate::base::diagnostic::Fallible;
+use crate::base::limits;
 use crate::engine::{
     First, Jobs, Launch, LaunchConfig, LoadedModule, Memory, Progress, Reconvergence,
 };
@@ -45,6 +46,8 @@ pub struct Device {
     pub options: Options,
     /// In the order that they were loaded.
     pub modules: Vec<Arc<LoadedModule>>,
+    /// How many launches it has carried out.
+    pub launches: u64,
 }
 
 impl Device {
@@ -55,6 +58,7 @@ impl Device {
             jobs: Jobs::new(options.jobs),
             options,
             modules: Vec::new(),
+            launches: 0,
         }
     }
 
@@ -80,6 +84,9 @@ impl Device {
             shared_bytes: 0,
             parameters: Vec::new(),
             workspace: 0,
+            sms: limits::SMS as u32,
+            grid_id: self.launches + 1,
+            stack_limit: None,
             reconvergence: self.options.reconvergence,
             first: self.options.first.unwrap_or_default(),
             shuffle: self.options.shuffle,
@@ -97,6 +104,7 @@ impl Device {
         listener: &mut dyn Listener,
     ) -> (LaunchReport, Execution) {
         let start = listener.now();
+        self.launches += 1;
         let mut progress = |progress: &Progress<'_>| listener.progress(name, progress);
         let mut run = |memory: &mut _| executor.execute(launch, memory, &self.jobs, &mut progress);
         let (mut execution, before) = if is_timed {

@@ -78,13 +78,15 @@ impl Listing<'_> {
                     Callee::Indirect => reads.last().map_or("", String::as_str),
                     Callee::Vprintf => "vprintf",
                     Callee::AssertFail => "__assertfail",
+                    Callee::Malloc => "malloc",
+                    Callee::Free => "free",
                 };
                 let arguments = commas(call.arguments.iter().map(|one| pass(one, &reads)));
                 reads = vec![format!("{callee}({arguments})")];
                 writes = call.results.iter().map(|one| pass(one, &writes)).collect();
             }
             Detail::Work(count) => reads.push(count.to_string()),
-            Detail::None | Detail::Hints(_) => {}
+            Detail::None | Detail::Prelude(_) | Detail::Hints(_) => {}
         }
         let guard = instruction.guard.map(|guard| {
             let not = if guard.negated { "!" } else { "" };

@@ -8,7 +8,7 @@ pub use graph::{dot, graph};
 pub use listing::ir;
 pub use ptx::ptx;
 
-use crate::ir::{Function, Instruction, Module};
+use crate::ir::{Detail, Function, Instruction, Module};
 
 fn defined(module: &Module) -> impl Iterator<Item = &Function> {
     module.functions.iter().filter(|function| function.has_body)
@@ -20,7 +20,10 @@ fn keyword(function: &Function) -> &'static str {
 
 /// The dotted word, with the modifier that `.sasm` left out.
 pub fn mnemonic(module: &Module, instruction: &Instruction) -> String {
-    let written = module.sources.text(instruction.mnemonic);
+    let written = match &instruction.detail {
+        Detail::Prelude(mnemonic) => mnemonic,
+        _ => module.sources.text(instruction.mnemonic),
+    };
     match (instruction.form.implied, written.split_once('.')) {
         (Some(implied), Some((opcode, rest))) => format!("{opcode}.{implied}.{rest}"),
         _ => written.to_owned(),

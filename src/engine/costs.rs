@@ -40,6 +40,8 @@ pub const ATOMIC_LANE: i64 = 4;
 pub const SAVED_REGISTER: i64 = 16;
 /// A call costs a step for each this many bytes of its frame.
 pub const FRAME_BYTES_PER_STEP: u32 = 4;
+/// Each 16 bytes of a bulk copy.
+pub const BULK_PIECE: i64 = 16;
 /// Each thread's `printf`, beside a step for each byte that it prints.
 pub const PRINTF: i64 = 400;
 /// Each value that `printf` reads from memory.
@@ -82,6 +84,7 @@ pub fn of_instruction(instruction: &Instruction) -> u32 {
         },
         (Action::Nothing, _) => instruction.issues().min(SLICE as u32),
         (Action::Call | Action::Atomic(_) | Action::AsyncCopy, _) => 100,
+        (Action::BulkCopy | Action::Mbarrier(..) | Action::Stack(_), _) => 100,
         (Action::MatrixRows(_) | Action::Fragment(_), _) => 400,
         (_, Unit::Tensor) => 4000,
         (Action::Lanes(_), _) if instruction.reads.iter().any(|read| is_exotic(read.ty)) => 100,

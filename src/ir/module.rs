@@ -72,6 +72,11 @@ impl Module {
         self.function_ids().filter(|&id| self.function(id).is_kernel && self.function(id).has_body)
     }
 
+    /// Whether its kernels may need a heap.
+    pub fn declares_malloc(&self) -> bool {
+        self.functions.iter().any(|it| !it.has_body && it.name.rsplit('.').next() == Some("malloc"))
+    }
+
     /// What cannot run, in all of it. A launch is stopped only by those that it can reach.
     pub fn refusals(&self) -> impl Iterator<Item = &Diagnostic> {
         self.functions.iter().flat_map(|function| {
@@ -145,10 +150,21 @@ pub struct Function {
     pub required_block: Option<[u32; 3]>,
     /// `.maxnreg`.
     pub max_registers: Option<u32>,
+    /// What `ptxas` made of it, if that was asked.
+    pub resources: Option<Resources>,
     /// Why it cannot be launched.
     pub refusal: Option<Box<Diagnostic>>,
     pub flow: OnceLock<Flow>,
     pub loops: OnceLock<Vec<Loop>>,
+}
+
+/// What a thread needs for a function on a GPU.
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    /// Of a kernel, with all that it calls; else 0.
+    pub registers: u32,
+    /// Its own frame, with the registers that it saves or spills.
+    pub stack_bytes: u32,
 }
 
 impl Function {
@@ -163,6 +179,11 @@ impl Function {
 
     pub fn register(&self, id: RegisterId) -> &Register {
         &self.registers[id.index()]
+    }
+
+    /// What it takes of a thread's stack on a GPU, or 0 if that is not known.
+    pub fn gpu_frame_bytes(&self) -> u32 {
+        self.resources.map_or(0, |it| it.stack_bytes)
     }
 
     pub fn display_name(&self) -> String {
@@ -323,6 +344,8 @@ pub enum Detail {
     Hints(Vec<Read>),
     /// How many instructions a `work` stands for.
     Work(u32),
+    /// It computes an operand such as `%r1+4` for the instruction after, and has this dotted word.
+    Prelude(String),
     /// The closing brace: it returns, and is not counted.
     End,
     /// PTX that cannot run. It stops only a launch that could reach it.
@@ -342,6 +365,8 @@ pub enum Callee {
     Indirect,
     Vprintf,
     AssertFail,
+    Malloc,
+    Free,
 }
 
 /// The caller's side of an argument or result.

@@ -24,6 +24,8 @@ pub enum Token<'a> {
     #[regex(r"\.(loc|file)[ \t][^\n]*", allow_greedy = true)]
     #[regex(r"\.(version|address_size)[ \t]+[0-9.]+")]
     #[regex(r"\.target[ \t]+[a-z0-9_]+(,[ \t]*[a-z0-9_]+)*")]
+    /// What `ptxas` has said of a function. `cuda/toolchain/ptxas.rs` adds it to the text.
+    #[regex(r#"\.pragma "resources [^"\n]*";"#, priority = 100)]
     Line(&'a str),
 
     #[token(".entry")]

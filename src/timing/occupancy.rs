@@ -23,7 +23,7 @@ pub struct Demand {
 }
 
 impl Demand {
-    /// Unless `registers` is given, it is estimated. A compiler would spill to make a block fit.
+    /// Unless `registers` is given or `ptxas` has counted them, they are estimated. A compiler would spill to make a block fit.
     pub fn of(launch: &Launch, machine: &GpuDescription, registers: Option<u64>) -> Self {
         Self::of_block(launch, launch.threads_per_block(), machine, registers)
     }
@@ -53,7 +53,8 @@ impl Demand {
             let wanted = (u64::from(each.max().unwrap_or(0)) + SPARE_REGISTERS).min(most);
             (1..=wanted).rfind(fits).unwrap_or(wanted)
         };
-        demand(registers.unwrap_or_else(estimate))
+        let compiled = launch.function().resources.map(|it| it.registers.into());
+        demand(registers.or(compiled).unwrap_or_else(estimate))
     }
 
     pub fn warps(&self) -> u64 {
@@ -64,7 +65,7 @@ impl Demand {
         self.warp_size.times(self.registers).next_multiple_of(machine.sm.register_granule)
     }
 
-    fn blocks_by_registers(&self, machine: &GpuDescription) -> Option<u64> {
+    pub fn blocks_by_registers(&self, machine: &GpuDescription) -> Option<u64> {
         let sm = &machine.sm;
         let partitions = machine.sm.register_partitions;
         let warps = (sm.registers / partitions).checked_div(self.registers_per_warp(machine))?;

@@ -3,20 +3,22 @@
 //! A fresh clone after each launch would make the next write copy the whole buffer. So a copy is
 //! made once, and then only what has changed is copied again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::engine::{Buffer, BufferId, Memory, Pages};
+use crate::engine::{Buffer, BufferId, Bytes, Memory, Pages};
 
 #[derive(Default)]
 pub struct Mirror {
     copies: BTreeMap<BufferId, Buffer>,
     /// What has been written since each copy was last brought up to date.
     stale: BTreeMap<BufferId, Vec<Range<usize>>>,
+    /// Those that a host process writes to unseen, and that are therefore copied whole each time.
+    mapped: BTreeSet<BufferId>,
 }
 
 impl Mirror {
-    /// Every write of the host's must be noted.
+    /// Every copy of the host's must be noted.
     pub fn note_write(&mut self, id: BufferId, bytes: Range<usize>) {
         if self.copies.contains_key(&id) {
             self.stale.entry(id).or_default().push(bytes);
@@ -43,6 +45,11 @@ impl Mirror {
         let buffer = memory.buffer(id);
         let stale = self.stale.remove(&id).unwrap_or_default();
         if buffer.bytes.is_empty() {
+            self.mapped.remove(&id);
+            return;
+        } else if let Bytes::Mapped(_) = buffer.bytes {
+            self.mapped.insert(id);
+            self.copies.insert(id, buffer.clone());
             return;
         }
         let copy = self.copies.entry(id).or_insert_with(|| buffer.clone());
@@ -53,6 +60,7 @@ impl Mirror {
 
     /// Brings all of the copies up to date.
     pub fn refresh(&mut self, memory: &Memory) {
+        self.stale.extend(self.mapped.iter().map(|&id| (id, Vec::new())));
         while let Some((&id, _)) = self.stale.first_key_value() {
             self.update(memory, id);
         }

@@ -8,7 +8,7 @@ pub const GROUP: Group = Group {
     definitions: &[
         Definition {
             opcode: Opcode::Add,
-            syntax: "add.int d, a, b\nadd.{u16x2,s16x2} d, a, b\nadd.sat.s32 d, a, b\nadd.cc.{u32,s32,u64,s64} d, a, b\nadd{.rnd}{.ftz}{.sat}.{f32,f64} d, a, b\nadd{.rn}{.ftz}{.sat}.half d, a, b",
+            syntax: "add.int d, a, b\nadd.{u16x2,s16x2} d, a, b\nadd.sat.s32 d, a, b\nadd.cc.{u32,s32,u64,s64} d, a, b\nadd{.rnd}{.ftz}{.sat}.{f32,f64} d, a, b\nadd{.rn}{.ftz}{.sat}.half d, a, b\nadd{.rnd}{.ftz}.f32x2 d, a, b\nadd{.rnd}{.sat}.f32.{f16,bf16} d, a, b",
             summary: "`d = a + b`. Integers wrap around, and `.cc` writes the carry flag.",
             example: "add.u32 %d, %a, %b;",
             mini: true,
@@ -16,7 +16,7 @@ pub const GROUP: Group = Group {
         },
         Definition {
             opcode: Opcode::Sub,
-            syntax: "sub.int d, a, b\nsub.sat.s32 d, a, b\nsub.cc.{u32,s32,u64,s64} d, a, b\nsub{.rnd}{.ftz}{.sat}.{f32,f64} d, a, b\nsub{.rn}{.ftz}{.sat}.half d, a, b",
+            syntax: "sub.int d, a, b\nsub.sat.s32 d, a, b\nsub.cc.{u32,s32,u64,s64} d, a, b\nsub{.rnd}{.ftz}{.sat}.{f32,f64} d, a, b\nsub{.rn}{.ftz}{.sat}.half d, a, b\nsub{.rnd}{.ftz}.f32x2 d, a, b\nsub{.rnd}{.sat}.f32.{f16,bf16} d, a, b",
             summary: "`d = a - b`. With `.cc`, the carry flag is set when nothing was borrowed.",
             example: "sub.f32 %d, %a, %b;",
             mini: true,
@@ -24,7 +24,7 @@ pub const GROUP: Group = Group {
         },
         Definition {
             opcode: Opcode::Mul,
-            syntax: "mul.{lo,hi,wide}.int d, a, b\nmul{.rnd}{.ftz}{.sat}.{f32,f64} d, a, b\nmul{.rn}{.ftz}{.sat}.half d, a, b",
+            syntax: "mul.{lo,hi,wide}.int d, a, b\nmul{.rnd}{.ftz}{.sat}.{f32,f64} d, a, b\nmul{.rn}{.ftz}{.sat}.half d, a, b\nmul{.rnd}{.ftz}.f32x2 d, a, b",
             summary: "`d = a * b`. Of an integer product, `.lo` keeps the low half, `.hi` the high half and `.wide` both. A float `mul` is never fused with an `add`.",
             example: "mul.u32 %d, %a, %b;",
             mini: true,
@@ -40,8 +40,8 @@ pub const GROUP: Group = Group {
         },
         Definition {
             opcode: Opcode::Fma,
-            syntax: "fma.rnd{.ftz}{.sat}.{f32,f64} d, a, b, c\nfma.rn{.ftz}{.sat,.relu}.half d, a, b, c",
-            summary: "`d = a * b + c` on floats, rounded once.",
+            syntax: "fma.rnd{.ftz}{.sat}.{f32,f64} d, a, b, c\nfma.rn{.ftz}{.sat,.relu}.half d, a, b, c\nfma.rnd{.ftz}.f32x2 d, a, b, c\nfma.rnd{.sat}.f32.{f16,bf16} d, a, b, c",
+            summary: "`d = a * b + c` on floats, rounded once. An `.f32x2` is two floats in a `.b64`. With two types, here and in `add` and `sub`, the last operand and the result are `.f32`.",
             example: "fma.f32 %d, %a, %b, %c;",
             mini: true,
             decode: floats::fma,
@@ -80,7 +80,7 @@ pub const GROUP: Group = Group {
         },
         Definition {
             opcode: Opcode::Min,
-            syntax: "min.{int,u16x2,s16x2} d, a, b\nmin.relu.{s32,s16x2} d, a, b\nmin{.ftz}{.NaN}{.xorsign.abs}.{f32,half} d, a, b\nmin.f64 d, a, b",
+            syntax: "min.{int,u16x2,s16x2} d, a, b\nmin.relu.{s32,s16x2} d, a, b\nmin{.ftz}{.NaN}{.xorsign.abs}.{f32,half} d, a, b\nmin.f64 d, a, b\nmin{.ftz}{.NaN}{.abs}.f32 d, a, b, c",
             summary: "The smaller of `a` and `b`. A NaN loses, unless `.NaN` is given. `.xorsign.abs` compares magnitudes and gives the sign of `a * b`.",
             example: "min.s32 %d, %a, %b;",
             mini: true,
@@ -90,7 +90,7 @@ pub const GROUP: Group = Group {
         },
         Definition {
             opcode: Opcode::Max,
-            syntax: "max.{int,u16x2,s16x2} d, a, b\nmax.relu.{s32,s16x2} d, a, b\nmax{.ftz}{.NaN}{.xorsign.abs}.{f32,half} d, a, b\nmax.f64 d, a, b",
+            syntax: "max.{int,u16x2,s16x2} d, a, b\nmax.relu.{s32,s16x2} d, a, b\nmax{.ftz}{.NaN}{.xorsign.abs}.{f32,half} d, a, b\nmax.f64 d, a, b\nmax{.ftz}{.NaN}{.abs}.f32 d, a, b, c",
             summary: "The larger of `a` and `b`. The modifiers are those of `min`.",
             example: "max.f32 %d, %a, 0.0;",
             mini: true,

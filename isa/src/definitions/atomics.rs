@@ -17,7 +17,7 @@ pub const GROUP: Group = Group {
     definitions: &[
         Definition {
             opcode: Opcode::Atom,
-            syntax: "atom{.order}{.scope}{.space}.{and,or,xor,exch}.{b32,b64} d, [address], b\natom{.order}{.scope}{.space}.cas.{b16,b32,b64} d, [address], expected, new\natom{.order}{.scope}{.space}.{add,min,max}.{u32,s32,u64,s64} d, [address], b\natom{.order}{.scope}{.space}.{inc,dec}.u32 d, [address], limit\natom{.order}{.scope}{.space}.add{.v2,.v4}.{f32,f64} d, [address], b\natom{.order}{.scope}{.space}.{add,min,max}.noftz{.v2,.v4,.v8}.half d, [address], b",
+            syntax: "atom{.order}{.scope}{.space}.{and,or,xor,exch}.{b32,b64} d, [address], b\natom{.order}{.scope}{.space}.cas.{b16,b32,b64,b128} d, [address], expected, new\natom{.order}{.scope}{.space}.exch.b128 d, [address], b\natom{.order}{.scope}{.space}.{add,min,max}.{u32,s32,u64,s64} d, [address], b\natom{.order}{.scope}{.space}.{inc,dec}.u32 d, [address], limit\natom{.order}{.scope}{.space}.add{.v2,.v4}.{f32,f64} d, [address], b\natom{.order}{.scope}{.space}.{add,min,max}.noftz{.v2,.v4,.v8}.half d, [address], b",
             summary: "Updates a location in one indivisible step, by `.add`, `.min`, `.max`, `.exch`, `.cas` and others, and gives its old value. The space is `.global` or `.shared`, and `.order` is `.relaxed`, `.acquire`, `.release` or `.acq_rel`. In global memory, `.add.f32` flushes subnormals.",
             example: "atom.global.add.u32 %old, [%address], 1;",
             mini: true,
@@ -33,7 +33,7 @@ pub const GROUP: Group = Group {
         },
         Definition {
             opcode: Opcode::Fence,
-            syntax: "fence{.sc,.acq_rel,.acquire,.release}.scope\nfence.proxy.{alias,async}",
+            syntax: "fence{.sc,.acq_rel,.acquire,.release}.scope\nfence.proxy.{alias,async}\nfence.mbarrier_init.release.cluster",
             summary: "Orders this thread's earlier accesses before its later ones, as seen from the scope. A proxy fence has no effect.",
             example: "fence.acq_rel.gpu;",
             mini: false,
@@ -74,11 +74,14 @@ fn atomic(s: &mut Spelling<'_>, returns: bool) -> Decoded {
     let scope = s.any_from(SCOPES).unwrap_or_default();
     let space = s.space(&[Generic, Global, Shared])?;
     let operation = s.one_from(if returns { OPERATIONS } else { &OPERATIONS[..8] })?;
-    let (ty, count) = elements(s, types(operation))?;
+    let (ty, count) = elements(s, types(operation), 16)?;
+    let is_b128 = s.has("b128");
     if ty.element().bits() == 16 && ty != B16 {
         s.one_of(&["noftz"])?;
     }
-    if count > 1 && (ty.kind() != Kind::Float || ty == F64 || space == Shared) {
+    if is_b128 && !operation.swaps() {
+        return invalid("only `.exch` and `.cas` take `.b128`");
+    } else if count > 1 && !is_b128 && (ty.kind() != Kind::Float || ty == F64 || space == Shared) {
         return invalid("a vector atomic needs global memory, and `.f32` or a half-precision type");
     }
     let (shared, shared_words) = update(operation, ty);
@@ -94,7 +97,7 @@ fn atomic(s: &mut Spelling<'_>, returns: bool) -> Decoded {
     };
     let mut roles = Vec::from_iter(returns.then_some(Role::write(ty).times(count)));
     roles.extend([Role::Address(space), Role::read(ty).times(count)]);
-    roles.extend((operation == Cas).then_some(Role::read(ty)));
+    roles.extend((operation == Cas).then_some(Role::read(ty).times(count)));
     roles.extend(cache_policy(s));
     Ok(Semantics::new(Unit::Memory, roles, Action::Atomic(atomic)))
 }
@@ -189,6 +192,7 @@ fn fence(s: &mut Spelling<'_>) -> Decoded {
         s.space(&[Generic, Global, Shared])?;
         return proxy(s, &["alias", "async"]);
     }
+    s.flag("mbarrier_init");
     let kind = s.any_of(&["sc", "acq_rel", "acquire", "release"]);
     ordering(s.one_from(SCOPES)?, kind != Some("release"), kind != Some("acquire"))
 }

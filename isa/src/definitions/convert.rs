@@ -19,8 +19,8 @@ pub const GROUP: Group = Group {
     definitions: &[
         Definition {
             opcode: Opcode::Mov,
-            syntax: "mov.{pred,bits,int,f32,f64} d, a\nmov.bits d, {a, b, ...}\nmov.bits {d, e, ...}, a",
-            summary: "Copies a value, or a variable's address. With braces it packs or unpacks two or four parts, lowest first.",
+            syntax: "mov.{pred,bits,int,f32,f64} d, a\nmov.bits d, {a, b, ...}\nmov.bits {d, e, ...}, a\nmov.{v2,v4}.type {d, e, ...}, {a, b, ...}",
+            summary: "Copies a value, or a variable's address. With braces it packs or unpacks two or four parts, lowest first. A `.b128` is made of two parts.",
             example: "mov.u32 %d, %tid.x;",
             mini: true,
             decode: mov,
@@ -37,14 +37,24 @@ pub const GROUP: Group = Group {
 };
 
 fn mov(s: &mut Spelling<'_>) -> Decoded {
-    match *s.shapes {
+    const TYPES: &[Type] = &[Pred, B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64];
+    let shapes = s.shapes;
+    match *shapes {
+        _ if s.flag("b128") => copy_vector::<2>(B64),
+        _ if s.flag("v2") => copy_vector::<2>(s.ty(TYPES)?),
+        _ if s.flag("v4") => copy_vector::<4>(s.ty(TYPES)?),
         [Shape::Vector(count), ..] if count > 1 => unpack(s, count),
         [_, Shape::Vector(count)] if count > 1 => pack(s, count),
         _ => {
-            let ty = s.ty(&[Pred, B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64])?;
+            let ty = s.ty(TYPES)?;
             Ok(Semantics::new(Unit::Move, [Role::write(ty), Role::read(ty)], Action::Copy))
         }
     }
+}
+
+fn copy_vector<const N: usize>(ty: Type) -> Decoded {
+    let roles = [Role::write(ty).times(N), Role::read(ty).times(N)];
+    Ok(Semantics::new(Unit::Move, roles, Action::Lanes(scalar([ty; N], [ty; N], |parts| parts))))
 }
 
 /// The type of a packed value, and that of each of its parts.

@@ -2,12 +2,12 @@
 //! through [`Mode::apply`].
 
 use super::{lanewise, vectorized};
-use crate::Type::{self, Bf16, Bf16x2, F16, F16x2, F32, F64};
+use crate::Type::{self, B64, Bf16, Bf16x2, F16, F16x2, F32, F64};
 use crate::float::half::{Arithmetic, Brain, Ieee};
 use crate::float::{Mode, Native, Rounding, double, sum, sum_error};
 use crate::lanes::{LaneFn, binary, ternary, unary};
 use crate::spelling::{Decoded, Spelling};
-use crate::{Opcode, Refusal, Unit};
+use crate::{Opcode, Refusal, Unit, float_value};
 
 pub const FLOATS: &[Type] = &[F32, F64, F16, F16x2, Bf16, Bf16x2];
 
@@ -58,8 +58,60 @@ fn on_halves(ty: Type, arithmetic: Arithmetic) -> LaneFn {
     }
 }
 
+/// Takes a second type, which is that of the first operands of a mixed-precision form.
+fn narrower(s: &mut Spelling<'_>, ty: Type) -> Option<Type> {
+    s.any_from(if ty == F32 { &[("f16", F16), ("bf16", Bf16)] } else { &[] })
+}
+
+/// A form on `.f32` whose operands are all of a `narrow` type, but for the last.
+fn mixed<const N: usize>(
+    s: &mut Spelling<'_>,
+    narrow: Type,
+    function: fn([f64; N], Rounding) -> f64,
+) -> Decoded {
+    let mode = mode(s, F32, N == 3)?;
+    let types: [Type; N] = std::array::from_fn(|at| if at + 1 < N { narrow } else { F32 });
+    lanewise(Unit::Float, F32, types, move |inputs| {
+        let widen = |at: usize| (float_value(inputs[at], types[at]) as f32).to_bits().into();
+        mode.apply(F32, std::array::from_fn(widen), |values| function(values, mode.rounding))
+    })
+}
+
+/// A form on `.f32x2`, which is two floats in 64 bits.
+fn paired<const N: usize>(
+    s: &mut Spelling<'_>,
+    function: fn([f64; N], Rounding) -> f64,
+) -> Decoded {
+    let mode = mode(s, F32, N == 3)?;
+    lanewise(Unit::Float, B64, [B64; N], move |inputs| {
+        let half = |shift: u32| {
+            let halves = inputs.map(|input| F32.truncate(input >> shift));
+            F32.truncate(mode.apply(F32, halves, |values| function(values, mode.rounding)))
+        };
+        half(32) << 32 | half(0)
+    })
+}
+
+fn plus([a, b]: [f64; 2], rounding: Rounding) -> f64 {
+    sum(a, b, rounding)
+}
+
+fn minus([a, b]: [f64; 2], rounding: Rounding) -> f64 {
+    sum(a, -b, rounding)
+}
+
+fn fused([a, b, c]: [f64; 3], rounding: Rounding) -> f64 {
+    sum(a * b, c, rounding)
+}
+
 pub fn add(s: &mut Spelling<'_>) -> Decoded {
+    if s.flag("f32x2") {
+        return paired(s, plus);
+    }
     let ty = s.ty(FLOATS)?;
+    if let Some(narrow) = narrower(s, ty) {
+        return mixed(s, narrow, plus);
+    }
     let work = match (ty, mode(s, ty, false)?) {
         (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a + b).canonical()),
         (F32, Mode::FTZ) => {
@@ -73,7 +125,13 @@ pub fn add(s: &mut Spelling<'_>) -> Decoded {
 }
 
 pub fn sub(s: &mut Spelling<'_>) -> Decoded {
+    if s.flag("f32x2") {
+        return paired(s, minus);
+    }
     let ty = s.ty(FLOATS)?;
+    if let Some(narrow) = narrower(s, ty) {
+        return mixed(s, narrow, minus);
+    }
     let work = match (ty, mode(s, ty, false)?) {
         (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a - b).canonical()),
         (F32, Mode::FTZ) => {
@@ -102,6 +160,9 @@ fn flushed_product(a: f32, b: f32, function: impl Fn(f32, f32, f32) -> f32) -> f
 }
 
 pub fn mul(s: &mut Spelling<'_>) -> Decoded {
+    if s.flag("f32x2") {
+        return paired(s, |[a, b], _| a * b);
+    }
     let ty = s.ty(FLOATS)?;
     let work = match (ty, mode(s, ty, false)?) {
         (F32, Mode::PLAIN) => binary(|a: f32, b: f32| (a * b).canonical()),
@@ -117,7 +178,13 @@ pub fn mul(s: &mut Spelling<'_>) -> Decoded {
 }
 
 pub fn fma(s: &mut Spelling<'_>) -> Decoded {
+    if s.opcode == Opcode::Fma && s.flag("f32x2") {
+        return paired(s, fused);
+    }
     let ty = s.ty(if s.opcode == Opcode::Mad { &[F32, F64] } else { FLOATS })?;
+    if let Some(narrow) = narrower(s, ty) {
+        return mixed(s, narrow, fused);
+    }
     let mut mode = mode(s, ty, true)?;
     mode.relu = ty.element().bits() == 16 && !mode.sat && s.flag("relu");
     let rounding = mode.rounding;
@@ -133,7 +200,7 @@ pub fn fma(s: &mut Spelling<'_>) -> Decoded {
         (F64, _) => {
             return floatwise(unit(ty), ty, mode, move |[a, b, c]| double::fma(a, b, c, rounding));
         }
-        _ => return floatwise(unit(ty), ty, mode, move |[a, b, c]| sum(a * b, c, rounding)),
+        _ => return floatwise(unit(ty), ty, mode, move |values| fused(values, rounding)),
     };
     vectorized(unit(ty), ty, &[ty; 3], work)
 }
@@ -215,6 +282,18 @@ pub fn extreme(s: &mut Spelling<'_>, larger: bool) -> Decoded {
     let ty = s.ty(FLOATS)?;
     let mode = flushing(s, ty);
     let nan_wins = ty != F64 && s.flag("NaN");
+    let pick = if larger { f64::larger } else { f64::smaller };
+    if ty == F32 && s.shapes.len() == 4 {
+        let by_magnitude = s.flag("abs");
+        return floatwise(unit(ty), ty, mode, move |values: [f64; 3]| {
+            let [a, b, c] = if by_magnitude { values.map(f64::abs) } else { values };
+            if nan_wins && values.iter().any(|it| it.is_nan()) {
+                f64::NAN
+            } else {
+                pick(pick(a, b), c)
+            }
+        });
+    }
     let xorsign = ty != F64 && s.flag("xorsign");
     if xorsign {
         s.one_of(&["abs"])?;
@@ -230,7 +309,6 @@ pub fn extreme(s: &mut Spelling<'_>, larger: bool) -> Decoded {
         (F32, false) if !(nan_wins || xorsign) => binary(|a: f32, b| a.smaller(b).flushed()),
         (F32, true) if !(nan_wins || xorsign) => binary(|a: f32, b| a.larger(b).flushed()),
         _ => {
-            let pick = if larger { f64::larger } else { f64::smaller };
             return floatwise(unit(ty), ty, mode, move |[a, b]| {
                 if nan_wins && (a.is_nan() || b.is_nan()) {
                     f64::NAN

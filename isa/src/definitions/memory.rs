@@ -1,26 +1,26 @@
-//! Loads, stores, addresses and asynchronous copies.
+//! Loads, stores, addresses and the stack.
 
 use super::{Definition, Group, lanewise, vectorized};
 use crate::Space::{self, Const, Generic, Global, Local, Param, Shared};
 use crate::Type::{self, B8, B16, B32, B64, F32, F64, Pred, S8, S16, S32, S64, U8, U16, U32, U64};
 use crate::lanes::{scalar, unary};
 use crate::spelling::{Decoded, Spelling, invalid};
-use crate::{Action, Opcode, Order, Refusal, Role, Scope, Semantics, Shape, Unit};
+use crate::{Action, Opcode, Order, Refusal, Role, Scope, Semantics, StackOperation, Unit};
 
 pub const GROUP: Group = Group {
     title: "Memory",
     definitions: &[
         Definition {
             opcode: Opcode::Ld,
-            syntax: "ld{.weak,.volatile}{.space}{.nc}{.hints}{.v2,.v4}.type d, [address]\nld{.mmio}.{relaxed,acquire}.scope{.space}{.hints}{.v2,.v4}.type d, [address]",
-            summary: "Loads from `.global`, `.shared`, `.local`, `.const` or `.param` memory. With no space the address is generic. It must be a multiple of the size, which is 1 to 16 bytes. A wider register gets the value extended.",
+            syntax: "ld{.weak,.volatile}{.space}{.nc}{.hints}{.v2,.v4,.v8}.type d, [address]\nld{.mmio}.{relaxed,acquire}.scope{.space}{.hints}{.v2,.v4}.type d, [address]",
+            summary: "Loads from `.global`, `.shared`, `.local`, `.const` or `.param` memory. With no space the address is generic. It must be a multiple of the size, which is 1 to 16 bytes, or 32 in global memory. A wider register gets the value extended. The type may be `.b128`.",
             example: "ld.global.f32 %d, [%address + 4];",
             mini: true,
             decode: ld,
         },
         Definition {
             opcode: Opcode::St,
-            syntax: "st{.weak,.volatile}{.space}{.hints}{.v2,.v4}.type [address], a\nst{.mmio}.{relaxed,release}.scope{.space}{.hints}{.v2,.v4}.type [address], a",
+            syntax: "st{.weak,.volatile}{.space}{.hints}{.v2,.v4,.v8}.type [address], a\nst{.mmio}.{relaxed,release}.scope{.space}{.hints}{.v2,.v4}.type [address], a",
             summary: "Stores to memory. The spaces are those of `ld`, except `.const`.",
             example: "st.global.f32 [%address], %a;",
             mini: true,
@@ -51,12 +51,28 @@ pub const GROUP: Group = Group {
             decode: isspacep,
         },
         Definition {
-            opcode: Opcode::Cp,
-            syntax: "cp.async.{ca,cg}.shared.global{.hints} [to], [from], size {, source_size}\ncp.async.{ca,cg}.shared.global{.hints} [to], [from], size, ignore_source\ncp.async.commit_group\ncp.async.wait_group n\ncp.async.wait_all",
-            summary: "Starts copying 4, 8 or 16 bytes to shared memory, with zeros past the source's size. `commit_group` closes a group of copies, and `wait_group` waits until at most `n` groups are in flight.",
-            example: "cp.async.wait_group 0;",
+            opcode: Opcode::Alloca,
+            syntax: "alloca.{u32,u64} d, size {, alignment}",
+            summary: "Takes memory from the thread's stack until the function returns, and gives its `.local` address.",
+            example: "alloca.u32 %d, 64;",
             mini: false,
-            decode: cp,
+            decode: |s| stack(s, StackOperation::Allocate),
+        },
+        Definition {
+            opcode: Opcode::StackSave,
+            syntax: "stacksave.{u32,u64} d",
+            summary: "Where the top of the stack is.",
+            example: "stacksave.u32 %d;",
+            mini: false,
+            decode: |s| stack(s, StackOperation::Save),
+        },
+        Definition {
+            opcode: Opcode::StackRestore,
+            syntax: "stackrestore.{u32,u64} a",
+            summary: "Gives back what `alloca` has taken since the `stacksave` that gave `a`.",
+            example: "stackrestore.u32 %a;",
+            mini: false,
+            decode: |s| stack(s, StackOperation::Restore),
         },
         Definition {
             opcode: Opcode::Prefetch,
@@ -112,24 +128,42 @@ const L1_PRIORITIES: &[&str] = &[
 ];
 const L2_PRIORITIES: &[&str] =
     &["L2::evict_normal", "L2::evict_unchanged", "L2::evict_first", "L2::evict_last"];
-const PREFETCH_SIZES: &[&str] = &["L2::64B", "L2::128B", "L2::256B"];
-pub const SCOPES: &[(&str, Scope)] =
-    &[("cta", Scope::Block), ("gpu", Scope::Device), ("sys", Scope::Device)];
+pub const PREFETCH_SIZES: &[&str] = &["L2::64B", "L2::128B", "L2::256B"];
+/// Every cluster is one block.
+pub const SCOPES: &[(&str, Scope)] = &[
+    ("cta", Scope::Block),
+    ("cluster", Scope::Block),
+    ("gpu", Scope::Device),
+    ("sys", Scope::Device),
+];
 
 /// Takes `.L2::cache_hint`, and gives the role of its operand.
 pub fn cache_policy(s: &mut Spelling<'_>) -> Option<Role> {
     s.flag("L2::cache_hint").then_some(Role::Ignored(B64))
 }
 
-/// Takes the type, and one of the vector sizes.
-pub fn elements(s: &mut Spelling<'_>, types: &[Type]) -> Result<(Type, usize), Refusal> {
+/// Takes the type and one of the vector sizes, which together have at most `most` bytes. A `.b128`
+/// is two halves.
+pub fn elements(
+    s: &mut Spelling<'_>,
+    types: &[Type],
+    most: usize,
+) -> Result<(Type, usize), Refusal> {
+    if types.contains(&B64) && s.flag("b128") {
+        return Ok((B64, 2));
+    }
     let count = s.any_from(&[("v2", 2), ("v4", 4), ("v8", 8)]).unwrap_or(1);
     match s.ty(types)? {
-        ty if ty.bytes() as usize * count <= 16 => Ok((ty, count)),
+        ty if ty.bytes() as usize * count <= most => Ok((ty, count)),
         ty => invalid(format!(
-            "{count} of `.{ty}` are more than the 16 bytes that an access can have"
+            "{count} of `.{ty}` are more than the {most} bytes that this access can have"
         )),
     }
+}
+
+/// The most bytes of one lane's load or store.
+fn widest(space: Space) -> usize {
+    if matches!(space, Generic | Global) { 32 } else { 16 }
 }
 
 /// Takes the ordering of a load or store; `strongest` is `acquire` or `release`.
@@ -155,7 +189,7 @@ fn ld(s: &mut Spelling<'_>) -> Decoded {
     for hints in [&["ca", "cg", "cs", "lu", "cv"], L1_PRIORITIES, L2_PRIORITIES, PREFETCH_SIZES] {
         s.any_of(hints);
     }
-    let (ty, count) = elements(s, TYPES)?;
+    let (ty, count) = elements(s, TYPES, widest(space))?;
     let mut roles = vec![Role::write(ty).times(count).loose(), Role::Address(space)];
     roles.extend(cache_policy(s));
     Ok(Semantics::new(Unit::Memory, roles, Action::Load(order)))
@@ -163,7 +197,7 @@ fn ld(s: &mut Spelling<'_>) -> Decoded {
 
 fn ldu(s: &mut Spelling<'_>) -> Decoded {
     let space = s.space(&[Generic, Global])?;
-    let (ty, count) = elements(s, TYPES)?;
+    let (ty, count) = elements(s, TYPES, 16)?;
     let roles = [Role::write(ty).times(count).loose(), Role::Address(space)];
     Ok(Semantics::new(Unit::Memory, roles, Action::Load(Order::default())))
 }
@@ -174,7 +208,7 @@ fn st(s: &mut Spelling<'_>) -> Decoded {
     for hints in [&["wb", "cg", "cs", "wt"], L1_PRIORITIES, L2_PRIORITIES] {
         s.any_of(hints);
     }
-    let (ty, count) = elements(s, TYPES)?;
+    let (ty, count) = elements(s, TYPES, widest(space))?;
     let mut roles = vec![Role::Address(space), Role::read(ty).times(count).loose()];
     roles.extend(cache_policy(s));
     Ok(Semantics::new(Unit::Memory, roles, Action::Store(order)))
@@ -196,25 +230,17 @@ fn isspacep(s: &mut Spelling<'_>) -> Decoded {
     lanewise(Unit::Integer, Pred, [U64], move |[a]| (Space::of(a) == space).into())
 }
 
-fn cp(s: &mut Spelling<'_>) -> Decoded {
-    s.one_of(&["async"])?;
-    match s.one_of(&["ca", "cg", "commit_group", "wait_group", "wait_all"])? {
-        "commit_group" => return Ok(Semantics::new(Unit::Control, [], Action::AsyncCommit)),
-        "wait_group" => {
-            return Ok(Semantics::new(Unit::Control, [Role::read(U32)], Action::AsyncWait));
+fn stack(s: &mut Spelling<'_>, operation: StackOperation) -> Decoded {
+    let ty = s.ty(&[U32, U64])?;
+    let roles = match operation {
+        StackOperation::Allocate if s.shapes.len() > 2 => {
+            vec![Role::write(ty), Role::read(ty), Role::read(U32)]
         }
-        "wait_all" => return Ok(Semantics::new(Unit::Control, [], Action::AsyncWait)),
-        _ => s.any_of(PREFETCH_SIZES),
+        StackOperation::Allocate => vec![Role::write(ty), Role::read(ty)],
+        StackOperation::Save => vec![Role::write(ty)],
+        StackOperation::Restore => vec![Role::read(ty)],
     };
-    let to = s.space(&[Shared])?;
-    let from = s.space(&[Global])?;
-    let mut roles = vec![Role::Address(to), Role::Address(from), Role::read(U32)];
-    let policy = cache_policy(s);
-    if s.shapes.len() > 3 + usize::from(policy.is_some()) {
-        roles.push(Role::read(if s.shapes[3] == Shape::Predicate { Pred } else { U32 }));
-    }
-    roles.extend(policy);
-    Ok(Semantics::new(Unit::Memory, roles, Action::AsyncCopy))
+    Ok(Semantics::new(Unit::Integer, roles, Action::Stack(operation)))
 }
 
 fn hint(s: &mut Spelling<'_>, levels: &[&'static str], more: &[Role]) -> Decoded {

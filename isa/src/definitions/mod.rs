@@ -1,6 +1,7 @@
 //! The instruction table. Each file holds one family: its rows, and the semantics that they bind.
 
 mod arithmetic;
+mod asynchronous;
 mod atomics;
 mod bits;
 mod compare;
@@ -50,6 +51,7 @@ const GROUPS: &[Group] = &[
     convert::GROUP,
     memory::GROUP,
     atomics::GROUP,
+    asynchronous::GROUP,
     control::GROUP,
     warp::GROUP,
     matrix::GROUP,

@@ -31,6 +31,8 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
         }
     }
     console.print(&match (report.findings.len(), expected) {
+        // What was refused has not been checked.
+        (0, _) if matches!(status, Status::InputAtFault) => String::new(),
         (0, 0) => format!("no findings in {launches}\n"),
         (0, _) => format!("\n{} in {launches}, as the file expects\n", plural(expected, "finding")),
         // A CUDA program's findings come as they are made, each with its empty line.

@@ -10,6 +10,8 @@ use crate::cli::io::console::Console;
 use crate::cli::io::unused;
 #[cfg(feature = "cuda")]
 use crate::cuda::toolchain::compiler::{Compiler, is_for_host_compiler};
+#[cfg(feature = "cuda")]
+use crate::cuda::toolchain::ptxas;
 use crate::ir::script::Script;
 
 #[cfg(not(feature = "cuda"))]
@@ -102,7 +104,10 @@ impl CudaFlags {
     /// What nvcc makes of a file's kernels.
     fn ptx(&self, source: &Path) -> Result<String, String> {
         #[cfg(feature = "cuda")]
-        return self.compiler()?.ptx(source);
+        return self.compiler().and_then(|compiler| {
+            let name = source.display().to_string();
+            ptxas::annotate(&compiler, &name, &compiler.ptx(source)?, &compiler.ptxas_options())
+        });
         #[cfg(not(feature = "cuda"))]
         Err(format!("cannot compile {}: {LEFT_OUT}", source.display()))
     }

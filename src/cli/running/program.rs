@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -21,8 +20,9 @@ use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cuda::runtime::{ProgressSink, Runtime};
 use crate::cuda::toolchain::compiler::Compiler;
-use crate::cuda::toolchain::lines::Lines;
+use crate::cuda::toolchain::libraries::Library;
 use crate::cuda::transport::link::Link;
+use crate::cuda::transport::process::path_for_others;
 use crate::device::{Device, Executor, Listener};
 use crate::engine::Progress;
 use crate::ir::Module;
@@ -75,6 +75,10 @@ fn build(files: &[&Path], compiler: &Compiler) -> Result<PathBuf, Refusal> {
             "has NVIDIA's runtime linked into it".into(),
             "link it with `nvcc -cudart shared`, or CMake's `-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared`",
         ),
+        _ if let Some(library) = Library::needed_by(has) => (
+            format!("is not supported: it needs {}", library.name),
+            "if it calls none of that library's functions, link it without the library",
+        ),
         _ => return Ok(Path::new(".").join(main)),
     };
     Err(Diagnostic::new(format!("{name} {what}")).help(help).into())
@@ -84,12 +88,15 @@ fn build(files: &[&Path], compiler: &Compiler) -> Result<PathBuf, Refusal> {
 fn preload(command: &mut Command, runtime: &Path) -> io::Result<File> {
     let library = File::open(runtime)?;
     // The loader splits its list at spaces and colons, and expands a `$`. This path has none.
-    let process = Path::new("/proc/self").canonicalize()?;
-    let mut list = process.join(format!("fd/{}", library.as_raw_fd())).into_os_string();
+    let mut list = path_for_others(&library)?.into_os_string();
     if let Some(others) = std::env::var_os("LD_PRELOAD") {
         list.extend([":".into(), others]);
     }
     command.env("LD_PRELOAD", list);
+    // AddressSanitizer insists on being loaded first, though it has no need to be before ours.
+    let mut options = OsString::from("verify_asan_link_order=0:");
+    options.extend(std::env::var_os("ASAN_OPTIONS"));
+    command.env("ASAN_OPTIONS", options);
     Ok(library)
 }
 
@@ -109,6 +116,7 @@ pub struct Built {
     name: PathBuf,
     executable: PathBuf,
     runtime: PathBuf,
+    compiler: Compiler,
     toolkit: u32,
     times_launches: bool,
 }
@@ -135,6 +143,7 @@ impl Built {
             runtime: compiler.runtime()?,
             toolkit: compiler.major_version()?,
             times_launches: flags.machine.is_given(),
+            compiler,
         })
     }
 
@@ -185,7 +194,8 @@ impl Built {
     ) -> io::Result<Ended> {
         let _library = preload(&mut command, &self.runtime)?;
         let link = Link::start(&mut command)?;
-        let mut runtime = Runtime::new(link, Lines::new(&self.executable), device, executor, sink);
+        let program = (&*self.executable, &self.compiler);
+        let mut runtime = Runtime::new(link, program, device, executor, sink);
         runtime.keeps_lines = keeps_lines;
         runtime.times_launches = self.times_launches;
         runtime.toolkit = self.toolkit;
@@ -201,9 +211,9 @@ impl Built {
             None => {}
         }
         let unshown_launches = runtime.launches_left_out();
-        let Runtime { report, lines, loaded, refusals, .. } = runtime;
+        let module = runtime.main_module();
+        let Runtime { report, lines, refusals, .. } = runtime;
         let code = ended.map(|it| it.code().unwrap_or(128 + it.signal().unwrap_or(0)) as u8);
-        let module = loaded.module.clone();
         Ok(Ended {
             report,
             sources: lines.sources.clone(),

@@ -1,28 +1,25 @@
-//! Device, managed and pinned memory.
-//!
-//! The last two have one address for host and device, and a copy in each process. The program's is
-//! the true one, except during a launch that can reach it.
+//! Device, managed and pinned memory: allocating it, freeing it, and telling which it is.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use warpstep_isa::Type;
 
 use super::calls::calls;
+use super::memory_kind::Kind;
+use super::order::Stream;
+use super::queue::Task;
 use super::{Answer, Call, Error, Frames, Runtime};
 use crate::base::diagnostic::{Diagnostic, plural};
 use crate::base::limits;
 use crate::base::show::counted;
-use crate::engine::{Buffer, BufferId, FindingKind, Pages};
+use crate::engine::{Buffer, BufferId, Finding, FindingKind};
 
 const PITCH_ALIGNMENT: u64 = 512;
 const LEAKS_SHOWN: usize = 10;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Device,
-    Managed,
-    Pinned,
-}
+/// No GPU has more, so a larger allocation does not fail by any limit of the emulator's.
+const LARGEST_GPU: u64 = 1 << 40;
+/// The flag of pinned memory that a kernel can use, which all of it can.
+const MAPPED: u32 = 2;
 
 pub struct Allocation {
     pub kind: Kind,
@@ -30,169 +27,279 @@ pub struct Allocation {
     /// `None` for a module's variable.
     pub made: Option<Frames>,
     pub freed: Option<Frames>,
+    /// The call of `cudaFreeAsync`, whose turn may not have come yet.
+    freed_later: Option<Frames>,
+    /// Those that pinned or registered memory was made with.
+    flags: u32,
+    /// For stream-ordered memory.
+    pool: Option<u64>,
 }
 
 #[derive(Default)]
 pub struct Allocations {
     pub all: BTreeMap<BufferId, Allocation>,
-    /// The live ones that the host has a copy of, and whose addresses have reached the device.
-    /// Only these are copied for a launch.
-    reachable: BTreeSet<BufferId>,
-    /// The other live ones that the host has a copy of.
-    unreachable: BTreeSet<BufferId>,
     /// Those that the program has made, and has not freed.
     live: BTreeSet<BufferId>,
-    /// Host memory that was pinned where it lay: its start and its length.
-    registered: BTreeMap<u64, u64>,
 }
 
 calls! {
     enum AllocationCall {
         "cudaMalloc" => Malloc { result: u64, bytes: u64 },
         "cudaMallocAsync" => MallocAsync { result: u64, bytes: u64, stream: u64 },
-        "cudaMallocManaged" => MallocManaged { result: u64, bytes: u64 },
-        "cudaMallocHost" | "cudaHostAlloc" => MallocHost { result: u64, bytes: u64 },
+        "cudaMallocFromPoolAsync" => MallocFromPool { result: u64, bytes: u64, pool: u64, stream: u64 },
+        "cudaMallocManaged" => MallocManaged { result: u64, bytes: u64, flags: u32 },
+        "cudaMallocHost" => MallocHost { result: u64, bytes: u64 },
+        "cudaHostAlloc" => HostAlloc { result: u64, bytes: u64, flags: u32 },
         "cudaMallocPitch" => MallocPitch {
             result: u64, pitch_result: u64, width: u64, height: u64,
         },
         "cudaFree" | "cudaFreeHost" => Free { address: u64 },
         "cudaFreeAsync" => FreeAsync { address: u64, stream: u64 },
-        "cudaHostRegister" => Register { address: u64, bytes: u64 },
+        "cudaHostRegister" => Register { address: u64, bytes: u64, flags: u32 },
         "cudaHostUnregister" => Unregister { address: u64 },
         "cudaHostGetDevicePointer" => DevicePointer { result: u64, address: u64 },
+        "cudaHostGetFlags" => Flags { result: u64, address: u64 },
         "cudaPointerGetAttributes" => Attributes { result: u64, address: u64 },
-        "cudaMemPrefetchAsync" | "cudaMemAdvise" => Advise { address: u64 },
-        "cudaStreamAttachMemAsync" => Attach { stream: u64 },
+        "cudaMemAdvise" => Advise { address: u64 },
+        "cudaMemPrefetchAsync" => Prefetch { address: u64 },
         "cudaMemGetInfo" => Info { free_result: u64, total_result: u64 },
+        "cudaGetSymbolAddress" => SymbolAddress { result: u64, symbol: u64 },
+        "cudaGetSymbolSize" => SymbolSize { result: u64, symbol: u64 },
     }
 }
 
 impl Runtime<'_> {
     pub(super) fn allocation_call(&mut self, call: &Call) -> Option<Answer> {
+        AllocationCall::decode(&call.name, &call.words)
+            .map(|it| self.answer_of_allocation(call, it))
+    }
+
+    fn answer_of_allocation(&mut self, call: &Call, decoded: AllocationCall) -> Answer {
         use AllocationCall::*;
-        Some(match AllocationCall::decode(&call.name, &call.words)? {
-            Malloc { result, bytes } => self.allocate(call, result, Kind::Device, bytes),
-            MallocAsync { result, bytes, stream } => {
-                self.stream(stream).and_then(|()| self.allocate(call, result, Kind::Device, bytes))
+        match decoded {
+            MallocManaged { flags: 0 | 3.., .. }
+            | HostAlloc { flags: 8.., .. }
+            | Register { flags: 16.., .. } => Err(Error::INVALID_VALUE),
+            Malloc { result, bytes } => {
+                self.allocate(call, result, (Kind::Device, 0), bytes).map(drop)
             }
-            MallocManaged { result, bytes } => self.allocate(call, result, Kind::Managed, bytes),
-            MallocHost { result, bytes } => self.allocate(call, result, Kind::Pinned, bytes),
+            MallocAsync { result, bytes, stream } => {
+                self.allocate_async(call, result, bytes, self.pools.current, stream)
+            }
+            MallocFromPool { result, bytes, pool, stream } => {
+                self.allocate_async(call, result, bytes, pool, stream)
+            }
+            MallocManaged { result, bytes, .. } => {
+                self.allocate(call, result, (Kind::Managed, 0), bytes).map(drop)
+            }
+            MallocHost { result, bytes } => {
+                self.allocate(call, result, (Kind::Pinned, 0), bytes).map(drop)
+            }
+            HostAlloc { result, bytes, flags } => {
+                self.allocate(call, result, (Kind::Pinned, flags), bytes).map(drop)
+            }
             MallocPitch { result, pitch_result, width, height } => {
                 let pitch = width.checked_next_multiple_of(PITCH_ALIGNMENT).unwrap_or(u64::MAX);
-                let bytes = pitch.saturating_mul(height);
-                self.put(pitch_result, pitch)
-                    .and_then(|()| self.allocate(call, result, Kind::Device, bytes))
+                self.put(pitch_result, if height == 0 { 0 } else { pitch })?;
+                self.allocate(call, result, (Kind::Device, 0), pitch.saturating_mul(height))
+                    .map(drop)
             }
-            Free { address } => self.synchronize().and_then(|()| self.free(call, address)),
+            Free { address: 0 } => Ok(()),
+            // Stream-ordered memory is freed at once, whatever may still be using it.
+            Free { address } if self.live_at(address).is_some_and(|it| it.pool.is_some()) => {
+                let id = self.freeable(call, address)?;
+                let apart =
+                    Stream::Created { handle: self.streams.new_handle(), is_blocking: false };
+                let done = self.enqueue(call, apart, Task::Free(id));
+                self.finish_with_wait(call, done, false)
+            }
+            Free { address } => {
+                self.synchronize()?;
+                let id = self.freeable(call, address)?;
+                self.release(id, call.frames);
+                Ok(())
+            }
             FreeAsync { address, stream } => {
-                self.stream(stream).and_then(|()| self.free(call, address))
+                let stream = self.stream(call, stream)?;
+                if address != 0 {
+                    let id = self.freeable(call, address)?;
+                    self.allocations
+                        .all
+                        .entry(id)
+                        .and_modify(|it| it.freed_later = Some(call.frames));
+                    self.enqueue(call, stream, Task::Free(id));
+                }
+                Ok(())
             }
-            Register { address, bytes } => match self.allocations.registered.insert(address, bytes)
-            {
-                Some(_) => Err(Error::ALREADY_REGISTERED),
-                None => Ok(()),
-            },
+            Register { address, bytes, flags } => self.register(call, address, bytes, flags),
             Unregister { address } => {
-                self.allocations.registered.remove(&address).map(drop).ok_or(Error::NOT_REGISTERED)
+                let id = self.registered_at(address).ok_or(Error::NOT_REGISTERED)?;
+                self.synchronize()?;
+                self.release(id, call.frames);
+                Ok(())
             }
-            DevicePointer { result, address } => match self.kind_at(address) {
-                Some(Kind::Pinned | Kind::Managed) => self.put(result, address),
-                _ if self.is_registered(address) => {
-                    let why = "device access to memory from `cudaHostRegister` is not supported";
-                    self.refuse(call, Diagnostic::new(why))
+            DevicePointer { result, address } => match self.live_at(address).map(|it| it.kind) {
+                Some(Kind::Device) | None => Err(Error::INVALID_VALUE),
+                Some(_) => self.put(result, address),
+            },
+            Flags { result, address } => match self.live_at(address) {
+                Some(it @ Allocation { kind: Kind::Pinned | Kind::Registered, .. }) => {
+                    self.put(result, it.flags | MAPPED)
                 }
                 _ => Err(Error::INVALID_VALUE),
             },
             Attributes { result, address } => {
-                let (kind, device, host) = match self.kind_at(address) {
+                let (kind, device, host) = match self.live_at(address).map(|it| it.kind) {
                     Some(Kind::Device) => (2, address, 0),
                     Some(Kind::Managed) => (3, address, address),
-                    Some(Kind::Pinned) => (1, address, address),
-                    None if self.is_registered(address) => (1, 0, address),
+                    Some(Kind::Pinned | Kind::Registered) => (1, address, address),
                     None => (u64::from(-2_i32 as u32) << 32, 0, address),
                 };
                 self.put(result, [kind, device, host])
             }
             // Hints about where pages lie, which change no result.
-            Advise { address } if self.kind_at(address) == Some(Kind::Managed) => Ok(()),
-            Advise { .. } => Err(Error::INVALID_VALUE),
-            Attach { stream } => self.stream(stream),
+            Advise { address } | Prefetch { address }
+                if self.live_at(address).is_none_or(|it| it.kind != Kind::Managed) =>
+            {
+                Err(Error::INVALID_VALUE)
+            }
+            Advise { .. } => Ok(()),
+            Prefetch { .. } => {
+                // The second version, which is the only one from CUDA 13 on, has flags before its stream.
+                let has_flags = call.is_second_version || self.toolkit >= 13;
+                let stream = self.stream(call, call.words[3 + usize::from(has_flags)])?;
+                self.enqueue(call, stream, Task::Hint);
+                Ok(())
+            }
             Info { free_result, total_result } => {
                 let free = limits::GLOBAL_BYTES - self.device.memory.allocated();
-                self.put(free_result, free)
-                    .and_then(|()| self.put(total_result, limits::GLOBAL_BYTES))
+                let answers = [(free_result, free), (total_result, limits::GLOBAL_BYTES)];
+                answers
+                    .into_iter()
+                    .filter(|(at, _)| *at != 0)
+                    .try_for_each(|(at, bytes)| self.put(at, bytes))
             }
-        })
-    }
-
-    fn is_registered(&self, address: u64) -> bool {
-        let below = self.allocations.registered.range(..=address).next_back();
-        below.is_some_and(|(start, length)| address - start < *length)
+            SymbolAddress { result, symbol } => {
+                let id = self.symbol(call, symbol)?;
+                self.put(result, self.device.memory.address(id))
+            }
+            SymbolSize { result, symbol } => {
+                let id = self.symbol(call, symbol)?;
+                self.put(result, self.allocations.all[&id].bytes)
+            }
+        }
     }
 
     /// The allocation that an address is in or near, even a freed one, and the offset in it.
     pub(super) fn allocation_at(&self, address: u64) -> Option<(BufferId, &Allocation, i64)> {
         let (id, offset) = self.device.memory.locate(address)?;
+        (!self.mappings.is_padding(id, address)).then_some(())?;
         Some((id, self.allocations.all.get(&id)?, offset))
     }
 
-    fn kind_at(&self, address: u64) -> Option<Kind> {
+    fn live_at(&self, address: u64) -> Option<&Allocation> {
         let (_, it, offset) = self.allocation_at(address)?;
-        (it.freed.is_none() && (0..it.bytes as i64).contains(&offset)).then_some(it.kind)
+        (it.freed.is_none() && (0..it.bytes as i64).contains(&offset)).then_some(it)
+    }
+
+    pub(super) fn is_on_heap(&self, address: u64) -> bool {
+        self.device.memory.heap().is_some_and(|heap| heap.find(address).is_some())
     }
 
     pub(super) fn name_of(&self, id: BufferId) -> &str {
         &self.device.memory.buffer(id).name
     }
 
-    fn allocate(&mut self, call: &Call, result: u64, kind: Kind, bytes: u64) -> Answer {
-        self.put(result, 0_u64)?;
-        if bytes == 0 {
-            return Ok(());
-        }
+    /// That of the variable which the call's line allocates for, if it shows one.
+    pub(super) fn new_name(&mut self, call: &Call) -> String {
         let named =
             self.lines.caller(&call.frames).and_then(|span| self.lines.allocated_name(span));
-        let name = named.unwrap_or_else(|| format!("allocation{}", self.allocations.all.len() + 1));
-        let memory = &mut self.device.memory;
-        let contents = memory.zeroed(bytes).map_err(|_| Error::OUT_OF_MEMORY)?;
-        // The host's writes to the others cannot be seen, so they count as initialised.
-        let buffer = Buffer {
-            name,
-            element: Type::B8,
-            shape: vec![bytes],
-            bytes: contents.into(),
-            initialized: kind != Kind::Device,
-        };
-        let id = memory.allocate(buffer).map_err(|_| Error::OUT_OF_MEMORY)?;
-        if kind != Kind::Device {
-            memory.move_into_host_range(id).map_err(|_| Error::OUT_OF_MEMORY)?;
-        }
-        self.adopt(id, kind, Some(call.frames))?;
-        self.put(result, self.device.memory.address(id))
+        named.unwrap_or_else(|| format!("allocation{}", self.allocations.all.len() + 1))
     }
 
-    /// Takes note of a new buffer, and gives the program its copy if it is to have one.
-    pub(super) fn adopt(&mut self, id: BufferId, kind: Kind, made: Option<Frames>) -> Answer {
-        let address = self.device.memory.address(id);
-        let bytes = self.device.memory.buffer(id).bytes.len();
-        if kind != Kind::Device {
-            self.link.map(address, bytes).then_some(()).ok_or(Error::OUT_OF_MEMORY)?;
-            let Allocations { reachable, unreachable, .. } = &mut self.allocations;
-            // Code can name a module's variable.
-            if made.is_none() { reachable } else { unreachable }.insert(id);
+    /// Says so if a GPU might have had the room.
+    pub(super) fn out_of_memory(&mut self, call: &Call, bytes: u64, why: &str) -> Error {
+        if bytes <= LARGEST_GPU {
+            let message = format!(
+                "{} of {} fails by a limit of the emulator",
+                call.name,
+                counted(bytes, "byte")
+            );
+            let note = "the program is given cudaErrorMemoryAllocation, where a GPU may have room";
+            self.warn(&call.frames, Diagnostic::new(message).note(why).note(note));
         }
-        let allocation = Allocation { kind, bytes: bytes as u64, made, freed: None };
-        self.allocations.all.insert(id, allocation);
-        self.allocations.live.extend(made.map(|_| id));
+        Error::OUT_OF_MEMORY
+    }
+
+    /// No bytes make no buffer, and a null pointer.
+    fn allocate(
+        &mut self,
+        call: &Call,
+        result: u64,
+        (kind, flags): (Kind, u32),
+        bytes: u64,
+    ) -> Answer<Option<BufferId>> {
+        self.put(result, 0_u64)?;
+        if bytes == 0 {
+            return Ok(None);
+        }
+        let name = self.new_name(call);
+        let id = self
+            .new_buffer(name, kind, bytes)
+            .map_err(|why| self.out_of_memory(call, bytes, &why))?;
+        self.adopt(id, kind, Some(call.frames), flags);
+        self.put(result, self.device.memory.address(id)).map(|()| Some(id))
+    }
+
+    fn new_buffer(&mut self, name: String, kind: Kind, size: u64) -> Result<BufferId, String> {
+        let memory = &mut self.device.memory;
+        let (shape, bytes) = (vec![size], memory.zeroed(size)?.into());
+        // The host's writes to the others cannot be seen, so they count as initialised.
+        let initialized = kind != Kind::Device;
+        let id = memory.allocate(Buffer { name, element: Type::B8, shape, bytes, initialized })?;
+        if kind != Kind::Device {
+            let shared = memory.move_into_host_range(id).and_then(|()| self.share(id, &[]));
+            shared.inspect_err(|_| self.device.memory.release(id))?;
+        }
+        Ok(id)
+    }
+
+    fn allocate_async(
+        &mut self,
+        call: &Call,
+        result: u64,
+        bytes: u64,
+        pool: u64,
+        stream: u64,
+    ) -> Answer {
+        let stream = self.stream(call, stream)?;
+        self.pools.has(pool).then_some(()).ok_or(Error::INVALID_VALUE)?;
+        if let Some(id) = self.allocate(call, result, (Kind::Device, 0), bytes)? {
+            self.allocations.all.entry(id).and_modify(|it| it.pool = Some(pool));
+            self.pools.count(pool, bytes as i64);
+            self.enqueue(call, stream, Task::Allocate(id));
+        }
         Ok(())
     }
 
-    fn free(&mut self, call: &Call, address: u64) -> Answer {
+    /// Takes note of a new buffer.
+    pub(super) fn adopt(&mut self, id: BufferId, kind: Kind, made: Option<Frames>, flags: u32) {
+        let bytes = self.device.memory.buffer(id).bytes.len() as u64;
+        self.allocations.all.insert(
+            id,
+            Allocation { kind, bytes, made, freed: None, freed_later: None, flags, pool: None },
+        );
+        self.allocations.live.extend(made.map(|_| id));
+    }
+
+    /// The allocation that starts at this address, if this call may free it.
+    fn freeable(&mut self, call: &Call, address: u64) -> Answer<BufferId> {
         let name = &call.name;
         let (message, earlier) = match self.allocation_at(address) {
-            _ if address == 0 => return Ok(()),
-            Some((id, it, offset)) if let Some(made) = it.made => {
-                match (it.freed, self.name_of(id)) {
+            Some((id, it, offset))
+                if let Some(made) = it.made.filter(|_| it.kind != Kind::Registered) =>
+            {
+                match (it.freed.or(it.freed_later), self.name_of(id)) {
                     (Some(freed), buffer) => {
                         (format!("`{buffer}` is freed twice"), Some((freed, "first freed here")))
                     }
@@ -210,12 +317,15 @@ impl Runtime<'_> {
                             Some((made, "allocated here")),
                         )
                     }
-                    _ => {
-                        self.release(id, call.frames);
-                        return Ok(());
-                    }
+                    _ => return Ok(id),
                 }
             }
+            _ if self.is_on_heap(address) => (
+                format!(
+                    "{name} is given memory from a kernel's `malloc`, which only a kernel can free"
+                ),
+                None,
+            ),
             _ => (format!("{name} is given memory that CUDA did not allocate"), None),
         };
         self.blame(
@@ -228,11 +338,13 @@ impl Runtime<'_> {
     }
 
     /// The address is never used again, so a later use is always caught.
-    fn release(&mut self, id: BufferId, frames: Frames) {
-        if self.allocations.reachable.remove(&id) || self.allocations.unreachable.remove(&id) {
-            self.link
-                .unmap(self.device.memory.address(id), self.device.memory.buffer(id).bytes.len());
+    pub(super) fn release(&mut self, id: BufferId, frames: Frames) {
+        if let Some(&Allocation { pool: Some(pool), bytes, freed: None, .. }) =
+            self.allocations.all.get(&id)
+        {
+            self.pools.count(pool, -(bytes as i64));
         }
+        self.unshare(id);
         self.device.memory.release(id);
         self.allocations.live.remove(&id);
         self.allocations.all.entry(id).and_modify(|it| it.freed = Some(frames));
@@ -248,12 +360,13 @@ impl Runtime<'_> {
             .collect::<Vec<_>>()
             .into_iter()
             .for_each(|(id, ..)| self.release(id, call.frames));
-        self.allocations.registered.clear();
     }
 
     pub(super) fn report_leaks(&mut self) {
         let mut by_call = indexmap::IndexMap::<_, (BufferId, u64, u64)>::new();
-        for (id, made, bytes) in self.live() {
+        for (id, made, bytes) in
+            self.live().filter(|(id, ..)| self.allocations.all[id].kind != Kind::Registered)
+        {
             let (_, count, all) = by_call.entry(made).or_insert((id, 0, 0));
             *count += 1;
             *all += bytes;
@@ -268,55 +381,24 @@ impl Runtime<'_> {
                 &[],
             );
         }
+        self.report_heap_leak();
     }
 
-    /// These bytes go to the device, and with them any addresses that they hold. Returns the
-    /// allocations that launches can reach only from now on.
-    pub(super) fn note_addresses(&mut self, bytes: &[u8]) -> Vec<BufferId> {
-        let Allocations { reachable, unreachable, .. } = &mut self.allocations;
-        if unreachable.is_empty() {
-            return Vec::new();
-        }
-        let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
-        let named = words.filter_map(|word| Some(self.device.memory.locate(word)?.0));
-        let reached: Vec<_> = named.filter(|id| unreachable.remove(id)).collect();
-        reachable.extend(&reached);
-        reached
-    }
-
-    /// Fetches the host's copy of all that a launch can reach, and says whether there is any.
-    pub(super) fn fetch_mapped(&mut self) -> bool {
-        let mut pending = Vec::from_iter(self.allocations.reachable.iter().copied());
-        while let Some(id) = pending.pop() {
-            let memory = &mut self.device.memory;
-            // If this fails, the program has ended.
-            let _ = self.link.read(memory.address(id), &mut memory.buffer_mut(id).bytes);
-            let bytes = memory.buffer(id).bytes.clone();
-            self.executor.host_wrote(memory, id, 0..bytes.len());
-            pending.extend(self.note_addresses(&bytes));
-        }
-        !self.allocations.reachable.is_empty()
-    }
-
-    /// Writes back only what the launch changed, as other host threads may change the rest. Changes
-    /// in pages that follow each other go in one piece.
-    pub(super) fn return_mapped(&mut self, before: &Pages) {
-        let memory = &self.device.memory;
-        let is_mapped = |(id, ..): &(BufferId, _, _)| self.allocations.reachable.contains(id);
-        let mut changes = Vec::new();
-        for (id, page, old) in before.iter().filter(is_mapped) {
-            let pairs = old.iter().zip(&memory.buffer(id).bytes[page.clone()]);
-            let differs = |(old, new): (&u8, &u8)| old != new;
-            let ends = pairs.clone().position(differs).zip(pairs.clone().rposition(differs));
-            changes.extend(ends.map(|(first, last)| (id, page.clone(), first, last)));
-        }
-        changes.sort_unstable_by_key(|(id, page, ..)| (*id, page.start));
-        for piece in changes.chunk_by(|a, b| (a.0, a.1.end) == (b.0, b.1.start)) {
-            let ((id, first_page, first, _), (_, last_page, _, last)) =
-                (&piece[0], &piece[piece.len() - 1]);
-            let (start, end) = (first_page.start + first, last_page.start + last);
-            let bytes = &memory.buffer(*id).bytes[start..=end];
-            let _ = self.link.write(memory.address(*id) + start as u64, bytes);
-        }
+    /// It is told at the oldest allocation that is left.
+    fn report_heap_leak(&mut self) {
+        let left: Vec<_> =
+            self.device.memory.heap().into_iter().flat_map(|heap| heap.live().copied()).collect();
+        let Some(oldest) = left.first().filter(|_| self.executor.checks()) else { return };
+        let bytes: u64 = left.iter().map(|it| u64::from(it.bytes)).sum();
+        let mut leak =
+            Diagnostic::at(oldest.made, "memory from `malloc` or `new` in a kernel is never freed")
+                .note(format!(
+                    "{} in {}",
+                    counted(bytes, "byte"),
+                    plural(left.len(), "allocation")
+                ));
+        leak.is_warning = true;
+        self.device.modules.iter().for_each(|loaded| self.lines.restate(&mut leak, &loaded.module));
+        self.add(Finding::new(FindingKind::Leak, leak, &self.lines.sources));
     }
 }

@@ -1,11 +1,15 @@
-//! Copies and sets.
+//! The calls that copy and set memory, and what can be wrong with them.
 
-use super::allocations::Kind;
 use super::calls::calls;
+use super::memory_kind::Kind;
+use super::order::Stream;
+use super::queue::Task;
+use super::transfer::{Blocking, Place, Source, Transfer};
 use super::{Answer, Call, Error, Runtime};
 use crate::base::diagnostic::Diagnostic;
+use crate::base::host_memory;
 use crate::base::show::{counted, grouped};
-use crate::engine::{BufferId, FindingKind};
+use crate::engine::FindingKind;
 
 /// By `cudaMemcpyKind`: its name, and whether its destination and its source are on the device.
 const DIRECTIONS: [(&str, [bool; 2]); 4] = [
@@ -14,15 +18,7 @@ const DIRECTIONS: [(&str, [bool; 2]); 4] = [
     ("cudaMemcpyDeviceToHost", [false, true]),
     ("cudaMemcpyDeviceToDevice", [true, true]),
 ];
-const ON_DEVICE: u64 = 3;
 const DEFAULT: u64 = 4;
-
-#[derive(Clone, Copy)]
-enum Place {
-    /// With the kind of allocation, if it is one of CUDA's.
-    Host(u64, Option<Kind>),
-    Device(BufferId, usize),
-}
 
 /// Rows of bytes, a pitch apart.
 #[derive(Clone, Copy)]
@@ -36,6 +32,11 @@ struct Rows {
 impl Rows {
     fn flat(address: u64, width: u64) -> Self {
         Self { address, pitch: width, width, height: 1 }
+    }
+
+    /// From the first byte to the last.
+    fn extent(self) -> u64 {
+        (self.height - 1).saturating_mul(self.pitch).saturating_add(self.width)
     }
 }
 
@@ -62,54 +63,65 @@ calls! {
     }
 }
 
+fn is_async(call: &Call) -> bool {
+    call.name.ends_with("Async")
+}
+
 impl Runtime<'_> {
-    /// Only the functions whose names end in `Async` have the last argument, the stream.
     pub(super) fn copy_call(&mut self, call: &Call) -> Option<Answer> {
+        let name = call.name.strip_suffix("Async").unwrap_or(&call.name);
+        CopyCall::decode(name, &call.words).map(|it| self.answer_of_copy(call, it))
+    }
+
+    fn answer_of_copy(&mut self, call: &Call, decoded: CopyCall) -> Answer {
         use CopyCall::*;
-        let plain_name = call.name.strip_suffix("Async");
-        // A set, or a copy on the device, does not make the host wait.
-        let start = |this: &mut Self, stream, kind: u64| match plain_name {
-            Some(_) => this.stream(stream),
-            None if kind as u32 == ON_DEVICE as u32 => Ok(()),
-            None => this.synchronize(),
-        };
-        Some(match CopyCall::decode(plain_name.unwrap_or(&call.name), &call.words)? {
-            Linear { to, from, bytes, kind, stream } => {
-                let rows = [Rows::flat(to, bytes), Rows::flat(from, bytes)];
-                start(self, stream, kind).and_then(|()| self.copy(call, rows, kind))
+        let (Linear { stream, .. }
+        | Peer { stream, .. }
+        | Pitched { stream, .. }
+        | ToSymbol { stream, .. }
+        | FromSymbol { stream, .. }
+        | Set { stream, .. }
+        | SetPitched { stream, .. }) = decoded;
+        // The others have no such argument.
+        let stream = self.stream(call, if is_async(call) { stream } else { 0 })?;
+        match decoded {
+            Linear { to, from, bytes, kind, .. } => {
+                self.copy(call, stream, [Rows::flat(to, bytes), Rows::flat(from, bytes)], kind)
             }
-            Peer { to, to_device: 0, from, from_device: 0, bytes, stream } => {
-                let rows = [Rows::flat(to, bytes), Rows::flat(from, bytes)];
-                start(self, stream, ON_DEVICE).and_then(|()| self.copy(call, rows, DEFAULT))
+            Peer { to, to_device: 0, from, from_device: 0, bytes, .. } => {
+                self.copy(call, stream, [Rows::flat(to, bytes), Rows::flat(from, bytes)], DEFAULT)
             }
             Peer { .. } => Err(Error::INVALID_DEVICE),
-            Pitched { to, to_pitch, from, from_pitch, width, height, kind, stream } => {
+            Pitched { to, to_pitch, from, from_pitch, width, height, kind, .. } => {
                 let to = Rows { address: to, pitch: to_pitch, width, height };
                 let from = Rows { address: from, pitch: from_pitch, width, height };
-                start(self, stream, kind).and_then(|()| self.copy(call, [to, from], kind))
+                self.copy(call, stream, [to, from], kind)
             }
-            ToSymbol { symbol, from, bytes, offset, kind, stream } => {
-                let from = Rows::flat(from, bytes);
-                start(self, stream, kind)
-                    .and_then(|()| self.copy_symbol(call, (symbol, offset), from, (kind, true)))
+            ToSymbol { symbol, from, bytes, offset, kind, .. } => self.copy_symbol(
+                call,
+                stream,
+                (symbol, offset),
+                Rows::flat(from, bytes),
+                (kind, true),
+            ),
+            FromSymbol { to, symbol, bytes, offset, kind, .. } => self.copy_symbol(
+                call,
+                stream,
+                (symbol, offset),
+                Rows::flat(to, bytes),
+                (kind, false),
+            ),
+            Set { to, value, bytes, .. } => self.set(call, stream, Rows::flat(to, bytes), value),
+            SetPitched { to, pitch, value, width, height, .. } => {
+                self.set(call, stream, Rows { address: to, pitch, width, height }, value)
             }
-            FromSymbol { to, symbol, bytes, offset, kind, stream } => {
-                let to = Rows::flat(to, bytes);
-                start(self, stream, kind)
-                    .and_then(|()| self.copy_symbol(call, (symbol, offset), to, (kind, false)))
-            }
-            Set { to, value, bytes, stream } => start(self, stream, ON_DEVICE)
-                .and_then(|()| self.set(call, Rows::flat(to, bytes), value)),
-            SetPitched { to, pitch, value, width, height, stream } => {
-                let rows = Rows { address: to, pitch, width, height };
-                start(self, stream, ON_DEVICE).and_then(|()| self.set(call, rows, value))
-            }
-        })
+        }
     }
 
     fn copy_symbol(
         &mut self,
         call: &Call,
+        stream: Stream,
         (symbol, offset): (u64, u64),
         other: Rows,
         (kind, is_to): (u64, bool),
@@ -127,7 +139,7 @@ impl Runtime<'_> {
             self.blame(FindingKind::InvalidCopy, &call.frames, wrong, &[]);
             return Err(Error::INVALID_DIRECTION);
         }
-        self.copy(call, if is_to { [own, other] } else { [other, own] }, kind)
+        self.copy(call, stream, if is_to { [own, other] } else { [other, own] }, kind)
     }
 
     /// Where rows are, if they are all within one live allocation, or in none of CUDA's.
@@ -146,16 +158,24 @@ impl Runtime<'_> {
             });
         }
         let Some((id, it, offset)) = self.allocation_at(rows.address) else {
-            return Ok(Place::Host(rows.address, None));
+            if self.is_on_heap(rows.address) {
+                let wrong = Diagnostic::new(format!(
+                    "the {role} of {} is from a kernel's `malloc`",
+                    call.name
+                ))
+                .help(
+                    "only kernels can use that memory; have one copy it to memory from cudaMalloc",
+                );
+                self.blame(FindingKind::InvalidCopy, &call.frames, wrong, &[]);
+                return Err(Error::INVALID_VALUE);
+            }
+            return Ok(Place::Pageable(rows.address));
         };
-        let extent = (rows.height - 1).saturating_mul(rows.pitch).saturating_add(rows.width);
+        let extent = rows.extent();
         let name = self.name_of(id);
         let fits = offset >= 0 && extent.saturating_add(offset as u64) <= it.bytes;
         let (kind, message, earlier) = match it.freed {
-            None if fits && it.kind == Kind::Device => {
-                return Ok(Place::Device(id, offset as usize));
-            }
-            None if fits => return Ok(Place::Host(rows.address, Some(it.kind))),
+            None if fits => return Ok(Place::Buffer(id, offset as u64, it.kind)),
             Some(freed) => (
                 FindingKind::UseAfterFree,
                 format!("the {role} of {}, `{name}`, has been freed", call.name),
@@ -180,7 +200,7 @@ impl Runtime<'_> {
     }
 
     /// `rows` are the destination and the source.
-    fn copy(&mut self, call: &Call, [to, from]: [Rows; 2], kind: u64) -> Answer {
+    fn copy(&mut self, call: &Call, stream: Stream, [to, from]: [Rows; 2], kind: u64) -> Answer {
         let kind = kind as u32 as usize;
         if kind > DEFAULT as usize {
             return Err(Error::INVALID_DIRECTION);
@@ -190,8 +210,8 @@ impl Runtime<'_> {
         let places = [self.place(call, to, "destination")?, self.place(call, from, "source")?];
         if let Some((direction, claimed)) = DIRECTIONS.get(kind) {
             let is_wrong = |at: usize| match places[at] {
-                Place::Device(..) => !claimed[at],
-                Place::Host(_, kind) => claimed[at] && kind.is_none(),
+                Place::Buffer(.., kind) => !claimed[at] && kind == Kind::Device,
+                Place::Pageable(_) => claimed[at],
             };
             if let Some(at) = (0..2).find(|&at| is_wrong(at)) {
                 let role = ["destination", "source"][at];
@@ -215,59 +235,81 @@ impl Runtime<'_> {
                     .ok_or(Error::INVALID_VALUE)?;
             }
         }
-        let is_flat = to.pitch == to.width && from.pitch == to.width;
-        let (width, height) =
-            if is_flat { (to.width.saturating_mul(to.height), 1) } else { (to.width, to.height) };
-        crate::base::host_memory::require(width as usize);
-        for row in 0..height {
-            let source = row.wrapping_mul(from.pitch);
-            let target = row.wrapping_mul(to.pitch);
-            let bytes = match places[1] {
-                Place::Device(id, start) => Some(
-                    self.device.memory.buffer(id).bytes[start + source as usize..]
-                        [..width as usize]
-                        .to_vec(),
-                ),
-                Place::Host(address, _) => {
-                    self.link.read_vec(address.wrapping_add(source), width as usize)
-                }
-            };
-            let bytes = bytes.ok_or_else(|| self.no_such_memory(call, "source"))?;
-            self.store(call, places[0], target, &bytes)?;
+        for ((place, rows), role) in
+            places.into_iter().zip([to, from]).zip(["destination", "source"])
+        {
+            if matches!(place, Place::Pageable(_))
+                && !self.link.has_memory(rows.address, rows.extent() as usize)
+            {
+                return Err(self.no_such_memory(call, role));
+            }
         }
-        Ok(())
+        let blocking = Blocking::of_copy(places.map(Place::kind), to.extent(), is_async(call));
+        if blocking != Blocking::No {
+            let waited = self.wait(&self.order.before(stream));
+            if !is_async(call) && waited != Err(Error::REPEAT) {
+                self.print_output();
+            }
+            waited?;
+        } else if !is_async(call) {
+            self.print_output();
+        }
+        let source = match places[1] {
+            Place::Buffer(id, start, _) => Source::Buffer { id, start, pitch: from.pitch },
+            // The program may reuse it as soon as the call returns.
+            Place::Pageable(_) => {
+                Source::Staged(self.stage(from).ok_or_else(|| self.no_such_memory(call, "source"))?)
+            }
+        };
+        self.give(
+            call,
+            stream,
+            Transfer { to: places[0], pitch: to.pitch, source, width: to.width, height: to.height },
+            blocking,
+        )
     }
 
-    fn set(&mut self, call: &Call, rows: Rows, value: u8) -> Answer {
+    fn stage(&mut self, rows: Rows) -> Option<Vec<u8>> {
+        let bytes = rows.width.saturating_mul(rows.height) as usize;
+        host_memory::require(bytes);
+        let mut staged = vec![0; bytes];
+        let parts =
+            staged.chunks_mut(if rows.pitch == rows.width { bytes } else { rows.width as usize });
+        (0..)
+            .zip(parts)
+            .all(|(row, part)| self.link.read(rows.address + row * rows.pitch, part))
+            .then_some(staged)
+    }
+
+    fn set(&mut self, call: &Call, stream: Stream, rows: Rows, value: u8) -> Answer {
         if rows.width == 0 || rows.height == 0 {
             return Ok(());
         }
-        let place = self.place(call, rows, "destination")?;
-        if matches!(place, Place::Host(_, None)) {
+        let to = self.place(call, rows, "destination")?;
+        let Some(kind) = to.kind() else {
             let wrong = Diagnostic::new(format!("{} is given host memory", call.name))
                 .help("`memset` is for that");
             self.blame(FindingKind::HostPointer, &call.frames, wrong, &[]);
             return Err(Error::INVALID_VALUE);
-        }
-        crate::base::host_memory::require(rows.width as usize);
-        let bytes = vec![value; rows.width as usize];
-        (0..rows.height).try_for_each(|row| self.store(call, place, row * rows.pitch, &bytes))
+        };
+        let Rows { pitch, width, height, .. } = rows;
+        let transfer = Transfer { to, pitch, source: Source::Value(value), width, height };
+        self.give(call, stream, transfer, Blocking::of_set(kind, is_async(call)))
     }
 
-    fn store(&mut self, call: &Call, place: Place, offset: u64, bytes: &[u8]) -> Answer {
-        match place {
-            Place::Host(address, _) if self.link.write(address.wrapping_add(offset), bytes) => {}
-            Place::Host(..) => return Err(self.no_such_memory(call, "destination")),
-            Place::Device(id, start) => {
-                let start = start + offset as usize;
-                let buffer = self.device.memory.buffer_mut(id);
-                buffer.bytes[start..][..bytes.len()].copy_from_slice(bytes);
-                buffer.initialized |= bytes.len() == buffer.bytes.len();
-                self.executor.host_wrote(&self.device.memory, id, start..start + bytes.len());
-                self.note_addresses(bytes);
-            }
+    fn give(
+        &mut self,
+        call: &Call,
+        stream: Stream,
+        transfer: Transfer,
+        blocking: Blocking,
+    ) -> Answer {
+        let done = self.enqueue(call, stream, Task::Transfer(transfer));
+        if blocking == Blocking::UntilDone {
+            self.finish_with_wait(call, done, false)
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
     fn no_such_memory(&mut self, call: &Call, role: &str) -> Error {

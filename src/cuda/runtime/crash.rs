@@ -4,12 +4,11 @@ use signal_hook::consts::{SIGABRT, SIGSEGV};
 use signal_hook::low_level::signal_name;
 
 use super::Runtime;
-use super::allocations::Kind;
+use super::memory_kind::Kind;
 use crate::base::diagnostic::Diagnostic;
+use crate::cuda::transport::link::at_fault;
 use crate::engine::{Finding, FindingKind};
 
-/// After those of the call, the handler and the return from the signal.
-const CRASHED_FRAME: usize = 3;
 const COPY_IT: &str =
     "the host reaches device memory only through calls such as cudaMemcpy and cudaFree";
 
@@ -17,11 +16,9 @@ impl Runtime<'_> {
     pub fn report_crash(&mut self, signal: i32) {
         let name = signal_name(signal).map_or(format!("signal {signal}"), str::to_owned);
         let mut crash = Diagnostic::new(format!("the host code crashed with {name}"));
-        let ([address, is_impossible, ..], mut frames) =
+        let ([address, is_impossible, ..], frames) =
             self.last_words.take().map_or_else(Default::default, |call| (call.words, call.frames));
-        // The others are return addresses, which lie just past their instructions.
-        frames[CRASHED_FRAME] = frames[CRASHED_FRAME].wrapping_add(u64::from(frames[0] != 0));
-        crash = self.at_call(&frames, "", crash);
+        crash = self.at_call(&at_fault(frames), "", crash);
         let touched = self.allocation_at(address).filter(|_| signal == SIGSEGV);
         crash = match touched.map(|(id, it, _)| (self.name_of(id).to_owned(), it.freed, it.kind)) {
             Some((name, Some(freed), _)) => self

@@ -23,16 +23,23 @@ impl Error {
     pub const INVALID_FUNCTION: Self = Self(98);
     pub const INVALID_DEVICE: Self = Self(101);
     pub const INVALID_HANDLE: Self = Self(400);
+    pub const UNSUPPORTED_LIMIT: Self = Self(215);
+    pub const NOT_READY: Self = Self(600);
     pub const OUT_OF_RESOURCES: Self = Self(701);
     pub const ALREADY_REGISTERED: Self = Self(712);
     pub const NOT_REGISTERED: Self = Self(713);
     pub const GRID_TOO_LARGE: Self = Self(720);
+    pub const NOT_PERMITTED: Self = Self(800);
     pub const NOT_SUPPORTED: Self = Self(801);
+    /// No code of CUDA's: the call has to wait, and is to be made again.
+    pub const REPEAT: Self = Self(u32::MAX);
 
     /// What a GPU answers when a kernel does this, if it notices at all.
     pub fn of_finding(kind: FindingKind, is_fatal: bool) -> Option<Self> {
         Some(Self(match kind {
-            FindingKind::OutOfBounds | FindingKind::StackOverflow => 700,
+            FindingKind::OutOfBounds | FindingKind::StackOverflow | FindingKind::UseAfterFree => {
+                700
+            }
             FindingKind::Deadlock | FindingKind::StepLimit => 702,
             FindingKind::Assertion => 710,
             FindingKind::Misaligned => 716,
@@ -58,4 +65,11 @@ pub struct Errors {
     pub pending: Option<Error>,
     /// From then on.
     pub sticky: Option<Error>,
+}
+
+impl Errors {
+    /// A kernel's, whether or not the host knows of it.
+    pub fn fault(&self) -> Option<Error> {
+        self.sticky.or(self.pending)
+    }
 }

@@ -36,6 +36,79 @@ const char *text_of(const char *name, cudaError_t error) {
     return texts->emplace(text, true).first->first.c_str();
 }
 
+cudaError_t launch(const char *name, const void *function, Configuration it, void **arguments) {
+    return call(name, function, arguments, it.shared, it.stream, it.grid.x, it.grid.y, it.grid.z,
+                it.block.x, it.block.y, it.block.z);
+}
+
+// Most attributes are hints, or let a GPU start the kernel sooner.
+cudaError_t launch_with_attributes(const cudaLaunchConfig_t &config, cudaStream_t stream,
+                                   const void *function, void **arguments) {
+    // Older toolkits lack the name.
+    const int launch_completion_event = 12;
+    const char *name = "cudaLaunchKernel";
+    for (unsigned i = 0; i < config.numAttrs; i++) {
+        const int id = config.attrs[i].id;
+        const auto &value = config.attrs[i].val;
+        if (id == cudaLaunchAttributeCooperative && value.cooperative) {
+            name = "cudaLaunchCooperativeKernel";
+        } else if (id == cudaLaunchAttributeClusterDimension &&
+                   value.clusterDim.x * value.clusterDim.y * value.clusterDim.z > 1) {
+            return call("cudaLaunchAttributeClusterDimension");
+        } else if (id == cudaLaunchAttributeProgrammaticEvent) {
+            return call("cudaLaunchAttributeProgrammaticEvent");
+        } else if (id == launch_completion_event) {
+            return call("cudaLaunchAttributeLaunchCompletionEvent");
+        }
+    }
+    const Configuration plain = {config.gridDim, config.blockDim, config.dynamicSmemBytes, stream};
+    return launch(name, function, plain, arguments);
+}
+
+struct Callback {
+    cudaStream_t stream;
+    cudaStreamCallback_t function;
+    void *data;
+};
+
+void run_callback(Callback *kept, cudaError_t status) {
+    const Callback callback = *kept;
+    delete kept;
+    callback.function(callback.stream, status, callback.data);
+}
+
+cudaError_t add_callback(cudaStream_t stream, cudaStreamCallback_t function, void *data) {
+    auto *kept = new Callback{stream, function, data};
+    const cudaError_t error = call("cudaStreamAddCallback", stream, run_callback, kept);
+    if (error != cudaSuccess) delete kept;
+    return error;
+}
+
+cudaError_t set_slices(const char *name, cudaPitchedPtr to, int value, cudaExtent extent,
+                       cudaStream_t stream) {
+    cudaError_t error = cudaSuccess;
+    for (size_t z = 0; z < extent.depth && error == cudaSuccess; z++) {
+        char *slice = static_cast<char *>(to.ptr) + z * to.pitch * to.ysize;
+        error = call(name, slice, to.pitch, value, extent.width, extent.height, stream);
+    }
+    return error;
+}
+
+cudaError_t copy_slices(const char *name, const cudaMemcpy3DParms &copy, cudaStream_t stream) {
+    if (copy.srcArray || copy.dstArray) return call("cudaMemcpy3D with a cudaArray");
+    const auto slice = [](const cudaPitchedPtr &array, const cudaPos &at, size_t z) {
+        return static_cast<char *>(array.ptr) + ((at.z + z) * array.ysize + at.y) * array.pitch +
+               at.x;
+    };
+    cudaError_t error = cudaSuccess;
+    for (size_t z = 0; z < copy.extent.depth && error == cudaSuccess; z++) {
+        error = call(name, slice(copy.dstPtr, copy.dstPos, z), copy.dstPtr.pitch,
+                     slice(copy.srcPtr, copy.srcPos, z), copy.srcPtr.pitch, copy.extent.width,
+                     copy.extent.height, copy.kind, stream);
+    }
+    return error;
+}
+
 }  // namespace
 
 extern "C" {
@@ -68,35 +141,39 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, 
     return cudaSuccess;
 }
 
-#define LAUNCH(symbol, name)                                                                    \
-    cudaError_t symbol(const void *function, dim3 grid, dim3 block, void **arguments,           \
-                       size_t shared, cudaStream_t stream) {                                    \
-        return call(name, function, arguments, shared, stream, grid.x, grid.y, grid.z, block.x, \
-                    block.y, block.z);                                                          \
+// A function that takes a stream, under its own name and that of `--default-stream per-thread`.
+#define ON_STREAM(name, body, ...)                      \
+    cudaError_t name(__VA_ARGS__) { return body; }      \
+    cudaError_t name##_ptsz(__VA_ARGS__) {              \
+        stream = stream ? stream : cudaStreamPerThread; \
+        return body;                                    \
     }
+
+#define LAUNCH(symbol, name)                                                                \
+    ON_STREAM(symbol, launch(name, function, {grid, block, shared, stream}, arguments),     \
+              const void *function, dim3 grid, dim3 block, void **arguments, size_t shared, \
+              cudaStream_t stream)
 LAUNCH(cudaLaunchKernel, "cudaLaunchKernel")
 LAUNCH(__cudaLaunchKernel, "cudaLaunchKernel")
 LAUNCH(cudaLaunchCooperativeKernel, "cudaLaunchCooperativeKernel")
 
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *launch, const void *function,
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *function,
                                 void **arguments) {
-    if (launch->numAttrs > 0) return call("cudaLaunchKernelExC with attributes");
-    return cudaLaunchKernel(function, launch->gridDim, launch->blockDim, arguments,
-                            launch->dynamicSmemBytes, launch->stream);
+    return launch_with_attributes(*config, config->stream, function, arguments);
 }
 
-// A stream's earlier work is always done, so its callbacks run at once.
-cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void *data) {
-    const cudaError_t error = cudaStreamSynchronize(stream);
-    if (error == cudaSuccess) function(data);
-    return error;
+cudaError_t cudaLaunchKernelExC_ptsz(const cudaLaunchConfig_t *config, const void *function,
+                                     void **arguments) {
+    const cudaStream_t stream = config->stream ? config->stream : cudaStreamPerThread;
+    return launch_with_attributes(*config, stream, function, arguments);
 }
 
-cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data,
-                                  unsigned) {
-    function(stream, cudaStreamSynchronize(stream), data);
-    return cudaSuccess;
-}
+// Its function is called with a status as well, which it does not look at.
+ON_STREAM(cudaLaunchHostFunc, call("cudaLaunchHostFunc", stream, function, data),
+          cudaStream_t stream, cudaHostFn_t function, void *data)
+
+ON_STREAM(cudaStreamAddCallback, add_callback(stream, function, data), cudaStream_t stream,
+          cudaStreamCallback_t function, void *data, unsigned)
 
 cudaError_t cudaMalloc3D(cudaPitchedPtr *result, cudaExtent extent) {
     *result = {nullptr, 0, extent.width, extent.height};
@@ -104,39 +181,21 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr *result, cudaExtent extent) {
                 extent.height * extent.depth);
 }
 
-cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent,
-                              cudaStream_t stream) {
-    cudaError_t error = cudaSuccess;
-    for (size_t z = 0; z < extent.depth && error == cudaSuccess; z++) {
-        char *slice = static_cast<char *>(to.ptr) + z * to.pitch * to.ysize;
-        error = cudaMemset2DAsync(slice, to.pitch, value, extent.width, extent.height, stream);
+ON_STREAM(cudaMemset3DAsync, set_slices("cudaMemset2DAsync", to, value, extent, stream),
+          cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream)
+
+ON_STREAM(cudaMemcpy3DAsync, copy_slices("cudaMemcpy2DAsync", *copy, stream),
+          const cudaMemcpy3DParms *copy, cudaStream_t stream)
+
+#define BLOCKING_3D(ending)                                                             \
+    cudaError_t cudaMemset3D##ending(cudaPitchedPtr to, int value, cudaExtent extent) { \
+        return set_slices("cudaMemset2D" #ending, to, value, extent, nullptr);          \
+    }                                                                                   \
+    cudaError_t cudaMemcpy3D##ending(const cudaMemcpy3DParms *copy) {                   \
+        return copy_slices("cudaMemcpy2D" #ending, *copy, nullptr);                     \
     }
-    return error;
-}
-
-cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
-    return cudaMemset3DAsync(to, value, extent, nullptr);
-}
-
-cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms *copy, cudaStream_t stream) {
-    if (copy->srcArray || copy->dstArray) return call("cudaMemcpy3D with an array");
-    const auto slice = [](const cudaPitchedPtr &array, const cudaPos &at, size_t z) {
-        return static_cast<char *>(array.ptr) + ((at.z + z) * array.ysize + at.y) * array.pitch +
-               at.x;
-    };
-    cudaError_t error = cudaSuccess;
-    for (size_t z = 0; z < copy->extent.depth && error == cudaSuccess; z++) {
-        error = cudaMemcpy2DAsync(slice(copy->dstPtr, copy->dstPos, z), copy->dstPtr.pitch,
-                                  slice(copy->srcPtr, copy->srcPos, z), copy->srcPtr.pitch,
-                                  copy->extent.width, copy->extent.height, copy->kind, stream);
-    }
-    return error;
-}
-
-cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms *copy) {
-    const cudaError_t error = cudaStreamSynchronize(nullptr);
-    return error == cudaSuccess ? cudaMemcpy3DAsync(copy, nullptr) : error;
-}
+BLOCKING_3D()
+BLOCKING_3D(_ptds)
 
 const char *cudaGetErrorName(cudaError_t error) { return text_of("cudaGetErrorName", error); }
 
@@ -200,25 +259,28 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *device, int index) {
     FILL(localL1CacheSupported, LocalL1CacheSupported);
     FILL(managedMemory, ManagedMemory);
     FILL(unifiedAddressing, UnifiedAddressing);
+    FILL(texturePitchAlignment, TexturePitchAlignment);
+    FILL(surfaceAlignment, SurfaceAlignment);
+    FILL(maxTexture1D, MaxTexture1DWidth);
+    FILL(maxTexture2D[0], MaxTexture2DWidth);
+    FILL(maxTexture2D[1], MaxTexture2DHeight);
+    FILL(maxTexture3D[0], MaxTexture3DWidth);
+    FILL(maxTexture3D[1], MaxTexture3DHeight);
+    FILL(maxTexture3D[2], MaxTexture3DDepth);
+    FILL(streamPrioritiesSupported, StreamPrioritiesSupported);
+    FILL(memoryPoolsSupported, MemoryPoolsSupported);
+    FILL(hostRegisterSupported, HostRegisterSupported);
+    FILL(canUseHostPointerForRegisteredMem, CanUseHostPointerForRegisteredMem);
+    FILL(computePreemptionSupported, ComputePreemptionSupported);
+    FILL(persistingL2CacheMaxSize, MaxPersistingL2CacheSize);
+    FILL(accessPolicyMaxWindowSize, MaxAccessPolicyWindowSize);
 #if CUDART_VERSION < 13000
     FILL(clockRate, ClockRate);
     FILL(memoryClockRate, MemoryClockRate);
     FILL(deviceOverlap, GpuOverlap);
+    FILL(singleToDoublePrecisionPerfRatio, SingleToDoublePrecisionPerfRatio);
 #endif
     return cudaSuccess;
 }
-
-// The names that `--default-stream per-thread` links to.
-#define ALIAS(name, ending) decltype(name) name##ending __attribute__((alias(#name)));
-ALIAS(cudaLaunchKernel, _ptsz)
-ALIAS(__cudaLaunchKernel, _ptsz)
-ALIAS(cudaLaunchCooperativeKernel, _ptsz)
-ALIAS(cudaLaunchKernelExC, _ptsz)
-ALIAS(cudaLaunchHostFunc, _ptsz)
-ALIAS(cudaStreamAddCallback, _ptsz)
-ALIAS(cudaMemset3DAsync, _ptsz)
-ALIAS(cudaMemset3D, _ptds)
-ALIAS(cudaMemcpy3DAsync, _ptsz)
-ALIAS(cudaMemcpy3D, _ptds)
 
 }  // extern "C"

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <execinfo.h>
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
@@ -21,11 +22,31 @@
 
 #define FRAMES 12
 
-enum { RETURN, READ, WRITE, MAP, UNMAP, PRINT, LENGTH };
+enum {
+    RETURN,
+    REPEAT,
+    READ,
+    WRITE,
+    PROBE,
+    MAP,
+    REMAP,
+    UNMAP,
+    UNSHARE,
+    GUARD,
+    SPAWN,
+    PRINT,
+    LENGTH
+};
+
+struct order {
+    uint64_t kind;
+    void *at;
+    uint64_t length, extra;
+};
 
 struct call {
     char name[80];
-    uint64_t thread;
+    uint64_t thread, is_from_callback;
     uint64_t words[WORDS];
     // Return addresses, as offsets into the executable.
     uint64_t frames[FRAMES];
@@ -35,6 +56,7 @@ static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static int line = -1;
 static int is_forked;
 static uint64_t executable_base;
+static __thread int is_calling, is_callback;
 
 static void hang_up(void) {
     fflush(NULL);
@@ -88,8 +110,7 @@ static void forget_line(void) {
 // Tells where the program crashed, unless that was inside a call. The signal then takes its course.
 static void tell_of_crash(int number, siginfo_t *cause, void *unused) {
     (void)unused;
-    if (line >= 0 && pthread_mutex_trylock(&turn) == 0) {
-        pthread_mutex_unlock(&turn);
+    if (line >= 0 && warpstep_can_call()) {
         warpstep_call("crash", (const uint64_t[WORDS]){(uint64_t)cause->si_addr,
                                                        cause->si_code == SI_KERNEL});
     }
@@ -122,65 +143,147 @@ static void dial(void) {
     watch_for_crashes();
 }
 
-static int obey(void) {
+// Maps the file whose path comes next.
+static int map(struct order order) {
+    char path[64];
+    transfer(path, sizeof path, 0);
+    const int file = open(path, O_RDWR | O_CLOEXEC);
+    const int flags = MAP_SHARED | (order.kind == REMAP ? MAP_FIXED : MAP_FIXED_NOREPLACE);
+    void *at =
+        mmap(order.at, order.length, PROT_READ | PROT_WRITE, flags, file, (off_t)order.extra);
+    close(file);
+    return at == order.at;
+}
+
+// Makes pages the program's own again, with what they hold.
+static void unshare_pages(void *at, size_t length) {
+    if (!is_mapped((uint64_t)at, length) || mprotect(at, length, PROT_READ | PROT_WRITE) != 0)
+        return;
+    void *own = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    // AddressSanitizer's memcpy would object if the program has freed them.
+    for (size_t i = 0; own != MAP_FAILED && i < length / sizeof(uint64_t); i++) {
+        ((volatile uint64_t *)own)[i] = ((const uint64_t *)at)[i];
+    }
+    if (own != MAP_FAILED) mremap(own, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, at);
+}
+
+// Runs a stream's callback. With no function, it gives warpstep turns until that has none to take.
+static void *run_thread(void *argument) {
+    const struct order order = *(struct order *)argument;
+    free(argument);
+    if (order.at) {
+        is_callback = 1;
+        ((void (*)(uint64_t, int))order.at)(order.length, (int)order.extra);
+    }
+    warpstep_call(order.at ? "returned" : "tick", (const uint64_t[WORDS]){0});
+    return NULL;
+}
+
+static int spawn(struct order order) {
+    pthread_t thread;
+    struct order *copy = malloc(sizeof *copy);
+    if (!copy) return 0;
+    *copy = order;
+    if (pthread_create(&thread, NULL, run_thread, copy) == 0) return pthread_detach(thread) == 0;
+    free(copy);
+    return 0;
+}
+
+// Text goes through the program's own buffer, so that the two kinds stay in order. It goes past it
+// if another thread keeps the buffer locked, since that thread may be waiting for its turn here.
+static void print(size_t length) {
+    int is_locked = 0;
+    for (int i = 0; i < 20 && !(is_locked = ftrylockfile(stdout) == 0); i++) usleep(500);
+    while (length > 0) {
+        char text[4096];
+        size_t part = length < sizeof text ? length : sizeof text;
+        transfer(text, part, 0);
+        if (is_locked) {
+            fwrite(text, 1, part, stdout);
+        } else {
+            syscall(SYS_write, STDOUT_FILENO, text, part);
+        }
+        length -= part;
+    }
+    if (is_locked) {
+        fflush(stdout);
+        funlockfile(stdout);
+    }
+}
+
+// Returns the order that ends the call.
+static struct order obey(void) {
     for (;;) {
-        uint64_t order[3];
-        transfer(order, sizeof order, 0);
-        void *at = (void *)order[1];
-        size_t length = order[2];
-        switch (order[0]) {
+        struct order order;
+        transfer(&order, sizeof order, 0);
+        void *at = order.at;
+        size_t length = order.length;
+        switch (order.kind) {
         case READ:
         case WRITE:
-            if (answer(is_mapped(order[1], length))) transfer(at, length, order[0] == READ);
+            if (answer(is_mapped((uint64_t)at, length))) transfer(at, length, order.kind == READ);
+            break;
+        case PROBE:
+            answer(is_mapped((uint64_t)at, length));
             break;
         case MAP:
-            answer(mmap(at, length, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == at);
+        case REMAP:
+            answer(map(order));
             break;
         case UNMAP:
             munmap(at, length);
             break;
+        case UNSHARE:
+            unshare_pages(at, length);
+            break;
+        case GUARD:
+            warpstep_guard(at, length, (int)order.extra);
+            break;
+        case SPAWN:
+            answer(spawn(order));
+            break;
         case PRINT:
-            // Through the program's own buffer, so that the two kinds of text stay in order.
-            while (length > 0) {
-                char text[4096];
-                size_t part = length < sizeof text ? length : sizeof text;
-                transfer(text, part, 0);
-                fwrite(text, 1, part, stdout);
-                length -= part;
-            }
-            fflush(stdout);
+            print(length);
             break;
         case LENGTH:
             answer(strlen(at));
             break;
         default:
-            return (int)order[1];
+            return order;
         }
     }
 }
 
-// The frames of a crash are counted from here.
+int warpstep_can_call(void) { return !is_forked && !is_calling; }
+
+// The frames of a crash or a touch are counted from here.
 __attribute__((noinline)) int warpstep_call(const char *name, const uint64_t *words) {
     if (is_forked) {
         // Every process makes this call as it exits, whether or not it has used CUDA.
         if (strcmp(name, "__cudaUnregisterFatBinary") == 0) return 0;
         hang_up();
     }
-    struct call call = {.thread = (uint64_t)syscall(SYS_gettid)};
+    struct call call = {.thread = (uint64_t)syscall(SYS_gettid), .is_from_callback = is_callback};
     void *frames[FRAMES];
     int count = backtrace(frames, FRAMES), saved = errno;
     strncpy(call.name, name, sizeof call.name - 1);
     memcpy(call.words, words, sizeof call.words);
 
-    pthread_mutex_lock(&turn);
-    if (line < 0) dial();
-    for (int i = 0; i < count; i++) call.frames[i] = (uint64_t)frames[i] - executable_base;
-    transfer(&call, sizeof call, 1);
-    int code = obey();
-    pthread_mutex_unlock(&turn);
+    is_calling = 1;
+    struct order last;
+    // A call that has to wait is repeated, so that other threads can call in between.
+    do {
+        pthread_mutex_lock(&turn);
+        if (line < 0) dial();
+        for (int i = 0; i < count; i++) call.frames[i] = (uint64_t)frames[i] - executable_base;
+        transfer(&call, sizeof call, 1);
+        last = obey();
+        pthread_mutex_unlock(&turn);
+        if (last.kind == REPEAT) usleep((useconds_t)last.extra);
+    } while (last.kind == REPEAT);
+    is_calling = 0;
     errno = saved;
-    return code;
+    return (int)last.extra;
 }
 
 // Most calls take only integers and pointers, so one definition serves them all: the words that a

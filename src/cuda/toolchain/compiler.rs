@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
-use super::cache;
+use super::{cache, libraries};
 use crate::base::cleanup::Cleanup;
 use crate::base::{cleanup, files};
 
-const SHIM: [(&str, &str); 3] = [
+const SHIM: [(&str, &str); 4] = [
+    ("guards.c", include_str!("../shim/guards.c")),
     ("wire.h", include_str!("../shim/wire.h")),
     ("wire.c", include_str!("../shim/wire.c")),
     ("typed.cpp", include_str!("../shim/typed.cpp")),
@@ -44,12 +46,11 @@ pub struct Compiler {
     nvcc: PathBuf,
     /// The user's own.
     flags: Vec<OsString>,
-    /// All that a product depends on besides its sources.
     identity: String,
 }
 
 impl Compiler {
-    pub fn find(chosen: Option<&Path>, flags: Vec<OsString>) -> Result<Self, String> {
+    pub fn find(chosen: Option<&Path>, mut flags: Vec<OsString>) -> Result<Self, String> {
         let name = chosen.unwrap_or(Path::new("nvcc"));
         let path = env::var_os("PATH").unwrap_or_default();
         let on_path = env::split_paths(&path)
@@ -57,26 +58,60 @@ impl Compiler {
             .filter(|_| name.components().count() == 1);
         let found = on_path.chain(chosen.map(Path::to_owned)).find(|path| path.is_file());
         let nvcc = found.ok_or(format!("cannot find {}: {HOW_TO_GET_IT}", name.display()))?;
+        // It is also run in other folders.
+        let nvcc = std::path::absolute(&nvcc).unwrap_or(nvcc);
+        flags.retain(|flag| !libraries::is_linked_by(&flag.to_string_lossy()));
         let identity = format!("{:?} {:?}", cache::stamp(&nvcc), SETTINGS.map(env::var_os));
         Ok(Self { nvcc, flags, identity })
     }
 
-    /// Returns what it printed. Its warnings and errors go straight to the user.
+    /// All that a product depends on besides its sources and flags.
+    pub(super) fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    fn finish(
+        &self,
+        arguments: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<Output, String> {
+        let mut command = Command::new(&self.nvcc);
+        // Its messages are read, so they must not be translated.
+        command.env("LANGUAGE", "en");
+        arguments(&mut command).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let started =
+            cleanup::uninterrupted(|| command.spawn().map(|it| (Cleanup::of_child(&it), it)));
+        let output = started.and_then(|(_cleanup, child)| child.wait_with_output());
+        output.map_err(|error| {
+            format!("cannot run {}: {}", self.nvcc.display(), files::reason(&error))
+        })
+    }
+
+    /// Its warnings and errors, which the user is not shown.
+    pub(super) fn messages(
+        &self,
+        arguments: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> Result<String, String> {
+        Ok(String::from_utf8_lossy(&self.finish(arguments)?.stderr).into_owned())
+    }
+
+    /// Returns what it printed. Its warnings and errors go to the user.
     fn run(
         &self,
         what: &str,
         arguments: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<String, String> {
-        let mut command = Command::new(&self.nvcc);
-        arguments(&mut command).stdin(Stdio::null()).stdout(Stdio::piped());
-        let started =
-            cleanup::uninterrupted(|| command.spawn().map(|it| (Cleanup::of_child(&it), it)));
-        let output = started.and_then(|(_cleanup, child)| child.wait_with_output());
-        let output = output.map_err(|error| {
-            format!("cannot run {}: {}", self.nvcc.display(), files::reason(&error))
-        })?;
-        match output.status.success() {
-            true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        let Output { status, stdout, stderr } = self.finish(arguments)?;
+        let said = String::from_utf8_lossy(&stderr);
+        if let Some(refusal) = libraries::explain(&said).filter(|_| !status.success()) {
+            return Err(refusal);
+        }
+        // If standard error is closed, nobody wants to know.
+        let _ = io::stderr().write_all(&stderr);
+        match status.success() {
+            true => Ok(String::from_utf8_lossy(&stdout).into_owned()),
+            false if said.contains("undefined reference to `main'") => {
+                Err(format!("nvcc could not {what}; a file with no `main` needs `--launch`"))
+            }
             false => Err(format!("nvcc could not {what}")),
         }
     }
@@ -116,6 +151,13 @@ impl Compiler {
         let mut nvcc = Command::new(&self.nvcc);
         nvcc.arg("-ptx").args(self.target()).args(self.lines()).args(&self.flags);
         Ok(nvcc)
+    }
+
+    /// Those of the user's flags that `ptxas` would be given, in its own spelling.
+    pub fn ptxas_options(&self) -> String {
+        let flags = self.flags.iter().map(|flag| flag.to_string_lossy());
+        let passed = flags.filter(|flag| flag.contains("maxrregcount") || flag.contains("ptxas"));
+        passed.fold(String::new(), |all, flag| all + " " + &flag)
     }
 
     fn lines(&self) -> Option<&str> {
@@ -164,9 +206,7 @@ impl Compiler {
             objects.push(self.link(&objects, &flags, "device.o", "link the device code")?);
         }
         objects.push(self.runtime()?);
-        let what = "link the program; a file with no `main` needs `--launch`, \
-                    and CUDA's libraries are not supported";
-        self.link(&objects, &LINKING, "program", what)
+        self.link(&objects, &LINKING, "program", "link the program")
     }
 
     fn link(
@@ -206,7 +246,8 @@ impl Compiler {
                     .arg(folder.join("typed.cpp"))
             })?;
             write("calls.inc", &forwarders(&header))?;
-            write("versions", &format!("{name} {{ global: cuda*; __cuda*; local: *; }};\n"))?;
+            // The wrappers of `guards.c` get no version, and so stand in for any of the C library's.
+            write("versions", &format!("{name} {{ global: cuda*; __cuda*; }};\n"))?;
             let versions = format!("-Xlinker=-soname={name},-Bsymbolic,--version-script=versions");
             self.run(what, |nvcc| {
                 nvcc.current_dir(folder).args(&host).args(LINKING).args([
@@ -215,7 +256,15 @@ impl Compiler {
                     "-Xcompiler=-fPIC",
                     &versions,
                 ]);
-                nvcc.args(["wire.c", "typed.cpp", "-o", "libcudart.so"])
+                nvcc.args([
+                    "wire.c",
+                    "guards.c",
+                    "typed.cpp",
+                    "-ldl",
+                    "-lpthread",
+                    "-o",
+                    "libcudart.so",
+                ])
             })?;
             Ok(Vec::new())
         })

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::compiler::{Compiler, prerequisites};
+use super::ptxas;
 use crate::base::cleanup::{self, Cleanup};
 use crate::base::diagnostic::{Diagnostic, SourceFile, Span};
 use crate::base::{files, limits};
@@ -80,7 +81,11 @@ pub fn compile(compiler: &Compiler, file: &SourceFile) -> Result<(String, String
     }
     let name = source.display().to_string();
     match has_compiled {
-        true => Ok((files::source(&root.join("out.ptx")).map_err(blame)?, name)),
+        true => {
+            let ptx = files::source(&root.join("out.ptx")).map_err(blame)?;
+            let ptx = ptxas::annotate(compiler, "it", &ptx, &compiler.ptxas_options());
+            Ok((ptx.map_err(blame)?, name))
+        }
         false => Err(Failure::Source(errors(&log, &name, file))),
     }
 }

@@ -5,10 +5,9 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::base::diagnostic::{Sources, Span};
+use crate::base::diagnostic::{Diagnostic, Sources, Span};
 use crate::base::files;
 use crate::device::{LaunchReport, LineReport};
-use crate::engine::Finding;
 use crate::ir::Module;
 
 /// The module's sources, and after them the CUDA files that messages have pointed into.
@@ -68,6 +67,12 @@ impl Lines {
         self.files = HashMap::new();
     }
 
+    /// Takes in the files of a later module, whose first ones only stood in for those here.
+    pub fn extend(&mut self, sources: &Sources) {
+        let known = self.sources.files.len();
+        self.sources.files.extend_from_slice(&sources.files[known..]);
+    }
+
     /// A line of a file, without its indent.
     pub fn span(&mut self, path: &str, line: u32) -> Option<Span> {
         let read = || {
@@ -84,6 +89,7 @@ impl Lines {
 
     /// The innermost of a call's frames that is in the user's own code.
     pub fn caller(&mut self, frames: &[u64]) -> Option<Span> {
+        let mut stub = None;
         // A frame of a shared library is far outside the executable.
         for &address in frames.iter().filter(|&&address| (1..1 << 32).contains(&address)) {
             if !self.known.contains_key(&address) {
@@ -96,8 +102,14 @@ impl Lines {
             if let Some(span) = span.filter(|&span| !self.is_kernel_stub(span)) {
                 return Some(span);
             }
+            stub = span.or(stub);
         }
-        None
+        stub
+    }
+
+    /// Whether a line is in a header of the toolkit's or the system's.
+    pub fn is_foreign(&self, span: Span) -> bool {
+        is_foreign(&self.sources.file(span).name)
     }
 
     fn is_kernel_stub(&self, span: Span) -> bool {
@@ -135,7 +147,9 @@ impl Lines {
         let calls: Vec<_> = statements
             .split("cuda")
             .skip(1)
-            .filter(|call| call.starts_with("Malloc") || call.starts_with("HostAlloc"))
+            .filter(|call| {
+                ["Malloc", "HostAlloc", "HostRegister("].iter().any(|it| call.starts_with(it))
+            })
             .collect();
         // Several calls on a line take turns, unless something chooses among them.
         let chooses = statements.contains('?')
@@ -145,7 +159,11 @@ impl Lines {
         }
         let made = self.allocations.entry(line).or_default();
         let call = calls[std::mem::replace(made, *made + 1) % calls.len()];
-        let target = call.split(',').next()?.split_once('&')?.1;
+        let first = call.split(',').next()?;
+        let target = match first.strip_prefix("HostRegister(") {
+            Some(pointer) => pointer.rsplit(['&', '*']).next()?.trim_start_matches(')'),
+            None => first.split_once('&')?.1,
+        };
         let target =
             target.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '(');
         let name = target
@@ -160,12 +178,14 @@ impl Lines {
         Some((self.span(path, line)?, line))
     }
 
-    /// Points a kernel's finding at the CUDA lines that its instructions came from.
-    pub fn restate(&mut self, finding: &mut Finding, module: &Module) {
-        for (span, label) in &mut finding.diagnostic.labels {
+    /// Points a message about instructions at the CUDA lines that they came from.
+    pub fn restate(&mut self, diagnostic: &mut Diagnostic, module: &Module) {
+        for (span, label) in &mut diagnostic.labels {
             let mut code = module.functions.iter().flat_map(|function| &function.code);
+            let holds =
+                |it: Span| it.file == span.file && it.range().contains(&(span.start as usize));
             let origin =
-                code.find(|instruction| instruction.span == *span).and_then(|it| module.origin(it));
+                code.find(|instruction| holds(instruction.span)).and_then(|it| module.origin(it));
             if let Some((line, _)) = self.origin(origin.as_ref()) {
                 *span = line;
                 *label = label.replace(&format!(" ({})", origin.unwrap_or_default()), "");

@@ -5,4 +5,6 @@ pub mod compiler;
 #[cfg(target_os = "linux")]
 pub mod contained;
 #[cfg(target_os = "linux")]
+pub mod libraries;
 pub mod lines;
+pub mod ptxas;

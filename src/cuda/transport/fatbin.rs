@@ -21,8 +21,19 @@ pub fn length(header: &[u8]) -> Option<u64> {
     field(header, 8, 8).filter(|&length| field(header, 0, 4) == Some(MAGIC) && length < 1 << 31)
 }
 
-/// That for the newest target which warpstep knows, or else for the oldest.
-pub fn ptx(mut entries: &[u8]) -> Option<String> {
+pub struct Ptx {
+    pub text: String,
+    /// Those that a GPU's driver would compile it with.
+    pub options: String,
+}
+
+fn options(header: &[u8]) -> Option<&[u8]> {
+    let at = field(header, 20, 4).filter(|&at| at != 0)? as usize;
+    header.get(field(header, at, 4)? as usize..)?.get(..field(header, at + 4, 4)? as usize)
+}
+
+/// That for the newest target up to Hopper, or else for the oldest.
+pub fn ptx(mut entries: &[u8]) -> Option<Ptx> {
     let mut found = Vec::new();
     while let Some((header, payload)) = field(entries, 4, 4).zip(field(entries, 8, 8)) {
         let (entry, rest) =
@@ -51,5 +62,8 @@ pub fn ptx(mut entries: &[u8]) -> Option<String> {
                 .ok()?
         }
     }
-    Some(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned())
+    Some(Ptx {
+        text: String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned(),
+        options: String::from_utf8_lossy(options(header).unwrap_or_default()).into_owned(),
+    })
 }

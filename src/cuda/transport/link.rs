@@ -1,15 +1,19 @@
 //! The running program, and the line to it. `shim/wire.c` is the other end.
 
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufReader, Read, Write};
+use std::ops::Range;
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
 use rustix::net::sockopt::socket_peercred;
-use rustix::process::geteuid;
+use rustix::process::{Pid, geteuid};
 
+use super::process::{Process, path_for_others};
 use crate::base::cleanup;
 use crate::base::cleanup::Cleanup;
 use crate::base::number::from_bytes;
@@ -18,15 +22,32 @@ const NAME_BYTES: usize = 80;
 const WORDS: usize = 10;
 const FRAMES: usize = 12;
 
+/// That of a path which comes after an order.
+const PATH_BYTES: usize = 64;
+
 #[derive(Clone, Copy)]
 enum Order {
     Return,
+    Repeat,
     Read,
     Write,
+    Probe,
     Map,
+    Remap,
     Unmap,
+    Unshare,
+    Guard,
+    Spawn,
     Print,
     Length,
+}
+
+/// What the program may do with a page. The numbers are `mprotect`'s.
+#[derive(Clone, Copy)]
+pub enum Protection {
+    Hidden = 0,
+    ReadOnly = 1,
+    Open = 3,
 }
 
 /// Return addresses, the innermost first, as offsets into the executable.
@@ -35,7 +56,11 @@ pub type Frames = [u64; FRAMES];
 pub struct Call {
     /// Without the endings that name a version or a default stream.
     pub name: String,
+    /// Whether stream 0 means its thread's own stream, as under `--default-stream per-thread`.
+    pub is_per_thread: bool,
+    pub is_second_version: bool,
     pub thread: u64,
+    pub is_from_callback: bool,
     /// The arguments. The upper half of a 32-bit one is undefined, as are those past the last.
     pub words: [u64; WORDS],
     pub frames: Frames,
@@ -91,33 +116,58 @@ impl Link {
         self.attempt(|line| line.read_exact(bytes))
     }
 
-    fn order(&mut self, order: Order, address: u64, length: usize) {
-        self.send([order as u64, address, length as u64].map(u64::to_le_bytes).as_flattened());
+    fn order(&mut self, order: Order, words: [u64; 3]) {
+        let [address, length, extra] = words;
+        self.send([order as u64, address, length, extra].map(u64::to_le_bytes).as_flattened());
+    }
+
+    fn word(&mut self) -> u64 {
+        let mut word = [0; 8];
+        if self.receive(&mut word) { u64::from_le_bytes(word) } else { 0 }
     }
 
     fn ask(&mut self, order: Order, address: u64, length: usize) -> u64 {
-        let mut word = [0; 8];
-        self.order(order, address, length);
-        if self.receive(&mut word) { u64::from_le_bytes(word) } else { 0 }
+        self.order(order, [address, length as u64, 0]);
+        self.word()
     }
 
     /// `None` once the program has ended.
     pub fn next_call(&mut self) -> Option<Call> {
-        let mut bytes = [0; NAME_BYTES + 8 * (1 + WORDS + FRAMES)];
+        let mut bytes = [0; NAME_BYTES + 8 * (2 + WORDS + FRAMES)];
         self.receive(&mut bytes).then_some(())?;
         let (name, words) = bytes.split_at(NAME_BYTES);
         let word = |at: usize| from_bytes(&words[8 * at..][..8]);
         let name = String::from_utf8_lossy(name);
+        let is_per_thread = name.contains("_ptsz") || name.contains("_ptds");
+        let is_second_version = name.contains("_v2");
         let name = ["\0", "_ptsz", "_ptds", "_v2"]
             .iter()
             .fold(&*name, |name, ending| name.trim_end_matches(ending));
-        let words = std::array::from_fn(|at| word(1 + at));
-        let frames = std::array::from_fn(|at| word(1 + WORDS + at));
-        Some(Call { name: name.into(), thread: word(0), words, frames })
+        let words = std::array::from_fn(|at| word(2 + at));
+        let frames = std::array::from_fn(|at| word(2 + WORDS + at));
+        let (thread, is_from_callback) = (word(0), word(1) != 0);
+        Some(Call {
+            name: name.into(),
+            is_per_thread,
+            is_second_version,
+            thread,
+            is_from_callback,
+            words,
+            frames,
+        })
     }
 
     pub fn answer(&mut self, code: u32) {
-        self.order(Order::Return, code.into(), 0);
+        self.order(Order::Return, [0, 0, code.into()]);
+    }
+
+    /// In place of an answer: the thread makes the same call again after a pause.
+    pub fn put_off(&mut self, pause: Duration) {
+        self.order(Order::Repeat, [0, 0, pause.as_micros() as u64]);
+    }
+
+    pub fn has_memory(&mut self, address: u64, length: usize) -> bool {
+        self.ask(Order::Probe, address, length) != 0
     }
 
     /// Says whether the program has that memory.
@@ -145,19 +195,42 @@ impl Link {
         String::from_utf8(self.read_vec(address, length as usize)?).ok()
     }
 
-    /// Gives the program zeroed memory at this very address.
+    /// Maps a file of ours at these very pages, from `offset` on. If it `replaces` nothing, the
+    /// pages must be free.
     #[must_use]
-    pub fn map(&mut self, address: u64, length: usize) -> bool {
-        self.ask(Order::Map, address, length) != 0
+    pub fn map(&mut self, pages: Range<u64>, (file, offset): (&File, u64), replaces: bool) -> bool {
+        let mut path = path_for_others(file).unwrap_or_default().into_os_string().into_vec();
+        path.resize(PATH_BYTES, 0);
+        let order = if replaces { Order::Remap } else { Order::Map };
+        self.order(order, [pages.start, pages.end - pages.start, offset]);
+        self.send(&path) && self.word() != 0
     }
 
-    pub fn unmap(&mut self, address: u64, length: usize) {
-        self.order(Order::Unmap, address, length);
+    /// Ends a mapping. If it has `replaced` the program's own pages, it gets them back.
+    pub fn unmap(&mut self, pages: Range<u64>, replaced: bool) {
+        let order = if replaced { Order::Unshare } else { Order::Unmap };
+        self.order(order, [pages.start, pages.end - pages.start, 0]);
+    }
+
+    pub fn guard(&mut self, pages: Range<u64>, protection: Protection) {
+        self.order(Order::Guard, [pages.start, pages.end - pages.start, protection as u64]);
+    }
+
+    /// Has a new thread call `function(data, status)`, and then make the call "returned". With no
+    /// function, it makes the call "tick".
+    #[must_use]
+    pub fn spawn(&mut self, function: u64, data: u64, status: u32) -> bool {
+        self.order(Order::Spawn, [function, data, status.into()]);
+        self.word() != 0
+    }
+
+    pub fn process(&self) -> Process {
+        Process(Pid::from_child(&self.child))
     }
 
     /// Has the program print this on its standard output.
     pub fn print(&mut self, text: &[u8]) {
-        self.order(Order::Print, 0, text.len());
+        self.order(Order::Print, [0, text.len() as u64, 0]);
         self.send(text);
     }
 
@@ -171,4 +244,12 @@ impl Drop for Link {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
+}
+
+/// Those of a call from a signal's handler, made to point at the instruction that faulted.
+pub fn at_fault(mut frames: Frames) -> Frames {
+    // It comes after the frames of the call, the handler and the return from the signal. The others
+    // are return addresses, which lie just past their instructions.
+    frames[3] = frames[3].wrapping_add(u64::from(frames[0] != 0));
+    frames
 }

@@ -2,3 +2,6 @@
 
 pub mod fatbin;
 pub mod link;
+pub mod process;
+pub mod shared;
+pub mod touch;

@@ -161,6 +161,9 @@ impl<'a, 'b> Body<'a, 'b> {
             (_, Action::Return) if instruction.is_end() || !self.function.results.is_empty() => {
                 self.guarded(guard, Self::return_results);
             }
+            _ if instruction.form.modifiers.has("b128") => {
+                self.guarded(guard, |body| body.on_128_bits(instruction))
+            }
             _ => {
                 let (mnemonic, operands) = self.operands(instruction);
                 let text = format!("{}{mnemonic} {}", self.guard(guard), operands.join(", "));
@@ -168,6 +171,23 @@ impl<'a, 'b> Body<'a, 'b> {
             }
         }
         Ok(())
+    }
+
+    /// The IR has each `.b128` as two halves, and PTX wants one register.
+    fn on_128_bits(&mut self, instruction: &Instruction) {
+        let (mnemonic, mut operands) = self.operands(instruction);
+        let mut unpacking = None;
+        for (at, operand) in operands.iter_mut().enumerate().filter(|(_, it)| it.starts_with('{')) {
+            let whole = self.names.register("whole");
+            self.line(format!(".reg .b128 {whole};"));
+            match at == 0 && !instruction.writes.is_empty() {
+                true => unpacking = Some(format!("mov.b128 {operand}, {whole};")),
+                false => self.line(format!("mov.b128 {whole}, {operand};")),
+            }
+            *operand = whole;
+        }
+        self.line(format!("{mnemonic} {};", operands.join(", ")));
+        unpacking.into_iter().for_each(|line| self.line(line));
     }
 
     /// The parts of a vector must be equally wide, so its registers set the type of the rest.
@@ -210,6 +230,13 @@ impl<'a, 'b> Body<'a, 'b> {
                 }
                 Role::Ignored(_) => {
                     hints.next().map(|&hint| self.value(hint)).into_iter().collect()
+                }
+                // An arrival at another block's mbarrier can have no result.
+                Role::Write(_)
+                    if instruction.form.modifiers.has("shared::cluster")
+                        && opcode == Opcode::Mbarrier =>
+                {
+                    vec!["_".into()]
                 }
                 Role::Write(Operand { count, .. }) => {
                     let parts: Vec<_> = writes.by_ref().take(count).collect();

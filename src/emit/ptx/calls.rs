@@ -17,18 +17,24 @@ use crate::ir::{
 pub enum BuiltIn {
     Vprintf,
     AssertFail,
+    Malloc,
+    Free,
 }
 
 impl BuiltIn {
     pub fn declared_by(function: &Function) -> Option<Self> {
         let name = function.name.rsplit('.').next().filter(|_| !function.has_body)?;
-        [Self::Vprintf, Self::AssertFail].into_iter().find(|built_in| built_in.name() == name)
+        [Self::Vprintf, Self::AssertFail, Self::Malloc, Self::Free]
+            .into_iter()
+            .find(|built_in| built_in.name() == name)
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Vprintf => "vprintf",
             Self::AssertFail => "__assertfail",
+            Self::Malloc => "malloc",
+            Self::Free => "free",
         }
     }
 
@@ -36,6 +42,8 @@ impl BuiltIn {
         let int = Slot::of(Type::B32);
         let pointer = Slot::of(Type::B64);
         match self {
+            Self::Malloc => (vec![pointer], vec![pointer]),
+            Self::Free => (Vec::new(), vec![pointer]),
             Self::Vprintf => (vec![int], vec![pointer; 2]),
             Self::AssertFail => (Vec::new(), vec![pointer, pointer, int, pointer, pointer]),
         }
@@ -230,6 +238,8 @@ impl Body<'_, '_> {
         match call.callee {
             Callee::Vprintf => self.call_built_in(BuiltIn::Vprintf, &sources, &sinks),
             Callee::AssertFail => self.call_built_in(BuiltIn::AssertFail, &sources, &sinks),
+            Callee::Malloc => self.call_built_in(BuiltIn::Malloc, &sources, &sinks),
+            Callee::Free => self.call_built_in(BuiltIn::Free, &sources, &sinks),
             Callee::Direct(id) => {
                 let callee = module.function(id);
                 let slots = |list| Slot::all(module, callee, list);

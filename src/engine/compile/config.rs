@@ -16,6 +16,12 @@ pub struct LaunchConfig {
     pub parameters: Vec<u8>,
     /// The address of the words that a cooperative grid synchronises on, or 0.
     pub workspace: u64,
+    /// How many SMs `%smid` numbers. It has no bearing on the schedule.
+    pub sms: u32,
+    /// `%gridid`.
+    pub grid_id: u64,
+    /// The bytes of a thread's stack on a GPU, if recursion and `alloca` are held to that.
+    pub stack_limit: Option<u32>,
     /// `None` for the default of the kernel's target.
     pub reconvergence: Option<Reconvergence>,
     pub first: First,

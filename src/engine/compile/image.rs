@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use rustc_hash::FxBuildHasher;
-use warpstep_isa::{Action, Space, Special};
+use warpstep_isa::{Action, Mbarrier, Space, Special};
 
+use super::uniformity::{Uniformity, uniformity};
 use crate::base::diagnostic::Fallible;
 use crate::engine::costs;
 use crate::engine::results::place::Pc;
@@ -21,6 +22,8 @@ pub struct Image {
     pub memory_sites: Vec<Pc>,
     /// Whether any branch names its own join.
     pub has_own_joins: bool,
+    pub reads_grid_id: bool,
+    pub uses_heap: bool,
 }
 
 #[derive(Clone)]
@@ -89,6 +92,8 @@ impl Image {
             sites: Vec::new(),
             memory_sites: Vec::new(),
             has_own_joins: false,
+            reads_grid_id: false,
+            uses_heap: false,
         };
         for (id, is_recursive) in reachable_functions(module, kernel)? {
             image
@@ -148,6 +153,9 @@ impl Image {
             }
         }
         self.has_own_joins |= !function.own_joins.is_empty();
+        self.uses_heap |= function.code.iter().any(uses_heap);
+        let mut values = function.code.iter().flat_map(Instruction::values);
+        self.reads_grid_id |= values.any(|value| value == Value::Special(Special::GridId));
     }
 
     /// Lanes that go round a loop rank after its whole body, so they wait for those still in it.
@@ -167,15 +175,25 @@ impl Image {
     }
 }
 
+fn uses_heap(instruction: &Instruction) -> bool {
+    matches!(&instruction.detail, Detail::Call(call) if matches!(call.callee, Callee::Malloc | Callee::Free))
+}
+
 fn kind(instruction: &Instruction, result_is_used: bool) -> Kind {
     let parks =
         instruction.addresses.iter().any(|at| matches!(at.space, Space::Global | Space::Generic));
     let is_private = instruction.addresses.iter().all(|at| !parks && at.space != Space::Shared);
-    let is_clock = |value| {
-        matches!(value, Value::Special(Special::Clock | Special::Clock64 | Special::GlobalTimer))
-    };
+    let is_clock =
+        |value| matches!(value, Value::Special(it) if uniformity(it) == Uniformity::Time);
     match instruction.action() {
         Action::Load(order) if order.strong && !is_private => Kind::Poll { parks },
+        Action::Call if uses_heap(instruction) => Kind::Poll { parks: true },
+        Action::Mbarrier(Mbarrier::Test { .. }, _) => Kind::Poll { parks: false },
+        Action::Mbarrier(..) | Action::BulkCopy => Kind::Signal,
+        // A `cas` of 128 bits cannot be left to the commit.
+        Action::Atomic(atomic) if atomic.operation.swaps() && instruction.reads.len() == 4 => {
+            Kind::Poll { parks }
+        }
         Action::Atomic(_) if result_is_used => Kind::Poll { parks },
         Action::Atomic(atomic) if atomic.operation.swaps() => Kind::Signal,
         Action::Store(order) if order.strong && !is_private => Kind::Signal,
@@ -194,6 +212,7 @@ fn kind(instruction: &Instruction, result_is_used: bool) -> Kind {
         // A loop round a fence is waiting for something.
         Action::Fence(_) => Kind::Poll { parks: false },
         Action::AsyncCopy
+        | Action::Stack(_)
         | Action::MatrixRows(_)
         | Action::Fragment(_)
         | Action::Collective(_)

@@ -1,5 +1,6 @@
 //! A launch that is ready to run: its linked code, and the plans that are lowered from that.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use warpstep_isa::lanes::WARP;
@@ -9,6 +10,7 @@ use super::linked::Linked;
 use super::lower::{Analysis, analyze, lower};
 use super::micro::Lowered;
 use super::plan::Plan;
+use crate::engine::memory::journal::Pages;
 use crate::engine::results::place::Pc;
 
 /// It borrows nothing, and holds no state: a `Grid` has that.
@@ -18,6 +20,7 @@ pub struct Launch {
     pub(super) analyses: Arc<OnceLock<Vec<Analysis>>>,
     pub(super) plans: Arc<Plans>,
     pub(in crate::engine) is_inspectable: bool,
+    pub(in crate::engine) outside_writes: Arc<BTreeMap<u64, Pages>>,
 }
 
 /// Each is made when a block first needs it.
@@ -40,6 +43,12 @@ impl Launch {
     /// The same launch, in which an observer can take up any block at any time.
     pub fn inspectable(&self) -> Self {
         Self { is_inspectable: true, ..self.clone() }
+    }
+
+    /// The same launch, for running again one that has waited for the host or for other launches.
+    /// After each of these numbers of rounds, it finds memory as they had left it by then.
+    pub fn with_outside_writes(&self, writes: BTreeMap<u64, Pages>) -> Self {
+        Self { outside_writes: Arc::new(writes), ..self.clone() }
     }
 
     /// An observed block runs the plain plan, in which every register is where it is expected.

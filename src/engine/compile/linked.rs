@@ -101,6 +101,11 @@ impl Linked {
         matches!(self.image.sites[pc as usize].kind, Kind::Poll { .. })
     }
 
+    /// Whether it can call `malloc` or `free`.
+    pub fn uses_heap(&self) -> bool {
+        self.image.uses_heap
+    }
+
     pub fn line(&self, pc: Pc) -> u32 {
         self.module.sources.line(self.instruction(pc).span)
     }

@@ -36,7 +36,7 @@ impl LoadedModule {
 
     /// Refuses a launch that is past a limit, or that could reach an unsupported instruction.
     /// An error about the launch itself has no span.
-    pub fn prepare(&self, config: LaunchConfig) -> Fallible<Launch> {
+    pub fn prepare(&self, mut config: LaunchConfig) -> Fallible<Launch> {
         let function = self.module.function(config.kernel);
         function.refusal.clone().map_or(Ok(()), Err)?;
         check_shape(function, &config)?;
@@ -50,6 +50,10 @@ impl LoadedModule {
                 latest: None,
             }),
         };
+        if !compiled.image.reads_grid_id {
+            // It differs for each launch, and would keep all from sharing a plan.
+            config.grid_id = 0;
+        }
         compiled.latest.take_if(|(latest, _)| *latest != config);
         let (_, plans) = compiled.latest.get_or_insert_with(|| (config.clone(), Arc::default()));
         Ok(Launch {
@@ -57,6 +61,7 @@ impl LoadedModule {
             analyses: compiled.analyses.clone(),
             plans: plans.clone(),
             is_inspectable: false,
+            outside_writes: Arc::default(),
         })
     }
 }

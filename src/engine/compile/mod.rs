@@ -19,3 +19,4 @@ pub mod shuffle;
 pub mod special;
 #[cfg(test)]
 mod tests;
+pub mod uniformity;

@@ -4,38 +4,20 @@ use warpstep_isa::Special::{self, *};
 use warpstep_isa::lanes::{Values, per_lane};
 
 use super::linked::Linked;
-use crate::base::limits;
-
-/// What a value depends on. The first two stay the same when a register file serves a new block.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Uniformity {
-    Launch,
-    Thread,
-    Block,
-    Time,
-}
-
-pub fn uniformity(special: Special) -> Uniformity {
-    match special {
-        NtidX | NtidY | NtidZ | NctaidX | NctaidY | NctaidZ | WarpCount | SmCount
-        | DynamicShared | TotalShared | WorkspaceHigh | WorkspaceLow => Uniformity::Launch,
-        CtaidX | CtaidY | CtaidZ | SmId => Uniformity::Block,
-        Clock | Clock64 | GlobalTimer => Uniformity::Time,
-        _ => Uniformity::Thread,
-    }
-}
 
 /// The value of one that varies by block.
-pub fn of_block(special: Special, block: u64, coordinates: [u64; 3]) -> Option<u32> {
+pub fn of_block(special: Special, block: u64, coordinates: [u64; 3], sms: u32) -> Option<u32> {
     match special {
-        SmId => Some((block % limits::SMS as u64) as u32),
+        SmId => Some((block % u64::from(sms)) as u32),
         _ => Some(coordinates[block_axis(special)?] as u32),
     }
 }
 
 /// Which of a block's coordinates it is, if any.
 pub fn block_axis(special: Special) -> Option<usize> {
-    [CtaidX, CtaidY, CtaidZ].iter().position(|&axis| axis == special)
+    [[CtaidX, ClusterX], [CtaidY, ClusterY], [CtaidZ, ClusterZ]]
+        .iter()
+        .position(|axis| axis.contains(&special))
 }
 
 pub fn values(special: Special, launch: &Linked, block: u64, warp: usize, clock: u64) -> Values {
@@ -50,15 +32,21 @@ pub fn values(special: Special, launch: &Linked, block: u64, warp: usize, clock:
         LanemaskLe => return lanes(&|lane| !(u32::MAX << lane << 1)),
         LanemaskGt => return lanes(&|lane| u32::MAX << lane << 1 & launch.warp_size.mask()),
         LanemaskGe => return lanes(&|lane| u32::MAX << lane & launch.warp_size.mask()),
-        Clock | Clock64 | GlobalTimer => return per_lane(|_| clock),
+        Clock | Clock64 | GlobalTimer | GlobalTimerLow => return per_lane(|_| clock),
+        ClockHigh | GlobalTimerHigh => (clock >> 32) as u32,
+        GridId => return per_lane(|_| config.grid_id),
+        NclustersX | NclustersY | NclustersZ => config.grid[axis(NclustersX)],
+        InClusterX | InClusterY | InClusterZ | ClusterRank | HasClusters => 0,
+        ClusterSizeX | ClusterSizeY | ClusterSizeZ | ClusterBlocks => 1,
         NtidX | NtidY | NtidZ => config.block[axis(NtidX)],
-        CtaidX | CtaidY | CtaidZ | SmId => {
-            of_block(special, block, launch.block_index(block).map(u64::from)).unwrap_or_default()
+        CtaidX | CtaidY | CtaidZ | ClusterX | ClusterY | ClusterZ | SmId => {
+            of_block(special, block, launch.block_index(block).map(u64::from), config.sms)
+                .unwrap_or_default()
         }
         NctaidX | NctaidY | NctaidZ => config.grid[axis(NctaidX)],
         WarpId => warp as u32,
         WarpCount => launch.warp_size.warps(2048) as u32,
-        SmCount => limits::SMS as u32,
+        SmCount => config.sms,
         DynamicShared => config.shared_bytes,
         WorkspaceHigh => (config.workspace >> 32) as u32,
         WorkspaceLow => config.workspace as u32,

@@ -59,7 +59,7 @@ impl simd::Work for Miss<'_, '_, '_, '_, '_> {
         let addresses = addresses!();
         let MemoryOperation { kind, space, bytes, .. } = *operation;
         let request = Request { pc, kind, space, bytes };
-        let map = Map { launch: context.launch, memory: context.memory, calls: storage.calls() };
+        let map = Map::of(storage.warp(), context);
         match request.group(addresses, lanes, map) {
             Some(group) if group.lanes == lanes => {
                 count(&request, operation.memory_site, &group, context);
@@ -129,7 +129,7 @@ impl MemoryOperation {
     ) -> Faulting<()> {
         let rows = &mut Rows(rows);
         if let Some(offset) = self.in_frame {
-            let start = storage.calls().last().map_or(0, |frame| frame.start);
+            let start = storage.warp().calls().last().map_or(0, |frame| frame.start);
             self.perform(&Group::on_stack(start + offset, lanes), rows, storage, context);
             return Ok(());
         }

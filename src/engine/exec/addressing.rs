@@ -1,23 +1,19 @@
 //! From a warp's addresses to offsets in storage, checked to the byte.
 
 use warpstep_isa::Space;
-use warpstep_isa::lanes::{Mask, WARP, blend, each, mask_of, per_lane};
+use warpstep_isa::lanes::{ALL, Mask, WARP, blend, each, mask_of, per_lane};
 
 use super::context::{Context, Faulting};
-use crate::base::diagnostic::plural;
-use crate::base::number::from_bytes;
 use crate::engine::compile::launch::Launch;
 use crate::engine::memory::address::{Addresses, Region, Scale};
 use crate::engine::memory::global::{Memory, SHORT_SLOTS, short_slot};
+use crate::engine::memory::heap::{Allocation, Found, Heap};
 use crate::engine::memory::shape::Shape;
+use crate::engine::memory::store_buffer::StoreBuffer;
 use crate::engine::results::event::{AccessKind, Target};
-use crate::engine::results::finding::{BadAccess, Finding, FindingKind};
-use crate::engine::results::place::{Pc, Thread, show_index};
-use crate::engine::warp::reconvergence::Frame;
-use crate::ir::{Value, VariableId, demangle};
-
-/// An address within so many bytes of a multiple of 2^32 is taken for a negative index.
-const WRAPPED_AT_MOST: i64 = 1 << 24;
+use crate::engine::results::place::{Pc, Thread};
+use crate::engine::warp::state::Warp;
+use crate::ir::{VariableId, demangle};
 
 /// Lanes whose addresses are all good, and in one array.
 #[derive(Clone, Copy)]
@@ -65,10 +61,37 @@ pub struct Request {
 pub struct Map<'a> {
     pub launch: &'a Launch,
     pub memory: &'a Memory,
-    pub calls: &'a [Frame],
+    /// The warp that asks, and its SM's writes. Without them, the stack and the heap are in no region.
+    pub asker: Option<(&'a Warp, &'a StoreBuffer)>,
 }
 
-impl Map<'_> {
+impl<'a> Map<'a> {
+    /// For the regions that last the whole launch, and so can be kept in an inline cache.
+    #[inline(always)]
+    pub fn lasting(launch: &'a Launch, memory: &'a Memory) -> Self {
+        Self { launch, memory, asker: None }
+    }
+
+    #[inline(always)]
+    pub fn of(warp: &'a Warp, context: &'a Context<'_, '_>) -> Self {
+        Self { launch: context.launch, memory: context.memory, asker: Some((warp, context.writes)) }
+    }
+
+    pub(super) fn heap(&self) -> Option<&'a Heap> {
+        self.asker?.1.heap(self.memory)
+    }
+
+    #[cold]
+    fn heap_region(&self, address: u64) -> Option<Region> {
+        let heap = self.heap()?;
+        let Found::Live(Allocation { start, bytes: length, .. }, distance) = heap.find(address)?
+        else {
+            return None;
+        };
+        let target = Target::Buffer(heap.buffer);
+        Some(Region { space: Space::Global, target, start, length, distance, variable: None })
+    }
+
     #[inline(always)]
     pub fn region(&self, space: Space, address: u64) -> Option<Region> {
         let space = if space == Space::Generic { Space::of(address) } else { space };
@@ -77,7 +100,10 @@ impl Map<'_> {
             (Target::Buffer(id), 0, self.memory.buffer(id).bytes.len() as u32, distance)
         };
         let (target, start, length, distance) = match space {
-            Space::Generic | Space::Global => buffer(self.memory.locate(address)?),
+            Space::Generic | Space::Global => match self.memory.locate(address) {
+                Some(found) => buffer(found),
+                None => return self.heap_region(address),
+            },
             Space::Const => buffer(self.memory.locate_constant(address as u32)?),
             Space::Shared => {
                 let (id, range) = self.launch.layout.shared.get(slot)?;
@@ -97,23 +123,6 @@ impl Map<'_> {
         Some(Region { space, target, start, length, distance, variable: None })
     }
 
-    /// The buffer that a parameter in an instruction's address points to.
-    fn buffer_in_address(&self, pc: Pc) -> Option<&str> {
-        self.launch.instruction(pc).addresses.iter().flat_map(|it| &it.terms).find_map(
-            |(read, _)| {
-                let Value::Parameter(id) = read.value else { return None };
-                let start = self.launch.module.variable(id).offset as usize;
-                let pointer = self
-                    .launch
-                    .config
-                    .parameters
-                    .get(start..start + 8)
-                    .filter(|_| read.ty.is_wide())?;
-                Some(self.memory.buffer(self.memory.locate(from_bytes(pointer))?.0).name.as_str())
-            },
-        )
-    }
-
     /// The variable may belong to any call in progress, even to several.
     fn local_region(&self, slot: usize, offset: i64) -> Option<Region> {
         let module = &self.launch.module;
@@ -126,11 +135,13 @@ impl Map<'_> {
             distance: offset - i64::from(start),
             variable,
         };
-        let calls = self.calls.iter().rev().map(|frame| (frame.callee, frame.start));
+        let (warp, _) = self.asker?;
+        let calls = warp.calls().iter().rev().map(|frame| (frame.callee, frame.start));
         let mut frames = calls.chain([(self.launch.config.kernel, 0)]);
         let Some(&id) = slots.get(slot) else {
             let (function, start) = frames.next().filter(|_| slot == SHORT_SLOTS - 1)?;
-            return Some(region(0, start + module.function(function).frame_bytes, None));
+            let end = start + module.function(function).frame_bytes;
+            return Some(region(0, end.max(warp.stacks.top(ALL)), None));
         };
         let variable = module.variable(id);
         let owned = frames.filter(|(function, _)| Some(*function) == variable.owner);
@@ -201,11 +212,12 @@ impl Request {
         &self,
         addresses: Addresses<'_>,
         mut lanes: Mask,
-        calls: &[Frame],
+        warp: &Warp,
         thread: Thread,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Vec<Group>> {
-        let map = Map { launch: context.launch, memory: context.memory, calls };
+        let asker = Some((warp, &*context.writes));
+        let map = Map { launch: context.launch, memory: context.memory, asker };
         let mut groups = Vec::new();
         let tolerated = context.log.tolerated.len();
         while let Some(lane) = each(lanes).next() {
@@ -225,105 +237,6 @@ impl Request {
         }
         Ok(groups)
     }
-
-    #[cold]
-    pub fn explain(&self, address: u64, thread: Thread, map: Map<'_>) -> Box<Finding> {
-        let launch = map.launch;
-        let what = BadAccess { address, bytes: self.bytes, verb: self.kind.name() };
-        let Some(region) = map.region(self.space, address) else {
-            let space = self.space;
-            let owner = Space::of(address);
-            let mut fault = launch.finding(
-                FindingKind::OutOfBounds,
-                self.pc,
-                thread,
-                match space {
-                    Space::Global | Space::Generic => {
-                        format!("{what} at address {address:#x}, which is in no buffer")
-                    }
-                    _ => format!("{what} at {space} address {address:#x}, which is in no array"),
-                },
-            );
-            fault.diagnostic.help = Some(match space {
-                Space::Global if owner != Space::Global => {
-                    format!("this points into {owner} memory, not global")
-                }
-                Space::Shared | Space::Local | Space::Const
-                    if let Some(name) = map.buffer_in_address(self.pc) =>
-                {
-                    format!(
-                        "`{name}` is a buffer, and buffers are in global memory: write `.global`, not `.{space}`"
-                    )
-                }
-                _ if address < 1 << 16 => {
-                    "the pointer is null, or was not added to the index".into()
-                }
-                Space::Local => "it may point to a variable of a function that has returned".into(),
-                _ => "check where the pointer came from, and that its space is the instruction's"
-                    .into(),
-            });
-            fault.access = Some(what);
-            return fault;
-        };
-        let (name, element) = match (region.target, region.variable) {
-            (Target::Buffer(id), _) => {
-                (map.memory.buffer(id).name.clone(), map.memory.buffer(id).element)
-            }
-            (Target::Shared(id), _) | (_, Some(id)) => {
-                (variable_name(launch, id), launch.module.variable(id).element)
-            }
-            _ => (format!("{} memory", region.space), warpstep_isa::Type::B8),
-        };
-        let size = element_bytes(element, self.bytes);
-        let place = show_index(&name, region.distance, size);
-        let count = region.length / size;
-        let inside =
-            region.distance >= 0 && region.distance + i64::from(self.bytes) <= region.length.into();
-        let (kind, message, help) = if self.kind != AccessKind::Load
-            && !is_writable(region.space, self.kind)
-        {
-            (
-                FindingKind::InvalidOperand,
-                format!("{what} at {place}, in {} memory", region.space),
-                "this space does not allow it".into(),
-            )
-        } else if inside {
-            let help = format!(
-                "the address must be a multiple of {}; addresses count in bytes",
-                self.bytes
-            );
-            (FindingKind::Misaligned, format!("misaligned {what} at {place}"), help)
-        } else {
-            // Whatever an index is scaled by, its wrapping round adds a multiple of 2^32.
-            let meant = i64::from(region.distance as i32);
-            let help = match region.target {
-                _ if region.distance > region.length.into()
-                    && meant != region.distance
-                    && meant.abs() < WRAPPED_AT_MOST =>
-                {
-                    &format!(
-                        "this is really {}: an unsigned index went under 0, and wrapped round",
-                        show_index(&name, meant, size)
-                    )
-                }
-                Target::Shared(id) if launch.module.variable(id).bytes.is_none() => {
-                    "dynamic shared memory gets its size from the launch: `<<<GRID, BLOCK, BYTES>>>`"
-                }
-                _ => "check the index, and guard the threads that have no element",
-            };
-            let message = format!(
-                "{what} at {place} is out of bounds: `{name}` has {}",
-                plural(count, "element")
-            );
-            (FindingKind::OutOfBounds, message, help.to_owned())
-        };
-        let mut fault = launch.finding(kind, self.pc, thread, message);
-        fault.buffer = Some(name);
-        fault.index = Some(region.distance.div_euclid(size.into()));
-        fault.diagnostic.help = Some(help);
-        fault.access = Some(what);
-        fault
-    }
 }
 
 /// A compiler declares every array as bytes, so there the access's own size is the better unit.
@@ -338,7 +251,7 @@ pub fn variable_name(launch: &Launch, id: VariableId) -> String {
 }
 
 #[inline(always)]
-fn is_writable(space: Space, kind: AccessKind) -> bool {
+pub(super) fn is_writable(space: Space, kind: AccessKind) -> bool {
     matches!(space, Space::Global | Space::Shared)
         || (space == Space::Local && kind == AccessKind::Store)
 }

@@ -1,5 +1,6 @@
 //! Atomic updates, lowest lane first.
 
+use bytemuck::cast_slice_mut;
 use warpstep_isa::lanes::{Mask, Rows, SharedMemory, Values, WARP, each, mask_of, per_lane};
 use warpstep_isa::{Atomic, Space, Update, simd, vectorized_pointer};
 
@@ -141,6 +142,37 @@ impl MemoryOperation {
         }
     }
 
+    /// Its halves cannot be updated one after the other, as those of other vectors are.
+    #[cold]
+    #[inline(never)]
+    fn compare_and_swap_128(
+        &self,
+        group: &Group,
+        rows: &mut Rows<'_>,
+        storage: &mut Storage<'_>,
+        context: &mut Context<'_, '_>,
+    ) {
+        let operands = [0, 1, 2, 3].map(|at| rows.values(self.reads[at], self.ty));
+        let mut old = [[0; 2]; WARP];
+        let mut left = old;
+        let logged = context.log.accesses.len();
+        for lane in each(group.lanes) {
+            let [low, high, new_low, new_high] = operands.map(|values| values[lane]);
+            let own = group.only(lane);
+            storage.transfer(AccessKind::Load, &own, cast_slice_mut(&mut old), context);
+            left[lane] = old[lane];
+            if old[lane] == [low, high] {
+                left[lane] = [new_low, new_high];
+                storage.transfer(AccessKind::Store, &own, cast_slice_mut(&mut left), context);
+            }
+        }
+        for (half, &slot) in self.writes.iter().enumerate() {
+            rows.set_values(slot, self.ty, &per_lane(|lane| old[lane][half]), group.lanes);
+        }
+        context.log.accesses.truncate(logged);
+        storage.note(self.kind, self.order, group, self.bytes, cast_slice_mut(&mut left), context);
+    }
+
     /// Gives an atomic on shared words a short cut, for as long as it stays in the same array.
     #[inline(always)]
     pub(super) fn learn_array(&self, rows: &Rows<'_>, lanes: Mask, context: &mut Context<'_, '_>) {
@@ -148,7 +180,7 @@ impl MemoryOperation {
             (self.space, self.is_word, &self.address)
         {
             let lane = lanes.trailing_zeros() as usize % WARP;
-            let map = Map { launch: context.launch, memory: context.memory, calls: &[] };
+            let map = Map::lasting(context.launch, context.memory);
             if let Some(region) = map.region(self.space, pointer.addresses(rows).of(lane)) {
                 let traffic = context.counters.traffic(self.memory_site);
                 traffic.cache.learn_array(rows.narrow(pointer.slot)[lane], region);
@@ -192,6 +224,9 @@ impl simd::Work for Updating<'_, '_, '_, '_, '_> {
         let elements = bytes >> size.ilog2();
         let lanes = group.lanes;
         let mut left = vec![0; if context.log.keeps_data() { bytes * WARP } else { 0 }];
+        if reads.len() == 2 * elements && elements > 1 {
+            return operation.compare_and_swap_128(group, rows, storage, context);
+        }
         for element in 0..elements {
             // Only `cas` has a second operand.
             let second = reads.get(elements + element).map(|&slot| rows.values(slot, *ty));

@@ -216,7 +216,7 @@ impl MemoryOperation {
             Some(start) if !short_cut.is_gather => start,
             _ if cache.sits_out() => return None,
             _ => {
-                let map = Map { launch: context.launch, memory: context.memory, calls: &[] };
+                let map = Map::lasting(context.launch, context.memory);
                 let region = map.region(self.space, addresses.of(0));
                 let start = cache.learn(addresses, (self.kind, self.bytes), region);
                 let is_gather = cache.is_paused() && self.may_gather();

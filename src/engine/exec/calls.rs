@@ -9,6 +9,7 @@ use warpstep_isa::lanes::{Mask, Values, WARP, blend, per_lane};
 
 use super::context::{At, Context, Faulting, Slice};
 use super::group::group_by;
+use super::heap::malloc;
 use crate::base::limits;
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::Operand;
@@ -85,11 +86,6 @@ fn call_at(launch: &Launch, pc: Pc) -> &Call {
 }
 
 impl Block {
-    /// The calls that the running path is in.
-    fn frames(&self, warp: usize) -> &[Frame] {
-        self.warps[warp].paths().last().map_or(&[], |path| &path.calls)
-    }
-
     /// The arguments or the results of the call at `pc`, whose function's frame starts at `frame`.
     fn caller_places(&self, launch: &Launch, pc: Pc, frame: u32, results: bool) -> Places {
         let call = call_at(launch, pc);
@@ -197,7 +193,7 @@ impl Block {
     pub(super) fn call(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<Slice> {
         let launch = context.launch;
         let At { warp, pc, lanes, next } = at;
-        let here = self.frames(warp).last().map_or(0, |frame| frame.start);
+        let here = self.warps[warp].calls().last().map_or(0, |frame| frame.start);
         let places = self.caller_places(launch, pc, here, false);
         let callees: SmallVec<[_; 2]> = match call_at(launch, pc).callee {
             Callee::Direct(id) => smallvec![(Some(id), lanes)],
@@ -209,15 +205,22 @@ impl Block {
                 let arguments = self.fetch_all(warp, &places);
                 return Err(self.assertion_failed(at, &arguments, context));
             }
-            Callee::Vprintf => {
+            built_in @ (Callee::Vprintf | Callee::Malloc | Callee::Free) => {
                 let arguments = self.fetch_all(warp, &places);
-                let counts = self.vprintf(at, &arguments, context)?;
+                let result = match built_in {
+                    Callee::Malloc => Parcel::of(&malloc(at, &arguments[0].numbers(), context)),
+                    Callee::Free => {
+                        self.free(at, &arguments[0].numbers(), context)?;
+                        Parcel::of(&[0; WARP])
+                    }
+                    _ => self.vprintf(at, &arguments, context)?,
+                };
                 for place in self
                     .caller_places(launch, pc, here, true)
                     .into_iter()
                     .filter(|place| place.bytes() <= Some(8))
                 {
-                    self.deliver(warp, lanes, place, &counts);
+                    self.deliver(warp, lanes, place, &result);
                 }
                 return Ok(self.follow(warp, next, context));
             }
@@ -253,14 +256,15 @@ impl Block {
                 fail(FindingKind::InvalidOperand, "this pointer is not a function's address".into())
             })?;
         let site = &launch.image.sites[at.pc as usize];
-        let end = here + launch.module.function(site.function).frame_bytes;
+        let function = launch.module.function(callee);
+        let depth = self.depth(at.warp, at.lanes, launch);
         let frame = Frame {
             call: at.pc,
             callee,
-            start: end.next_multiple_of(launch.layout.local_align),
+            start: depth.end.next_multiple_of(launch.layout.local_align),
+            gpu_stack: depth.on_gpu.saturating_add(function.gpu_frame_bytes()),
             rank: site.rank,
         };
-        let function = launch.module.function(callee);
         let fits = |results| {
             let given = self.caller_places(launch, at.pc, here, results);
             let wanted = self.callee_places(launch, &frame, results);
@@ -274,7 +278,7 @@ impl Block {
             let message =
                 format!("this call does not match the signature of `{}`", function.display_name());
             Err(fail(FindingKind::InvalidOperand, message))
-        } else if self.frames(at.warp).len() >= limits::CALL_DEPTH {
+        } else if self.warps[at.warp].calls().len() >= limits::CALL_DEPTH {
             Err(fail(
                 FindingKind::StackOverflow,
                 format!("calls are nested more than {} deep", limits::CALL_DEPTH),
@@ -284,6 +288,13 @@ impl Block {
                 FindingKind::StackOverflow,
                 format!("a thread's stack is past {} bytes", limits::LOCAL_BYTES),
             ))
+        } else if launch.config.stack_limit.is_some_and(|limit| frame.gpu_stack > limit)
+            && self.warps[at.warp].calls().iter().any(|outer| outer.callee == callee)
+        {
+            // A GPU makes room for all that its compiler can foresee, which leaves only recursion.
+            let depth = self.warps[at.warp].calls().len() + 1;
+            let what = format!("calls nested {depth} deep");
+            Err(self.overflow(at, &what, frame.gpu_stack, launch))
         } else {
             Ok(frame)
         }
@@ -321,7 +332,8 @@ impl Block {
     pub(super) fn ret(&mut self, at: At, context: &mut Context<'_, '_>) {
         let launch = context.launch;
         let At { warp, lanes, next, .. } = at;
-        let (frame, below) = self.frames(warp).split_last().expect("a function runs in a frame");
+        let (frame, below) =
+            self.warps[warp].calls().split_last().expect("a function runs in a frame");
         let (frame, below) = (*frame, below.last().map_or(0, |frame| frame.start));
         let places = self.callee_places(launch, &frame, true);
         let mut results = Parcels::new();
@@ -336,6 +348,7 @@ impl Block {
                 register.write(&mut rows, values, lanes);
             }
         }
+        self.warps[warp].stacks.leave(frame.start, lanes);
         let wanted = self.caller_places(launch, frame.call, below, true);
         self.pass(warp, lanes, (&places, &results), &wanted);
         context.log.change(|| Change::Returned {

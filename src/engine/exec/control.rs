@@ -3,17 +3,18 @@
 use std::hash::{Hash, Hasher};
 
 use warpstep_isa::lanes::{Mask, Values, WARP, each};
-use warpstep_isa::{Action, simd};
+use warpstep_isa::{Action, Special, simd};
 
 use super::context::{At, Context, Faulting, Slice};
 use super::group::group_by;
 use crate::engine::compile::image::{Edge, Kind};
+use crate::engine::compile::launch::Launch;
 use crate::engine::costs;
 use crate::engine::results::event::Change;
-use crate::engine::results::finding::FindingKind;
+use crate::engine::results::finding::{Finding, FindingKind};
 use crate::engine::results::place::{Pc, Thread};
 use crate::engine::warp::block::{Block, rows};
-use crate::ir::flow;
+use crate::ir::{Value, flow};
 
 struct Operations<'a, 'b, 'c>(&'a mut Block, usize, Pc, Mask, &'a mut Context<'b, 'c>);
 
@@ -97,12 +98,9 @@ impl Block {
         let guard = self.plan.decoded[pc as usize].guard;
         let lanes = guard.filter(&rows(&mut self.file, &self.plan, warp), active);
         let at = At { warp, pc, lanes, next: launch.image.edge(pc, pc + 1) };
-        let fail = |kind, lanes: Mask, message: &str| {
-            Err(launch.finding(kind, pc, self.thread(warp, lanes), message.to_owned()))
-        };
         match instruction.action() {
             _ if lanes == 0 => {}
-            Action::Trap => return fail(FindingKind::Trap, lanes, "the kernel trapped"),
+            Action::Trap => return Err(trap(launch, pc, self.thread(warp, lanes))),
             Action::Assert => {
                 let thread = self.thread(warp, lanes);
                 let holds = self.read(warp, pc, 0);
@@ -132,8 +130,11 @@ impl Block {
             Action::ActiveMask => self.write(warp, pc, 0, &[lanes.into(); WARP], lanes),
             Action::Printf => self.printf(at, context)?,
             Action::AsyncCopy => self.async_copy(at, context)?,
+            Action::Stack(operation) => self.move_stack(at, *operation, context)?,
             Action::Lanes(_)
             | Action::Copy
+            | Action::BulkCopy
+            | Action::Mbarrier(..)
             | Action::Load(_)
             | Action::Store(_)
             | Action::Atomic(_)
@@ -161,6 +162,13 @@ impl Block {
         let logged = context.writes.weight();
         let wrote_shared = std::mem::take(&mut self.shared.was_written);
         self.run_operations(warp, pc, lanes, context)?;
+        match *context.launch.instruction(pc).action() {
+            Action::BulkCopy => self.bulk_copy(at, context)?,
+            Action::Mbarrier(operation, order) => {
+                self.update_mbarrier(at, 0, (operation, order), context)?
+            }
+            _ => {}
+        }
         let wrote = self.shared.was_written || context.writes.weight() != logged;
         self.shared.was_written |= wrote_shared;
         if let Kind::Poll { .. } = kind {
@@ -242,4 +250,18 @@ impl Block {
         }
         Ok(())
     }
+}
+
+#[cold]
+fn trap(launch: &Launch, pc: Pc, thread: Thread) -> Box<Finding> {
+    let mut fault = launch.finding(FindingKind::Trap, pc, thread, "the kernel trapped".into());
+    let mut values = (0..launch.code_len() as Pc).flat_map(|pc| launch.instruction(pc).values());
+    // Cooperative groups trap if they find no place to synchronise the grid at.
+    if launch.config.workspace == 0 && values.any(|it| it == Value::Special(Special::WorkspaceLow))
+    {
+        let help =
+            "a kernel that calls `grid.sync()` must be started by `cudaLaunchCooperativeKernel`";
+        fault.diagnostic.help = Some(help.into());
+    }
+    fault
 }

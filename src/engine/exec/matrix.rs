@@ -1,17 +1,15 @@
-//! Copies that are made of several plain accesses: matrix fragments, and `cp.async`.
+//! Matrix rows and fragments, which are moved in several plain accesses.
 
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 use warpstep_isa::lanes::{ALL, Mask, Values, WARP, each, per_lane};
-use warpstep_isa::{Action, Fragment, MatrixRows, Type, simd};
+use warpstep_isa::{Action, Fragment, MatrixRows, simd};
 
 use super::addressing::Request;
-use super::context::{At, Context, Faulting};
-use super::group::group_by;
+use super::context::{Context, Faulting};
 use super::storage::Storage;
 use crate::base::number;
 use crate::engine::memory::address::Addresses;
 use crate::engine::results::event::AccessKind;
-use crate::engine::results::finding::FindingKind;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
 
@@ -69,14 +67,14 @@ impl simd::Work for Transfer<'_, '_, '_> {
 }
 
 impl Block {
-    fn addresses(&mut self, warp: usize, pc: Pc, index: usize) -> Values {
+    pub(super) fn addresses(&mut self, warp: usize, pc: Pc, index: usize) -> Values {
         let address = self.plan.decoded[pc as usize].addresses[index];
         let rows = rows(&mut self.file, &self.plan, warp);
         per_lane(|lane| address.addresses(&rows).of(lane))
     }
 
     /// One access to or from `data`, which has the same number of bytes for each lane.
-    fn access(
+    pub(super) fn access(
         &mut self,
         warp: usize,
         request: Request,
@@ -198,84 +196,5 @@ impl Block {
             self.write(warp, pc, register, &values, lanes);
         }
         Ok(())
-    }
-
-    /// The copy is done at once, which is one of the timings that PTX allows.
-    pub(super) fn async_copy(&mut self, at: At, context: &mut Context<'_, '_>) -> Faulting<()> {
-        let launch = context.launch;
-        let At { warp, pc, lanes, .. } = at;
-        self.run_operations(warp, pc, lanes, context)?;
-        let instruction = launch.instruction(pc);
-        let size = self.read(warp, pc, 0)[lanes.trailing_zeros() as usize];
-        let copied = match instruction.reads.get(1).map(|read| read.ty) {
-            None => [size; WARP],
-            Some(Type::Pred) => {
-                self.read(warp, pc, 1).map(|ignored| if ignored == 0 { size } else { 0 })
-            }
-            Some(_) => self.read(warp, pc, 1),
-        };
-        if let Some(lane) =
-            each(lanes).find(|&lane| ![4, 8, 16].contains(&size) || copied[lane] > size)
-        {
-            let message = format!(
-                "`cp.async` copies 4, 8 or 16 bytes and reads no more; this reads {} for {size}",
-                copied[lane]
-            );
-            return Err(launch.finding(
-                FindingKind::InvalidOperand,
-                pc,
-                self.thread(warp, 1 << lane),
-                message,
-            ));
-        }
-        let to = self.addresses(warp, pc, 0);
-        let from = self.addresses(warp, pc, 1);
-        let request = |kind, index: usize, bytes| Request {
-            pc,
-            kind,
-            space: instruction.addresses[index].space,
-            bytes,
-        };
-        let mut data = vec![0; size as usize * WARP];
-        for (count, lanes) in group_by(lanes, |lane| copied[lane]) {
-            if count == size {
-                self.access(
-                    warp,
-                    request(AccessKind::Load, 1, size as u32),
-                    &from,
-                    lanes,
-                    &mut data,
-                    context,
-                )?;
-                continue;
-            }
-            // A part is read in ever smaller pieces, so that it is checked to the byte.
-            let mut done = 0;
-            for piece in [8, 4, 2, 1].into_iter().filter(|piece| count as usize & piece != 0) {
-                let mut part = vec![0; piece * WARP];
-                let from = from.map(|address| address.wrapping_add(done as u64));
-                self.access(
-                    warp,
-                    request(AccessKind::Load, 1, piece as u32),
-                    &from,
-                    lanes,
-                    &mut part,
-                    context,
-                )?;
-                each(lanes).for_each(|lane| {
-                    data[lane * size as usize + done..][..piece]
-                        .copy_from_slice(&part[lane * piece..][..piece])
-                });
-                done += piece;
-            }
-        }
-        self.access(
-            warp,
-            request(AccessKind::Store, 0, size as u32),
-            &to,
-            lanes,
-            &mut data,
-            context,
-        )
     }
 }

@@ -2,7 +2,9 @@
 
 pub mod access;
 pub mod addressing;
+pub mod asynchronous;
 pub mod atomics;
+pub mod bad_access;
 pub mod barrier;
 pub mod branching;
 pub mod cached_access;
@@ -15,6 +17,7 @@ pub mod data;
 pub mod deadlock;
 pub mod group;
 pub mod head_start;
+pub mod heap;
 pub mod inner_loop;
 pub mod lockstep;
 pub mod matrix;
@@ -22,6 +25,7 @@ pub mod observer;
 pub mod pacing;
 pub mod print;
 pub mod run_out;
+pub mod stack;
 pub mod stepping;
 pub mod storage;
 pub mod traffic;

@@ -35,7 +35,7 @@ impl Block {
         };
         let (lanes, thread): (Mask, _) = (1 << lane, self.thread(at.warp, 1 << lane));
         let mut storage = self.storage(at.warp);
-        let map = Map { launch: context.launch, memory: context.memory, calls: storage.calls() };
+        let map = Map::of(storage.warp(), context);
         let group = request.group(Addresses::Long(&[address; WARP], 0), lanes, map);
         let group = group.ok_or_else(|| request.explain(address, thread, map))?;
         let mut data = [0; 8 * WARP];

@@ -15,7 +15,6 @@ use crate::engine::memory::shape::{self, Shape};
 use crate::engine::results::event::{Access, AccessKind, Halves, Target};
 use crate::engine::results::place::Thread;
 use crate::engine::warp::block::Block;
-use crate::engine::warp::reconvergence::Frame;
 use crate::engine::warp::state::Warp;
 
 /// The memory of a block that one of its warps can reach.
@@ -80,8 +79,13 @@ pub fn count(request: &Request, memory_site: u32, group: &Group, context: &mut C
 
 impl Storage<'_> {
     #[inline(always)]
-    pub fn calls(&self) -> &[Frame] {
-        self.warps[self.index].paths().last().map_or(&[], |path| &path.calls)
+    pub fn warp(&self) -> &Warp {
+        &self.warps[self.index]
+    }
+
+    /// The warp's first.
+    pub fn thread(&self) -> Thread {
+        Thread { block: self.block, warp: self.index, lane: 0 }
     }
 
     /// Checks and counts a request whose lanes may reach any number of arrays.
@@ -93,7 +97,7 @@ impl Storage<'_> {
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<SmallVec<[Group; 1]>> {
-        let map = Map { launch: context.launch, memory: context.memory, calls: self.calls() };
+        let map = Map::of(self.warp(), context);
         match request.group(addresses, lanes, map) {
             Some(group) if group.lanes == lanes => {
                 let site = context.launch.image.sites[request.pc as usize].memory_site;
@@ -113,8 +117,7 @@ impl Storage<'_> {
         lanes: Mask,
         context: &mut Context<'_, '_>,
     ) -> Faulting<Vec<Group>> {
-        let thread = Thread { block: self.block, warp: self.index, lane: 0 };
-        let groups = request.groups(addresses, lanes, self.calls(), thread, context)?;
+        let groups = request.groups(addresses, lanes, self.warp(), self.thread(), context)?;
         let site = context.launch.image.sites[request.pc as usize].memory_site;
         // Buffers share no line, so their counts add up; shared arrays share the banks.
         let mut shared: Option<Group> = None;

@@ -4,18 +4,20 @@
 //! spaces. So the high bits of an address name its array, and one comparison checks it to the byte.
 //! An access that runs off an array lands in no other, and its finding can say which array it left.
 
-use std::ops::{Deref, DerefMut, Range};
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::{Space, Type};
 
+use super::bytes::Bytes;
+use super::heap::Heap;
 use super::journal::{Journals, Pages};
 use super::prefix_sums::PrefixSums;
 use crate::base::counters::LINE_BYTES;
 use crate::base::diagnostic::{Diagnostic, Fallible};
-use crate::base::{host_memory, limits};
+use crate::base::limits;
 use crate::engine::results::event::BufferId;
 use crate::ir::{FunctionId, Module, Value, VariableId, demangle};
 
@@ -44,34 +46,6 @@ pub struct Buffer {
     pub initialized: bool,
 }
 
-/// A buffer's contents. Copies share them until one is written to, since the debugger keeps many.
-#[derive(Clone, Debug, Default)]
-pub struct Bytes(Arc<Vec<u8>>);
-
-impl From<Vec<u8>> for Bytes {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self(Arc::new(bytes))
-    }
-}
-
-impl Deref for Bytes {
-    type Target = [u8];
-
-    #[inline(always)]
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl DerefMut for Bytes {
-    fn deref_mut(&mut self) -> &mut [u8] {
-        if Arc::strong_count(&self.0) > 1 {
-            host_memory::require(self.0.len());
-        }
-        Arc::make_mut(&mut self.0).as_mut_slice()
-    }
-}
-
 #[derive(Clone, Default)]
 pub struct Memory {
     pub buffers: Vec<Buffer>,
@@ -81,6 +55,12 @@ pub struct Memory {
     constants: Vec<BufferId>,
     /// The buffers in the host range, with their addresses. Both ascend.
     host_range: Vec<(BufferId, Range<u64>)>,
+    /// The buffers that stand for a host process's own memory: each one's address, and where it ends.
+    aliases: FxHashMap<BufferId, Range<u64>>,
+    /// The same buffers, by their ends.
+    alias_ends: BTreeMap<u64, BufferId>,
+    /// Only a device whose modules call `malloc` has one.
+    heap: Option<Heap>,
     allocated: u64,
     /// The buffers of each name, the newest last.
     names: FxHashMap<String, Vec<BufferId>>,
@@ -179,6 +159,9 @@ impl Memory {
             addresses.variables[index] = Some((id, address));
         }
         self.relocate(module, &addresses)?;
+        if self.heap.is_none() && module.declares_malloc() {
+            self.make_heap(limits::HEAP_BYTES).map_err(Diagnostic::new)?;
+        }
         Ok(addresses)
     }
 
@@ -244,7 +227,34 @@ impl Memory {
         Ok(id)
     }
 
-    /// Gives the newest buffer an address at which a host process can have a copy of it.
+    /// It takes the place of any heap that there was.
+    pub fn make_heap(&mut self, size: u64) -> Result<(), String> {
+        let (name, bytes) = ("device heap".into(), self.zeroed(size)?.into());
+        let buffer =
+            Buffer { name, element: Type::B8, shape: vec![size], bytes, initialized: false };
+        let heap = Heap::new(self.allocate(buffer)?, size as u32);
+        if let Some(old) = self.heap.replace(heap) {
+            self.release(old.buffer);
+        }
+        Ok(())
+    }
+
+    pub fn heap(&self) -> Option<&Heap> {
+        self.heap.as_ref()
+    }
+
+    pub fn is_heap(&self, id: BufferId) -> bool {
+        self.heap.as_ref().is_some_and(|heap| heap.buffer == id)
+    }
+
+    /// Gives a buffer the address of memory that a host process has already.
+    pub fn alias(&mut self, id: BufferId, address: u64) {
+        let end = address + self.buffer(id).bytes.len() as u64;
+        self.aliases.insert(id, address..end);
+        self.alias_ends.insert(end, id);
+    }
+
+    /// Gives the newest buffer an address at which a host process can map it.
     pub fn move_into_host_range(&mut self, id: BufferId) -> Result<(), String> {
         let last = self.host_range.last().map_or(HOST_RANGE.start, |(_, range)| range.end);
         let start = last.next_multiple_of(HOST_GUARD) + 2 * HOST_GUARD;
@@ -254,10 +264,13 @@ impl Memory {
         Ok(())
     }
 
-    /// Empties a buffer. Its name and its address stay its own.
+    /// Empties a buffer. Its name stays its own, and so does its address unless that is an alias.
     pub fn release(&mut self, id: BufferId) {
         let bytes = std::mem::take(&mut self.buffer_mut(id).bytes);
         self.allocated -= bytes.len() as u64;
+        if let Some(range) = self.aliases.remove(&id) {
+            self.alias_ends.remove(&range.end);
+        }
         self.lines.subtract(id.0 as usize, lines_of(&bytes));
     }
 
@@ -293,7 +306,8 @@ impl Memory {
 
     pub fn address(&self, id: BufferId) -> u64 {
         let moved = self.host_range.binary_search_by_key(&id, |(id, _)| *id);
-        moved.map_or(slot_address(id), |at| self.host_range[at].1.start)
+        let range = moved.ok().map(|at| &self.host_range[at].1).or(self.aliases.get(&id));
+        range.map_or(slot_address(id), |range| range.start)
     }
 
     /// The buffer that an address is in or near, and how far it is from that buffer's start.
@@ -309,6 +323,10 @@ impl Memory {
 
     #[inline(never)]
     fn locate_in_host_range(&self, address: u64) -> Option<(BufferId, i64)> {
+        if !HOST_RANGE.contains(&address) {
+            let (_, id) = self.alias_ends.range(address.checked_add(1)?..).next()?;
+            return Some((*id, address.checked_sub(self.aliases[id].start)? as i64));
+        }
         let below = self.host_range.partition_point(|(_, range)| range.end + HOST_GUARD <= address);
         let (id, range) = self.host_range.get(below)?;
         (address >= range.start - HOST_GUARD)
@@ -328,6 +346,17 @@ impl Memory {
 /// These calls nest. A clone goes on with the journals that were open, so it can take the
 /// original's place within the call that it was made in.
 impl Memory {
+    /// Lets a clone take this one's place. What a host process has mapped stays mapped.
+    pub fn replace(&mut self, mut clone: Self) {
+        for (own, new) in self.buffers.iter_mut().zip(&mut clone.buffers) {
+            if let Bytes::Mapped(mapped) = &mut own.bytes {
+                mapped.copy_from_slice(&new.bytes);
+                std::mem::swap(&mut own.bytes, &mut new.bytes);
+            }
+        }
+        *self = clone;
+    }
+
     /// Runs `work`, and also returns what the pages that it wrote held before.
     pub fn record<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Pages) {
         Self::record_in(self, |memory| memory, work)
@@ -349,15 +378,18 @@ impl Memory {
     pub fn trial<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         self.journals.open(true);
         let result = panic::catch_unwind(AssertUnwindSafe(|| work(self)));
-        for (id, range, bytes) in self.journals.close().iter() {
+        let before = self.journals.close();
+        for (id, range, bytes) in before.iter() {
             self.buffer_mut(id).bytes[range].copy_from_slice(bytes);
         }
+        self.heap = before.heap.or(self.heap.take());
         result.unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 
     /// A trial that starts from the moment that `pages` were kept at.
-    pub fn revisit<T>(&mut self, pages: Pages, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn revisit<T>(&mut self, mut pages: Pages, work: impl FnOnce(&mut Self) -> T) -> T {
         self.trial(|memory| {
+            pages.heap.take().into_iter().for_each(|heap| memory.change_heap(heap));
             for (id, page) in pages.into_each() {
                 memory.journals.exchange(id, page, &mut memory.buffers[id.0 as usize].bytes);
             }
@@ -365,16 +397,35 @@ impl Memory {
         })
     }
 
+    /// It passes over the pages of a buffer that has been released since.
     pub fn restore(&mut self, pages: &Pages) {
         for (id, range, bytes) in pages.iter() {
-            self.will_write(id, range.clone());
-            self.buffer_mut(id).bytes[range].copy_from_slice(bytes);
+            if !self.buffer(id).bytes.is_empty() {
+                self.will_write(id, range.clone());
+                self.buffer_mut(id).bytes[range].copy_from_slice(bytes);
+            }
         }
+        pages.heap.clone().into_iter().for_each(|heap| self.change_heap(heap));
+    }
+
+    /// Adds the pages around some bytes to `pages`, as they are now, unless they are there already.
+    pub fn keep(&self, pages: &mut Pages, id: BufferId, range: Range<usize>) {
+        let contents = &self.buffer(id).bytes;
+        pages.add(id, contents, range.start..range.end.min(contents.len()));
+        pages.heap = pages.heap.take().or_else(|| self.heap.clone());
     }
 
     /// What the innermost trial has written so far, which [`Self::restore`] can bring back after it.
     pub fn changes(&self) -> Pages {
-        self.journals.current(|id| &self.buffer(id).bytes)
+        let mut changes = self.journals.current(|id| &self.buffer(id).bytes);
+        changes.heap.clone_from(&self.heap);
+        changes
+    }
+
+    pub(super) fn change_heap(&mut self, heap: Heap) {
+        if let Some(old) = self.heap.replace(heap) {
+            self.journals.save_heap(&old);
+        }
     }
 
     /// Whether anything needs [`Self::will_write`].

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::heap::Heap;
 use crate::base::host_memory;
 use crate::engine::results::event::BufferId;
 
@@ -15,19 +16,29 @@ const PAGE_BYTES: usize = 4096;
 
 /// Parts of buffers, with what they held at some moment.
 #[derive(Clone, Default)]
-pub struct Pages(FxHashMap<(BufferId, u32), Arc<[u8]>>);
+pub struct Pages {
+    bytes: FxHashMap<(BufferId, u32), Arc<[u8]>>,
+    /// What was allocated on the heap at that moment, if that has changed.
+    pub(super) heap: Option<Heap>,
+}
 
 impl Pages {
     /// Each with its buffer and its place there, in no order.
     pub fn iter(&self) -> impl Iterator<Item = (BufferId, Range<usize>, &[u8])> {
-        self.0.iter().map(|(&(buffer, page), bytes)| {
+        self.bytes.iter().map(|(&(buffer, page), bytes)| {
             let start = page as usize * PAGE_BYTES;
             (buffer, start..start + bytes.len(), &bytes[..])
         })
     }
 
+    pub(super) fn add(&mut self, buffer: BufferId, contents: &[u8], range: Range<usize>) {
+        for page in pages_of(range) {
+            self.bytes.entry((buffer, page)).or_insert_with(|| copy_page(contents, page));
+        }
+    }
+
     pub(super) fn into_each(self) -> impl Iterator<Item = (BufferId, (u32, Arc<[u8]>))> {
-        self.0.into_iter().map(|((buffer, page), bytes)| (buffer, (page, bytes)))
+        self.bytes.into_iter().map(|((buffer, page), bytes)| (buffer, (page, bytes)))
     }
 }
 
@@ -57,8 +68,10 @@ impl Journals {
 
     /// The pages of the innermost journal, as `contents` has them now.
     pub fn current<'a>(&self, contents: impl Fn(BufferId) -> &'a [u8]) -> Pages {
-        let written = self.0.last().into_iter().flat_map(|journal| journal.pages.0.keys());
-        Pages(written.map(|&(id, page)| ((id, page), copy_page(contents(id), page))).collect())
+        let written = self.0.last().into_iter().flat_map(|journal| journal.pages.bytes.keys());
+        let bytes =
+            written.map(|&(id, page)| ((id, page), copy_page(contents(id), page))).collect();
+        Pages { bytes, heap: None }
     }
 
     /// Puts an earlier page back, in a trial that has just been opened. Unless it is shared, its own
@@ -72,26 +85,40 @@ impl Journals {
         host_memory::require(bytes.len());
         let place = &mut contents[page as usize * PAGE_BYTES..][..bytes.len()];
         Arc::make_mut(&mut bytes).swap_with_slice(place);
-        self.0.last_mut().expect("a trial is open").pages.0.insert((buffer, page), bytes);
+        self.0.last_mut().expect("a trial is open").pages.bytes.insert((buffer, page), bytes);
     }
 
     /// Keeps the pages of `range`, which is about to be overwritten, unless they are kept already.
     pub fn save(&mut self, buffer: BufferId, contents: &[u8], range: Range<usize>) {
-        for page in (range.start / PAGE_BYTES) as u32..range.end.div_ceil(PAGE_BYTES) as u32 {
+        for page in pages_of(range) {
             let mut copy = None;
             for journal in self.0.iter_mut().rev() {
                 // Those around it were opened earlier, and so have it too.
-                if journal.pages.0.contains_key(&(buffer, page)) {
+                if journal.pages.bytes.contains_key(&(buffer, page)) {
                     break;
                 }
                 let copy = copy.get_or_insert_with(|| copy_page(contents, page));
-                journal.pages.0.insert((buffer, page), Arc::clone(copy));
+                journal.pages.bytes.insert((buffer, page), Arc::clone(copy));
                 if journal.is_trial {
                     break;
                 }
             }
         }
     }
+
+    /// The same for the heap's allocations.
+    pub fn save_heap(&mut self, heap: &Heap) {
+        for journal in self.0.iter_mut().rev() {
+            journal.pages.heap.get_or_insert_with(|| heap.clone());
+            if journal.is_trial {
+                break;
+            }
+        }
+    }
+}
+
+fn pages_of(range: Range<usize>) -> Range<u32> {
+    (range.start / PAGE_BYTES) as u32..range.end.div_ceil(PAGE_BYTES) as u32
 }
 
 fn copy_page(contents: &[u8], page: u32) -> Arc<[u8]> {

@@ -8,6 +8,7 @@ use warpstep_isa::{Update, simd};
 
 use super::cells::Cell;
 use super::global::Memory;
+use super::heap::Heap;
 use super::prefetch::HOST_LINE;
 use crate::base::number;
 use crate::engine::costs;
@@ -96,6 +97,8 @@ pub struct StoreBuffer {
     /// The records and bytes of stores that were overwritten before they were logged. The schedule
     /// counts them all the same.
     skipped: (usize, usize),
+    /// The heap after its calls of `malloc` and `free`, if it has any.
+    heap: Option<Box<Heap>>,
 }
 
 impl StoreBuffer {
@@ -123,10 +126,27 @@ impl StoreBuffer {
         self.dirty.clear();
         self.dirty_bits = 0;
         self.skipped = (0, 0);
+        self.heap = None;
     }
 
-    /// Lets memory keep what the log is about to overwrite. It comes before every commit.
+    /// The heap as this SM sees it.
+    pub(in crate::engine) fn heap<'a>(&'a self, memory: &'a Memory) -> Option<&'a Heap> {
+        self.heap.as_deref().or(memory.heap())
+    }
+
+    /// Only one log can change the heap, so this is for the serial phase. It weighs as a record.
+    pub(in crate::engine) fn heap_mut(&mut self, memory: &Memory) -> Option<&mut Heap> {
+        self.skipped.0 += 1;
+        self.heap = self.heap.take().or_else(|| memory.heap().cloned().map(Box::new));
+        self.heap.as_deref_mut()
+    }
+
+    /// Lets memory keep what the log is about to overwrite, and hands over its heap. It comes before
+    /// every commit.
     pub(in crate::engine) fn announce(&self, memory: &mut Memory) {
+        if let Some(heap) = &self.heap {
+            memory.change_heap((**heap).clone());
+        }
         if memory.is_journaled() {
             for &Record { buffer, offset, length, .. } in &self.records {
                 memory.will_write(buffer, offset as usize..offset as usize + length as usize);

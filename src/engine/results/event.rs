@@ -166,6 +166,23 @@ pub enum Change {
         members: Box<[Mask; WARP]>,
         sources: Option<[u8; WARP]>,
     },
+    /// A lane took part in an even or an odd phase of the mbarrier at this offset in shared memory.
+    Signalled {
+        lane: usize,
+        offset: u32,
+        is_odd: bool,
+    },
+    /// A lane saw that such a phase has ended.
+    Passed {
+        lane: usize,
+        offset: u32,
+        is_odd: bool,
+    },
+    /// `malloc` gave out these bytes of the heap's buffer.
+    Allocated {
+        buffer: BufferId,
+        bytes: std::ops::Range<usize>,
+    },
 }
 
 /// What the current instruction has done, gathered only while an observer watches.

@@ -38,7 +38,7 @@ kinds! {
     StepLimit "step-limit" "The launch makes no progress, or has used up its steps.",
     Assertion "assertion" "An `assert` failed.",
     Trap "trap" "A `trap` ran.",
-    StackOverflow "stack-overflow" "Calls are nested too deep.",
+    StackOverflow "stack-overflow" "Calls are nested too deep for a thread's stack.",
     InvalidOperand "invalid-operand" "An operand has a value that its instruction does not allow.",
     OutputLimit "output-limit" "`printf` wrote too much.",
     Expectation "expectation" "An `.expect` line does not hold.",
@@ -49,6 +49,7 @@ kinds! {
     FailedLaunch "failed-launch" "A launch is refused, and the CUDA program never asks.",
     Leak "leak" "A CUDA program never frees an allocation. It is only a warning.",
     HostCrash "host-crash" "A signal ends a CUDA program's host code.",
+    MissingWait "missing-wait" "A CUDA program relies on work that it has not waited for.",
 }
 
 impl fmt::Display for FindingKind {

@@ -47,6 +47,7 @@ pub struct Grid {
     batch: u64,
     last_round_steps: Option<u64>,
     finished: u64,
+    rounds: u64,
     /// All of its steps, with what its rounds cost beside their turns.
     pub(super) steps: u64,
     /// The work of the latest round's turns.
@@ -138,7 +139,32 @@ impl Grid {
             self.watch_progress(launch, steps_before);
         }
         debug_assert!(self.finished <= launch.blocks(), "each block runs once");
+        self.rounds += 1;
+        if let Some(pages) = launch.outside_writes.get(&self.rounds) {
+            memory.restore(pages);
+            self.resume();
+        }
         self.is_running() && self.finished < launch.blocks()
+    }
+
+    pub fn rounds(&self) -> u64 {
+        self.rounds
+    }
+
+    /// The steps since a block last finished, or since [`Self::resume`].
+    pub fn steps_since_finish(&self) -> u64 {
+        self.spinning.steps()
+    }
+
+    /// Whether all that can run has long done nothing but poll memory that does not change.
+    pub fn is_waiting(&self) -> bool {
+        self.has_polled && self.spinning.is_quiet()
+    }
+
+    /// Something outside the launch may have changed memory, so its waiting is not held against it.
+    pub fn resume(&mut self) {
+        self.spinning = SpinWatchdog::default();
+        self.watchdog = Watchdog::default();
     }
 
     /// Tells a listener how far it has got.
@@ -401,6 +427,8 @@ impl Grid {
             self.unplaced.extend(queued.filter(|queue| !queue.is_empty()));
             self.unplaced.make_contiguous().sort_by_key(|blocks| blocks.start);
             self.sms.resize_with(room.min(sms + waiting.min(sms as u64) as usize), Sm::default);
+            // The new blocks have not polled yet.
+            self.spinning.all_poll = false;
         } else if self.spinning.is_hopeless(launch) {
             self.give_up(launch);
         }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::base::number;
 use crate::engine::compile::launch::Launch;
-use crate::engine::compile::special::{Uniformity, uniformity};
+use crate::engine::compile::uniformity::{Uniformity, uniformity};
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::Block;
 use crate::ir::flow::loops::{Counter, Invariant};

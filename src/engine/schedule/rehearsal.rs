@@ -68,7 +68,10 @@ impl Rehearsal {
             grid.tell(launch, progress);
         }
         match self {
-            Self::Stalls(end) => (*grid, *memory) = std::mem::take(&mut **end),
+            Self::Stalls(end) => {
+                *grid = std::mem::take(&mut end.0);
+                memory.replace(std::mem::take(&mut end.1));
+            }
             // The launch has failed, and nothing says that what follows the fault will ever end.
             Self::Faults(fault, steps)
                 if grid.steps > *steps && grid.cost_since_finish > patience(launch) =>

@@ -21,7 +21,7 @@ pub struct SpinWatchdog {
     /// Since memory last changed.
     quiet_steps: u64,
     /// Whether every warp that can run has polled since then.
-    all_poll: bool,
+    pub all_poll: bool,
     /// Whether each has failed to take a lock in the latest round.
     all_want_locks: bool,
 }
@@ -30,6 +30,14 @@ impl SpinWatchdog {
     pub fn add_steps(&mut self, steps: u64) {
         self.steps += steps;
         self.quiet_steps += steps;
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.all_poll && self.quiet_steps > POLLING_STEPS
     }
 
     /// Takes note of a round in which no block finished, and says whether the blocks only poll.

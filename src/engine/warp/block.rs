@@ -14,7 +14,7 @@ use crate::engine::compile::conditions::Verdict;
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::Plan;
 use crate::engine::compile::special;
-use crate::engine::compile::special::Uniformity;
+use crate::engine::compile::uniformity::{Uniformity, uniformity};
 use crate::engine::results::place::Thread;
 use crate::ir::{FunctionId, RegisterId};
 
@@ -85,7 +85,9 @@ impl Block {
             }
         };
         for &(special, slot) in &plan.specials {
-            if let Some(value) = special::of_block(special, index, self.coordinates) {
+            if let Some(value) =
+                special::of_block(special, index, self.coordinates, launch.config.sms)
+            {
                 fill(slot, value);
             }
         }
@@ -136,7 +138,7 @@ impl Block {
     pub(in crate::engine) fn read_clocks(&mut self, launch: &Launch, warp: usize) {
         let mut rows = rows(&mut self.file, &self.plan, warp);
         for &(special, slot) in &self.plan.specials {
-            if special::uniformity(special) == Uniformity::Time {
+            if uniformity(special) == Uniformity::Time {
                 let values =
                     special::values(special, launch, self.index, warp, self.warps[warp].clock);
                 rows.set_values(slot, special.ty(), &values, ALL);

@@ -14,6 +14,8 @@ pub struct Stacks {
     /// The registers of the recursive calls in progress, and how many each lane has there.
     saved: Vec<Values>,
     saved_counts: [u32; WARP],
+    /// Once `alloca` has run: where what it gave each lane ends.
+    tops: Option<Box<[u32; WARP]>>,
 }
 
 /// The bits of a word that `bytes` bytes at `offset` take.
@@ -31,6 +33,7 @@ impl Stacks {
             self.words.clear();
             self.words.resize(frame_bytes.div_ceil(4) as usize, Row::default());
         }
+        self.tops = None;
         if !self.saved.is_empty() {
             self.saved.clear();
             self.saved_counts = [0; WARP];
@@ -45,6 +48,25 @@ impl Stacks {
         self.words.resize(self.words.len().max(end), Row::default());
         for row in &mut self.words[start as usize / 4..end] {
             blend(&mut row.0, [0; WARP], lanes);
+        }
+    }
+
+    /// The highest end of what `alloca` has given these lanes, or 0.
+    #[inline(always)]
+    pub fn top(&self, lanes: Mask) -> u32 {
+        self.tops.as_ref().and_then(|tops| each(lanes).map(|lane| tops[lane]).max()).unwrap_or(0)
+    }
+
+    pub fn set_top(&mut self, lane: usize, top: u32) {
+        self.enter(top.next_multiple_of(4), 0, 0);
+        self.tops.get_or_insert_default()[lane] = top;
+    }
+
+    /// Gives back what `alloca` has given in the frame that starts here.
+    #[inline(always)]
+    pub fn leave(&mut self, start: u32, lanes: Mask) {
+        if let Some(tops) = &mut self.tops {
+            each(lanes).for_each(|lane| tops[lane] = tops[lane].min(start));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use warpstep_isa::lanes::Mask;
 
-use super::reconvergence::{Path, Paths};
+use super::reconvergence::{Frame, Path, Paths};
 use super::stacks::Stacks;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +34,12 @@ impl Warp {
     /// Under the stack model, the stack from the bottom up. The last is the one that runs.
     pub fn paths(&self) -> &[Path] {
         self.paths.list()
+    }
+
+    /// The calls that the running path is in.
+    #[inline(always)]
+    pub(in crate::engine) fn calls(&self) -> &[Frame] {
+        self.paths().last().map_or(&[], |path| &path.calls)
     }
 
     /// `None` if it has exited or waits.

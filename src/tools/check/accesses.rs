@@ -56,6 +56,18 @@ pub struct Accesses {
 }
 
 impl Accesses {
+    /// The memory starts a new life.
+    pub fn forget(&mut self, words: std::ops::Range<usize>) {
+        for word in words {
+            let page = self.pages.get_mut(&(word / PAGE_WORDS));
+            let mut link = page.map_or(0, |page| std::mem::take(&mut page[word % PAGE_WORDS]));
+            while link != 0 {
+                let next = std::mem::replace(&mut self.nodes[link as usize - 1].1, self.free);
+                self.free = std::mem::replace(&mut link, next);
+            }
+        }
+    }
+
     /// Records `new`, which is one thread's, and returns an earlier access that it races with.
     /// `unordered` gives the lanes of a stamp that are not ordered before it.
     #[inline]

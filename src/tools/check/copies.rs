@@ -1,8 +1,9 @@
-//! The `cp.async` copies that a warp has in flight.
+//! The asynchronous copies that a warp has in flight.
 
 use std::collections::VecDeque;
 
 use warpstep_isa::Action;
+use warpstep_isa::lanes::Mask;
 
 use crate::engine::{Access, Pc, Step};
 use crate::ir::Value;
@@ -34,13 +35,20 @@ impl Copies {
             Some(Value::Immediate(groups)) => (groups as u32 as usize).saturating_add(1),
             _ => 0,
         };
+        self.take(step.executed, left)
+    }
+
+    /// Takes out some lanes' copies, but for those of the `left` latest groups.
+    pub fn take(&mut self, lanes: Mask, left: usize) -> Vec<(Pc, Access)> {
         let groups = &mut self.0;
         let done = groups.len().saturating_sub(left);
         let mut landed = Vec::new();
         // Other lanes of a split warp wait for their own copies.
-        for (pc, access) in groups.iter_mut().take(done).flatten() {
-            landed.push((*pc, Access { lanes: access.lanes & step.executed, ..access.clone() }));
-            access.lanes &= !step.executed;
+        for (pc, access) in
+            groups.iter_mut().take(done).flatten().filter(|(_, it)| it.lanes & lanes != 0)
+        {
+            landed.push((*pc, Access { lanes: access.lanes & lanes, ..access.clone() }));
+            access.lanes &= !lanes;
         }
         groups.iter_mut().for_each(|group| group.retain(|(_, access)| access.lanes != 0));
         groups.drain(..groups.iter().take(done).take_while(|group| group.is_empty()).count());

@@ -148,6 +148,7 @@ impl Element {
         let size = element_bytes(ty, bytes);
         let shown = match target {
             Target::Local => format!("byte {offset} of local memory"),
+            Target::Buffer(id) if memory.is_heap(id) => "heap memory".into(),
             _ => show_index(&array, offset, size),
         };
         Self { shown, array, index: offset / i64::from(size) }

@@ -32,6 +32,8 @@ use crate::engine::{
     Step, Writes, rehearse,
 };
 use findings::Findings;
+#[cfg(all(feature = "cuda", target_os = "linux"))]
+pub use roles::{Usage, usages};
 use screen::{Setup, Verdict, screen};
 
 /// How often the screen may find out for itself which buffers to follow, before a rehearsal tells it.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::each;
-use warpstep_isa::{Action, Scope, Space};
+use warpstep_isa::{Action, Mbarrier, Scope, Space};
 
 use super::accesses::{Accesses, Past};
 use super::channels::{Channels, Stamp};
@@ -12,7 +12,8 @@ use super::meetings::{Meeting, meetings};
 use super::order::BlockOrder;
 use super::roles::{Role, Usage, usages};
 use crate::engine::{
-    Access, AccessKind, BufferId, Finding, FindingKind, Launch, Pc, Step, Target, Thread, Writes,
+    Access, AccessKind, BufferId, Change, Finding, FindingKind, Launch, Pc, Step, Target, Thread,
+    Writes,
 };
 
 pub struct Races {
@@ -32,6 +33,23 @@ pub struct BlockRaces {
     shared: Accesses,
     /// By warp.
     copies: Vec<Copies>,
+    /// The copies that land when a phase of an mbarrier ends, by [`phase`].
+    awaited: FxHashMap<u32, Vec<(Actor, Access)>>,
+}
+
+/// Who makes an access, and when.
+#[derive(Clone, Copy)]
+struct Actor {
+    pc: Pc,
+    role: Role,
+    warp: usize,
+    time: u32,
+}
+
+/// An mbarrier's even and odd phases each release at a byte of their own. So a thread that passes
+/// one phase learns nothing of those who have already arrived in the next.
+fn phase(offset: u32, is_odd: bool) -> u32 {
+    offset + u32::from(is_odd)
 }
 
 impl Races {
@@ -54,7 +72,8 @@ impl Races {
         let warps = step.launch.warps_per_block();
         self.started.push(step.block.index());
         let order = BlockOrder::new(self.started.len() as u32 - 1, warps);
-        BlockRaces { order, shared: Accesses::default(), copies: vec![Copies::default(); warps] }
+        let (shared, awaited) = Default::default();
+        BlockRaces { order, shared, copies: vec![Copies::default(); warps], awaited }
     }
 
     pub fn step(&mut self, block: &mut BlockRaces, step: &Step<'_>, findings: &mut Findings) {
@@ -66,16 +85,20 @@ impl Races {
             .filter(|access| matches!(access.space, Space::Global | Space::Shared))
         {
             let role = self.usages[step.pc as usize].role(access, instruction);
-            self.access(block, step, (step.pc, role), access, findings);
-            if role == Role::InFlight {
+            let actor = Actor { pc: step.pc, role, warp, time: block.order.time };
+            self.access(block, step, actor, access, findings);
+            let has_mbarrier = instruction.addresses.len() > 2;
+            if role == Role::InFlight && !has_mbarrier {
                 block.copies[warp].start(step.pc, access);
             }
         }
+        step.changes.iter().for_each(|change| self.change(block, step, change, findings));
         if let Action::Fence(order) = instruction.action() {
             each(step.executed).for_each(|lane| block.order.fence(warp, lane, order.scope));
         }
         for (pc, access) in block.copies[warp].step(step) {
-            self.access(block, step, (pc, Role::Write), &access, findings);
+            let actor = Actor { pc, role: Role::Write, warp, time: block.order.time };
+            self.access(block, step, actor, &access, findings);
         }
         let order = &mut block.order;
         meetings(step, |meeting| match meeting {
@@ -86,11 +109,60 @@ impl Races {
         });
     }
 
+    fn change(
+        &mut self,
+        block: &mut BlockRaces,
+        step: &Step<'_>,
+        change: &Change,
+        findings: &mut Findings,
+    ) {
+        let warp = step.warp;
+        let action = step.instruction().action();
+        match *change {
+            Change::Signalled { lane, offset, is_odd } => {
+                let is_own = |it: &&Access| it.kind == AccessKind::Store && it.lanes == 1 << lane;
+                let (copies, releases) = match action {
+                    Action::Mbarrier(Mbarrier::ArriveAfterCopies { .. }, _) => {
+                        (block.copies[warp].take(1 << lane, 0), true)
+                    }
+                    Action::Mbarrier(_, order) => (Vec::new(), order.release),
+                    _ => (
+                        step.accesses
+                            .iter()
+                            .filter(is_own)
+                            .map(|it| (step.pc, it.clone()))
+                            .collect(),
+                        true,
+                    ),
+                };
+                let time = block.order.time;
+                let landing = |(pc, access)| (Actor { pc, role: Role::Write, warp, time }, access);
+                let at = phase(offset, is_odd);
+                block.awaited.entry(at).or_default().extend(copies.into_iter().map(landing));
+                let scope = releases.then_some(Scope::Block);
+                block.order.write((warp, lane), (None, at), scope, &mut self.channels);
+            }
+            Change::Passed { lane, offset, is_odd } => {
+                let at = phase(offset, is_odd);
+                for (actor, access) in block.awaited.remove(&at).unwrap_or_default() {
+                    self.access(block, step, actor, &access, findings);
+                }
+                block.order.read((warp, lane), (None, at), &self.channels);
+            }
+            Change::Allocated { buffer, ref bytes } => self
+                .global
+                .entry(buffer)
+                .or_default()
+                .forget(bytes.start / 4..bytes.end.div_ceil(4)),
+            _ => {}
+        }
+    }
+
     fn access(
         &mut self,
         block: &mut BlockRaces,
         step: &Step<'_>,
-        (pc, role): (Pc, Role),
+        Actor { pc, role, warp, time }: Actor,
         access: &Access,
         findings: &mut Findings,
     ) {
@@ -104,16 +176,19 @@ impl Races {
             None => &mut block.shared,
         };
         let order = &mut block.order;
-        let warp = step.warp;
+        // An mbarrier orders threads by its phases, and not by each access.
+        let synchronises = access.order.strong
+            && !matches!(step.instruction().action(), Action::Mbarrier(..) | Action::BulkCopy);
         let size = access.bytes as usize;
         let is_waived = self.is_waived[pc as usize];
         for lane in each(access.lanes) {
             let offset = access.offsets[lane];
-            if access.order.strong && access.kind != AccessKind::Store {
+            if synchronises && access.kind != AccessKind::Store {
                 order.read((warp, lane), (buffer, offset), &self.channels);
             }
-            let stamp =
-                Stamp { block: order.id, warp: warp as u8, lanes: 1 << lane, time: order.time };
+            // Each lane that releases moves the clock on.
+            let time = if synchronises { order.time } else { time };
+            let stamp = Stamp { block: order.id, warp: warp as u8, lanes: 1 << lane, time };
             let skipped = offset as usize % 4;
             let length = size.min(4);
             let mut race = None;
@@ -156,7 +231,7 @@ impl Races {
                     first,
                 );
             }
-            if access.order.strong && access.kind != AccessKind::Load {
+            if synchronises && access.kind != AccessKind::Load {
                 let releases = access.order.release.then_some(access.order.scope);
                 order.write((warp, lane), (buffer, offset), releases, &mut self.channels);
             }
@@ -178,7 +253,14 @@ fn describe(
     let (between, fix) = match () {
         _ if other_role == Role::InFlight => (
             "a thread and a copy in flight",
-            "wait with `cp.async.wait_group`, then a barrier, before using the copy",
+            match (0..launch.code_len() as Pc)
+                .any(|pc| matches!(launch.instruction(pc).action(), Action::Mbarrier(..)))
+            {
+                true => {
+                    "wait for its mbarrier's phase (`wait`, `consumer_wait`) before using the copy"
+                }
+                false => "wait with `cp.async.wait_group`, then a barrier, before using the copy",
+            },
         ),
         _ if thread.block != other.block
             && role

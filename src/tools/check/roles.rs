@@ -13,7 +13,7 @@ pub enum Role {
     /// A relaxed or acquiring read, or a volatile one that is waited on.
     Poll(Scope),
     Write,
-    /// A `cp.async` that has not been waited for.
+    /// An asynchronous copy that has not been waited for.
     InFlight,
     /// A relaxed, releasing or volatile write.
     Signal(Scope),
@@ -62,8 +62,8 @@ impl Role {
 #[derive(Clone, Copy)]
 pub struct Usage {
     /// Its result reaches a branch, an atomic or a call.
-    steers: bool,
-    in_loop: bool,
+    pub steers: bool,
+    pub in_loop: bool,
     adds: bool,
 }
 
@@ -79,7 +79,9 @@ impl Usage {
             AccessKind::Load if self.steers => Role::Peek,
             AccessKind::Load => Role::Read,
             AccessKind::Store if order.strong => Role::Signal(scope),
-            AccessKind::Store if matches!(instruction.action(), Action::AsyncCopy) => {
+            AccessKind::Store
+                if matches!(instruction.action(), Action::AsyncCopy | Action::BulkCopy) =>
+            {
                 Role::InFlight
             }
             AccessKind::Store => Role::Write,

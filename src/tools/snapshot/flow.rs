@@ -216,6 +216,8 @@ impl<'a> Flow<'a> {
                 Callee::Indirect => String::new(),
                 Callee::Vprintf => "printf".into(),
                 Callee::AssertFail => "assert".into(),
+                Callee::Malloc => "malloc".into(),
+                Callee::Free => "free".into(),
             },
             Detail::Work(count) => count.to_string(),
             Detail::Targets(targets) if matches!(targets[..], [only] if only <= self.launch.site(pc).1) => {

@@ -235,6 +235,9 @@ fn event(change: &Change, launch: &Launch, sites: &[Site]) -> Option<Event> {
         Change::Arrived { barrier, lanes } => Event::Arrive { barrier, lanes },
         Change::Released { barrier, .. } => Event::Release { barrier },
         Change::Waiting { lanes, missing } => Event::Wait { lanes, missing },
-        Change::Exchanged { .. } => return None,
+        Change::Exchanged { .. }
+        | Change::Signalled { .. }
+        | Change::Passed { .. }
+        | Change::Allocated { .. } => return None,
     })
 }

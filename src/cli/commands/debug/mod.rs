@@ -166,7 +166,7 @@ impl Executor for Session<'_> {
         self.settings = Some(settings);
         let outcome = match end {
             Some((outcome, after)) => {
-                *memory = after;
+                memory.replace(after);
                 outcome
             }
             None => Outcome { fault, ..abandoned() },

@@ -8,7 +8,7 @@ use crate::engine::compile::image::Kind;
 use crate::engine::compile::memory_operation::{MemoryOperation, Source};
 use crate::engine::compile::micro::{MicroOp, Purpose};
 use crate::engine::compile::proven::prove;
-use crate::engine::compile::special::Uniformity;
+use crate::engine::compile::uniformity::Uniformity;
 use crate::engine::memory::address::{Pointer, Scale, Unit};
 use crate::engine::results::event::AccessKind;
 use crate::ir::{Address, Instruction, Read, Value};

@@ -9,7 +9,8 @@ use warpstep_isa::{Action, Space, Type};
 
 use super::formula::Formula;
 use super::state::Lowering;
-use crate::engine::compile::special::{Uniformity, block_axis};
+use crate::engine::compile::special::block_axis;
+use crate::engine::compile::uniformity::Uniformity;
 use crate::engine::memory::address::{Affine, Spread};
 use crate::engine::memory::inline_cache::LONGEST_STEP;
 use crate::ir::{Address, Instruction, Read, Value};

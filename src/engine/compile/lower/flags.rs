@@ -6,7 +6,7 @@ use warpstep_isa::{Action, Kind, Type};
 use super::formula::Formula;
 use super::state::Lowering;
 use crate::engine::compile::conditions::{Combination, Comparison, Flag, Side};
-use crate::engine::compile::special::Uniformity;
+use crate::engine::compile::uniformity::Uniformity;
 use crate::ir::{Instruction, Read, RegisterId, Value};
 
 /// Every block pays a little for each, whether it gets to the instruction or not.

@@ -10,7 +10,7 @@ use warpstep_isa::{Action, Space, Type};
 use super::code::Code;
 use super::lifetimes::Lifetime;
 use crate::engine::compile::image::{Kind, Site};
-use crate::engine::compile::special::{Uniformity, uniformity};
+use crate::engine::compile::uniformity::{Uniformity, uniformity};
 use crate::engine::memory::address::Scale;
 use crate::ir::{Address, Instruction, Read, RegisterId, Value};
 

@@ -12,7 +12,7 @@ use crate::engine::compile::conditions::Flag;
 use crate::engine::compile::image::Kind;
 use crate::engine::compile::micro::{MicroOp, Purpose, slots};
 use crate::engine::compile::plan::{Guard, Operand};
-use crate::engine::compile::special::Uniformity;
+use crate::engine::compile::uniformity::Uniformity;
 use crate::engine::memory::global::short_slot;
 use crate::engine::results::event::AccessKind;
 use crate::engine::results::place::Pc;
@@ -110,6 +110,9 @@ impl Lowering<'_> {
             Action::Nothing | Action::AsyncCommit | Action::AsyncWait | Action::Fence(_) => {}
             // The interpreter carries these out itself.
             Action::AsyncCopy
+            | Action::BulkCopy
+            | Action::Mbarrier(..)
+            | Action::Stack(_)
             | Action::MatrixRows(_)
             | Action::Fragment(_)
             | Action::Collective(_)

@@ -7,7 +7,7 @@ use super::lifetimes::Lifetime;
 use super::state::Lowering;
 use crate::engine::compile::plan::{Operand, Plan};
 use crate::engine::compile::special;
-use crate::engine::compile::special::Uniformity;
+use crate::engine::compile::uniformity::{Uniformity, uniformity};
 use crate::ir::RegisterId;
 
 impl Plan {
@@ -87,7 +87,7 @@ impl Lowering<'_> {
             let values = special::values(special, self.launch, 0, warp, 0);
             Rows(rows).set_values(slot, special.ty(), &values, ALL);
         }
-        self.rows.fixed.insert(slot, special::uniformity(special));
+        self.rows.fixed.insert(slot, uniformity(special));
         self.plan.specials.push((special, slot));
         slot
     }

@@ -11,7 +11,7 @@ use crate::engine::compile::conditions::Flag;
 use crate::engine::compile::linked::Linked;
 use crate::engine::compile::micro::MicroOp;
 use crate::engine::compile::plan::{Placement, Plan};
-use crate::engine::compile::special::Uniformity;
+use crate::engine::compile::uniformity::Uniformity;
 use crate::engine::results::place::Pc;
 use crate::ir::RegisterId;
 

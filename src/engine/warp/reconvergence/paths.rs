@@ -49,6 +49,8 @@ pub struct Frame {
     pub callee: FunctionId,
     /// Where the callee's frame starts in the thread's stack.
     pub start: u32,
+    /// How much of its stack a thread on a GPU has used by the end of that frame, if that is known.
+    pub gpu_stack: u32,
     /// That of the call.
     pub rank: u32,
 }

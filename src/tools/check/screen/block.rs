@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::{Mask, each, for_each};
-use warpstep_isa::{Scope, Space};
+use warpstep_isa::{Action, Scope, Space};
 
 use super::claim::{Claim, Clock, Kinds};
 use super::footprint::BlockFootprint;
 use super::setup::Setup;
-use crate::engine::{Access, AccessKind, BufferId, Pc, Step, Target};
+use crate::engine::{Access, AccessKind, BufferId, Change, Pc, Step, Target};
 use crate::tools::check::copies::Copies;
 use crate::tools::check::findings::Findings;
 use crate::tools::check::meetings::{Meeting, meetings};
@@ -89,7 +89,14 @@ impl BlockScreen {
 
     /// Says whether the full check would surely find nothing so far, within this block.
     pub fn step(&mut self, setup: &Setup<'_>, step: &Step<'_>) -> bool {
-        if step.fault.is_some() || !step.accesses.iter().all(|it| self.access(setup, step, it)) {
+        // Only the full check knows of mbarriers' phases, and of memory that `malloc` reuses.
+        let is_beyond =
+            matches!(step.instruction().action(), Action::Mbarrier(..) | Action::BulkCopy)
+                || matches!(step.changes.first(), Some(Change::Allocated { .. }));
+        if is_beyond
+            || step.fault.is_some()
+            || !step.accesses.iter().all(|it| self.access(setup, step, it))
+        {
             return false;
         }
         for (_, landed) in self.copies[step.warp].step(step) {

@@ -90,7 +90,16 @@ impl<'a> Visit<'a> {
         let Some(call) = self.call_at(step.pc) else { return };
         if let (Callee::Indirect, Some(pointer)) = (call.callee, reads.last()) {
             self.report(pointer, "a call depends on");
-        } else if call.callee == Callee::Vprintf {
+        } else if matches!(call.callee, Callee::Vprintf | Callee::Malloc | Callee::Free) {
+            if call.callee != Callee::Vprintf {
+                let mut given = Taint::default();
+                for lane in each(step.executed) {
+                    let slot = self.caller_slot(step.pc, call.arguments[0], false, lane);
+                    let origin = self.take(slot, lane).into_iter().min().unwrap_or(DEFINED);
+                    given.set(lane, if origin == UNWRITTEN { DEFINED } else { origin }, false);
+                }
+                self.report(&given, "`malloc` or `free` is given");
+            }
             for access in step.accesses {
                 let mut printed = Taint::default();
                 self.load(access, 0, access.bytes, &mut printed);

@@ -112,21 +112,41 @@ impl Visit<'_> {
         }
     }
 
+    /// Each store of an asynchronous copy follows the loads of its bytes.
+    pub(super) fn copy(&mut self) {
+        let mut copied = Taint::default();
+        for access in self.step.accesses {
+            match access.kind {
+                AccessKind::Load => self.load(access, 0, access.bytes, &mut copied),
+                AccessKind::Store => {
+                    self.store(access, 0, access.bytes, &copied);
+                    copied.clear(access.lanes);
+                }
+                AccessKind::Atomic => {}
+            }
+        }
+    }
+
+    /// Shared memory may still hold the mbarrier of an earlier block, so the engine cannot always
+    /// tell that this one has not been set up.
+    pub(super) fn mbarrier(&mut self) {
+        let step = self.step;
+        let mut found = Taint::default();
+        for access in step.accesses {
+            match access.kind {
+                AccessKind::Store => self.store(access, 0, access.bytes, &Taint::default()),
+                _ => self.load(access, 0, access.bytes, &mut found),
+            }
+        }
+        self.report(&found, "an mbarrier holds");
+        self.write_all(step.pc, &Taint::default(), step.executed);
+    }
+
     /// `reads` is empty if all are defined.
     pub(super) fn transfer(&mut self, reads: &[Taint]) {
         let step = self.step;
         let instruction = self.step.instruction();
         let defined = Taint::default();
-        if matches!(instruction.action(), Action::AsyncCopy) {
-            let mut copied = Taint::default();
-            for access in step.accesses {
-                match access.kind {
-                    AccessKind::Load => self.load(access, 0, access.bytes, &mut copied),
-                    _ => self.store(access, 0, access.bytes, &copied),
-                }
-            }
-            return;
-        }
         let size = instruction
             .writes
             .first()

@@ -182,6 +182,8 @@ impl Visit<'_> {
             | Action::Store(_)
             | Action::Atomic(_)
             | Action::AsyncCopy
+            | Action::BulkCopy
+            | Action::Mbarrier(..)
             | Action::MatrixRows(_)
             | Action::Fragment(_) => self.transfer_if_defined(),
             Action::Lanes(_) | Action::Copy | Action::ActiveMask | Action::Branch => true,
@@ -228,8 +230,15 @@ impl Visit<'_> {
                 self.write_all(pc, &Taint::default(), lanes);
             }
             Action::Call => self.call(&reads),
-            Action::Load(_) | Action::Store(_) | Action::Atomic(_) | Action::AsyncCopy => {
-                self.transfer(&reads)
+            Action::Load(_) | Action::Store(_) | Action::Atomic(_) => self.transfer(&reads),
+            Action::AsyncCopy | Action::BulkCopy => self.copy(),
+            Action::Mbarrier(..) => {
+                reads.iter().for_each(|read| self.report(read, "an mbarrier depends on"));
+                self.mbarrier();
+            }
+            Action::Stack(_) => {
+                reads.iter().for_each(|read| self.report(read, "an address depends on"));
+                self.write_all(pc, &Taint::default(), lanes);
             }
             _ => {}
         }
@@ -241,6 +250,11 @@ impl Visit<'_> {
                 }
                 &Change::Returned { function, lanes, call, frame } => {
                     self.ret(function, lanes, call, frame)
+                }
+                Change::Allocated { buffer, bytes }
+                    if let Some(written) = &mut self.state.written =>
+                {
+                    written.undefine(step.memory, *buffer, bytes.clone())
                 }
                 _ => {}
             }
@@ -361,6 +375,7 @@ impl Visit<'_> {
                             .with_other(launch, pc, thread, &format!("reads {} before anything writes it", element.shown))
                             .about(&element)
                             .with_help(match target {
+                                Target::Buffer(id) if step.memory.is_heap(id) => "write it first; `malloc` and `new` do not clear it",
                                 Target::Buffer(_) => "clear or fill the buffer before the launch",
                                 _ => "write every element that is read; this memory does not start as zeros on a GPU",
                             })

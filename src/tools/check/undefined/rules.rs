@@ -39,10 +39,12 @@ impl Rule {
             | Vset2 | Vadd4 | Vsub4 | Vavrg4 | Vabsdiff4 | Vmin4 | Vmax4 | Vset4 => Self::Any,
             // Most of these do more than compute, and are followed by their action.
             Ld | St | Ldu | Cvta | IsSpaceP | Cp | Prefetch | Prefetchu | ApplyPriority
-            | Discard | CreatePolicy | Atom | Red | Fence | Membar | Bra | Brx | Call | Ret
-            | Exit | Bar | Barrier | Printf | Assert | Work | Trap | Brkpt | Nanosleep
-            | GridDepControl | PmEvent | Shfl | Vote | ActiveMask | Match | Redux | Elect
-            | LdMatrix | StMatrix | MovMatrix | Mma | Wmma => Self::Any,
+            | Alloca | StackSave | StackRestore | Mbarrier | Discard | CreatePolicy | Atom
+            | Red | Fence | Membar | Bra | Brx | Call | Ret | Exit | Bar | Barrier | Printf
+            | Assert | Work | Trap | Brkpt | Nanosleep | GridDepControl | PmEvent | Shfl | Vote
+            | ActiveMask | Match | Redux | Elect | LdMatrix | StMatrix | MovMatrix | Mma | Wmma => {
+                Self::Any
+            }
         }
     }
 }
