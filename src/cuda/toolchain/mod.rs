@@ -4,7 +4,6 @@ pub mod cache;
 pub mod compiler;
 #[cfg(target_os = "linux")]
 pub mod contained;
-#[cfg(target_os = "linux")]
 pub mod libraries;
 pub mod lines;
 pub mod ptxas;
