@@ -1,6 +1,8 @@
 //! The checker: it finds each kind of bug, and nothing in code that is right.
 
 mod random;
+mod reference;
+mod rules;
 
 use std::fs;
 use std::path::Path;
@@ -79,7 +81,8 @@ fn correct_patterns_give_no_finding() {
     let findings = |(name, source): (String, String)| {
         let report = check(&source);
         assert!(report.expectations_met > 0 || !report.passed(), "{name} expects nothing");
-        report.findings.into_iter().map(move |finding| format!("{name}: {}", finding.message))
+        let all = report.findings.iter().chain(report.warnings());
+        all.map(|finding| format!("{name}: {}", finding.message)).collect::<Vec<_>>()
     };
     let found: Vec<_> = sources("tests/check/correct").into_iter().flat_map(findings).collect();
     assert!(found.is_empty(), "{found:#?}");
@@ -94,11 +97,11 @@ fn every_barrier_and_fence_is_missed_when_it_is_taken_out() {
         let lines: Vec<_> = source.lines().collect();
         let orders = |line: &str| {
             ["bar.sync", "bar.warp.sync", "fence."].iter().any(|op| line.trim().starts_with(op))
-                && !line.contains("// not missed")
         };
         for at in (0..lines.len()).filter(|&at| orders(lines[at])) {
             tried += 1;
-            if check(&[&lines[..at], &lines[at + 1..]].concat().join("\n")).passed() {
+            let report = check(&[&lines[..at], &lines[at + 1..]].concat().join("\n"));
+            if report.passed() && report.warnings().count() == 0 {
                 unnoticed.push(format!("{name}: {}", lines[at]));
             }
         }

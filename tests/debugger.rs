@@ -167,3 +167,42 @@ fn commands_come_from_a_pipe_and_launches_follow_each_other() {
         "{transcript}"
     );
 }
+
+const TWO_LAUNCHES: &str = ".func (.u32 %doubled) twice(.u32 %n) {
+    add.u32 %doubled, %n, %n;
+}
+.kernel k(.ptr out, .u32 base) {
+    .local .u32 pair[2];
+    add.u32 %v, base, %tid.x;
+    st.local.u32 [pair + 4], %v;
+    call (%w), twice, (%v);
+    st.global.u32 [out + %tid.x*4], %w;
+}
+.buffer out = u32[2] fill 0;
+.launch k<<<1, 2>>>(out, 10);
+.launch k<<<1, 2>>>(out, 20);
+.expect out = {40, 42};
+";
+
+#[test]
+fn parameters_local_memory_and_calls_can_be_looked_at() {
+    let commands = "break twice; continue; backtrace; print base; up; print base; print pair; print pair[1] * 2 - %v;
+        lane 1; who pair[1]; info variables; up; down; down; delete; break 9 if pair[1] == base + 1; continue";
+    insta::assert_snapshot!(debug(TWO_LAUNCHES, commands).stdout);
+}
+
+#[test]
+fn it_goes_back_into_an_earlier_launch_and_on_again() {
+    let commands =
+        "c; c; p base; rc; p out; break 9; rc; p base; p out; delete; c; c; p base; c; c";
+    let ran = debug(TWO_LAUNCHES, commands).exits(0);
+    let printed: Vec<_> = answers(&ran).into_iter().filter(|it| it.contains(" =")).collect();
+    let values = |answer: &&str| answer.rsplit(['=', ':']).next().unwrap().trim().to_owned();
+    assert_eq!(
+        printed.iter().map(values).collect::<Vec<_>>(),
+        ["20", "20  22", "10", "0  0", "20"]
+    );
+    // To leave from an earlier launch does not count as having run the latest.
+    let left = debug(&TWO_LAUNCHES.replace("40, 42", "1, 1"), "c; c; rc; quit").exits(0);
+    left.never_says("error[expectation]");
+}

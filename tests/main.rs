@@ -10,6 +10,7 @@ mod cli_trace;
 mod compare;
 mod cuda;
 mod cuda_on_a_gpu;
+mod cuda_source;
 mod data;
 mod debugger;
 mod determinism;

@@ -1,6 +1,6 @@
 //! The example programs: each meets its own expectations and is under a snapshot.
 
-use crate::harness::{Folder, MODELS, Run, assert_mentions, course, repository};
+use crate::harness::{Folder, MODELS, Run, assert_mentions, course, has_tool, repository};
 
 #[test]
 fn programs_pass_and_match_their_snapshots() {
@@ -55,7 +55,8 @@ fn the_manual_shows_real_output() {
         let page = std::fs::read_to_string(repository(&format!("docs/{page}.md"))).unwrap();
         let transcripts: Vec<_> = page.split("```console\n$ warpstep ").skip(1).collect();
         assert!(!transcripts.is_empty());
-        transcripts.into_iter().for_each(replay);
+        let can_run = |it: &&str| !it.lines().next().unwrap().contains(".cu ") || has_tool("nvcc");
+        transcripts.into_iter().filter(can_run).for_each(replay);
     }
 }
 

@@ -122,7 +122,8 @@ fn each_finding_of_a_cuda_program_opens_its_own_warp() {
         let findings = list(&page["findings"]).iter().filter(|it| !it["launch"].is_null());
         let mut kinds = Vec::new();
         for finding in findings {
-            assert_eq!(frame_of(&page, finding)["line"], finding["line"]);
+            let place = format!("bug.cu:{}", frame_of(&page, finding)["line"]);
+            assert_eq!(finding["place"], place);
             kinds.push(finding["kind"].as_str().unwrap());
         }
         assert!(kinds.contains(&"race") && kinds.contains(&"out-of-bounds"), "{kinds:?}");

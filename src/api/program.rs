@@ -41,11 +41,14 @@ impl Program {
     }
 
     fn new(name: &str, text: &str, load: &mut Loader<'_>, has_path: bool) -> Result<Self, Error> {
-        let (module, script) = within_memory(|| {
+        let (mut module, script) = within_memory(|| {
             assemble::assemble(&Input { name, text, overrides: &[] }, load)
                 .accept()
                 .map_err(|rejection| Error::render(rejection.diagnostics, &rejection.sources))
         })?;
+        if has_path {
+            module.read_origins();
+        }
         Ok(Self { module: Arc::new(module), script, options: Options::default(), has_path })
     }
 

@@ -6,6 +6,8 @@ mod body;
 mod calls;
 mod constant;
 mod declarations;
+pub mod dwarf;
+mod frames;
 mod host;
 mod instruction;
 mod joins;
@@ -29,7 +31,7 @@ use warpstep_isa::{Dialect, Form, Shape};
 use crate::base::diagnostic::{Diagnostic, Fallible, Sources, Span};
 use crate::base::limits;
 use crate::ir::script::Script;
-use crate::ir::{Function, FunctionId, Module, Resources, VariableId};
+use crate::ir::{Function, FunctionId, Module, OriginFile, Resources, VariableId};
 use crate::syntax;
 use crate::syntax::ast::{self, Item, Name};
 use names::Names;
@@ -138,12 +140,12 @@ fn assemble_units(units: Units, gathered: Fallible<()>, names: Option<Names>) ->
         diagnostics.truncate(limits::ERRORS_SHOWN);
         diagnostics.push(*Diagnostic::new("there are more errors; these are the first"));
     }
-    Assembly {
-        module: Module { sources: units.sources, ..module },
-        script,
-        diagnostics,
-        definitions,
+    let mut module = Module { sources: units.sources, ..module };
+    if diagnostics.is_empty() {
+        module.debug = dwarf::read(&module);
+        frames::separate_arrays(&mut module);
     }
+    Assembly { module, script, diagnostics, definitions }
 }
 
 fn build(
@@ -275,8 +277,16 @@ impl<'a> Assembler<'a> {
             let declared = self.symbols.declare_global(written.name, Symbol::Function(id));
             if self.report(declared).is_some() {
                 let is_kernel = written.is_kernel;
-                let function =
-                    Function { name, span, is_kernel, has_body, target, ..Function::default() };
+                let is_ptx = self.dialect(span) == Dialect::Ptx;
+                let function = Function {
+                    name,
+                    span,
+                    is_kernel,
+                    has_body,
+                    is_ptx,
+                    target,
+                    ..Function::default()
+                };
                 self.module.functions.push(function);
                 found.push((id, written));
             }
@@ -311,7 +321,8 @@ impl<'a> Assembler<'a> {
                 let path = line.text.split('"').nth(1).unwrap_or_default();
                 self.origin_files
                     .insert((line.span.file, number), self.module.origin_files.len() as u32);
-                self.module.origin_files.push(path.replace("\\\\", "\\"));
+                let path = path.replace("\\\\", "\\");
+                self.module.origin_files.push(OriginFile { path, source: None });
             }
             (Some(".pragma"), _) => _ = self.note_resources(line),
             _ => {}

@@ -4,11 +4,8 @@ use warpstep_isa::Dialect;
 
 use crate::base::diagnostic::{Diagnostic, Fallible, SourceFile, Sources};
 use crate::base::{host_memory, limits};
+use crate::ir::RESERVED_SHARED;
 use crate::syntax;
-
-/// The address of the shared memory that a GPU sets aside for cooperative groups. Here it is an
-/// array, of a size that moves no other to different banks.
-const RESERVED_SHARED: &str = "%reserved_smem_offset_1";
 
 /// About the most host memory that the tree and the module take, for each letter of a source.
 const BYTES_PER_LETTER: usize = 40;

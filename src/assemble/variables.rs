@@ -70,6 +70,7 @@ impl Assembler<'_> {
             owner,
             initial: Vec::new(),
             relocations: Vec::new(),
+            parts: Vec::new(),
         });
         Ok(VariableId(self.module.variables.len() as u32 - 1))
     }

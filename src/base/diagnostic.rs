@@ -1,5 +1,6 @@
 //! Source text, places in it, and messages about those places.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -64,6 +65,8 @@ impl SourceFile {
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     pub files: Vec<SourceFile>,
+    /// From compiled instructions to the lines of source that messages show in their place.
+    pub origins: BTreeMap<Span, Span>,
 }
 
 /// The text with `\n` for each line ending.
@@ -82,6 +85,33 @@ impl Sources {
         let line_starts = std::iter::once(0).chain(breaks).collect();
         self.files.push(SourceFile { name: name.into(), text, had_mark, line_starts });
         self.files.len() as u32 - 1
+    }
+
+    /// For a file that it may have already.
+    pub fn add_once(&mut self, name: &str, text: &str) -> u32 {
+        let known = self.files.iter().position(|file| file.name == name);
+        known.map_or_else(|| self.add(name, text), |index| index as u32)
+    }
+
+    /// The line of source that the instruction around a span was made from.
+    pub fn origin(&self, span: Span) -> Option<Span> {
+        let (around, line) = self.origins.range(..=Span { end: u32::MAX, ..span }).next_back()?;
+        (around.file == span.file && span.start < around.end).then_some(*line)
+    }
+
+    /// Points a message about instructions at the lines that they were made from.
+    pub fn restate(&self, diagnostic: &mut Diagnostic) {
+        let mut compiled = diagnostic.span().filter(|&span| self.origin(span).is_some());
+        // Nobody has seen the PTX that we had nvcc make.
+        compiled.take_if(|&mut span| self.file(span).name.to_lowercase().ends_with(".cu.ptx"));
+        diagnostic.notes.extend(compiled.map(|span| {
+            let (file, line) = (self.file(span), self.line(span));
+            let words: Vec<_> = file.line(line).split_whitespace().collect();
+            format!("{}:{line} has `{}`", file.name, words.join(" "))
+        }));
+        for (span, _) in &mut diagnostic.labels {
+            *span = self.origin(*span).unwrap_or(*span);
+        }
     }
 
     pub fn file(&self, span: Span) -> &SourceFile {
@@ -182,6 +212,12 @@ impl Diagnostic {
     }
 
     pub fn render(&self, sources: &Sources, color: bool) -> String {
+        let mut restated = self.clone();
+        sources.restate(&mut restated);
+        restated.render_as_it_is(sources, color)
+    }
+
+    fn render_as_it_is(&self, sources: &Sources, color: bool) -> String {
         let level = if self.is_warning { Level::WARNING } else { Level::ERROR };
         let mut title = level.primary_title(self.message.as_str());
         if let Some(code) = self.code {

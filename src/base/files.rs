@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use crate::base::{limits, text};
+use crate::base::{limits, show, text};
 
 /// Room for a `.npy` header above the largest buffer.
 const DATA_BYTES: u64 = limits::BUFFER_BYTES + (64 << 10);
@@ -50,6 +50,25 @@ pub fn source(path: &Path) -> Result<String, String> {
 pub fn include(referrer: &str, path: &str) -> Result<(String, String), String> {
     let path = beside(referrer, path);
     Ok((path.display().to_string(), source(&path)?))
+}
+
+/// The name and the text of a file that a compiler has read: where it was, or else beside one of the
+/// `neighbours`.
+pub fn origin(path: &str, neighbours: &[String]) -> Option<(String, String)> {
+    let moved = neighbours.iter().map(|name| beside(name, show::last_part(path)));
+    let path = [PathBuf::from(path)].into_iter().chain(moved).find(|path| path.is_file())?;
+    let here = std::env::current_dir().unwrap_or_default();
+    let name = path.strip_prefix(here).unwrap_or(&path).display().to_string();
+    Some((name, source(&path).ok()?))
+}
+
+/// Headers of the CUDA toolkit and the system, and what nvcc generates.
+pub fn is_library(path: &str) -> bool {
+    let is_toolkit = |folder: &Path| folder.join("cuda_runtime.h").exists();
+    path.starts_with("/usr/include")
+        || path.contains("/include/c++/")
+        || path.contains("tmpxft_")
+        || Path::new(path).ancestors().any(is_toolkit)
 }
 
 pub fn data(path: &Path) -> Result<Vec<u8>, String> {

@@ -34,7 +34,17 @@ pub struct Branch {
     pub sides: Vec<Side>,
     /// The line, unless the sides never meet in their function.
     pub join: Option<u32>,
+    #[serde(skip)]
+    pub source: Option<SourceLine>,
     pub lost_slots: u64,
+}
+
+/// The line that a branch was compiled from, where that could be read.
+#[derive(Clone, Debug)]
+pub struct SourceLine {
+    pub line: u32,
+    pub text: String,
+    pub join: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -35,6 +35,12 @@ pub trait Executor {
     /// of a CUDA program, but not of the host code's own writes to mapped memory.
     fn host_wrote(&mut self, _memory: &Memory, _buffer: BufferId, _bytes: Range<usize>) {}
 
+    /// A flag for each byte of a buffer that has been written, if it keeps track and some may not be.
+    /// They are empty if none has been.
+    fn written(&self, _memory: &Memory, _buffer: BufferId) -> Option<&[bool]> {
+        None
+    }
+
     /// An expectation about the latest launch does not hold. Memory must be left as it is.
     fn expectation_failed(&mut self, _memory: &mut Memory) {}
 

@@ -17,7 +17,7 @@ use crate::engine::{
 use crate::ir::{FunctionId, Module, VariableId};
 use crate::timing::{GpuDescription, Timer};
 
-pub use divergence::{Branch, Cause, Divergence, Packing, Regrouping, Side};
+pub use divergence::{Branch, Cause, Divergence, Packing, Regrouping, Side, SourceLine};
 pub use executor::{Execution, Executor, Listener, NoopSink, Observed, Plain, Timed};
 pub use report::{LaunchReport, LineReport};
 pub use running::Running;

@@ -109,6 +109,7 @@ impl Listing<'_> {
             Value::Immediate(bits) => show(bits, ty),
             Value::Special(special) => special.name().into(),
             Value::Parameter(id) => self.module.variable(id).name.clone(),
+            Value::Part { start, .. } => start.to_string(),
             Value::Function(id) => format!("&{}", self.module.function(id).name),
             Value::Variable { id, offset, generic } => {
                 let offset = if offset == 0 { String::new() } else { format!("{offset:+}") };

@@ -1,5 +1,7 @@
 //! The assembled program: plain data with typed indices.
 
+use std::ops::Range;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
@@ -7,8 +9,14 @@ use warpstep_isa::{Action, Form, Space, Special, Type};
 
 use crate::base::diagnostic::{Diagnostic, Sources, Span};
 use crate::base::warp_size::WarpSize;
+use crate::ir::debug::DebugInfo;
 use crate::ir::flow::Flow;
 use crate::ir::flow::loops::{self, Loop};
+use crate::ir::{Origin, OriginFile};
+
+/// The address of the shared memory that a GPU sets aside for cooperative groups. Here it is an
+/// array, of a size that moves no other to different banks.
+pub const RESERVED_SHARED: &str = "%reserved_smem_offset_1";
 
 macro_rules! indices {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(
@@ -39,11 +47,16 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// Every named piece of memory, whatever its space and scope.
     pub variables: Vec<Variable>,
-    /// The files that `.loc` lines point into.
-    pub origin_files: Vec<String>,
+    pub origin_files: Vec<OriginFile>,
     pub warp_size: WarpSize,
     pub waivers: Vec<Waiver>,
+    /// What its own PTX has.
+    pub debug: DebugInfo,
+    /// Gets what optimised code lacks, by compiling its source once more.
+    pub debug_build: Option<(DebugBuild, OnceLock<DebugInfo>)>,
 }
+
+pub type DebugBuild = Box<dyn Fn(&Module) -> DebugInfo + Send + Sync + UnwindSafe + RefUnwindSafe>;
 
 /// A `.waive`: one kind of the checker's findings does not count at one instruction.
 pub struct Waiver {
@@ -72,6 +85,30 @@ impl Module {
         self.function_ids().filter(|&id| self.function(id).is_kernel && self.function(id).has_body)
     }
 
+    /// A function's parameters and local memory, without what it passes to others.
+    pub fn local_variables(&self, id: FunctionId) -> Vec<VariableId> {
+        let function = self.function(id);
+        let passed: Vec<_> = function.code.iter().flat_map(Instruction::passed_in_memory).collect();
+        let is_result = |own| {
+            function.results.iter().any(|it| matches!(it, Parameter::Memory(id) if *id == own))
+        };
+        let all = (0..).map(VariableId).zip(&self.variables);
+        let own = all.filter(|(_, it)| {
+            it.owner == Some(id) && matches!(it.space, Space::Local | Space::Param)
+        });
+        own.map(|(own, _)| own).filter(|own| !passed.contains(own) && !is_result(*own)).collect()
+    }
+
+    /// The variable that holds a byte of a function's frame, and the byte's offset in that.
+    pub fn local_at(&self, function: FunctionId, offset: u32) -> Option<(VariableId, u32)> {
+        self.local_variables(function).into_iter().find_map(|id| {
+            let variable = self.variable(id);
+            let byte = offset.checked_sub(variable.offset)?;
+            (variable.space == Space::Local && u64::from(byte) < variable.bytes?)
+                .then_some((id, byte))
+        })
+    }
+
     /// Whether its kernels may need a heap.
     pub fn declares_malloc(&self) -> bool {
         self.functions.iter().any(|it| !it.has_body && it.name.rsplit('.').next() == Some("malloc"))
@@ -89,10 +126,14 @@ impl Module {
         })
     }
 
-    /// `kernel.cu:12`, for an instruction that a compiler made from that line.
-    pub fn origin(&self, instruction: &Instruction) -> Option<String> {
-        let origin = instruction.origin?;
-        Some(format!("{}:{}", self.origin_files[origin.file as usize], origin.line))
+    /// What is known of its source's variables. The first call may take a compiler's time.
+    pub fn source_info(&self) -> &DebugInfo {
+        match &self.debug_build {
+            Some((build, built)) if self.debug.variables.is_empty() => {
+                built.get_or_init(|| build(self))
+            }
+            _ => &self.debug,
+        }
     }
 }
 
@@ -114,13 +155,22 @@ pub struct Variable {
     /// Its first bytes; the rest are zero.
     pub initial: Vec<u8>,
     pub relocations: Vec<Relocation>,
+    /// The arrays in a compiler's frame, each of which has bounds of its own.
+    pub parts: Vec<Range<u32>>,
+}
+
+impl Variable {
+    /// Whether it is where a compiler keeps all of a function's local variables.
+    pub fn is_frame(&self) -> bool {
+        self.space == Space::Local && self.name.starts_with("__local_depot")
+    }
 }
 
 /// Bytes of an initialiser that hold an address.
 pub struct Relocation {
     pub at: usize,
     /// Which of the address's bytes.
-    pub bytes: std::ops::Range<usize>,
+    pub bytes: Range<usize>,
     /// A [`Value::Variable`] or a [`Value::Function`].
     pub target: Value,
 }
@@ -132,6 +182,9 @@ pub struct Function {
     pub is_kernel: bool,
     /// False if it is only declared.
     pub has_body: bool,
+    pub is_ptx: bool,
+    /// Whether it comes from a header of the toolkit's, in a module whose own source has been read.
+    pub is_library: bool,
     /// The 80 of `.target sm_80`.
     pub target: Option<u32>,
     pub parameters: Vec<Parameter>,
@@ -255,6 +308,13 @@ impl Instruction {
         self.writes.iter().filter_map(|write| write.register)
     }
 
+    /// The variables that hold a call's arguments and results.
+    fn passed_in_memory(&self) -> impl Iterator<Item = VariableId> {
+        let call = if let Detail::Call(call) = &self.detail { Some(call) } else { None };
+        let all = call.into_iter().flat_map(|call| call.arguments.iter().chain(&call.results));
+        all.filter_map(|passed| if let Passed::Memory(id) = passed { Some(*id) } else { None })
+    }
+
     /// Its operands, the parts of its addresses, and its guard.
     pub fn read_registers(&self) -> impl Iterator<Item = RegisterId> {
         let guard = self.guard.map(|guard| guard.register);
@@ -266,14 +326,6 @@ impl Instruction {
         let terms = self.addresses.iter().flat_map(|address| &address.terms);
         self.reads.iter().chain(terms.map(|(read, _)| read)).map(|read| read.value)
     }
-}
-
-/// A line of the source that a compiler made the PTX from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Origin {
-    /// Into [`Module::origin_files`].
-    pub file: u32,
-    pub line: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -310,6 +362,11 @@ pub enum Value {
         id: VariableId,
         offset: i64,
         generic: bool,
+    },
+    /// What to add to a variable's address, for that of its part which starts at this byte.
+    Part {
+        id: VariableId,
+        start: u32,
     },
     Function(FunctionId),
 }

@@ -167,7 +167,7 @@ impl<'a> Experiment<'a> {
         let buffers = session.device.memory.buffers.iter().take(BUFFERS_SHOWN);
         let answer = json!({
             "knobs": knobs,
-            "run": reporter.page_data(&report, &module.sources, &vec![None; module.origin_files.len()]),
+            "run": reporter.page_data(&report, &module.sources),
             "untimed": untimed.map(|why| format!("No cycles were counted: {}.", why.message)),
             "expectations": expectations,
             "printed": page.printed,

@@ -173,7 +173,7 @@ impl Search<'_> {
     fn arrays(&self, step: &Step<'_>) -> Vec<Row> {
         let mut memory: Memory = step.memory.clone();
         step.scene().writes.commit(&mut memory);
-        let mut arrays = Array::all(self.launch, &memory, Type::B8);
+        let mut arrays = Array::all(self.launch, &memory, None, Type::B8);
         if arrays.len() > ARRAYS_SHOWN {
             arrays.sort_by_key(|array| !self.accessed.contains_key(&array.target));
         }
@@ -195,9 +195,8 @@ impl Search<'_> {
             let indices = start..array.len().min(start + ELEMENTS_SHOWN);
             let value =
                 |index| Some(show(array.read(index, &memory, Some(step.block))?, array.element));
-            let is_touched = |&index: &usize| {
-                step.accesses.iter().any(|access| array.lane_at(index, access).is_some())
-            };
+            let is_touched =
+                |&index: &usize| step.accesses.iter().any(|access| array.is_touched(index, access));
             let space = if array.space() == Space::Shared { "shared " } else { "" };
             Row {
                 about: format!("{space}{}[{}]", array.element.name(), array.len()),

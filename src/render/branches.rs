@@ -98,9 +98,13 @@ pub fn rows(launch: &LaunchReport, divergence: &Divergence) -> Vec<Row> {
             0 => Default::default(),
             _ => [instructions(branch), percent(lane_efficiency(branch, launch))],
         };
-        let join = branch.join.map_or("-".into(), |line| line.to_string());
+        let (line, text, join) = match &branch.source {
+            Some(source) => (source.line, &source.text, source.join),
+            None => (branch.line, &branch.instruction, branch.join),
+        };
+        let join = join.map_or("-".into(), |line| line.to_string());
         let counts = [
-            branch.line.to_string(),
+            line.to_string(),
             grouped(branch.executions),
             grouped(branch.divergent),
             lanes(branch),
@@ -110,7 +114,7 @@ pub fn rows(launch: &LaunchReport, divergence: &Divergence) -> Vec<Row> {
         let from = branch.origin.as_ref().or(is_included.then_some(&branch.file));
         rows.push(Row {
             cells: [&counts[..], &sides, &lost(branch.lost_slots)].concat(),
-            what: shortened(&branch.instruction, LETTERS_SHOWN),
+            what: shortened(text, LETTERS_SHOWN),
             from: from.map(|from| last_part(from).into()),
         });
     }

@@ -18,7 +18,7 @@ pub struct Report {
     unfinished_character: Vec<u8>,
     /// Faults that no `.expect fault` foresaw, and expectations that do not hold.
     pub findings: Vec<Finding>,
-    /// What is untidy, and does not fail the run.
+    /// What does not fail the run, with what was waived.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) warnings: Vec<Finding>,
     /// The launches that started, in order.
@@ -43,6 +43,24 @@ impl Report {
     /// Whether nothing was found.
     pub fn passed(&self) -> bool {
         self.findings.is_empty()
+    }
+
+    /// What is probably a mistake, or untidy, and does not fail the run.
+    pub fn warnings(&self) -> impl Iterator<Item = &Finding> {
+        self.warnings.iter().filter(|warning| !warning.is_waived)
+    }
+
+    /// What an earlier launch has been warned of is only counted.
+    pub(crate) fn warn(&mut self, warning: Finding) {
+        let lines =
+            |it: &Finding| (it.kind, it.place.line, it.other.as_ref().map(|other| other.line));
+        let is_same = |it: &&mut Finding| {
+            !it.is_waived && it.place.file == warning.place.file && lines(it) == lines(&warning)
+        };
+        match self.warnings.iter_mut().find(is_same) {
+            Some(earlier) => earlier.count += warning.count,
+            None => self.warnings.push(warning),
+        }
     }
 
     pub(crate) fn add_output(&mut self, bytes: &[u8]) {

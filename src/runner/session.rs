@@ -237,10 +237,13 @@ impl Session {
             outcome.abandoned || outcome.fault.as_ref().is_some_and(|fault| !is_foreseen(fault));
         findings.extend(outcome.fault);
         findings.iter_mut().for_each(|it| it.occasion.launch = Some(report.launches.len()));
-        let (foreseen, found): (_, Vec<_>) = findings.into_iter().partition(is_foreseen);
+        let (foreseen, mut found): (_, Vec<_>) = findings.into_iter().partition(is_foreseen);
         launched.expected_findings = foreseen;
         listener.launched(&self.module.sources, &launched, &outcome.output);
         report.add_output(&outcome.output);
+        for warning in found.extract_if(.., |it| it.diagnostic.is_warning) {
+            report.warn(warning);
+        }
         report.findings.extend(found);
         report.launches.push(launched);
         report.abandoned = outcome.abandoned;

@@ -5,11 +5,12 @@ use crate::engine::{Finding, FindingKind, Place};
 use crate::ir::{Module, Waiver};
 
 /// What a GPU may well get through. Any other kind stops a launch.
-const WAIVABLE: [FindingKind; 4] = [
+const WAIVABLE: [FindingKind; 5] = [
     FindingKind::Race,
     FindingKind::Uninitialized,
     FindingKind::BarrierDivergence,
     FindingKind::InactiveLane,
+    FindingKind::StaleRead,
 ];
 
 pub fn check(module: &Module) -> Fallible<()> {
@@ -41,7 +42,7 @@ pub fn is_waived(module: &Module, finding: &Finding) -> bool {
 pub fn apply(module: &Module, findings: &mut Vec<Finding>, waived: &mut Vec<Finding>) {
     for waiver in &module.waivers {
         for mut finding in findings.extract_if(.., |finding| covers(module, waiver, finding)) {
-            finding.diagnostic.is_warning = true;
+            (finding.diagnostic.is_warning, finding.is_waived) = (true, true);
             finding.diagnostic.notes.push(format!("waived: {}", waiver.reason));
             waived.push(finding);
         }

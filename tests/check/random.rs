@@ -88,6 +88,8 @@ fn statement(stride: u32) -> impl Strategy<Value = String> {
         (1, "@%odd shfl.sync.bfly.b32 %v, %v, 1, 31, 0xaaaaaaaa;"),
         (1, "@%odd mov.u32 %seldom, 1; add.u32 %v, %v, %seldom;"),
         (1, "@%first_warp exit;"),
+        (1, "ld.global.nc.u32 %v, [a + %own_block + %tid.x*4];"),
+        (1, "selp.u32 %w, %v, 1, %leader;"),
     ]);
     let copy =
         (address("s", stride), address("a", stride), one_of(&[(1, ""), (2, "cp.async.wait_all;")]))
@@ -147,7 +149,9 @@ fn the_screen_changes_no_finding_and_no_result() {
                         false => device.launch(&launch).unwrap(),
                     };
                     let results = ["a", "fresh"].map(|name| device.read::<u32>(name).unwrap());
-                    (report.findings, report.launches[0].counters, results)
+                    let all: Vec<_> =
+                        report.findings.iter().chain(report.warnings()).cloned().collect();
+                    (all, report.launches[0].counters, results)
                 })
             });
             for (screened, full) in screened.iter().zip(&full) {

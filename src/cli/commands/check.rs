@@ -7,7 +7,7 @@ use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::running::execute::{Ran, Target};
 use crate::device::LaunchReport;
-use crate::engine::Finding;
+use crate::engine::{Finding, FindingKind};
 use crate::tools::check::Checker;
 
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
@@ -21,7 +21,9 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
         target.execute(&mut Checker::default(), Terminal::new(console, Some(&mut show)))?;
     let expected: usize = report.launches.iter().map(|launch| launch.expected_findings.len()).sum();
     let launches = plural(report.launches.len(), "launch");
-    let waived = if cuda_sources.is_none() { &report.warnings[..] } else { &[] };
+    let waived = report.warnings.iter().filter(|it| it.is_waived);
+    // A leak says nothing against the results.
+    let warnings = report.warnings().filter(|it| it.kind != FindingKind::Leak).count();
     let mut told = Vec::new();
     for Finding { kind, place, diagnostic, .. } in waived {
         let reason = diagnostic.notes.last().map_or("", String::as_str);
@@ -33,6 +35,10 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
     console.print(&match (report.findings.len(), expected) {
         // What was refused has not been checked.
         (0, _) if matches!(status, Status::InputAtFault) => String::new(),
+        (0, 0) if warnings > 0 => {
+            let gap = if cuda_sources.is_some() { "" } else { "\n" };
+            format!("{gap}{} in {launches}\n", plural(warnings, "warning"))
+        }
         (0, 0) => format!("no findings in {launches}\n"),
         (0, _) => format!("\n{} in {launches}, as the file expects\n", plural(expected, "finding")),
         // A CUDA program's findings come as they are made, each with its empty line.

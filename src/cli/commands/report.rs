@@ -7,7 +7,7 @@ use crate::cli::io::output::{Output, Purpose};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::unused;
-use crate::cli::running::execute::{Ran, Target, origin_texts};
+use crate::cli::running::execute::{Ran, Target};
 use crate::render::report::{Reporter, WARPS_ASKED_FOR, html};
 use crate::tools::Selection;
 use crate::tools::check::Checker;
@@ -57,7 +57,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     }
     let title = target.file.file_name().unwrap_or_default().to_string_lossy();
     let sources = cuda_sources.as_ref().unwrap_or(&module.sources);
-    let page = html(&title, &reporter.page_data(&report, sources, &origin_texts(&module)));
+    let page = html(&title, &reporter.page_data(&report, sources));
     let write = |output: &Output, text: &str| {
         output
             .write(text.as_bytes())

@@ -6,7 +6,7 @@ use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::io::unused;
-use crate::cli::running::execute::{Ran, Target, origin_texts};
+use crate::cli::running::execute::{Ran, Target};
 use crate::tools::Selection;
 use crate::tools::trace::{Format, Settings, Tracer};
 
@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
         blocks: blocks.clone(),
         warps: warps.clone(),
         lines,
-        origin_texts: arguments.target.is_cuda().then_some(origin_texts),
+        by_origin: arguments.target.is_cuda(),
     };
     if console.is_json {
         console.open_json_list("trace");

@@ -9,9 +9,10 @@ use crate::base::files;
 use crate::cli::io::console::Console;
 use crate::cli::io::unused;
 #[cfg(feature = "cuda")]
-use crate::cuda::toolchain::compiler::{Compiler, is_for_host_compiler};
+use crate::cuda::toolchain::compiler::{Compiler, asks_for_optimised_lines, is_for_host_compiler};
 #[cfg(feature = "cuda")]
 use crate::cuda::toolchain::ptxas;
+use crate::ir::Module;
 use crate::ir::script::Script;
 
 #[cfg(not(feature = "cuda"))]
@@ -32,6 +33,9 @@ pub struct CudaFlags {
     /// Any other flag for nvcc, such as -std=c++20, -G or -lm
     #[arg(short = 'X', long, value_name = "FLAG", allow_hyphen_values = true)]
     nvcc_flag: Vec<OsString>,
+    /// Whether to build with `-G`, unless a flag asks for optimised code.
+    #[arg(skip)]
+    pub prefers_debug_build: bool,
 }
 
 impl CudaFlags {
@@ -116,10 +120,23 @@ impl CudaFlags {
     pub fn compiler(&self) -> Result<Compiler, String> {
         let includes = self.include.iter().flat_map(|folder| ["-I".into(), folder.clone()]);
         let defines = self.define.iter().flat_map(|name| ["-D".into(), name.clone()]);
-        Compiler::find(
-            self.nvcc.as_deref(),
-            includes.chain(defines).chain(self.nvcc_flag.clone()).collect(),
-        )
+        let mut flags: Vec<_> = includes.chain(defines).chain(self.nvcc_flag.clone()).collect();
+        let has_chosen = flags.iter().any(|it| asks_for_optimised_lines(it) || it == "-G");
+        flags.extend((self.prefers_debug_build && !has_chosen).then(|| "-G".into()));
+        Compiler::find(self.nvcc.as_deref(), flags)
+    }
+
+    /// Has messages about a module speak of the source that it was compiled from.
+    pub fn show_source(&self, module: &mut Module) {
+        #[cfg(feature = "cuda")]
+        if has_compiled(&module.sources)
+            && let Ok(compiler) = self.compiler()
+        {
+            let names = module.sources.files.iter().filter_map(|it| it.name.strip_suffix(".ptx"));
+            let sources: Vec<_> = names.map(PathBuf::from).filter(|it| is_source(it)).collect();
+            compiler.offer_debug_build(module, &sources);
+        }
+        module.read_origins();
     }
 }
 

@@ -146,9 +146,10 @@ impl Flags {
     }
 
     pub fn assemble(&self, file: &Path) -> Result<(Module, Script), Refusal> {
-        assemble((file, &self.cuda), &self.overrides()?, &mut |from, path| {
-            self.cuda.include(from, path)
-        })
+        let load = &mut |from: &str, path: &str| self.cuda.include(from, path);
+        let (mut module, script) = assemble((file, &self.cuda), &self.overrides()?, load)?;
+        self.cuda.show_source(&mut module);
+        Ok((module, script))
     }
 
     /// The same for a command that cannot run host code.
@@ -294,7 +295,7 @@ impl Target {
 
         let console = terminal.console;
         console.tell(&console::render(
-            report.findings.iter().map(|finding| &*finding.diagnostic),
+            report.warnings().chain(&report.findings).map(|finding| &*finding.diagnostic),
             &module.sources,
             true,
         ));
@@ -316,17 +317,6 @@ impl Target {
         print_json(&report, executor, console);
         Ok(report)
     }
-}
-
-/// The text of each file that a module's `.loc` lines name: where it was compiled, or beside the PTX.
-pub fn origin_texts(module: &Module) -> Vec<Option<String>> {
-    let read = |name: &String| {
-        let last_part = crate::base::show::last_part(name);
-        let beside = module.sources.files.iter().map(|file| files::beside(&file.name, last_part));
-        let mut places = [PathBuf::from(name)].into_iter().chain(beside);
-        places.find(|path| path.is_file()).and_then(|path| files::source(&path).ok())
-    };
-    module.origin_files.iter().map(read).collect()
 }
 
 pub fn print_json(report: &Report, executor: &dyn Executor, console: &mut Console) {

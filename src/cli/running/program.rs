@@ -114,6 +114,7 @@ fn warn_of_flags(target: &Target, console: &Console) {
 /// A program that has been built, and can be run any number of times.
 pub struct Built {
     name: PathBuf,
+    sources: Vec<PathBuf>,
     executable: PathBuf,
     runtime: PathBuf,
     compiler: Compiler,
@@ -139,6 +140,7 @@ impl Built {
         let compiler = flags.cuda.compiler()?;
         Ok(Self {
             name: files[0].into(),
+            sources: files.iter().filter(|it| cuda::is_source(it)).map(PathBuf::from).collect(),
             executable: build(files, &compiler)?,
             runtime: compiler.runtime()?,
             toolkit: compiler.major_version()?,
@@ -198,6 +200,7 @@ impl Built {
         let mut runtime = Runtime::new(link, program, device, executor, sink);
         runtime.keeps_lines = keeps_lines;
         runtime.times_launches = self.times_launches;
+        runtime.sources = &self.sources;
         runtime.toolkit = self.toolkit;
         runtime.serve();
         let ended = (!runtime.report.abandoned).then(|| runtime.link.wait());

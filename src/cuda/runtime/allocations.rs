@@ -219,6 +219,7 @@ impl Runtime<'_> {
 
     /// Says so if a GPU might have had the room.
     pub(super) fn out_of_memory(&mut self, call: &Call, bytes: u64, why: &str) -> Error {
+        self.causes.allocation_failed(call, bytes);
         if bytes <= LARGEST_GPU {
             let message = format!(
                 "{} of {} fails by a limit of the emulator",
@@ -241,6 +242,7 @@ impl Runtime<'_> {
     ) -> Answer<Option<BufferId>> {
         self.put(result, 0_u64)?;
         if bytes == 0 {
+            self.causes.allocation_failed(call, 0);
             return Ok(None);
         }
         let name = self.new_name(call);
@@ -328,12 +330,9 @@ impl Runtime<'_> {
             ),
             _ => (format!("{name} is given memory that CUDA did not allocate"), None),
         };
-        self.blame(
-            FindingKind::InvalidFree,
-            &call.frames,
-            Diagnostic::new(message),
-            earlier.as_slice(),
-        );
+        let mut wrong = Diagnostic::new(message);
+        wrong.help = earlier.is_none().then(|| self.extra_ampersand(address)).flatten();
+        self.blame(FindingKind::InvalidFree, &call.frames, wrong, earlier.as_slice());
         Err(Error::INVALID_VALUE)
     }
 
@@ -345,6 +344,7 @@ impl Runtime<'_> {
             self.pools.count(pool, -(bytes as i64));
         }
         self.unshare(id);
+        self.causes.forget(id);
         self.device.memory.release(id);
         self.allocations.live.remove(&id);
         self.allocations.all.entry(id).and_modify(|it| it.freed = Some(frames));
@@ -398,7 +398,7 @@ impl Runtime<'_> {
                     plural(left.len(), "allocation")
                 ));
         leak.is_warning = true;
-        self.device.modules.iter().for_each(|loaded| self.lines.restate(&mut leak, &loaded.module));
+        self.lines.sources.restate(&mut leak);
         self.add(Finding::new(FindingKind::Leak, leak, &self.lines.sources));
     }
 }

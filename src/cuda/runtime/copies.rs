@@ -227,7 +227,11 @@ impl Runtime<'_> {
                 } else {
                     "name the right direction, or `cudaMemcpyDefault`"
                 };
-                self.blame(FindingKind::InvalidCopy, &call.frames, wrong.help(help), &[]);
+                let wrong = match [to, from][at].address {
+                    0 => self.null_pointer(call, role),
+                    _ => wrong.help(help),
+                };
+                self.blame(FindingKind::InvalidCopy, &call.frames, wrong, &[]);
                 // A GPU finds device memory by its address, but cannot take the host's for its own.
                 (0..2)
                     .all(|at| !is_wrong(at) || !claimed[at])
@@ -287,8 +291,11 @@ impl Runtime<'_> {
         }
         let to = self.place(call, rows, "destination")?;
         let Some(kind) = to.kind() else {
-            let wrong = Diagnostic::new(format!("{} is given host memory", call.name))
-                .help("`memset` is for that");
+            let help = self.extra_ampersand(rows.address).unwrap_or("`memset` is for that".into());
+            let wrong = match rows.address {
+                0 => self.null_pointer(call, "destination"),
+                _ => Diagnostic::new(format!("{} is given host memory", call.name)).help(help),
+            };
             self.blame(FindingKind::HostPointer, &call.frames, wrong, &[]);
             return Err(Error::INVALID_VALUE);
         };

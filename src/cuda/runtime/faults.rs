@@ -35,15 +35,23 @@ impl Runtime<'_> {
         let fatal = fault.into_iter().map(|fault| (fault, true));
         for (mut finding, is_fatal) in findings.into_iter().map(|it| (it, false)).chain(fatal) {
             finding.occasion.launch = Some(index);
-            self.errors.pending = self.errors.pending.or(Error::of_finding(finding.kind, is_fatal));
+            let error = Error::of_finding(finding.kind, is_fatal)
+                .filter(|_| !finding.diagnostic.is_warning);
+            self.errors.pending = self.errors.pending.or(error);
             let reads_vtable = is_bad_pointer(&finding);
-            self.lines.restate(&mut finding.diagnostic, &launch.module);
-            self.report_finding(&frames, finding, reads_vtable);
+            self.lines.sources.restate(&mut finding.diagnostic);
+            self.report_finding((launch, &frames), finding, reads_vtable);
         }
     }
 
     /// A bad address may be the host's fault. What an earlier launch also did is only counted.
-    fn report_finding(&mut self, frames: &Frames, mut finding: Finding, reads_vtable: bool) {
+    fn report_finding(
+        &mut self,
+        (launch, frames): (&Launch, &Frames),
+        mut finding: Finding,
+        reads_vtable: bool,
+    ) {
+        let first_kind = finding.kind;
         let access = finding.access.filter(|_| finding.kind == FindingKind::OutOfBounds);
         let address = access.map(|access| access.address);
         let freed = address
@@ -69,6 +77,10 @@ impl Runtime<'_> {
                         .into(),
                     "a copy of an object keeps the host's vtable; build it in a kernel, with `new`",
                 ),
+                false if self.passes_symbol(launch) => (
+                    format!("{what} through the host's stand-in for a `__device__` variable"),
+                    "use the variable in the kernel by its name, or pass the address that cudaGetSymbolAddress gives",
+                ),
                 false => (
                     format!("{what} through a host pointer"),
                     "give the kernel memory from cudaMalloc or cudaMallocManaged",
@@ -77,16 +89,21 @@ impl Runtime<'_> {
             diagnostic = self.at_call(frames, "launched here", diagnostic).help(help);
         } else if diagnostic.labels.iter().all(|(span, _)| self.lines.is_foreign(*span)) {
             // Thrust's set operations compare keys that they never loaded, and then drop the results.
-            diagnostic.is_warning =
+            diagnostic.is_warning |=
                 finding.kind == FindingKind::Uninitialized && finding.buffer.is_none();
             diagnostic =
                 self.at_call(frames, "this call launches that library's kernel", diagnostic);
         }
-        diagnostic.message = finding.message.clone();
+        let mut diagnostic = self.blame_host(launch, &finding, diagnostic);
+        if finding.kind != first_kind {
+            diagnostic.message = finding.message.clone();
+        }
         diagnostic.code = Some(finding.kind.name());
+        finding.diagnostic = diagnostic;
         let places = |it: &Finding| {
             (
                 it.kind,
+                it.diagnostic.is_warning,
                 it.place.file.clone(),
                 it.place.line,
                 it.other.as_ref().map(|other| other.line),
@@ -99,7 +116,7 @@ impl Runtime<'_> {
             .find(|earlier| places(earlier) == places(&finding))
         {
             Some(earlier) => earlier.count += finding.count,
-            None => self.add(Finding { diagnostic, ..finding }),
+            None => self.add(finding),
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod allocations;
 mod calls;
+mod causes;
 mod copies;
 mod crash;
 mod device;
@@ -31,7 +32,7 @@ mod suspended;
 mod transfer;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::toolchain::compiler::Compiler;
@@ -62,6 +63,8 @@ pub struct Runtime<'a> {
     pub lines: Lines,
     device: Device,
     compiler: &'a Compiler,
+    /// The `.cu` files that it was built from.
+    pub sources: &'a [PathBuf],
     executor: &'a mut dyn Executor,
     sink: &'a mut dyn ProgressSink,
     pub report: Report,
@@ -78,6 +81,7 @@ pub struct Runtime<'a> {
     modules: modules::Modules,
     settings: kernels::Settings,
     allocations: allocations::Allocations,
+    causes: causes::Causes,
     mappings: mapped::Mappings,
     pools: pools::Pools,
     streams: streams::Streams,
@@ -133,6 +137,7 @@ impl<'a> Runtime<'a> {
             lines: Lines::new(executable),
             device,
             compiler,
+            sources: &[],
             executor,
             sink,
             report: Report::default(),
@@ -145,6 +150,7 @@ impl<'a> Runtime<'a> {
             modules: modules::Modules::default(),
             settings: kernels::Settings::default(),
             allocations: allocations::Allocations::default(),
+            causes: causes::Causes::default(),
             mappings: mapped::Mappings::default(),
             pools: pools::Pools::new(),
             streams,

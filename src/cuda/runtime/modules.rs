@@ -10,10 +10,11 @@ use super::{Answer, Call, Error, Runtime};
 use crate::assemble;
 use crate::assemble::{Compiled, Rejection};
 use crate::base::diagnostic::{Diagnostic, Fallible};
+use crate::base::number::from_bytes;
 use crate::base::show::last_part;
 use crate::cuda::toolchain::ptxas;
 use crate::cuda::transport::fatbin::{self, Ptx};
-use crate::engine::{BufferId, Bytes, FindingKind, LoadedModule};
+use crate::engine::{BufferId, Bytes, FindingKind, Launch, LoadedModule};
 use crate::ir::{Function, FunctionId, Module, VariableId};
 
 #[derive(Clone)]
@@ -186,14 +187,15 @@ impl Runtime<'_> {
         }
         // A later module starts with an empty file for each that is known, so all share one numbering.
         let known = if first == 0 { &[][..] } else { &self.lines.sources.files };
-        let stand_in = |name: &String| Compiled { name: name.clone(), text: "", group: 0 };
+        let stand_in =
+            |name: &String| Compiled { name: format!("{name}.known"), text: "", group: 0 };
         let mut compiled: Vec<_> = known.iter().map(|file| stand_in(&file.name)).collect();
         let mut files = Vec::new();
         for (group, unit) in self.modules.units.iter().enumerate().skip(first) {
             let start = compiled.len() as u32;
             for text in unit.ptx.iter().filter(|ptx| has_device_code(ptx)) {
                 let mut name = format!("{}.ptx", source_name(text));
-                if compiled.iter().any(|earlier| earlier.name == name) {
+                if compiled.iter().any(|it| it.name.trim_end_matches(".known") == name) {
                     name = format!("{}-{name}", compiled.len());
                 }
                 compiled.push(Compiled { name, text, group });
@@ -201,7 +203,9 @@ impl Runtime<'_> {
             files.push(start..compiled.len() as u32);
         }
         match assemble::link(&compiled).accept() {
-            Ok((module, _)) => {
+            Ok((mut module, _)) => {
+                module.read_origins();
+                self.compiler.offer_debug_build(&mut module, self.sources);
                 match first {
                     0 => self.lines.start_from(&module.sources),
                     _ => self.lines.extend(&module.sources),
@@ -289,6 +293,12 @@ impl Runtime<'_> {
             address,
             name: symbol.name_address,
         })
+    }
+
+    /// Whether a launch is given the host's stand-in for a variable.
+    pub(super) fn passes_symbol(&self, launch: &Launch) -> bool {
+        let mut words = launch.config.parameters.chunks_exact(8).map(from_bytes);
+        words.any(|address| self.modules.symbols.contains_key(&address))
     }
 
     /// A `__managed__` variable goes by its own address.

@@ -67,10 +67,10 @@ impl Runtime<'_> {
             why.message = format!("`{}`{NEEDS}{feature}", short_name(kernel.function()));
             why.labels.iter_mut().for_each(|(_, label)| label.clear());
             let in_ptx = why.labels.clone();
-            self.lines.restate(&mut why, &kernel.loaded.module);
+            self.lines.sources.restate(&mut why);
             why.labels.retain(|label| !in_ptx.contains(label));
         } else {
-            self.lines.restate(&mut why, &kernel.loaded.module);
+            self.lines.sources.restate(&mut why);
         }
         self.refuse(call, why)
     }

@@ -1,9 +1,9 @@
 //! A copy or a set in a stream: how long its call waits, and carrying it out.
 
-use super::Runtime;
 use super::footprint::{Footprint, Use};
 use super::in_flight::Work;
 use super::memory_kind::Kind;
+use super::{Frames, Runtime};
 use crate::base::host_memory;
 use crate::engine::BufferId;
 
@@ -80,7 +80,27 @@ impl Runtime<'_> {
     pub(super) fn transfer(&mut self, work: Work, transfer: &Transfer) {
         let footprint = self.with_memory(&work.frames, |this| this.move_rows(transfer));
         if self.executor.checks() {
+            self.note_rows(&work.frames, transfer);
             self.check_order(work, &footprint);
+        }
+    }
+
+    /// Keeps what a transfer fills, and looks at what it brings to the host.
+    fn note_rows(
+        &mut self,
+        frames: &Frames,
+        Transfer { to, pitch, source, width, height }: &Transfer,
+    ) {
+        if let Place::Buffer(id, start, _) = *to {
+            let bytes = start..start + (height - 1) * pitch + width;
+            self.causes.filled(id, bytes, *frames, matches!(source, Source::Value(_)));
+        }
+        if let (&Source::Buffer { id, start, pitch }, false) =
+            (source, to.kind() == Some(Kind::Device))
+        {
+            let row =
+                |row: u64| (start + row * pitch) as usize..(start + row * pitch + width) as usize;
+            self.check_written(frames, id, &Vec::from_iter((0..*height).map(row)));
         }
     }
 

@@ -8,8 +8,10 @@ use std::process::{Command, Output, Stdio};
 use std::{env, fs};
 
 use super::{cache, libraries};
+use crate::assemble::dwarf;
 use crate::base::cleanup::Cleanup;
 use crate::base::{cleanup, files};
+use crate::ir::Module;
 
 const SHIM: [(&str, &str); 4] = [
     ("guards.c", include_str!("../shim/guards.c")),
@@ -42,11 +44,14 @@ a .cu file needs nvcc 12 or 13 on the PATH, or `--nvcc PATH`, and g++. Neither o
   conda install -c conda-forge cuda-nvcc cuda-cudart-dev cuda-cccl
   pip install nvidia-cuda-nvcc nvidia-cuda-cccl    (nvcc is then in site-packages/nvidia/cu13/bin)";
 
+#[derive(Clone)]
 pub struct Compiler {
     nvcc: PathBuf,
     /// The user's own.
     flags: Vec<OsString>,
     identity: String,
+    /// Whether its warnings and errors are kept from the user.
+    is_quiet: bool,
 }
 
 impl Compiler {
@@ -62,7 +67,7 @@ impl Compiler {
         let nvcc = std::path::absolute(&nvcc).unwrap_or(nvcc);
         flags.retain(|flag| !libraries::is_linked_by(&flag.to_string_lossy()));
         let identity = format!("{:?} {:?}", cache::stamp(&nvcc), SETTINGS.map(env::var_os));
-        Ok(Self { nvcc, flags, identity })
+        Ok(Self { nvcc, flags, identity, is_quiet: false })
     }
 
     /// All that a product depends on besides its sources and flags.
@@ -105,8 +110,10 @@ impl Compiler {
         if let Some(refusal) = libraries::explain(&said).filter(|_| !status.success()) {
             return Err(refusal);
         }
-        // If standard error is closed, nobody wants to know.
-        let _ = io::stderr().write_all(&stderr);
+        if !self.is_quiet {
+            // If standard error is closed, nobody wants to know.
+            let _ = io::stderr().write_all(&stderr);
+        }
         match status.success() {
             true => Ok(String::from_utf8_lossy(&stdout).into_owned()),
             false if said.contains("undefined reference to `main'") => {
@@ -182,7 +189,8 @@ impl Compiler {
                     .args(self.target())
                     .args(self.lines())
                     .args(language)
-                    .args(["-Xcompiler=-g1", "-MD", "-MT=unit", "-MF"])
+                    // With DWARF 5, addr2line 2.40 names the wrong file for a template's code.
+                    .args(["-Xcompiler=-gdwarf-4,-g1", "-MD", "-MT=unit", "-MF"])
                     .arg(&rule);
                 nvcc.args(&self.flags).arg(source).arg("-o").arg(folder.join(name))
             })?;
@@ -192,6 +200,20 @@ impl Compiler {
 
     pub fn ptx(&self, source: &Path) -> Result<String, String> {
         files::source(&self.compile(source, "-ptx", "kernels.ptx")?)
+    }
+
+    /// Lets a module of these sources have them compiled once more, when a message first needs their
+    /// variables' names and types. If that fails, the message does without.
+    pub fn offer_debug_build(&self, module: &mut Module, sources: &[PathBuf]) {
+        let mut compiler = Self { is_quiet: true, ..self.clone() };
+        compiler.flags.retain(|flag| !asks_for_optimised_lines(flag));
+        compiler.flags.push("-G".into());
+        let sources = sources.to_vec();
+        let build = move |module: &Module| {
+            let files: Vec<_> = sources.iter().filter_map(|it| compiler.ptx(it).ok()).collect();
+            dwarf::read_debug_build(module, &files)
+        };
+        module.debug_build = Some((Box::new(build), Default::default()));
     }
 
     /// Builds a program that needs [`Self::runtime`]. Objects and libraries are linked as they are.
@@ -274,6 +296,12 @@ impl Compiler {
 /// Whether a flag bears on how [`Compiler::runtime`] is built too.
 pub fn is_for_host_compiler(flag: &OsStr) -> bool {
     let starts = ["-ccbin=", "--compiler-bindir=", "-allow-unsupported"];
+    starts.iter().any(|start| flag.to_string_lossy().starts_with(start))
+}
+
+/// Whether a flag asks for optimised code, where `-G` would be the default.
+pub fn asks_for_optimised_lines(flag: &OsStr) -> bool {
+    let starts = ["-lineinfo", "--generate-line-info", "-dopt=", "--dopt="];
     starts.iter().any(|start| flag.to_string_lossy().starts_with(start))
 }
 

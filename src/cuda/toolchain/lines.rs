@@ -5,10 +5,9 @@ use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use crate::base::diagnostic::{Diagnostic, Sources, Span};
+use crate::base::diagnostic::{Sources, Span};
 use crate::base::files;
 use crate::device::{LaunchReport, LineReport};
-use crate::ir::Module;
 
 /// The module's sources, and after them the CUDA files that messages have pointed into.
 pub struct Lines {
@@ -21,15 +20,6 @@ pub struct Lines {
     known: HashMap<u64, Option<(String, u32)>>,
     /// How many each line has made.
     allocations: HashMap<Span, usize>,
-}
-
-/// Headers of the toolkit and the system, and what nvcc generates.
-fn is_foreign(path: &str) -> bool {
-    let is_toolkit = |folder: &Path| folder.join("cuda_runtime.h").exists();
-    path.starts_with("/usr/include")
-        || path.contains("/include/c++/")
-        || path.contains("tmpxft_")
-        || Path::new(path).ancestors().any(is_toolkit)
 }
 
 /// A line without its comments, and with the further lines that its last call takes.
@@ -71,15 +61,14 @@ impl Lines {
     pub fn extend(&mut self, sources: &Sources) {
         let known = self.sources.files.len();
         self.sources.files.extend_from_slice(&sources.files[known..]);
+        self.sources.origins.extend(&sources.origins);
     }
 
     /// A line of a file, without its indent.
     pub fn span(&mut self, path: &str, line: u32) -> Option<Span> {
         let read = || {
-            let here = std::env::current_dir().unwrap_or_default();
-            let name = Path::new(path).strip_prefix(here).unwrap_or(Path::new(path));
-            let text = files::source(name).ok().filter(|_| name.is_file())?;
-            Some(self.sources.add(name.display().to_string(), &text))
+            let (name, text) = files::origin(path, &[])?;
+            Some(self.sources.add_once(&name, &text))
         };
         let file = (*self.files.entry(path.into()).or_insert_with(read))?;
         self.sources.files[file as usize]
@@ -109,7 +98,7 @@ impl Lines {
 
     /// Whether a line is in a header of the toolkit's or the system's.
     pub fn is_foreign(&self, span: Span) -> bool {
-        is_foreign(&self.sources.file(span).name)
+        files::is_library(&self.sources.file(span).name)
     }
 
     fn is_kernel_stub(&self, span: Span) -> bool {
@@ -137,7 +126,7 @@ impl Lines {
         lines.next();
         places.iter().find_map(|place| {
             let (path, line) = place.split(" (discriminator").next()?.rsplit_once(':')?;
-            Some((path.to_owned(), line.parse().ok()?)).filter(|_| !is_foreign(path))
+            Some((path.to_owned(), line.parse().ok()?)).filter(|_| !files::is_library(path))
         })
     }
 
@@ -176,21 +165,6 @@ impl Lines {
         let (path, line) = origin?.rsplit_once(':')?;
         let line = line.parse().ok()?;
         Some((self.span(path, line)?, line))
-    }
-
-    /// Points a message about instructions at the CUDA lines that they came from.
-    pub fn restate(&mut self, diagnostic: &mut Diagnostic, module: &Module) {
-        for (span, label) in &mut diagnostic.labels {
-            let mut code = module.functions.iter().flat_map(|function| &function.code);
-            let holds =
-                |it: Span| it.file == span.file && it.range().contains(&(span.start as usize));
-            let origin =
-                code.find(|instruction| holds(instruction.span)).and_then(|it| module.origin(it));
-            if let Some((line, _)) = self.origin(origin.as_ref()) {
-                *span = line;
-                *label = label.replace(&format!(" ({})", origin.unwrap_or_default()), "");
-            }
-        }
     }
 
     /// A copy of a launch's report, with its lines added up by CUDA line. It is for showing.

@@ -42,6 +42,7 @@ impl Body<'_, '_> {
                     bits => self.compute(ty, &format!("cvt.u{bits}.{own}"), &whole),
                 }
             }
+            Value::Part { start, .. } => start.to_string(),
             Value::Function(id) => {
                 self.compute(ty, "mov.u64", &self.file.functions[id.index()].clone())
             }

@@ -24,7 +24,9 @@ pub struct Layout {
     pub shared: Vec<(VariableId, Range<u32>)>,
     pub shared_bytes: u32,
     /// By slot. The variables that find none share the slot after these, which is the whole stack.
-    pub local: Vec<VariableId>,
+    pub local: Vec<(VariableId, Range<u32>)>,
+    /// What each [`Value::Part`] stands for, if it has a slot.
+    pub parts: FxHashMap<(VariableId, u32), u64>,
     /// What the start of every frame is a multiple of.
     pub local_align: u32,
 }
@@ -62,7 +64,8 @@ impl Layout {
                 (Space::Local, _) => {
                     let slot = layout.local.len();
                     layout.local_align = layout.local_align.max(variable.align);
-                    layout.local.extend((slot < SHORT_SLOTS - 1).then_some(id));
+                    let whole = 0..variable.bytes.unwrap_or(0) as u32;
+                    layout.local.extend((slot < SHORT_SLOTS - 1).then_some((id, whole)));
                     short_address(slot, variable.offset).into()
                 }
                 (Space::Param, _) => short_address(0, variable.offset).into(),
@@ -70,6 +73,7 @@ impl Layout {
             };
             layout.addresses.insert(id, address);
         }
+        layout.place_parts(module);
         // Every array without a length is the launch's dynamic shared memory.
         let align = dynamic.iter().map(|&id| module.variable(id).align.max(16)).max();
         let start = end.next_multiple_of(align.unwrap_or(1).into());
@@ -81,6 +85,17 @@ impl Layout {
             layout.addresses.extend(dynamic.into_iter().map(|id| (id, address)));
         }
         Ok(layout)
+    }
+
+    fn place_parts(&mut self, module: &Module) {
+        for slot in 0..self.local.len() {
+            let id = self.local[slot].0;
+            for part in module.variable(id).parts.iter().take(SHORT_SLOTS - 1 - self.local.len()) {
+                let distance = short_address(self.local.len(), part.start) - short_address(slot, 0);
+                self.parts.insert((id, part.start), distance.into());
+                self.local.push((id, part.clone()));
+            }
+        }
     }
 
     fn place_shared(&mut self, id: VariableId, range: Range<u64>) -> Fallible<u64> {

@@ -9,7 +9,7 @@ use super::image::{Image, Kind};
 use super::layout::Layout;
 use super::rules::{Reconvergence, Rules};
 use super::shuffle::{Permutation, mix};
-use crate::base::diagnostic::{Diagnostic, Fallible};
+use crate::base::diagnostic::{Diagnostic, Fallible, Span};
 use crate::base::limits;
 use crate::base::warp_size::WarpSize;
 use crate::engine::costs;
@@ -17,6 +17,7 @@ use crate::engine::memory::global::{ModuleAddresses, short_slot};
 use crate::engine::results::event::BufferId;
 use crate::engine::results::finding::{Finding, FindingKind, Occasion, Place};
 use crate::engine::results::place::{Pc, Thread};
+use crate::ir::debug::DebugInfo;
 use crate::ir::{Function, FunctionId, Instruction, Module};
 
 #[derive(Clone)]
@@ -108,6 +109,34 @@ impl Linked {
 
     pub fn line(&self, pc: Pc) -> u32 {
         self.module.sources.line(self.instruction(pc).span)
+    }
+
+    /// Where a reader finds an instruction: at the line that it was compiled from, if that was read.
+    pub fn shown_span(&self, pc: Pc) -> Span {
+        let span = self.instruction(pc).span;
+        self.module.sources.origin(span).unwrap_or(span)
+    }
+
+    pub fn shown_line(&self, pc: Pc) -> u32 {
+        self.module.sources.line(self.shown_span(pc))
+    }
+
+    /// Whether an instruction is in a function of the toolkit's headers.
+    pub fn is_library(&self, pc: Pc) -> bool {
+        self.module.function(self.site(pc).0).is_library
+    }
+
+    /// An instruction, or the innermost of the user's `calls` that led to it if it is in a library.
+    pub fn user_pc(&self, pc: Pc, mut calls: impl DoubleEndedIterator<Item = Pc>) -> Pc {
+        if !self.is_library(pc) {
+            return pc;
+        }
+        calls.rfind(|&call| !self.is_library(call)).unwrap_or(pc)
+    }
+
+    /// `None` for a library's kernel, whose names would tell the user too little to compile it for.
+    pub fn source_info(&self) -> Option<&DebugInfo> {
+        (!self.function().is_library).then(|| self.module.source_info())
     }
 
     /// The buffers that hold its module's global and const variables.
@@ -203,10 +232,11 @@ impl Linked {
         )
     }
 
-    /// ` (kernel.cu:12)`, or nothing.
+    /// ` (kernel.cu:12)`, if that is a line that cannot be shown.
     pub fn origin_suffix(&self, pc: Pc) -> String {
         self.module
             .origin(self.instruction(pc))
+            .filter(|_| self.shown_span(pc) == self.instruction(pc).span)
             .map_or(String::new(), |origin| format!(" ({origin})"))
     }
 
@@ -219,6 +249,18 @@ impl Linked {
             block: Some(self.block_index(thread.block)),
             thread: Some(self.thread_index(thread.warp, thread.lane)),
         }
+    }
+
+    /// Moves a finding about an instruction to a call that it is under.
+    pub fn move_to_call(&self, finding: &mut Finding, pc: Pc, call: Pc) {
+        let (from, to) = (self.instruction(pc).span, self.instruction(call).span);
+        if let Some(thread) =
+            finding.occasion.thread.filter(|_| finding.diagnostic.span() == Some(from))
+        {
+            finding.place = self.place(call, thread);
+        }
+        let labels = finding.diagnostic.labels.iter_mut();
+        labels.filter(|(span, _)| *span == from).for_each(|(span, _)| *span = to);
     }
 
     /// A finding about what one thread did at one instruction.

@@ -13,7 +13,6 @@ use crate::engine::memory::store_buffer::StoreBuffer;
 use crate::engine::results::event::{AccessKind, Target};
 use crate::engine::results::place::{Pc, Thread};
 use crate::engine::warp::state::Warp;
-use crate::ir::{VariableId, demangle};
 
 /// Lanes whose addresses are all good, and in one array.
 #[derive(Clone, Copy)]
@@ -138,7 +137,7 @@ impl<'a> Map<'a> {
         let (warp, _) = self.asker?;
         let calls = warp.calls().iter().rev().map(|frame| (frame.callee, frame.start));
         let mut frames = calls.chain([(self.launch.config.kernel, 0)]);
-        let Some(&id) = slots.get(slot) else {
+        let Some(&(id, ref part)) = slots.get(slot) else {
             let (function, start) = frames.next().filter(|_| slot == SHORT_SLOTS - 1)?;
             let end = start + module.function(function).frame_bytes;
             return Some(region(0, end.max(warp.stacks.top(ALL)), None));
@@ -146,7 +145,11 @@ impl<'a> Map<'a> {
         let variable = module.variable(id);
         let owned = frames.filter(|(function, _)| Some(*function) == variable.owner);
         let mut regions = owned.map(|(_, start)| {
-            region(start + variable.offset, variable.bytes.unwrap_or(0) as u32, Some(id))
+            region(
+                start + variable.offset + part.start,
+                part.end - part.start,
+                Some((id, part.start)),
+            )
         });
         regions
             .clone()
@@ -237,17 +240,6 @@ impl Request {
         }
         Ok(groups)
     }
-}
-
-/// A compiler declares every array as bytes, so there the access's own size is the better unit.
-pub fn element_bytes(element: warpstep_isa::Type, accessed: u32) -> u32 {
-    if element == warpstep_isa::Type::B8 { accessed } else { element.bytes() }
-}
-
-/// A variable's name in its source: `tile`, where the compiler wrote `_ZZ6matmulE4tile`.
-pub fn variable_name(launch: &Launch, id: VariableId) -> String {
-    let name = demangle(&launch.module.variable(id).name);
-    name.rsplit("::").next().unwrap_or(&name).to_owned()
 }
 
 #[inline(always)]

@@ -2,14 +2,15 @@
 
 use warpstep_isa::Space;
 
-use super::addressing::{Map, Request, element_bytes, is_writable, variable_name};
+use super::addressing::{Map, Request, is_writable};
+use super::naming::NamedArray;
 use crate::base::diagnostic::plural;
 use crate::base::number::from_bytes;
 use crate::engine::compile::launch::Launch;
 use crate::engine::memory::heap::Found;
 use crate::engine::results::event::{AccessKind, Target};
 use crate::engine::results::finding::{BadAccess, Finding, FindingKind};
-use crate::engine::results::place::{Pc, Thread, show_index};
+use crate::engine::results::place::{Pc, Thread};
 use crate::ir::Value;
 
 /// An address within so many bytes of a multiple of 2^32 is taken for a negative index.
@@ -77,18 +78,13 @@ impl Request {
             fault.access = Some(what);
             return fault;
         };
-        let (name, element) = match (region.target, region.variable) {
-            (Target::Buffer(id), _) => {
-                (map.memory.buffer(id).name.clone(), map.memory.buffer(id).element)
+        let array = match region.variable {
+            Some((id, start)) => {
+                NamedArray::local(launch, self.pc, id, start..start + region.length)
             }
-            (Target::Shared(id), _) | (_, Some(id)) => {
-                (variable_name(launch, id), launch.module.variable(id).element)
-            }
-            _ => (format!("{} memory", region.space), warpstep_isa::Type::B8),
+            None => NamedArray::new(launch, map.memory, self.pc, region.target, region.length),
         };
-        let size = element_bytes(element, self.bytes);
-        let place = show_index(&name, region.distance, size);
-        let count = region.length / size;
+        let place = array.element(region.distance, self.bytes);
         let inside =
             region.distance >= 0 && region.distance + i64::from(self.bytes) <= region.length.into();
         let (kind, message, help) = if self.kind != AccessKind::Load
@@ -115,7 +111,7 @@ impl Request {
                 {
                     &format!(
                         "this is really {}: an unsigned index went under 0, and wrapped round",
-                        show_index(&name, meant, size)
+                        array.element(meant, self.bytes)
                     )
                 }
                 Target::Shared(id) if launch.module.variable(id).bytes.is_none() => {
@@ -123,15 +119,12 @@ impl Request {
                 }
                 _ => "check the index, and guard the threads that have no element",
             };
-            let message = format!(
-                "{what} at {place} is out of bounds: `{name}` has {}",
-                plural(count, "element")
-            );
+            let message = format!("{what} at {place} is out of bounds: {}", array.extent());
             (FindingKind::OutOfBounds, message, help.to_owned())
         };
         let mut fault = launch.finding(kind, self.pc, thread, message);
-        fault.buffer = Some(name);
-        fault.index = Some(region.distance.div_euclid(size.into()));
+        fault.buffer = Some(array.name());
+        fault.index = Some(array.index(region.distance));
         fault.diagnostic.help = Some(help);
         fault.access = Some(what);
         fault

@@ -25,6 +25,10 @@ fn occupied(paths: &[Path]) -> impl Iterator<Item = (&Path, Mask)> {
     own.filter(|(_, lanes)| *lanes != 0)
 }
 
+fn user_pc(launch: &Launch, path: &Path) -> Pc {
+    launch.user_pc(path.pc, path.calls.iter().map(|frame| frame.call))
+}
+
 /// The lanes at each instruction, with the warps that are in the same state folded together.
 fn describe(
     launch: &Launch,
@@ -55,7 +59,7 @@ fn describe(
                 _ => format!("waiting for their turn after {}", lane_list(busy)),
             };
             states
-                .entry((path.pc, if lanes == warp.live { 0 } else { lanes }, doing))
+                .entry((user_pc(launch, path), if lanes == warp.live { 0 } else { lanes }, doing))
                 .or_default()
                 .push(index);
         }
@@ -95,7 +99,7 @@ pub fn stuck_finding(
     };
     if let Some((warp, path)) = runs.or_else(waits) {
         let thread = block.thread(warp, path.lanes);
-        finding.place = launch.place(path.pc, thread);
+        finding.place = launch.place(user_pc(launch, path), thread);
         finding.occasion.thread = Some(thread);
     }
     finding

@@ -12,6 +12,7 @@ use crate::engine::results::event::{Access, Change};
 use crate::engine::results::finding::Finding;
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::Block;
+use crate::engine::warp::reconvergence::Frame;
 use crate::ir::{Instruction, flow};
 
 pub trait Observer {
@@ -150,6 +151,20 @@ impl<'a> Step<'a> {
     pub fn scene(&self) -> Scene<'a> {
         let Self { launch, memory, writes, output, block, warp, .. } = *self;
         Scene { launch, memory, writes, output, block, warp }
+    }
+
+    /// The calls that its lanes are in now.
+    pub fn calls(&self) -> &'a [Frame] {
+        let paths = self.block.warps[self.warp].paths();
+        paths.iter().rfind(|path| path.lanes & self.active != 0).map_or(&[], |path| &path.calls)
+    }
+
+    /// Its instruction, or the user's call that it is under, if it is in a library's function.
+    pub fn user_pc(&self) -> Pc {
+        if !self.launch.is_library(self.pc) {
+            return self.pc;
+        }
+        self.launch.user_pc(self.pc, self.calls().iter().map(|frame| frame.call))
     }
 
     /// False for a closing brace, which returns or exits without being an instruction.

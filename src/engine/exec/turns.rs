@@ -6,6 +6,7 @@ use super::inner_loop::Turn;
 use crate::engine::compile::launch::Launch;
 use crate::engine::costs;
 use crate::engine::results::finding::Finding;
+use crate::engine::results::place::{Pc, Thread};
 use crate::engine::warp::block::Block;
 
 /// Since a warp last got anywhere: how many have had a turn, and what stopped them.
@@ -33,7 +34,10 @@ impl Block {
     /// Gives each warp a slice in turn, for as long as there is fuel. `None` means that it finished.
     pub fn run(&mut self, context: &mut Context<'_, '_>) -> Option<Pause> {
         self.give_head_start(context);
-        let pause = self.take_turns(context).err();
+        let mut pause = self.take_turns(context).err();
+        if let Some(Pause::Fault(fault)) = &mut pause {
+            self.blame_caller(context.launch, fault);
+        }
         context.head_start.settle(&mut self.file, &self.plan, context.counters);
         pause
     }
@@ -62,6 +66,21 @@ impl Block {
             stuck.note(slice, context.fuel != turn.end + costs::SLICE);
         }
         Ok(())
+    }
+
+    /// Moves a fault in a library's function to the user's call.
+    #[cold]
+    fn blame_caller(&self, launch: &Launch, fault: &mut Finding) {
+        let span = fault.diagnostic.span();
+        let is_its = |&pc: &Pc| launch.is_library(pc) && Some(launch.instruction(pc).span) == span;
+        if let Some(pc) = (0..launch.code_len() as Pc).find(is_its)
+            && let Some(Thread { warp, lane, .. }) = fault.occasion.thread
+            && let Some(path) =
+                self.warps[warp].paths().iter().rfind(|it| it.lanes >> lane & 1 == 1)
+        {
+            let call = launch.user_pc(pc, path.calls.iter().map(|frame| frame.call));
+            launch.move_to_call(fault, pc, call);
+        }
     }
 
     fn after(&self, warp: usize) -> usize {

@@ -16,8 +16,8 @@ pub struct Region {
     pub length: u32,
     /// How far the address is from that start.
     pub distance: i64,
-    /// For a local array.
-    pub variable: Option<VariableId>,
+    /// For a local array: its variable, and where it starts in that.
+    pub variable: Option<(VariableId, u32)>,
 }
 
 /// Where a warp's addresses are: a row, and what to add to it.

@@ -5,10 +5,8 @@ use warpstep_isa::{Order, Space};
 
 use super::finding::Finding;
 use super::place::Pc;
-use crate::ir::{FunctionId, VariableId};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct BufferId(pub u32);
+pub use super::place::{BufferId, Target};
+use crate::ir::FunctionId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AccessKind {
@@ -25,19 +23,6 @@ impl AccessKind {
             Self::Atomic => "atomic",
         }
     }
-}
-
-/// The storage that an access's offsets count from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Target {
-    /// A buffer, or a global or const variable.
-    Buffer(BufferId),
-    /// The block's shared memory, as it is laid out in the banks; the array is the one named.
-    Shared(VariableId),
-    /// Each lane's own stack.
-    Local,
-    /// The kernel's parameters.
-    Parameters,
 }
 
 /// The lanes of one instruction that access one target. They are in bounds and aligned.

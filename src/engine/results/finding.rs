@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::place::Thread;
+use super::place::{Target, Thread};
 use crate::base::diagnostic::{Diagnostic, Sources};
 
 macro_rules! kinds {
@@ -50,6 +50,7 @@ kinds! {
     Leak "leak" "A CUDA program never frees an allocation. It is only a warning.",
     HostCrash "host-crash" "A signal ends a CUDA program's host code.",
     MissingWait "missing-wait" "A CUDA program relies on work that it has not waited for.",
+    StaleRead "stale-read" "The read-only cache is used for memory that the launch has written.",
 }
 
 impl fmt::Display for FindingKind {
@@ -101,6 +102,11 @@ pub struct Finding {
     pub count: u64,
     #[serde(skip)]
     pub(crate) access: Option<BadAccess>,
+    /// The byte that it is about.
+    #[serde(skip)]
+    pub(crate) byte: Option<(Target, u32)>,
+    #[serde(skip)]
+    pub(crate) is_waived: bool,
     #[serde(skip)]
     pub(crate) occasion: Occasion,
     #[serde(flatten, serialize_with = "explanation")]
@@ -175,6 +181,8 @@ impl Finding {
             index: None,
             count: 1,
             access: None,
+            byte: None,
+            is_waived: false,
             occasion: Occasion::default(),
             diagnostic,
         }

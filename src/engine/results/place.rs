@@ -1,6 +1,8 @@
-//! Instructions, threads and lanes, and the words that findings use for them.
+//! Instructions, threads, lanes and memory, and the words that findings use for them.
 
 use warpstep_isa::lanes::{Mask, each};
+
+use crate::ir::VariableId;
 
 /// A program counter: an instruction's index among all that a launch can reach.
 pub type Pc = u32;
@@ -13,13 +15,20 @@ pub struct Thread {
     pub lane: usize,
 }
 
-/// `x[5]`, or `x[5] + 2 bytes`.
-pub fn show_index(name: &str, offset: i64, element_bytes: u32) -> String {
-    let index = offset.div_euclid(element_bytes.into());
-    match offset.rem_euclid(element_bytes.into()) {
-        0 => format!("{name}[{index}]"),
-        bytes => format!("{name}[{index}] + {}", crate::base::diagnostic::plural(bytes, "byte")),
-    }
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BufferId(pub u32);
+
+/// The storage that an access's offsets count from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// A buffer, or a global or const variable.
+    Buffer(BufferId),
+    /// The block's shared memory, as it is laid out in the banks; the array is the one named.
+    Shared(VariableId),
+    /// Each lane's own stack.
+    Local,
+    /// The kernel's parameters.
+    Parameters,
 }
 
 /// `lane 3`, or `lanes 0-3, 8`.

@@ -70,6 +70,11 @@ impl Stacks {
         }
     }
 
+    /// How deep any lane's stack has been.
+    pub fn bytes(&self) -> u32 {
+        4 * self.words.len() as u32
+    }
+
     /// Up to four bytes of one word, at the same offset in every lane.
     #[inline(always)]
     pub fn read(&self, offset: u32, bytes: u32) -> [u32; WARP] {

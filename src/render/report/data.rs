@@ -15,15 +15,10 @@ const LISTED_LAUNCHES: usize = 500;
 const OUTPUT_LETTERS: usize = 64 << 10;
 
 impl Reporter {
-    /// `origins` is the text of each file that the module's `.loc` lines name.
-    pub fn page_data(
-        &mut self,
-        report: &Report,
-        sources: &Sources,
-        origins: &[Option<String>],
-    ) -> Value {
+    pub fn page_data(&mut self, report: &Report, sources: &Sources) -> Value {
         let foreseen = report.launches.iter().flat_map(|launch| &launch.expected_findings);
         let mut findings: Vec<_> = report.findings.iter().map(|it| (it, false)).collect();
+        findings.extend(report.warnings().map(|it| (it, false)));
         findings.extend(foreseen.map(|it| (it, true)));
         let finding_count = findings.len();
         findings.truncate(FINDINGS_SHOWN);
@@ -32,7 +27,7 @@ impl Reporter {
         for (index, (launch, kept)) in report.launches.iter().zip(&mut self.launches).enumerate() {
             let is_blamed = || findings.iter().any(|(it, _)| it.occasion.launch == Some(index));
             if index < LISTED_LAUNCHES || kept.detail.is_some() || is_blamed() {
-                launches.push(launch_data(index, launch, kept, origins));
+                launches.push(launch_data(index, launch, kept));
             }
         }
         let output: String = report.output.chars().take(OUTPUT_LETTERS).collect();
@@ -48,19 +43,14 @@ impl Reporter {
     }
 }
 
-fn launch_data(
-    index: usize,
-    launch: &LaunchReport,
-    kept: &mut Kept,
-    origins: &[Option<String>],
-) -> Value {
+fn launch_data(index: usize, launch: &LaunchReport, kept: &mut Kept) -> Value {
     let mut totals = json!(launch);
     totals["lines"].take();
     if let Some(lines) = totals.pointer_mut("/timing/lines") {
         lines.take();
     }
     if let Some(detail) = &mut kept.detail {
-        detail.listing.annotate(launch.timing.as_ref(), origins);
+        detail.listing.annotate(launch.timing.as_ref());
     }
     let untimed = match &kept.stopped_by {
         Some(why) => format!("This launch has no cycle count, because an ordinary run stops early: {why}."),
@@ -89,6 +79,7 @@ fn finding_data(finding: &Finding, is_foreseen: bool, sources: &Sources) -> Valu
     });
     json!({
         "kind": kind, "message": message, "help": diagnostic.help, "is_foreseen": is_foreseen,
+        "is_warning": diagnostic.is_warning,
         "place": (place.line > 0).then(|| headlines::place(place)),
         "file": place.file, "line": place.line,
         "launch": occasion.launch, "moment": moment,

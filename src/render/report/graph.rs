@@ -36,7 +36,10 @@ pub fn draw(launch: &Launch) -> (String, Vec<Option<usize>>) {
     for function in launch.functions().map(|id| launch.module.function(id)) {
         let flow = function.flow();
         let mut numbers = BTreeMap::new();
-        let line = |index: u32| launch.module.sources.line(function.code[index as usize].span);
+        let sources = &launch.module.sources;
+        let origin = |index: u32| sources.origin(function.code[index as usize].span);
+        let line =
+            |index: u32| sources.line(origin(index).unwrap_or(function.code[index as usize].span));
         let labels: BTreeMap<_, _> =
             function.labels.iter().map(|(name, index)| (*index, name)).collect();
         for (block, range) in flow.blocks.iter().enumerate() {
@@ -44,11 +47,15 @@ pub fn draw(launch: &Launch) -> (String, Vec<Option<usize>>) {
             node_of.extend(range.clone().map(|_| is_drawn.then_some(nodes.len())));
             left_out += usize::from(flow.is_reachable(block) && !is_drawn);
             if is_drawn {
-                let first = line(range.start);
-                let last = line(range.end - 1);
+                // A compiler's lines come in any order, and its labels mean nothing to the reader.
+                let first = range.clone().map(line).min().unwrap_or(0);
+                let last = range.clone().map(line).max().unwrap_or(0);
                 let lines =
                     if first == last { first.to_string() } else { format!("{first}–{last}") };
-                let label = labels.get(&range.start).map(|label| label.trim_start_matches("$L__"));
+                let label = labels
+                    .get(&range.start)
+                    .filter(|_| origin(range.start).is_none())
+                    .map(|label| label.trim_start_matches("$L__"));
                 let label = label.or(function.code[range.start as usize].is_end().then_some("end"));
                 let caption = label.map_or(lines.clone(), |label| {
                     format!(

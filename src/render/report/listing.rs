@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::access::Touch;
 use super::sampling::SamplingPass;
 use crate::base::counters::Counters;
+use crate::base::show::last_part;
 use crate::engine::{Launch, Pc, Profile};
-use crate::ir::Origin;
 use crate::timing::Timing;
 
 /// Beyond this many, only the lines that ran most often are kept.
@@ -19,8 +19,6 @@ const MOST_LETTERS: usize = 200;
 pub struct Row {
     #[serde(skip)]
     place: (u32, u32),
-    #[serde(skip)]
-    from: Option<Origin>,
     /// Into [`Listing::files`].
     file: usize,
     line: u32,
@@ -95,8 +93,17 @@ impl Listing {
                 conflicts.iter().sum(),
             ];
             row.counts.iter_mut().zip(own).for_each(|(sum, count)| *sum += count);
-            row.from = instruction.origin;
-            row.origin = module.origin(instruction);
+            let line = module.sources.origin(instruction.span);
+            let name = |line| {
+                format!(
+                    "{}:{}",
+                    last_part(&module.sources.file(line).name),
+                    module.sources.line(line)
+                )
+            };
+            row.origin = line.map(name).or(module.origin(instruction));
+            row.cuda =
+                line.map(|line| shorten(module.sources.file(line).line(launch.shown_line(pc))));
             row.touch = row.touch.take().or(sampling.costliest.get(&pc).cloned());
             row.first = row.first.or(sampling.firsts[pc as usize]);
         }
@@ -122,22 +129,14 @@ impl Listing {
         self.rows[self.row_of(pc)?].touch.as_ref()
     }
 
-    /// Adds what is only known once the launch has been timed, and the files have been read.
-    pub fn annotate(&mut self, timing: Option<&Timing>, origins: &[Option<String>]) {
+    /// Adds what is only known once the launch has been timed.
+    pub fn annotate(&mut self, timing: Option<&Timing>) {
         for line in timing.iter().flat_map(|timing| &timing.lines) {
             if let Ok(at) =
                 self.rows.binary_search_by_key(&(line.span.file, line.line), |row| row.place)
             {
                 self.rows[at].counts[4] = line.stalls.total();
             }
-        }
-        let lines: Vec<Vec<_>> = origins
-            .iter()
-            .map(|text| text.iter().flat_map(|text| text.lines()).collect())
-            .collect();
-        for row in &mut self.rows {
-            let text = |at: Origin| lines[at.file as usize].get((at.line as usize).checked_sub(1)?);
-            row.cuda = row.from.and_then(text).map(|text| shorten(text));
         }
     }
 }

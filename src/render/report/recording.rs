@@ -163,7 +163,7 @@ impl Observer for Recorder<'_> {
             let paths = scene.block.warps[scene.warp].paths();
             let entry = |path: &Path| {
                 let is_join = paths.iter().any(|other| other.join == Some(path.pc));
-                (scene.launch.line(path.pc), path.lanes, is_join)
+                (scene.launch.shown_line(path.pc), path.lanes, is_join)
             };
             self.stack = paths.iter().rev().take(STACK_DEPTH).map(entry).collect();
         }
@@ -182,7 +182,7 @@ impl Observer for Recorder<'_> {
                     let frame = Frame {
                         row: self.listing.row_of(step.pc),
                         node: self.nodes[step.pc as usize],
-                        line: step.launch.line(step.pc),
+                        line: step.launch.shown_line(step.pc),
                         active: step.active,
                         executed: step.executed,
                         stack: 0,

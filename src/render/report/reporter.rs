@@ -135,6 +135,10 @@ impl Executor for Reporter {
         self.findings += 1;
     }
 
+    fn written(&self, memory: &Memory, buffer: BufferId) -> Option<&[bool]> {
+        self.checker.as_ref()?.written(memory, buffer)
+    }
+
     fn host_wrote(&mut self, memory: &Memory, buffer: BufferId, bytes: Range<usize>) {
         if let Some(checker) = &mut self.checker {
             checker.host_wrote(memory, buffer, bytes);

@@ -105,7 +105,7 @@ impl<'a> SamplingPass<'a> {
         let mut chosen = Vec::new();
         for (&pc, &(_, warp)) in splits {
             if chosen.len() < DIVERGENT_WARPS {
-                Window::new(warp, format!("diverges at line {}", launch.line(pc)))
+                Window::new(warp, format!("diverges at line {}", launch.shown_line(pc)))
                     .add_to(&mut chosen);
             }
         }

@@ -76,7 +76,7 @@ impl Watcher for Schedule {
             let doing =
                 if let State::Waits(reason) = state.state { reason.key() } else { "issue".into() };
             let spans = self.warps.entry((state.block, state.warp)).or_default();
-            let line = launch.line(state.pc);
+            let line = launch.shown_line(state.pc);
             match spans.last_mut().filter(|span| (&span.2, span.3) == (&doing, line)) {
                 Some(span) => span.1 += 1,
                 None => {

@@ -174,7 +174,7 @@ impl<W: Write> Timeline<W> {
         for state in issuing {
             let instruction = launch.module.sources.compact(launch.instruction(state.pc).span);
             let cycle = span.first.to_string();
-            let line = launch.line(state.pc).to_string();
+            let line = launch.shown_line(state.pc).to_string();
             row(&cycle, &name(state), &line, &instruction, &std::mem::take(&mut waiting))?;
         }
         Ok(())

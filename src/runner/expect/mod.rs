@@ -120,8 +120,11 @@ impl<'a> Check<'a> {
     }
 
     pub fn needs_checker(&self) -> bool {
-        use FindingKind::{BarrierDivergence, InactiveLane, Race, Uninitialized};
-        matches!(self.test, Test::Fault(Race | Uninitialized | BarrierDivergence | InactiveLane))
+        use FindingKind::{BarrierDivergence, InactiveLane, Race, StaleRead, Uninitialized};
+        matches!(
+            self.test,
+            Test::Fault(Race | Uninitialized | BarrierDivergence | InactiveLane | StaleRead)
+        )
     }
 
     pub fn subject(&self, memory: &Memory) -> Subject {

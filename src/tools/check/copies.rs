@@ -13,13 +13,13 @@ use crate::ir::Value;
 pub struct Copies(VecDeque<Vec<(Pc, Access)>>);
 
 impl Copies {
-    pub fn start(&mut self, pc: Pc, write: &Access) {
+    pub fn start(&mut self, pc: Pc, access: &Access) {
         let mut open = self.0.pop_back().unwrap_or_default();
-        open.push((pc, write.clone()));
+        open.push((pc, access.clone()));
         self.0.push_back(open);
     }
 
-    /// Returns the writes that a step has waited for. They count as ordinary ones, made now.
+    /// Returns the accesses that a step has waited for. They count as ordinary ones, made now.
     #[inline]
     pub fn step(&mut self, step: &Step<'_>) -> Vec<(Pc, Access)> {
         match step.instruction().action() {

@@ -3,12 +3,11 @@
 //! Most launches have nothing to find, and the quick, parallel [`screen`] proves that. Any other is
 //! run again under the full check, [`Watch`], which sees all steps in one order.
 
-mod accesses;
-mod channels;
 mod copies;
+mod dependence;
 mod findings;
 mod meetings;
-mod order;
+mod purposes;
 mod races;
 mod roles;
 mod screen;
@@ -25,6 +24,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
+use crate::base::limits;
 use crate::device::{Execution, Executor};
 use crate::engine;
 use crate::engine::{
@@ -52,6 +52,10 @@ impl Executor for Checker {
 
     fn host_wrote(&mut self, memory: &Memory, buffer: BufferId, bytes: Range<usize>) {
         self.written.define(memory, buffer, bytes);
+    }
+
+    fn written(&self, memory: &Memory, buffer: BufferId) -> Option<&[bool]> {
+        self.written.flags(memory, buffer)
     }
 
     fn execute(
@@ -139,6 +143,7 @@ impl Checker {
 pub struct Watch {
     races: races::Races,
     undefined: undefined::Undefined,
+    hazards: sync::Hazards,
     findings: Findings,
     /// The blocks that have started and not finished.
     blocks: FxHashMap<u64, BlockState>,
@@ -148,6 +153,7 @@ struct BlockState {
     races: races::BlockRaces,
     shadow: shadow::BlockShadow,
     sync: sync::BlockSync,
+    returns: sync::Returns,
     /// By warp.
     issued: Vec<u64>,
 }
@@ -158,6 +164,7 @@ impl Watch {
         Self {
             races: races::Races::new(launch, writes),
             undefined: undefined::Undefined::new(code, Some(written)),
+            hazards: sync::Hazards::new(launch),
             findings: Findings::default(),
             blocks: FxHashMap::default(),
         }
@@ -181,6 +188,7 @@ impl Observer for Watch {
 
     fn absorb(&mut self, block: &Block, warp: usize, pcs: Range<Pc>, active: Mask) -> u32 {
         let Some(state) = self.blocks.get_mut(&block.index()) else { return 0 };
+        let pcs = pcs.start..state.races.next_use(warp, pcs);
         let count = self.undefined.absorb(&mut state.shadow.warps[warp], pcs, active);
         state.issued[warp] += u64::from(count);
         count
@@ -191,14 +199,20 @@ impl Observer for Watch {
     }
 
     fn step(&mut self, step: &Step<'_>) -> ControlFlow<()> {
-        let Self { races, undefined, findings, blocks } = self;
+        let Self { races, undefined, hazards, findings, blocks } = self;
+        findings.begin(step);
+        let running = blocks.len() as u64;
         let block = blocks.entry(step.block.index()).or_insert_with(|| {
+            if running + 1 == step.launch.blocks() && running >= limits::SMS as u64 {
+                hazards.all_resident(step.launch, findings);
+            }
             let mut shadow = shadow::BlockShadow::default();
             undefined.start_block(step.launch, &mut shadow);
             BlockState {
                 races: races.start_block(step),
                 shadow,
                 sync: sync::BlockSync::new(step.launch),
+                returns: sync::Returns::new(step.launch),
                 issued: vec![0; step.launch.warps_per_block()],
             }
         });
@@ -211,6 +225,9 @@ impl Observer for Watch {
         undefined.step(&mut block.shadow, step, findings);
         races.step(&mut block.races, step, findings);
         block.sync.step(step, findings);
+        block.returns.step(step);
+        hazards.step(step, findings);
+        findings.amend(|finding| block.returns.explain(step.launch, finding));
         findings.date(|thread| Some(blocks.get(&thread.block)?.issued[thread.warp]));
         if step.block.is_finished() {
             blocks.remove(&step.block.index());

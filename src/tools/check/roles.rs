@@ -1,20 +1,23 @@
 //! What part each instruction's accesses play, and which parts may meet without an order.
 
-use warpstep_isa::{Action, Scope, Space};
+use warpstep_isa::{Action, AtomicOperation, Scope, Space};
 
+use super::purposes::Purposes;
 use crate::engine::{Access, AccessKind, Launch};
-use crate::ir::{Function, Instruction};
+use crate::ir::{Instruction, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Read,
-    /// A plain read that only steers the thread, as before an `atomicCAS` or `atomicMax`.
+    /// A plain read that prepares for an atomic: the first of a CAS loop, or a test before `atomicMax`.
     Peek,
     /// A relaxed or acquiring read, or a volatile one that is waited on.
     Poll(Scope),
     Write,
     /// An asynchronous copy that has not been waited for.
     InFlight,
+    /// The source of such a copy.
+    Fetching,
     /// A relaxed, releasing or volatile write.
     Signal(Scope),
     /// An atomic that adds.
@@ -25,7 +28,16 @@ pub enum Role {
 
 impl Role {
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Read | Self::Peek | Self::Poll(_))
+        !matches!(self, Self::Read | Self::Peek | Self::Poll(_) | Self::Fetching)
+    }
+
+    pub fn is_in_flight(self) -> bool {
+        matches!(self, Self::InFlight | Self::Fetching)
+    }
+
+    /// What an access of a copy's counts as, once the copy has been waited for.
+    pub fn landed(access: &Access) -> Self {
+        if access.kind == AccessKind::Load { Self::Read } else { Self::Write }
     }
 
     pub fn scope(self) -> Option<Scope> {
@@ -53,6 +65,7 @@ impl Role {
             Self::Read | Self::Peek | Self::Poll(_) => "reads",
             Self::Write | Self::Signal(_) => "writes",
             Self::InFlight => "copies to",
+            Self::Fetching => "copies from",
             Self::Count(_) | Self::Claim(_) => "atomically updates",
         }
     }
@@ -61,9 +74,15 @@ impl Role {
 /// What can be told of an instruction from the code around it.
 #[derive(Clone, Copy)]
 pub struct Usage {
-    /// Its result reaches a branch, an atomic or a call.
+    /// See [`Purposes::steering`].
     pub steers: bool,
     pub in_loop: bool,
+    /// Whether it loads through the read-only cache.
+    pub is_read_only: bool,
+    /// Whether it loads past the cache that a fence would clear.
+    pub skips_cache: bool,
+    /// See [`Purposes::peeks`].
+    pub peeks: bool,
     adds: bool,
 }
 
@@ -74,16 +93,14 @@ impl Usage {
         // Volatile is also how lockstep code passes data, which is the very race to be found.
         let is_data =
             order.volatile && !(self.steers && (self.in_loop || access.space == Space::Global));
+        let copies = || matches!(instruction.action(), Action::AsyncCopy | Action::BulkCopy);
         match access.kind {
             AccessKind::Load if order.strong && !is_data => Role::Poll(scope),
-            AccessKind::Load if self.steers => Role::Peek,
+            AccessKind::Load if self.peeks => Role::Peek,
+            AccessKind::Load if copies() => Role::Fetching,
             AccessKind::Load => Role::Read,
             AccessKind::Store if order.strong => Role::Signal(scope),
-            AccessKind::Store
-                if matches!(instruction.action(), Action::AsyncCopy | Action::BulkCopy) =>
-            {
-                Role::InFlight
-            }
+            AccessKind::Store if copies() => Role::InFlight,
             AccessKind::Store => Role::Write,
             AccessKind::Atomic if self.adds => Role::Count(scope),
             AccessKind::Atomic => Role::Claim(scope),
@@ -94,8 +111,10 @@ impl Usage {
 /// By program counter.
 pub fn usages(launch: &Launch) -> Vec<Usage> {
     let mut usages = Vec::with_capacity(launch.code_len());
+    let purposes = Purposes::new(launch);
+    let mut peeks = purposes.iter().flat_map(Purposes::peeks);
+    let mut steering = purposes.iter().flat_map(Purposes::steering);
     for function in launch.functions().map(|id| launch.module.function(id)) {
-        let steering = steering_registers(function);
         let flow = function.flow();
         // How many loops each rank is inside of, as differences.
         let mut depths = vec![0_i32; 2 * function.code.len() + 1];
@@ -107,44 +126,24 @@ pub fn usages(launch: &Launch) -> Vec<Usage> {
         }
         (1..depths.len()).for_each(|rank| depths[rank] += depths[rank - 1]);
         usages.extend(function.code.iter().zip(&flow.ranks).map(|(instruction, &rank)| {
+            let is_load = matches!(instruction.action(), Action::Load(_));
+            let has = |word| is_load && instruction.form.modifiers.has(word);
             Usage {
-                steers: instruction.written_registers().any(|id| steering[id.index()]),
+                is_read_only: has("nc"),
+                skips_cache: has("cg") || has("cv"),
+                peeks: peeks.next() == Some(true),
+                steers: steering.next() == Some(true),
                 in_loop: depths[rank as usize] > 0,
-                adds: matches!(instruction.action(), Action::Atomic(atomic) if atomic.operation.counts()),
+                adds: adds(instruction),
             }
         }));
     }
     usages
 }
 
-fn steering_registers(function: &Function) -> Vec<bool> {
-    let mut writers = vec![Vec::new(); function.registers.len()];
-    let mut reached = Vec::new();
-    for instruction in &function.code {
-        let values = instruction.reads.iter().filter_map(|read| read.value.register());
-        let is_local = instruction
-            .addresses
-            .iter()
-            .any(|at| matches!(at.space, Space::Local | Space::Generic));
-        match instruction.action() {
-            Action::Lanes(_) | Action::Copy | Action::Collective(_) => {
-                instruction
-                    .written_registers()
-                    .for_each(|id| writers[id.index()].push(instruction));
-            }
-            Action::Branch | Action::Switch | Action::Call | Action::Atomic(_) => {
-                reached.extend(instruction.read_registers())
-            }
-            // Unoptimised code passes everything through its frame.
-            Action::Store(_) if is_local => reached.extend(values),
-            _ => {}
-        }
-    }
-    let mut steering = vec![false; function.registers.len()];
-    while let Some(id) = reached.pop() {
-        if !std::mem::replace(&mut steering[id.index()], true) {
-            reached.extend(writers[id.index()].iter().flat_map(|writer| writer.read_registers()));
-        }
-    }
-    steering
+/// To add a literal 0 is only a way to read.
+fn adds(instruction: &Instruction) -> bool {
+    let Action::Atomic(atomic) = instruction.action() else { return false };
+    let is_zero = instruction.reads.iter().all(|read| read.value == Value::Immediate(0));
+    atomic.operation.counts() && !(atomic.operation == AtomicOperation::Add && is_zero)
 }

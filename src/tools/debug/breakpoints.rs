@@ -1,15 +1,18 @@
-//! Breakpoints, with their conditions, and watchpoints.
+//! Breakpoints, with their conditions.
 
-use warpstep_isa::lanes::{Mask, WARP, each};
-use warpstep_isa::{Kind, Special, Type};
+use std::sync::Arc;
 
+use warpstep_isa::lanes::each;
+
+use super::calls::CallSite;
+use super::expression::{Context, Expr, Trouble};
 use super::replay::Event;
-use super::values::{Array, Register, suggestion};
-use crate::base::diagnostic::closest;
-use crate::base::number::Number;
-use crate::engine::{Launch, Scene};
-use crate::ir::script::Relation;
-use crate::ir::{Function, FunctionId, Module};
+use super::values::{Array, suggestion};
+use super::watched::Watched;
+use crate::base::diagnostic::{Span, closest};
+use crate::engine::{Launch, Peek, Scene};
+use crate::ir::debug::prologue_end;
+use crate::ir::{FunctionId, Module};
 
 #[derive(Clone)]
 pub struct Breakpoint {
@@ -21,82 +24,102 @@ pub struct Breakpoint {
 
 #[derive(Clone)]
 pub enum Catch {
-    Instruction {
-        sites: Vec<(FunctionId, u32)>,
-        tests: Vec<Test>,
-    },
-    /// The block matters only for a shared array.
-    Element {
-        array: Array,
-        index: usize,
-        block: Option<u64>,
-    },
-    Register {
-        register: Register,
-        block: u64,
-        warp: usize,
-    },
+    Instruction(Stop),
+    Write(Watched),
+}
+
+#[derive(Clone)]
+pub struct Stop {
+    module: Arc<Module>,
+    pub sites: Sites,
+    /// With the arrays that it may name.
+    condition: Option<(Expr, Vec<Array>)>,
 }
 
 impl Catch {
     /// The lane that sets it off.
     pub fn lane(&self, event: Event<'_>) -> Option<usize> {
         match (self, event) {
-            (Self::Instruction { sites, tests }, Event::Before(scene)) => {
-                let path = scene.block.warps[scene.warp].running()?;
-                sites.contains(&scene.launch.site(path.pc)).then_some(())?;
-                let function = scene.launch.site(path.pc).0;
-                each(
-                    tests
-                        .iter()
-                        .fold(path.lanes, |lanes, test| test.filter(lanes, scene, function)),
-                )
-                .next()
+            (Self::Instruction(stop), Event::Before(scene)) => {
+                stop.test(scene).map(|(lane, _)| lane)
             }
-            (Self::Element { array, index, block }, Event::After(step)) => array
-                .written_by(*index, step)
-                .filter(|_| block.is_none_or(|block| block == step.block.index())),
-            (Self::Register { register, block, warp }, Event::After(step)) => {
-                each(register.written_by(step))
-                    .next()
-                    .filter(|_| (*block, *warp) == (step.block.index(), step.warp))
-            }
+            (Self::Write(watched), Event::After(step)) => each(watched.written_by(step)).next(),
             _ => None,
         }
     }
+}
 
-    /// `PLACE [if TEST && TEST]`. A bare number is a line of `file`, a compiler's source, if given.
-    /// Also returns the place that was chosen, since a line may have no code.
-    pub fn breakpoint(
-        text: &str,
-        launch: &Launch,
-        file: Option<&str>,
-    ) -> Result<(Self, String), String> {
-        let (place, condition) =
+impl Stop {
+    /// `PLACE [if CONDITION]`. A bare number is a line of `file`. Also returns the place that was
+    /// chosen, since a line may have no code.
+    pub fn new(text: &str, context: Context<'_>, file: &str) -> Result<(Self, String), String> {
+        let launch = context.peek.launch;
+        let (place, written) =
             text.split_once(" if ").map_or((text, None), |(place, test)| (place, Some(test)));
-        let (sites, name) = sites(place.trim(), launch, file)?;
-        let parse = |test| Test::parse(test, launch, sites[0].0);
-        let tests = condition
-            .iter()
-            .flat_map(|tests| tests.split("&&"))
-            .map(parse)
-            .collect::<Result<_, _>>()?;
-        Ok((
-            Self::Instruction { sites, tests },
-            name + &condition.map_or(String::new(), |test| format!(" if {test}")),
-        ))
+        let (sites, mut name) = sites(place.trim(), launch, file)?;
+        let mut condition = written.map(Expr::parse).transpose()?;
+        if let Some((written, condition)) = written.zip(condition.as_mut()) {
+            name += &format!(" if {written}");
+            condition.prefer_positions();
+            // Another kernel's names can only be looked up once it runs.
+            let pcs = sites.iter().filter_map(|&(function, index)| launch.pc(function, index));
+            let there = pcs.map(|pc| Context { site: CallSite { pc, calls: &[] }, ..context });
+            let known = there.clone().map(|it| it.knows(condition));
+            known.reduce(|first, next| next.or(first)).unwrap_or(Ok(()))?;
+            for part in condition.parts() {
+                if let Expr::Position(word) = part
+                    && there.clone().any(|it| it.find_variable(word).is_some())
+                {
+                    name += &format!(", with the debugger's `{word}`; the variable is `({word})`");
+                }
+            }
+        }
+        let condition = condition.map(|condition| (condition, context.arrays.to_vec()));
+        Ok((Self { module: launch.module.clone(), sites, condition }, name))
+    }
+
+    pub fn is_for(&self, launch: &Launch) -> bool {
+        Arc::ptr_eq(&self.module, &launch.module)
+    }
+
+    pub fn has_condition(&self) -> bool {
+        self.condition.is_some()
+    }
+
+    /// The first lane that is about to pass. A condition that cannot be worked out stops it too, and
+    /// comes with why.
+    pub fn test(&self, scene: &Scene<'_>) -> Option<(usize, Option<String>)> {
+        let Scene { launch, memory, writes, block, warp, .. } = *scene;
+        let path = block.warps[warp].running()?;
+        (self.sites.contains(&launch.site(path.pc)) && self.is_for(launch)).then_some(())?;
+        let Some((condition, arrays)) = &self.condition else {
+            return each(path.lanes).next().map(|lane| (lane, None));
+        };
+        let peek = Peek { launch, memory, writes, block: Some(block), warp };
+        let site = CallSite { pc: path.pc, calls: &path.calls };
+        each(path.lanes).find_map(|lane| {
+            let context = Context { peek, arrays, site, lane };
+            match context.holds(condition) {
+                Ok(holds) => holds.then_some((lane, None)),
+                Err(Trouble::Wrong(why)) => Some((lane, Some(why))),
+                // Another function on the same line has names of its own.
+                Err(Trouble::Absent(_)) if self.sites.len() > 1 => None,
+                Err(Trouble::Absent(_)) => {
+                    context.knows(condition).err().map(|why| (lane, Some(why)))
+                }
+            }
+        })
     }
 }
 
 type Sites = Vec<(FunctionId, u32)>;
 
-fn sites(place: &str, launch: &Launch, file: Option<&str>) -> Result<(Sites, String), String> {
+fn sites(place: &str, launch: &Launch, file: &str) -> Result<(Sites, String), String> {
     let module = &launch.module;
     let (named, line) =
         place.rsplit_once(':').map_or((None, place), |(file, line)| (Some(file), line));
     if let Ok(line) = line.parse() {
-        let own = &module.sources.file(launch.function().span).name;
-        let (sites, line) = at_line(module, named.or(file).unwrap_or(own), line)
+        let (sites, line) = at_line(module, named.unwrap_or(file), line)
             .ok_or(format!("there is no code at or after `{place}`"))?;
         return Ok((sites, named.map_or(format!("line {line}"), |file| format!("{file}:{line}"))));
     }
@@ -104,7 +127,7 @@ fn sites(place: &str, launch: &Launch, file: Option<&str>) -> Result<(Sites, Str
         let function = module.function(id);
         let labels = function.labels.iter().cloned();
         labels
-            .chain(function.has_body.then(|| (function.display_name(), 0)))
+            .chain(function.has_body.then(|| (function.display_name(), prologue_end(function))))
             .map(move |(name, index)| (name, (id, index)))
     };
     let all = || module.function_ids().flat_map(names);
@@ -122,21 +145,26 @@ fn at_line(module: &Module, file: &str, wanted: u32) -> Option<(Sites, u32)> {
     let is_named = |name: &str| std::path::Path::new(name).ends_with(file);
     let sources: Vec<_> =
         module.sources.files.iter().map(|source| is_named(&source.name)).collect();
-    let origins: Vec<_> = module.origin_files.iter().map(|name| is_named(name)).collect();
-    let line = |function: &Function, index: usize| {
-        let instruction = function.code.get(index)?;
-        match instruction.origin.filter(|origin| origins[origin.file as usize]) {
-            Some(origin) => Some(origin.line),
-            None => sources[instruction.span.file as usize]
-                .then(|| module.sources.line(instruction.span)),
-        }
-    };
+    let origins: Vec<_> = module.origin_files.iter().map(|it| is_named(&it.path)).collect();
     let mut entries = Vec::new();
     for (id, function) in module.function_ids().zip(&module.functions) {
-        for index in 0..function.code.len() {
-            let here = line(function, index).filter(|&here| here >= wanted);
-            let is_entry = here != line(function, index.wrapping_sub(1));
-            entries.extend(here.filter(|_| is_entry).map(|here| (here, (id, index as u32))));
+        let body = prologue_end(function);
+        // By how many inlined calls deep: the latest line there.
+        let mut latest = Vec::new();
+        for (index, instruction) in (0..).zip(&function.code) {
+            let own = |span: Span| sources[span.file as usize].then(|| module.sources.line(span));
+            let shown = module.sources.origin(instruction.span).and_then(own);
+            let origin = instruction.origin.filter(|origin| origins[origin.file as usize]);
+            let compiled = shown.or(origin.map(|origin| origin.line));
+            if compiled.is_some() && index < body {
+                continue;
+            }
+            let here = compiled.or_else(|| own(instruction.span));
+            let depth = here.map_or(0, |_| module.debug.inlined_at(id, index).count());
+            latest.resize(depth + 1, None);
+            if std::mem::replace(&mut latest[depth], here) != here {
+                entries.extend(here.filter(|&here| here >= wanted).map(|here| (here, (id, index))));
+            }
         }
     }
     let first = entries.iter().map(|(line, _)| *line).min()?;
@@ -144,87 +172,4 @@ fn at_line(module: &Module, file: &str, wanted: u32) -> Option<(Sites, u32)> {
         entries.into_iter().filter(|(line, _)| *line == first).map(|(_, site)| site).collect(),
         first,
     ))
-}
-
-#[derive(Clone)]
-enum Subject {
-    Thread,
-    Lane,
-    Warp,
-    Block,
-    Special(Special),
-    Register(Register, Type),
-}
-
-/// A comparison of something that each thread has with a number.
-#[derive(Clone)]
-pub struct Test {
-    subject: Subject,
-    relation: Relation,
-    bound: Number,
-}
-
-impl Test {
-    fn parse(text: &str, launch: &Launch, function: FunctionId) -> Result<Self, String> {
-        let malformed =
-            || format!("`{}` is not a test such as `thread == 5` or `%x < 0.5`", text.trim());
-        let is_sign = |letter| "=!<>".contains(letter);
-        let (name, rest) = text.split_at(text.find(is_sign).ok_or_else(malformed)?);
-        let (sign, number) =
-            rest.split_at(rest.find(|letter| !is_sign(letter)).ok_or_else(malformed)?);
-        let name = name.trim();
-        let number = number.trim();
-        let hexadecimal =
-            number.strip_prefix("0x").and_then(|digits| i128::from_str_radix(digits, 16).ok());
-        let bound = match hexadecimal.or(number.parse().ok()) {
-            Some(whole) => Number::Integer(whole),
-            None => Number::Double(number.parse().map_err(|_| malformed())?),
-        };
-        let subject = match name {
-            "thread" => Subject::Thread,
-            "lane" => Subject::Lane,
-            "warp" => Subject::Warp,
-            "block" => Subject::Block,
-            _ if let Some(special) = Special::parse(name) => Subject::Special(special),
-            _ => {
-                let register = Register::find(launch, function, name)?;
-                let ty = register.natural_type(launch);
-                // Compilers call an `int` unsigned wherever the sign makes no difference.
-                let signed = format!("s{}", ty.bits());
-                let is_signed = ty.kind() != Kind::Float && bound.to_f64() < 0.0;
-                Subject::Register(
-                    register,
-                    Type::parse(&signed).filter(|_| is_signed).unwrap_or(ty),
-                )
-            }
-        };
-        Ok(Self { subject, relation: Relation::parse(sign).ok_or_else(malformed)?, bound })
-    }
-
-    fn filter(&self, lanes: Mask, scene: &Scene<'_>, function: FunctionId) -> Mask {
-        let Scene { launch, block, warp, .. } = *scene;
-        let (values, ty) = match self.subject {
-            Subject::Thread => (
-                std::array::from_fn(|lane| (warp * launch.warp_size.lanes() + lane) as u64),
-                Type::U64,
-            ),
-            Subject::Lane => (std::array::from_fn(|lane| lane as u64), Type::U64),
-            Subject::Warp => ([warp as u64; WARP], Type::U64),
-            Subject::Block => ([block.index(); WARP], Type::U64),
-            Subject::Special(special) => (block.special(launch, warp, special), Type::U64),
-            // Another function on the same line has registers of its own.
-            Subject::Register(register, _) if register.function != function => return 0,
-            Subject::Register(register, ty) => (register.values(launch, block, warp), ty),
-        };
-        let holds = |&lane: &usize| match (Number::from_bits(values[lane], ty), self.bound) {
-            (Number::Integer(value), Number::Integer(bound)) => self.relation.holds(value, bound),
-            (Number::Double(value), bound) => {
-                // 0.1 means the register's nearest value to it.
-                let rounded = bound.to_bits(ty).map_or(bound, |bits| Number::from_bits(bits, ty));
-                self.relation.holds(value, rounded.to_f64())
-            }
-            (value, bound) => self.relation.holds(value.to_f64(), bound.to_f64()),
-        };
-        each(lanes).filter(holds).fold(0, |all, lane| all | 1 << lane)
-    }
 }

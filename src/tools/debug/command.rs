@@ -31,6 +31,10 @@ pub enum Verb {
     Warp,
     Lane,
     Thread,
+    Frame,
+    /// To the caller, or back.
+    Up(bool),
+    Backtrace,
     Info,
     Layout,
     Screen,
@@ -51,25 +55,35 @@ const MOTIONS: [(Motion, &str, &str, char, &str); 9] = [
     (Motion::Continue, "continue", "c", 'c', "to a breakpoint, watchpoint, finding or fault"),
 ];
 
-const OTHERS: [(Verb, &str, &str, &str, &str); 17] = [
+const OTHERS: [(Verb, &str, &str, &str, &str); 21] = [
     (
         Verb::Break,
         "break",
         "b",
         "PLACE [if TEST]",
-        "at 12, k.cu:7 or a label; if thread == 5 && %i > 2",
+        "at 12, k.cu:7 or a label; if thread == 5 && i > 2",
     ),
-    (Verb::Watch, "watch", "watch", "x[5] | %r", "stop after a write"),
+    (Verb::Watch, "watch", "watch", "x[5] | v | %r", "stop after a write"),
     (Verb::Delete, "delete", "del", "[N]", "one breakpoint or watchpoint, or all"),
-    (Verb::Who, "who", "who", "x[5] | %r", "who last wrote this value"),
-    (Verb::Print, "print", "p", "%r | x[0..8]", "values; print/x or print/f32 picks a type"),
+    (Verb::Who, "who", "who", "x[5] | v | %r", "who last wrote this value"),
+    (
+        Verb::Print,
+        "print",
+        "p",
+        "EXPRESSION",
+        "such as %r, p[i].x or x[0..8]; print/x picks a type",
+    ),
     (Verb::Examine, "x", "x", "x[64]", "show an array from there in the memory pane"),
     (Verb::Type, "type", "type", "[TYPE]", "of registers and untyped memory: auto, hex, f32..."),
     (Verb::Block, "block", "block", "N", "go to a block, as in 3 or (1,2)"),
     (Verb::Warp, "warp", "w", "N", "look at a warp of this block"),
     (Verb::Lane, "lane", "lane", "N", "look at a lane of this warp"),
     (Verb::Thread, "thread", "t", "N", "look at a thread's warp and lane"),
-    (Verb::Info, "info", "i", "PANE", "source stack registers memory access warps output breaks"),
+    (Verb::Backtrace, "backtrace", "bt", "", "the calls that this warp is in"),
+    (Verb::Frame, "frame", "frame", "N", "look at one of those calls"),
+    (Verb::Up(true), "up", "up", "", "look at the caller"),
+    (Verb::Up(false), "down", "down", "", "look at the callee"),
+    (Verb::Info, "info", "i", "PANE", "variables registers memory access warps output breaks…"),
     (Verb::Layout, "layout", "layout", "cuda | asm", "which source is shown and stepped"),
     (Verb::Screen, "screen", "screen", "[WxH] [FILE.svg]", "print the whole screen, or draw it"),
     (Verb::Restart, "restart", "run", "", "go back to the start of the launch"),
@@ -103,9 +117,10 @@ impl<'a> Command<'a> {
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let (word, format) =
             word.split_once('/').map_or((word, None), |(word, format)| (word, Some(format)));
-        if let "bt" | "backtrace" | "where" | "list" | "l" = word {
-            let rest = if word.starts_with('l') { "source" } else { "stack" };
-            return Ok(Self { verb: Verb::Info, format, rest });
+        match word {
+            "where" => return Ok(Self { verb: Verb::Backtrace, format, rest: "" }),
+            "list" | "l" => return Ok(Self { verb: Verb::Info, format, rest: "source" }),
+            _ => {}
         }
         let Some((verb, ..)) = names().find(|(_, name, short)| word == name || word == short)
         else {

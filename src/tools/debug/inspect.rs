@@ -1,19 +1,23 @@
 //! The commands that look, and set breakpoints, without moving.
 
-use warpstep_isa::lanes::each;
-use warpstep_isa::{Special, Type};
+use std::ops::Range;
 
-use super::breakpoints::{Breakpoint, Catch};
+use warpstep_isa::Type;
+
+use super::breakpoints::{Breakpoint, Catch, Stop};
+use super::calls::CallSite;
 use super::command::{Command, Verb};
-use super::motion::Miss;
+use super::expression::Context;
 use super::panes::Pane;
-use super::replay::{Direction, Event};
+use super::state::State;
 use super::values::{Array, Register};
 use super::{Debugger, Patience, Reply, command, panes, values};
-use crate::base::number::{element_type, show};
-use crate::engine::{Block, Thread};
+use crate::base::number::element_type;
+use crate::engine::{Block, Path, Peek, Thread};
 
-const MOST_PRINTED: usize = 4096;
+/// An array, and the indices if any are given.
+type Elements = (Array, Option<Range<usize>>);
+
 /// What `type` goes through when it is given none.
 const TYPES: [Option<Type>; 5] =
     [None, Some(Type::B64), Some(Type::S32), Some(Type::U32), Some(Type::F32)];
@@ -41,7 +45,7 @@ impl Debugger {
         let text = match verb {
             Verb::Break => self.set_breakpoint(rest)?,
             Verb::Watch => {
-                let catches = self.watched(rest)?;
+                let catches = Catch::Write(self.watched(rest)?);
                 self.add_breakpoint(catches, rest.into())
             }
             Verb::Delete => {
@@ -86,8 +90,12 @@ impl Debugger {
                     lines.join("\n")
                 }
             }
+            Verb::Backtrace => {
+                let text = |pane| panes::plain(&self.pane(pane, (80, u16::MAX.into())));
+                [Pane::Calls, Pane::Stack].map(text).join("\n")
+            }
             Verb::Info => {
-                let pane = Pane::named(rest).ok_or("`info` shows source, stack, registers, memory, access, warps, output or breaks")?;
+                let pane = Pane::named(rest).ok_or("`info` shows source, stack, calls, variables, registers, memory, access, warps, output or breaks")?;
                 let height = match pane {
                     Pane::Source => 11,
                     Pane::Memory => 4,
@@ -102,13 +110,13 @@ impl Debugger {
                     "asm" => false,
                     _ => return Err("the layouts are `cuda` and `asm`".into()),
                 };
-                if by_origin && self.settings.origins.iter().all(Option::is_none) {
+                if by_origin && self.launch().module.sources.origins.is_empty() {
                     return Err(
                         "there is no CUDA source: it needs `nvcc -lineinfo`, and the file".into()
                     );
                 }
                 self.settings.by_origin = by_origin;
-                self.cursor = 0;
+                self.look_at_innermost();
                 return Ok(Reply::Moved(String::new()));
             }
             Verb::Screen => return screen(rest),
@@ -133,10 +141,46 @@ impl Debugger {
             it.writes.first().map(|write| write.ty).or(it.reads.first().map(|read| read.ty))
         });
         let ty = self.settings.ty.map(|ty| if ty == Type::B64 { Type::B32 } else { ty });
-        Array::all(launch, &self.state.memory, ty.or(accessed).unwrap_or(Type::U32))
+        Array::all(launch, &self.state.memory, ty, accessed.unwrap_or(Type::U32))
     }
 
-    fn block(&self) -> Result<&Block, String> {
+    /// `x`, `x[5]` or `x[2..8]`, where `x` is a buffer or a shared array and no variable of the source.
+    pub(super) fn elements(&self, text: &str) -> Result<Option<Elements>, String> {
+        let (arrays, name) = (self.arrays(), values::array_name(text));
+        let is_array = arrays.iter().any(|array| array.name == name)
+            && self.context(&arrays).find_variable(name).is_none();
+        is_array.then(|| values::elements(text, arrays)).transpose()
+    }
+
+    pub(super) fn peek<'a>(&'a self, state: &'a State) -> Peek<'a> {
+        let State { memory, block, writes, .. } = state;
+        Peek { launch: self.launch(), memory, writes, block: block.as_ref(), warp: self.warp }
+    }
+
+    /// For the current lane, in the chosen call.
+    pub(super) fn context<'a>(&'a self, arrays: &'a [Array]) -> Context<'a> {
+        Context { peek: self.peek(&self.state), arrays, site: self.site(), lane: self.lane }
+    }
+
+    /// Where the current warp is in the chosen call, or where it was last.
+    pub(super) fn site(&self) -> CallSite<'_> {
+        let last = self.state.trails[self.warp].step.map_or(0, |(pc, _)| pc);
+        let chosen = self.path().and_then(|path| CallSite::all(path).nth(self.frame));
+        chosen.unwrap_or(CallSite { pc: last, calls: &[] })
+    }
+
+    /// The innermost of a path's calls that the layout shows.
+    pub(super) fn first_frame(&self, path: &Path) -> usize {
+        let is_shown =
+            |site: CallSite<'_>| !self.settings.by_origin || !self.launch().is_library(site.pc);
+        CallSite::all(path).position(is_shown).unwrap_or(0)
+    }
+
+    pub(super) fn look_at_innermost(&mut self) {
+        (self.frame, self.cursor) = (self.path().map_or(0, |path| self.first_frame(path)), 0);
+    }
+
+    pub(super) fn block(&self) -> Result<&Block, String> {
         self.state
             .block
             .as_ref()
@@ -149,7 +193,7 @@ impl Debugger {
         self.block()?;
         Register::find(
             launch,
-            self.path().map_or(launch.config.kernel, |path| launch.site(path.pc).0),
+            self.path().map_or(launch.config.kernel, |_| launch.site(self.site().pc).0),
             name,
         )
     }
@@ -166,177 +210,34 @@ impl Debugger {
     fn set_breakpoint(&mut self, text: &str) -> Result<String, String> {
         let listing = self.listing();
         let at_cursor = format!("{}:{}", listing.name, listing.cursor);
-        let file = Some(listing.name.to_owned());
-        let (catches, name) = Catch::breakpoint(
-            if text.is_empty() { &at_cursor } else { text },
-            self.launch(),
-            file.as_deref(),
-        )?;
-        let is_same = |breakpoint: &Breakpoint| matches!((&breakpoint.catches, &catches), (Catch::Instruction { sites: old, .. }, Catch::Instruction { sites, .. }) if old == sites);
+        let written = if text.is_empty() { &at_cursor } else { text };
+        let (stop, name) = Stop::new(written, self.context(&self.arrays()), listing.name)?;
+        let is_same = |it: &Breakpoint| matches!(&it.catches, Catch::Instruction(old) if old.sites == stop.sites);
         match self.settings.breakpoints.iter().position(is_same).filter(|_| text.is_empty()) {
             Some(at) => Ok(format!("deleted {}", describe(&self.settings.breakpoints.remove(at)))),
-            None => Ok(self.add_breakpoint(catches, name)),
-        }
-    }
-
-    fn watched(&self, text: &str) -> Result<Catch, String> {
-        if text.starts_with('%') {
-            return Ok(Catch::Register {
-                register: self.register(text)?,
-                block: self.block()?.index(),
-                warp: self.warp,
-            });
-        }
-        let (array, range) = values::elements(text, self.arrays())?;
-        let range = Some(range.unwrap_or(0..array.len())).filter(|range| range.len() == 1);
-        let index = range.ok_or(format!("name one element, as in `{}[0]`", array.name))?.start;
-        let is_shared = array.space() == warpstep_isa::Space::Shared;
-        Ok(Catch::Element {
-            array,
-            index,
-            block: is_shared.then(|| self.block().map(Block::index)).transpose()?,
-        })
-    }
-
-    /// What a watched place holds now.
-    fn value_of(&self, catch: &Catch) -> Option<String> {
-        let launch = self.launch();
-        let block = self.state.block.as_ref();
-        match catch {
-            Catch::Element { array, index, .. } => {
-                Some(show(array.read(*index, &self.state.memory, block)?, array.element))
-            }
-            Catch::Register { register, .. } => {
-                let ty = self.settings.ty.unwrap_or(register.natural_type(launch));
-                Some(show(register.values(launch, block?, self.warp)[self.lane], ty))
-            }
-            Catch::Instruction { .. } => None,
+            None => Ok(self.add_breakpoint(Catch::Instruction(stop), name)),
         }
     }
 
     pub(super) fn describe_catch(&self, breakpoint: &Breakpoint) -> String {
-        let (launch, Some(value)) = (self.launch(), self.value_of(&breakpoint.catches)) else {
-            return describe(breakpoint);
-        };
+        let Catch::Write(watched) = &breakpoint.catches else { return describe(breakpoint) };
+        let Some(value) = self.value_of(watched) else { return describe(breakpoint) };
         let thread = Thread { block: self.position.block, warp: self.warp, lane: self.lane };
-        let line = self.state.trails[self.warp].step.map_or(String::new(), |(pc, _)| {
-            format!(" at line {}{}", launch.line(pc), launch.origin_suffix(pc))
-        });
+        let step = self.state.trails[self.warp].step;
+        let pc = step.map(|(pc, _)| if self.launch().is_library(pc) { self.site().pc } else { pc });
+        let line = pc.map_or(String::new(), |pc| format!(" at {}", self.place_of(pc)));
         format!(
             "watchpoint {}: {} = {value}, by {}{line}",
             breakpoint.number,
             breakpoint.text,
-            launch.thread_name(thread)
+            self.launch().thread_name(thread)
         )
-    }
-
-    fn who(&mut self, text: &str, patience: &mut Patience<'_>) -> Result<String, String> {
-        let catch = self.watched(text)?;
-        let launch = &*self.replay.launch.clone();
-        let own_lane = self.lane;
-        let only = match catch {
-            Catch::Element { block, .. } => block,
-            _ => Some(self.block()?.index()),
-        };
-        let lane = |event: Event<'_>| match (&catch, event) {
-            (Catch::Register { register, .. }, Event::After(step)) => catch
-                .lane(event)
-                .and(each(register.written_by(step)).find(|&lane| lane == own_lane)),
-            _ => catch.lane(event),
-        };
-        // A step that has just been taken counts too.
-        let here = self.position;
-        let mut writer = None;
-        let mut test = |_, event: Event<'_>| {
-            let (Some(lane), Event::After(step)) = (lane(event), event) else { return false };
-            writer = Some((step.block.thread(step.warp, 1 << lane), step.pc));
-            true
-        };
-        let is_last = here.tick % 2 == 1
-            && self.replay.search(
-                here.round,
-                (here.before(), Direction::Forward),
-                Some(here.block),
-                &mut |at, event| at != here || test(at, event),
-            ) == Some(here);
-        let found = if is_last {
-            Ok(here)
-        } else {
-            self.find((here, Direction::Backward), only, patience, &mut test)
-        };
-        let value = self.value_of(&catch).map_or(String::new(), |value| format!(" = {value}"));
-        let (thread, pc) = match (found, writer) {
-            (Ok(_), Some(writer)) => writer,
-            (Err(Miss::Interrupted(_)), _) => return Err("interrupted".into()),
-            _ => return Ok(format!("{text}{value}: nothing in this launch has written it")),
-        };
-        let is_pending = found.is_ok_and(|at| at.round == here.round && at.block != here.block);
-        Ok(format!(
-            "{text}{value}: last written by {} at line {}{}: {}{}",
-            launch.thread_name(thread),
-            launch.line(pc),
-            launch.origin_suffix(pc),
-            launch.module.sources.compact(launch.instruction(pc).span),
-            if is_pending {
-                "\nthat block runs beside this one, which may not see the write yet"
-            } else {
-                ""
-            },
-        ))
-    }
-
-    /// The chosen type is only for untyped arrays, unless it `is_forced`.
-    fn print(&self, text: &str, ty: Option<Type>, is_forced: bool) -> Result<String, String> {
-        let launch = self.launch();
-        let (label, start, cells): (_, _, Vec<_>) = if text.starts_with('%') {
-            let (values, natural) = match Special::parse(text) {
-                Some(special) => (self.block()?.special(launch, self.warp, special), special.ty()),
-                None => self.register(text).and_then(|it| {
-                    Ok((it.values(launch, self.block()?, self.warp), it.natural_type(launch)))
-                })?,
-            };
-            let lanes = launch.threads_of(self.warp);
-            (
-                "lane ",
-                0,
-                values[..lanes].iter().map(|&bits| show(bits, ty.unwrap_or(natural))).collect(),
-            )
-        } else {
-            let (array, range) = values::elements(text, self.arrays())?;
-            let range = range.unwrap_or(0..array.len().min(32));
-            if range.len() > MOST_PRINTED {
-                return Err(format!("that is more than {MOST_PRINTED} elements"));
-            }
-            let ty = ty.filter(|_| is_forced).unwrap_or(array.element);
-            let read = |index| {
-                array
-                    .read(index, &self.state.memory, self.state.block.as_ref())
-                    .map(|bits| show(bits, ty))
-            };
-            (
-                "",
-                range.start,
-                range
-                    .map(read)
-                    .collect::<Option<_>>()
-                    .ok_or("no block is running, so there is no shared memory")?,
-            )
-        };
-        if let [only] = &cells[..] {
-            return Ok(format!("{text} = {only}"));
-        }
-        let row = |(row, cells): (usize, &[String])| {
-            [vec![format!("{label}{:>2}:", start + 8 * row)], cells.to_vec()].concat()
-        };
-        let rows =
-            crate::base::show::align(&cells.chunks(8).enumerate().map(row).collect::<Vec<_>>());
-        Ok(format!("{text} =\n{}", rows.join("\n")))
     }
 }
 
 fn describe(Breakpoint { number, text, catches }: &Breakpoint) -> String {
     match catches {
-        Catch::Instruction { .. } => format!("breakpoint {number} at {text}"),
+        Catch::Instruction(_) => format!("breakpoint {number} at {text}"),
         _ => format!("watchpoint {number} on {text}"),
     }
 }
@@ -379,12 +280,14 @@ impl Debugger {
 
     /// The fault and findings of the next step, as `warpstep check` prints them.
     pub fn explanation(&self) -> String {
-        let sources = &self.launch().module.sources;
-        let texts: Vec<_> = self
-            .findings()
-            .iter()
-            .map(|finding| finding.diagnostic.render(sources, false))
-            .collect();
+        let launch = self.launch();
+        let explain = |mut finding: crate::engine::Finding| {
+            if let Some(path) = self.path() {
+                launch.move_to_call(&mut finding, path.pc, self.shown_pc(path));
+            }
+            finding.diagnostic.render(&launch.module.sources, false)
+        };
+        let texts: Vec<_> = self.findings().into_iter().cloned().map(explain).collect();
         texts.join("\n\n")
     }
 }

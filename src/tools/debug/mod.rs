@@ -1,16 +1,22 @@
 //! The debugger, without a terminal: commands go in, and text and screens come out.
 
 mod breakpoints;
+mod calls;
 mod command;
+mod expression;
 mod inspect;
+mod launches;
 mod look_ahead;
 mod motion;
 mod panes;
+mod print;
 mod replay;
 #[cfg(feature = "cli")]
 pub mod screen;
 mod state;
 pub mod values;
+mod watch;
+mod watched;
 
 use std::sync::Arc;
 
@@ -26,6 +32,7 @@ use crate::engine::Outcome;
 use crate::engine::Path;
 use breakpoints::{Breakpoint, Catch};
 use command::{Command, Motion, Verb};
+use launches::{Launches, Start};
 use look_ahead::LookAhead;
 use motion::Miss;
 use replay::{Direction, Position, Replay};
@@ -48,14 +55,12 @@ pub struct Settings {
     ty: Option<Type>,
     /// Whether the compiler's source is shown and stepped, rather than the instructions.
     by_origin: bool,
-    /// The text of each file that `.loc` lines name, if it could be read.
-    origins: Vec<Option<String>>,
+    launches: Launches,
 }
 
 impl Settings {
-    pub fn new(origins: Vec<Option<String>>, by_origin: bool) -> Self {
-        let by_origin = by_origin && origins.iter().any(Option::is_some);
-        Self { origins, by_origin, ..Self::default() }
+    pub fn new(by_origin: bool) -> Self {
+        Self { by_origin, ..Self::default() }
     }
 }
 
@@ -80,6 +85,10 @@ pub struct Debugger {
     settings: Settings,
     position: Position,
     state: State,
+    /// That of the stop before, if it was in the same block.
+    previous: Option<State>,
+    /// The chosen call, counted from the innermost.
+    frame: usize,
     warp: usize,
     lane: usize,
     /// A warp's first step after it was chosen, and the moment at which it was. Stepping back to
@@ -100,20 +109,33 @@ impl Debugger {
         checker: Option<Checker>,
         mut settings: Settings,
     ) -> Self {
-        // The others name a block or a warp of an earlier launch.
-        settings.breakpoints.retain(|breakpoint| {
-            matches!(
-                breakpoint.catches,
-                Catch::Instruction { .. } | Catch::Element { block: None, .. }
-            )
+        settings.launches.add(Start {
+            launch: launch.inspectable(),
+            memory: memory.clone(),
+            checker,
         });
+        Self::open(jobs.clone(), settings)
+    }
+
+    /// At the start of the launch that the settings have open.
+    fn open(jobs: Jobs, mut settings: Settings) -> Self {
+        // The others name a block or a warp of another launch.
+        settings
+            .breakpoints
+            .retain(|it| !matches!(&it.catches, Catch::Write(it) if it.block.is_some()));
+        let Start { launch, memory, checker } = settings.launches.current();
+        let (launch, memory, checker) = (Arc::new(launch.clone()), memory.clone(), checker.clone());
+        let has_source = !launch.module.sources.origins.is_empty();
+        settings.by_origin = has_source && settings.by_origin;
         let mut debugger = Self {
-            replay: Replay::new(Arc::new(launch.inspectable()), memory.clone(), jobs.clone()),
+            replay: Replay::new(launch.clone(), memory, jobs),
             checker,
             look_ahead: None,
             settings,
             position: Position::END,
             state: State::default(),
+            previous: None,
+            frame: 0,
             warp: 0,
             lane: 0,
             entry: None,
@@ -126,6 +148,46 @@ impl Debugger {
         let start = debugger.first_from(0);
         debugger.go(start);
         debugger
+    }
+
+    fn reopen(&mut self) {
+        *self = Self::open(self.replay.jobs.clone(), std::mem::take(&mut self.settings));
+    }
+
+    /// If the user has gone back to an earlier launch, it stands at the start of the latest again.
+    pub fn return_to_latest(&mut self) {
+        if !self.settings.launches.is_at_latest() {
+            self.settings.launches.turn_to_latest();
+            self.reopen();
+        }
+    }
+
+    /// From one end of a launch, `continue` goes to the nearer end of its neighbour.
+    fn cross(&mut self, direction: Direction) -> Option<Reply> {
+        let is_forward = direction == Direction::Forward;
+        let edge = if is_forward { Position::END } else { self.first_from(0) };
+        (self.position == edge).then_some(())?;
+        if !self.settings.launches.turn(if is_forward { 1 } else { -1 }) {
+            let lost = "the launches before this one are not kept, to save memory";
+            let is_lost = self.settings.launches.has_forgotten;
+            return if is_forward {
+                Some(Reply::NextLaunch)
+            } else {
+                is_lost.then(|| Reply::Moved(lost.into()))
+            };
+        }
+        self.reopen();
+        if is_forward {
+            return Some(Reply::Moved(self.title()));
+        }
+        self.go(Position::END);
+        Some(Reply::Moved(format!("back at the end of {}", self.title())))
+    }
+
+    /// Whether the screen has the source's variables in place of the registers.
+    pub fn shows_variables(&self) -> bool {
+        self.settings.by_origin
+            && self.context(&[]).info().is_some_and(|it| !it.variables.is_empty())
     }
 
     /// Has the checker go one round nearer to this one. Says whether it had any to go.
@@ -185,10 +247,12 @@ impl Debugger {
     }
 
     fn go(&mut self, position: Position) {
-        (self.position, self.state, self.cursor) =
-            (position, State::at(position, &mut self.replay), 0);
+        let left = std::mem::replace(&mut self.state, State::at(position, &mut self.replay));
+        let is_near = self.position.block == position.block && self.settings.by_origin;
+        (self.position, self.previous) = (position, is_near.then_some(left));
         let is_entry = self.entry.is_some_and(|(_, from)| from == position);
         self.warp = if is_entry { self.warp } else { self.state.warp };
+        self.look_at_innermost();
     }
 
     /// The fault and the findings of the step that comes next.
@@ -231,6 +295,7 @@ impl Debugger {
             Verb::Warp => {
                 self.warp = index(rest, [launch.warps_per_block() as u32, 1, 1], "warp")? as usize;
                 self.entry = None;
+                self.look_at_innermost();
             }
             Verb::Lane => {
                 self.lane = index(rest, [launch.warp_size.lanes() as u32, 1, 1], "lane")? as usize
@@ -240,6 +305,20 @@ impl Debugger {
                 let lanes = launch.warp_size.lanes();
                 (self.warp, self.lane) = (thread / lanes, thread % lanes);
                 self.entry = None;
+                self.look_at_innermost();
+            }
+            Verb::Frame | Verb::Up(_) => {
+                let frames = self.path().ok_or("this warp has exited")?.calls.len() + 1;
+                self.frame = match verb {
+                    Verb::Up(true) => Some(self.frame + 1)
+                        .filter(|&next| next < frames)
+                        .ok_or("the kernel has no caller")?,
+                    Verb::Up(false) => {
+                        self.frame.checked_sub(1).ok_or("this is the innermost call")?
+                    }
+                    _ => index(rest, [frames as u32, 1, 1], "frame")? as usize,
+                };
+                self.cursor = 0;
             }
             Verb::Quit => return Ok(Reply::Quit),
             _ => return self.inspect(command, patience),
@@ -254,8 +333,10 @@ impl Debugger {
         count: u64,
         patience: &mut Patience<'_>,
     ) -> Result<Reply, String> {
-        if (motion, direction, self.is_at_end()) == (Motion::Continue, Direction::Forward, true) {
-            return Ok(Reply::NextLaunch);
+        if motion == Motion::Continue
+            && let Some(reply) = self.cross(direction)
+        {
+            return Ok(reply);
         } else if motion == Motion::Finish && self.path().is_none_or(|path| path.calls.is_empty()) {
             return Err("this warp is in no function but the kernel".into());
         }
@@ -350,7 +431,12 @@ impl Debugger {
                     return std::ops::ControlFlow::Continue(());
                 }
                 caught = breakpoints.iter().find_map(|breakpoint| {
-                    Some((breakpoint.clone(), breakpoint.catches.lane(event)?))
+                    let lane = breakpoint.catches.lane(event)?;
+                    let trouble = match &breakpoint.catches {
+                        Catch::Instruction(stop) => stop.test(&event.scene())?.1,
+                        Catch::Write(_) => None,
+                    };
+                    Some((breakpoint.clone(), lane, trouble))
                 });
                 std::ops::ControlFlow::Break(())
             });
@@ -359,13 +445,14 @@ impl Debugger {
         let culprit = (0..self.launch().warp_size.lanes())
             .find(|&lane| Some(self.launch().thread_index(self.warp, lane)) == thread);
         self.lane = culprit.unwrap_or(self.lane);
-        let Some((breakpoint, lane)) = caught else { return String::new() };
+        let Some((breakpoint, lane, trouble)) = caught else { return String::new() };
         let active = self.path().map_or(0, |path| path.lanes);
         let is_free =
-            matches!(&breakpoint.catches, Catch::Instruction { tests, .. } if tests.is_empty());
+            matches!(&breakpoint.catches, Catch::Instruction(stop) if !stop.has_condition());
         self.lane =
             if is_free && each(active).any(|lane| lane == self.lane) { self.lane } else { lane };
-        self.describe_catch(&breakpoint)
+        let trouble = trouble.map(|why| format!(", which lane {lane} cannot work out: {why}"));
+        self.describe_catch(&breakpoint) + &trouble.unwrap_or_default()
     }
 }
 

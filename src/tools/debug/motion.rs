@@ -5,8 +5,9 @@ use warpstep_isa::Action;
 use super::command::Motion;
 use super::replay::Direction::{Backward, Forward};
 use super::replay::{Direction, Event, Position, Test};
-use super::{Debugger, Patience};
+use super::{Debugger, Patience, calls};
 use crate::engine::{Change, Path, Scene, Stage};
+use crate::ir::debug::prologue_end;
 
 /// Why a search found nothing.
 #[derive(Clone, Copy, PartialEq)]
@@ -141,14 +142,33 @@ impl Debugger {
     ) -> Found {
         let launch = &*self.replay.launch.clone();
         let from = self.position;
-        let line = |path: &Path| launch.instruction(path.pc).origin.filter(|_| by_line);
-        let shown = self.settings.origins.iter().map(Option::is_some).collect::<Vec<_>>();
-        let is_shown = |path: &Path| {
-            line(path).is_none_or(|origin| shown[origin.file as usize] && origin.line > 0)
+        let line = |path: &Path| {
+            launch.module.sources.origin(launch.instruction(path.pc).span).filter(|_| by_line)
         };
-        let here = self.path().and_then(|path| Some((line(path)?, path.lanes)));
+        // A library's functions are stepped over, unless the warp is in one of its kernels.
+        let is_in_library = self.path().is_some_and(|it| launch.is_library(self.shown_pc(it)));
+        let is_shown = |path: &Path| {
+            let (function, index) = launch.site(path.pc);
+            let is_prologue =
+                !path.calls.is_empty() && index < prologue_end(launch.module.function(function));
+            !by_line
+                || !is_prologue
+                    && if is_in_library {
+                        line(path).is_some()
+                    } else {
+                        !launch.is_library(path.pc)
+                    }
+        };
+        let depth_of =
+            |path: &Path| if by_line { calls::depth(launch, path) } else { path.calls.len() };
+        let here = self.path().filter(|_| by_line).and_then(|path| {
+            Some((
+                launch.module.sources.origin(launch.instruction(self.shown_pc(path)).span)?,
+                path.lanes,
+            ))
+        });
         let is_elsewhere = |path: &Path| {
-            path.calls.len() <= depth
+            depth_of(path) <= depth
                 && is_shown(path)
                 && here.is_none_or(|(origin, lanes)| {
                     line(path) != Some(origin) || path.lanes & lanes == 0
@@ -167,7 +187,7 @@ impl Debugger {
         let after = Position { tick: last.tick + 1, ..last };
         self.find_here((after, Backward), false, patience, &mut |_, event| {
             let Some(path) =
-                issuing(event, warp).filter(|path| path.calls.len() <= depth && is_shown(path))
+                issuing(event, warp).filter(|path| depth_of(path) <= depth && is_shown(path))
             else {
                 return false;
             };
@@ -216,7 +236,11 @@ impl Debugger {
             self.state.block.as_ref().is_none_or(|block| block.warps[warp].live == lanes);
         let found = match motion {
             Motion::Step => self.step(direction, by_line, usize::MAX, patience),
-            Motion::Next => self.step(direction, by_line, depth, patience),
+            Motion::Next if by_line => {
+                let depth = self.path().map_or(0, |path| calls::depth(launch, path));
+                self.step(direction, true, depth, patience)
+            }
+            Motion::Next => self.step(direction, false, depth, patience),
             Motion::StepInstruction => self.step(direction, false, usize::MAX, patience),
             Motion::NextInstruction => self.step(direction, false, depth, patience),
             Motion::Finish => self.step(direction, false, depth.saturating_sub(1), patience),

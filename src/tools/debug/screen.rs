@@ -70,8 +70,12 @@ pub fn draw(debugger: &Debugger, overlay: &Overlay, buffer: &mut Buffer) {
     let spare = area.height.saturating_sub(24);
     let [header, body, message, keys] =
         Layout::vertical([Length(1), Fill(1), Length(1), Length(2)]).areas(area);
-    let [top, registers, bottom] =
-        Layout::vertical([Fill(1), Length(6 + spare / 4), Length(4 + spare / 4)]).areas(body);
+    let (values, rows) = match debugger.shows_variables() {
+        true => (Pane::Variables, (9 + spare / 3).min(body.height / 2)),
+        false => (Pane::Registers, 6 + spare / 4),
+    };
+    let [top, middle, bottom] =
+        Layout::vertical([Fill(1), Length(rows), Length(4 + spare / 4)]).areas(body);
     let sides =
         Layout::horizontal([Fill(1), Length(LANES_WIDTH + area.width.saturating_sub(110) / 3)])
             .spacing(1);
@@ -120,7 +124,7 @@ pub fn draw(debugger: &Debugger, overlay: &Overlay, buffer: &mut Buffer) {
         (Pane::Source, source),
         (Pane::Stack, stack),
         (Pane::Warps, warps),
-        (Pane::Registers, registers),
+        (values, middle),
         (Pane::Memory, memory),
     ] {
         pane(which, area);
@@ -173,7 +177,10 @@ fn draw_overlay(
         (_, Some(finding), _) => {
             (format!("{} (e explains): {}", finding.kind, finding.message), Tone::Alert)
         }
-        // The source pane may be too narrow for it, or show CUDA.
+        // The source pane may be too narrow for it.
+        (.., Some(_)) if debugger.shows_variables() => {
+            (format!("next: {}", debugger.statement(debugger.site().pc)), Tone::Plain)
+        }
         (.., Some(path)) => {
             let instruction = kernel.module.sources.compact(kernel.instruction(path.pc).span);
             let origin = kernel.module.origin(kernel.instruction(path.pc)).unwrap_or_default();

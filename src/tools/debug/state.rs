@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use warpstep_isa::lanes::Mask;
 
 use super::replay::{Event, Position, Replay};
-use crate::engine::{Access, Block, Finding, Memory, Pc, Stage, Step};
+use crate::engine::{Access, Block, Finding, Memory, Pc, Stage, Step, StoreBuffer};
 
 /// What a warp did last.
 #[derive(Clone, Default)]
@@ -35,6 +35,8 @@ pub struct State {
     pub warp: usize,
     /// As this block sees it.
     pub memory: Memory,
+    /// Empty, since they are all in that.
+    pub writes: StoreBuffer,
     pub output: Vec<u8>,
     /// By warp.
     pub trails: Vec<Trail>,

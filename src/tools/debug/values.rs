@@ -6,7 +6,10 @@ use warpstep_isa::lanes::{Mask, Values, each};
 use warpstep_isa::{Kind, Space, Type};
 
 use crate::base::diagnostic::{closest, plural};
-use crate::engine::{AccessKind, Block, BufferId, Launch, Memory, Step, Target, variable_name};
+use crate::engine::{
+    Access, Block, BufferId, Launch, Memory, Spot, Step, Target, declared_type, variable_name,
+};
+use crate::ir::debug::CType;
 use crate::ir::{FunctionId, RegisterId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -73,12 +76,21 @@ pub struct Array {
 }
 
 impl Array {
-    /// `untyped` is the type for those that are declared as bytes.
-    pub fn all(launch: &Launch, memory: &Memory, untyped: Type) -> Vec<Self> {
-        let array = |name, target, element, bytes| Self {
+    /// Those that are declared as bytes have the `chosen` type, their source's, or else the `guessed`.
+    pub fn all(launch: &Launch, memory: &Memory, chosen: Option<Type>, guessed: Type) -> Vec<Self> {
+        let in_source = |target| match declared_type(launch, memory, target)?.element() {
+            CType::Scalar(ty, _) => Some(*ty),
+            _ => None,
+        };
+        let untyped = |target| chosen.or_else(|| in_source(target)).unwrap_or(guessed);
+        let array = |name, target, element, bytes: Range<usize>| Self {
             name,
             target,
-            element: if element == Type::B8 { untyped } else { element },
+            element: if element == Type::B8 && !bytes.is_empty() {
+                untyped(target)
+            } else {
+                element
+            },
             bytes,
         };
         let global = (0..).zip(&memory.buffers).map(|(id, buffer)| {
@@ -119,23 +131,32 @@ impl Array {
         Some(crate::base::number::from_bytes(&bytes[self.cell(index)]))
     }
 
-    /// The last of an access's lanes that touches an element. Where several write, that one wins.
-    pub fn lane_at(&self, index: usize, access: &crate::engine::Access) -> Option<usize> {
-        let cell = self.cell(index);
-        let lanes = if access.target == self.target { access.lanes } else { 0 };
-        let start = |lane: usize| access.offsets[lane] as usize;
-        each(lanes)
-            .filter(|&lane| {
-                start(lane) < cell.end && cell.start < start(lane) + access.bytes as usize
-            })
-            .last()
+    pub fn spot(&self, index: usize) -> Spot {
+        let [offset, start, end] =
+            [self.cell(index).start, self.bytes.start, self.bytes.end].map(|it| it as i64);
+        Spot { target: self.target, offset, start, end }
     }
 
-    /// The lane by which a step wrote an element.
-    pub fn written_by(&self, index: usize, step: &Step<'_>) -> Option<usize> {
-        let writes = step.accesses.iter().filter(|access| access.kind != AccessKind::Load);
-        writes.filter_map(|access| self.lane_at(index, access)).next_back()
+    pub fn is_touched(&self, index: usize, access: &Access) -> bool {
+        access.target == self.target && lanes_at(access, self.cell(index)).next().is_some()
     }
+}
+
+/// The lanes of an access that touch some bytes of its target.
+pub fn lanes_at(access: &Access, bytes: Range<usize>) -> impl Iterator<Item = usize> {
+    each(access.lanes).filter(move |&lane| {
+        let start = access.offsets[lane] as usize;
+        start < bytes.end && bytes.start < start + access.bytes as usize
+    })
+}
+
+/// The name before an index or a range of plain numbers, or else the whole text.
+pub fn array_name(text: &str) -> &str {
+    let is_plain = |(_, inside): &(&str, &str)| {
+        inside.chars().all(|it| it.is_ascii_digit() || ". ".contains(it))
+    };
+    let parts = text.strip_suffix(']').and_then(|open| open.rsplit_once('[')).filter(is_plain);
+    parts.map_or(text, |(name, _)| name).trim()
 }
 
 /// `x`, `x[5]` or `x[2..8]`: an array, and the indices if any are given.

@@ -13,7 +13,7 @@ use warpstep_isa::lanes::Mask;
 
 use crate::base::counters::share;
 use crate::device::{
-    Branch, Cause, Divergence, Execution, Executor, Observed, Packing, Regrouping, Side,
+    Branch, Cause, Divergence, Execution, Executor, Observed, Packing, Regrouping, Side, SourceLine,
 };
 use crate::engine::{Block, Change, Jobs, Launch, Memory, Observer, OnProgress, Pc, Step};
 use crate::ir::flow;
@@ -216,6 +216,11 @@ impl<'a> Study<'a> {
             divergent,
             sides: sides.into_iter().map(side).collect(),
             join: site.join.map(|join| launch.line(join)),
+            source: launch.module.sources.origin(instruction.span).map(|line| SourceLine {
+                line: launch.shown_line(pc),
+                text: launch.module.sources.compact(line),
+                join: site.join.map(|join| launch.shown_line(join)),
+            }),
             lost_slots: self.lost[pc as usize],
         }
     }

@@ -16,7 +16,6 @@ use crate::base::limits;
 use crate::base::show::{last_part, visible};
 use crate::device::{Execution, Executor, Observed};
 use crate::engine::{Block, Finding, Jobs, Launch, Memory, Observer, OnProgress, Pc, Step};
-use crate::ir::Module;
 use record::{Record, Site};
 
 pub(super) use record::{accessed, values};
@@ -46,11 +45,9 @@ pub struct Settings {
     pub blocks: Selection,
     pub warps: Selection,
     pub lines: Selection,
-    /// To go by the compiler's source lines: gives the text of each file that `.loc` lines name.
-    pub origin_texts: Option<OriginTexts>,
+    /// Whether to go by the compiler's source lines.
+    pub by_origin: bool,
 }
-
-type OriginTexts = fn(&Module) -> Vec<Option<String>>;
 
 pub struct Tracer<W> {
     settings: Settings,
@@ -106,8 +103,8 @@ impl<W: Write> Tracer<W> {
 
     fn begin(&mut self, launch: &Launch) -> io::Result<()> {
         self.sites = (0..launch.code_len() as u32).map(|pc| Site::new(launch, pc)).collect();
-        if let Some(read) = self.settings.origin_texts {
-            record::restate(&mut self.sites, launch, &read(&launch.module));
+        if self.settings.by_origin {
+            record::restate(&mut self.sites, launch);
         }
         if self.settings.is_for_terminal && self.settings.format == Format::Text {
             self.sites.iter_mut().for_each(Site::make_visible);
@@ -146,8 +143,7 @@ impl<W: Write> Tracer<W> {
         match (fault, self.settings.format) {
             (None, _) => {}
             (Some(fault), Format::Text) => {
-                let origin =
-                    fault.place.origin.as_deref().filter(|_| self.settings.origin_texts.is_some());
+                let origin = fault.place.origin.as_deref().filter(|_| self.settings.by_origin);
                 let place =
                     origin.map_or(format!("line {}", fault.place.line), |it| last_part(it).into());
                 writeln!(self.out, "fault: {} at {}", fault.kind, visible(&place))?

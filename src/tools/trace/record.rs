@@ -46,20 +46,19 @@ impl Site {
 }
 
 /// Gives sites the compiler's source lines for their own, and quotes each where it starts.
-pub fn restate(sites: &mut [Site], launch: &Launch, texts: &[Option<String>]) {
+pub fn restate(sites: &mut [Site], launch: &Launch) {
     let origins = (0..sites.len() as Pc).map(|pc| launch.instruction(pc).origin);
     let main = origins.clone().flatten().next().map(|origin| origin.file);
     let mut last = None;
-    let lines: Vec<Vec<_>> =
-        texts.iter().map(|text| text.iter().flat_map(|text| text.lines()).collect()).collect();
+    let module = &launch.module;
     for (site, origin) in sites.iter_mut().zip(origins) {
         // What has no line, such as a closing brace, goes with what came before.
         let Some(origin) = origin.or(last) else { continue };
-        let name = crate::base::show::last_part(&launch.module.origin_files[origin.file as usize]);
-        let text = lines[origin.file as usize].get((origin.line as usize).wrapping_sub(1));
+        let name = crate::base::show::last_part(&module.origin_files[origin.file as usize].path);
+        let text = module.origin_span(origin).map(|line| module.sources.text(line));
         site.file = (Some(origin.file) != main).then(|| name.into());
         site.line = origin.line;
-        site.comment = text.filter(|_| last != Some(origin)).map(|text| text.trim().into());
+        site.comment = text.filter(|_| last != Some(origin)).map(|text| text.into());
         last = Some(origin);
     }
 }

@@ -14,7 +14,7 @@ use crate::cli::io::output::{Output, Purpose};
 use crate::cli::io::signals;
 use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
-use crate::cli::running::execute::{Ran, Target, origin_texts};
+use crate::cli::running::execute::{Ran, Target};
 use crate::device::{Execution, Executor, Plain};
 use crate::engine::{BufferId, Jobs, Launch, Memory, OnProgress, Outcome};
 use crate::tools::check::Checker;
@@ -49,6 +49,14 @@ fn is_command(line: &str) -> bool {
     !line.trim().is_empty() && !line.trim().starts_with('#')
 }
 
+/// One of nvcc's, such as `%rd12`. Such a command is about optimised code: `-G` numbers them otherwise.
+fn names_a_register(command: &str) -> bool {
+    command.split('%').skip(1).any(|rest| {
+        let number = ["rd", "rs", "fd", "r", "f", "p"].iter().find_map(|it| rest.strip_prefix(it));
+        number.is_some_and(|number| number.starts_with(|it: char| it.is_ascii_digit()))
+    })
+}
+
 struct Session<'a> {
     arguments: &'a Arguments,
     /// `None` for the full screen.
@@ -65,11 +73,16 @@ struct Session<'a> {
 
 pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refusal> {
     let has_screen = io::stdin().is_terminal() && io::stdout().is_terminal() && !console.is_json;
+    let given = match &arguments.script {
+        Some(path) => owned_lines(&files::source(path)?).collect(),
+        None => arguments.command.clone(),
+    };
+    let mut target = arguments.target.clone();
+    target.flags.cuda.prefers_debug_build =
+        target.is_cuda() && !given.iter().any(|line| is_command(line) && names_a_register(line));
     let script: Option<Script> = match &arguments.script {
-        Some(path) => Some(Box::new(owned_lines(&files::source(path)?))),
-        None if !arguments.command.is_empty() => {
-            Some(Box::new(arguments.command.clone().into_iter()))
-        }
+        _ if !given.is_empty() => Some(Box::new(given.into_iter())),
+        Some(_) => Some(Box::new(std::iter::empty())),
         None if has_screen => None,
         None => {
             let lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
@@ -93,7 +106,7 @@ pub fn run(arguments: &Arguments, console: &mut Console) -> Result<Status, Refus
     let mut terminal = Terminal::new(console, None).silent();
     let reads_input = !has_screen && arguments.script.is_none() && arguments.command.is_empty();
     terminal.owns_input = reads_input;
-    let Ran { report, status, .. } = arguments.target.execute(&mut session, terminal)?;
+    let Ran { report, status, .. } = target.execute(&mut session, terminal)?;
     if let Some(name) =
         arguments.kernel.as_ref().filter(|_| !session.has_stopped && report.passed())
     {
@@ -121,6 +134,10 @@ impl Executor for Session<'_> {
         Some(("transcript", self.transcript.clone().into()))
     }
 
+    fn written(&self, memory: &Memory, buffer: BufferId) -> Option<&[bool]> {
+        self.checker.as_ref()?.written(memory, buffer)
+    }
+
     fn host_wrote(&mut self, memory: &Memory, buffer: BufferId, bytes: Range<usize>) {
         self.checker
             .iter_mut()
@@ -144,9 +161,8 @@ impl Executor for Session<'_> {
             Some(checker) => return checker.execute(launch, memory, jobs, progress),
             None => return Plain.execute(launch, memory, jobs, progress),
         }
-        let settings = self.settings.take().unwrap_or_else(|| {
-            Settings::new(origin_texts(&launch.module), self.arguments.target.is_cuda())
-        });
+        let by_origin = self.arguments.target.is_cuda() || self.script.is_none();
+        let settings = self.settings.take().unwrap_or_else(|| Settings::new(by_origin));
         let mut debugger = Debugger::new(launch, memory, jobs, self.checker.take(), settings);
         self.has_quit = match self.script.take() {
             Some(mut script) => {
@@ -159,6 +175,7 @@ impl Executor for Session<'_> {
                 true
             }),
         };
+        debugger.return_to_latest();
         let fault = debugger.fault();
         let end = debugger.end();
         let (findings, checker, settings) = debugger.finish();

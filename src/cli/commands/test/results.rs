@@ -11,7 +11,7 @@ use crate::base::show::one_line;
 use crate::cli::io::console;
 use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
-use crate::engine::Finding;
+use crate::engine::{Finding, FindingKind};
 use crate::runner::Report;
 use crate::runner::grading::{Mark, sum};
 
@@ -161,6 +161,10 @@ impl Tested {
             0 if was_checked => tested.add(Verdict::Passed, NO_FINDINGS),
             0 => {}
             met => tested.add(Verdict::Passed, &plural(met, "expectation")),
+        }
+        let warnings = report.warnings().filter(|it| it.kind != FindingKind::Leak).count();
+        if warnings > 0 {
+            tested.add(Verdict::Passed, &format!("{} from `check`", plural(warnings, "warning")));
         }
         for finding in &report.findings {
             tested.findings.push(json!(finding));

@@ -40,8 +40,9 @@ pub struct Launches<'a> {
 impl<'a> Launches<'a> {
     pub fn new(path: &Path, arguments: &'a Arguments) -> Result<Self, Refusal> {
         let cuda = &arguments.flags.cuda;
-        let (module, script) =
+        let (mut module, script) =
             arguments.assemble(path, &mut |from, path| cuda.include(from, path))?;
+        cuda.show_source(&mut module);
         Ok(Self { arguments, module: Arc::new(module), script, has_run: false.into() })
     }
 }

@@ -147,6 +147,9 @@ impl Lowering<'_> {
     pub(super) fn known(&self, value: Value) -> Option<u64> {
         match value {
             Value::Immediate(bits) => Some(bits),
+            Value::Part { id, start } => {
+                Some(self.launch.layout.parts.get(&(id, start)).copied().unwrap_or(start.into()))
+            }
             Value::Function(id) => Some(self.launch.addresses.function(id)),
             Value::Parameter(id) => {
                 let parameter = self.launch.module.variable(id);

@@ -135,10 +135,12 @@ export class Player {
     const frame = frames[this.at];
     const count = `${is_cut ? "over " : ""}${grouped(first + frames.length)}`;
     const lanes = counted(lanesOf(frame.active).length, "lane") + (recording.splits.includes(this.at) ? ", which diverge" : "");
-    const { text = "", origin } = this.detail.rows[frame.row ?? -1] ?? {};
-    const words = `Step ${grouped(first + this.at + 1)} of ${count}: line ${frame.line}${origin ? ` (${lastPart(origin)})` : ""}, ${lanes}`;
+    const { text = "", origin, cuda } = this.detail.rows[frame.row ?? -1] ?? {};
+    const place = cuda === undefined ? `line ${frame.line}${origin ? ` (${lastPart(origin)})` : ""}` : origin;
+    const words = `Step ${grouped(first + this.at + 1)} of ${count}: ${place}, ${lanes}`;
     const instruction = text.replace(/\s\/\/[^"]*$/, "").trim();
-    refill(this.readout, html("span", {}, words), " ", html("code", {}, instruction));
+    const compiled = cuda === undefined ? null : html("code", { class: "note" }, ` ${instruction}`);
+    refill(this.readout, html("span", {}, words), " ", html("code", {}, cuda?.trim() ?? instruction), compiled);
     this.scrubber.value = String(this.at);
     this.scrubber.setAttribute("aria-valuetext", words);
     this.picture.mark(this.at);

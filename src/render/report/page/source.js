@@ -85,8 +85,10 @@ export function heatMap({ rows, rows_left_out }, warpSize, choose) {
     mark(marked);
   };
 
-  const toggle = html("input", { type: "checkbox", change: () => draw((toggle.checked ? byOrigin : byInstruction)(rows)) });
-  draw(byInstruction(rows));
+  const redraw = () => draw((toggle.checked ? byOrigin : byInstruction)(rows));
+  const toggle = html("input", { type: "checkbox", change: redraw });
+  toggle.checked = rows.some((row) => row.cuda !== undefined);
+  redraw();
   const note = rows_left_out ? html("span", { class: "note" }, `without the ${grouped(rows_left_out)} coldest lines`) : null;
-  return { element: panel("Source, for all warps", [note, hasOrigins ? html("label", {}, toggle, " by CUDA line") : null], box), mark };
+  return { element: panel("Source, for all warps", [note, hasOrigins ? html("label", {}, toggle, " by source line") : null], box), mark };
 }

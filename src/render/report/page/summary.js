@@ -24,11 +24,11 @@ export const headlines = ({ figures }) =>
   );
 
 /** @type {(finding: Finding, run: Run, link: Linker) => HTMLElement} */
-function findingItem({ kind, message, help, place, launch, moment, text, is_foreseen }, run, link) {
+function findingItem({ kind, message, help, place, launch, moment, text, is_foreseen, is_warning }, run, link) {
   const where = [run.launch_count > 1 && launch !== null && `launch ${launch + 1}`, place].filter(Boolean).join(", ");
   const label = where.replace(/^l(?=ine |aunch )/, "L") || "This launch";
   const lead = launch === null ? html("b", {}, where) : link({ launch, ...moment }, label);
-  const tag = html("span", { class: "tag" }, is_foreseen ? `${kind}, as expected` : kind);
+  const tag = html("span", { class: "tag" }, is_foreseen ? `${kind}, as expected` : is_warning ? `${kind}, a warning` : kind);
   const remedy = help ? html("span", { class: "note" }, ...prose(sentence(help))) : null;
   const more = html("details", {}, html("summary", {}, "Details"), excerpt(text));
   return html("li", { class: "finding" }, lead, " ", tag, " ", ...prose(sentence(message)), " ", remedy, more);

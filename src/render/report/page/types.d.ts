@@ -133,6 +133,7 @@ interface Finding {
   line: number;
   text: string;
   is_foreseen: boolean;
+  is_warning: boolean;
   /** Null for a mistake of a CUDA program's host code. */
   launch: number | null;
   moment: Omit<View, "launch"> | null;

@@ -25,12 +25,19 @@ pub struct BufferUse {
     kinds: Kinds,
     /// Whether some access has not been followed cell by cell.
     has_unfollowed: bool,
+    /// Whether it is read in a way that an order does not make safe: by a copy, or as read-only.
+    has_delicate_read: bool,
 }
 
 impl BufferUse {
     pub fn add(&mut self, other: Self) {
         self.kinds.add(other.kinds);
         self.has_unfollowed |= other.has_unfollowed;
+        self.has_delicate_read |= other.has_delicate_read;
+    }
+
+    pub fn is_doubtful(self) -> bool {
+        self.has_delicate_read && self.kinds.has(Kinds::WRITES)
     }
 
     /// Whether an access that was not followed could be in a race.
@@ -89,10 +96,12 @@ impl BlockScreen {
 
     /// Says whether the full check would surely find nothing so far, within this block.
     pub fn step(&mut self, setup: &Setup<'_>, step: &Step<'_>) -> bool {
-        // Only the full check knows of mbarriers' phases, and of memory that `malloc` reuses.
-        let is_beyond =
-            matches!(step.instruction().action(), Action::Mbarrier(..) | Action::BulkCopy)
-                || matches!(step.changes.first(), Some(Change::Allocated { .. }));
+        // Only the full check knows of mbarriers' phases, of branches, and of memory that `malloc` reuses.
+        let is_beyond = match step.instruction().action() {
+            Action::Mbarrier(..) | Action::BulkCopy => true,
+            Action::ActiveMask => setup.guessed_masks.contains_key(&step.pc),
+            _ => matches!(step.changes.first(), Some(Change::Allocated { .. })),
+        };
         if is_beyond
             || step.fault.is_some()
             || !step.accesses.iter().all(|it| self.access(setup, step, it))
@@ -177,8 +186,10 @@ impl BlockScreen {
         }
         let kinds = Kinds::of(role);
         let is_followed = access.kind == AccessKind::Store || setup.followed.contains(&id);
+        let has_delicate_read =
+            role == Role::Fetching || setup.usages[step.pc as usize].is_read_only;
         let buffer = self.buffers.entry(id).or_default();
-        buffer.add(BufferUse { kinds, has_unfollowed: !is_followed });
+        buffer.add(BufferUse { kinds, has_unfollowed: !is_followed, has_delicate_read });
         if buffer.needs_following() {
             // The launch will be screened again. The block goes on, to find more such buffers.
             return true;

@@ -34,7 +34,7 @@ impl Kinds {
         Self(match role {
             Role::Poll(_) => 0b00_00,
             Role::Peek => 0b00_01,
-            Role::Read => 0b00_11,
+            Role::Read | Role::Fetching => 0b00_11,
             Role::Claim(_) => 0b10_00,
             Role::Count(_) | Role::Signal(_) => 0b11_00,
             Role::Write | Role::InFlight => 0b11_11,
@@ -199,7 +199,16 @@ mod tests {
     #[test]
     fn kinds_conflict_where_roles_do() {
         use Role::*;
-        let roles = [Read, Peek, Poll(Device), Write, Signal(Device), Count(Device), Claim(Device)];
+        let roles = [
+            Read,
+            Fetching,
+            Peek,
+            Poll(Device),
+            Write,
+            Signal(Device),
+            Count(Device),
+            Claim(Device),
+        ];
         for (one, other) in roles.iter().flat_map(|&one| roles.map(|other| (one, other))) {
             let mut kinds = Kinds::of(one);
             assert_eq!(kinds.has(Kinds::WRITES), one.writes());

@@ -20,6 +20,7 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::Mask;
 
 use super::written::Written;
+use crate::base::limits;
 use crate::engine::{
     self, Block, BufferId, Jobs, Memory, Observer, OnProgress, Outcome, ParallelObserver, Pc, Step,
 };
@@ -109,6 +110,7 @@ impl State {
         for (&id, &own) in &block.buffers {
             let all = self.buffers.entry(id).or_default();
             all.add(own);
+            self.has_doubt |= all.is_doubtful();
             self.needs_following |= all.needs_following();
         }
     }
@@ -133,6 +135,8 @@ impl ParallelObserver for Screen<'_> {
             (Some(index), Some(block)) => {
                 state.note_buffers(&block);
                 state.paused.insert(index, block);
+                // Blocks that wait for more to start may be more than a GPU holds.
+                state.has_doubt |= state.paused.len() > limits::SMS;
             }
             (_, block) => state.spare.extend(block),
         }

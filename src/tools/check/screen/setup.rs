@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpstep_isa::{Action, Space};
 
 use super::footprint::Grain;
 use crate::engine::{BufferId, Launch, Pc};
 use crate::tools::check::roles::{Usage, usages};
+use crate::tools::check::sync::guessed_masks;
 use crate::tools::check::undefined::Code;
 use crate::tools::check::written::Written;
 
@@ -20,6 +21,7 @@ pub struct Setup<'a> {
     pub written: &'a Written,
     pub code: Arc<Code>,
     pub usages: Vec<Usage>,
+    pub guessed_masks: FxHashMap<Pc, Pc>,
     pub global_grain: Grain,
     pub shared_grain: Grain,
     /// The buffers in which reads and atomics are followed cell by cell. Plain writes always are.
@@ -33,6 +35,7 @@ impl<'a> Setup<'a> {
             written,
             code: Arc::new(Code::new(launch)),
             usages: usages(launch),
+            guessed_masks: guessed_masks(launch),
             global_grain: grain(launch, Space::Global),
             shared_grain: grain(launch, Space::Shared),
             followed: FxHashSet::default(),

@@ -63,9 +63,17 @@ impl Visit<'_> {
             match origin {
                 DEFINED => {}
                 UNWRITTEN => {
-                    let may_be_padding =
-                        *is_padded.get_or_insert_with(|| self.reads_padding(access, skipped, size));
+                    let calls = self.warp.frames.get(lane).into_iter().flatten().copied();
+                    let frame = ([(self.step.launch.config.kernel, 0)].into_iter().chain(calls))
+                        .rfind(|(_, start)| *start <= offset)
+                        .filter(|_| access.target == Target::Local);
+                    let may_be_padding = *is_padded.get_or_insert_with(|| {
+                        let is_declared =
+                            |(function, start)| self.is_declared_padding(function, offset - start);
+                        frame.is_some_and(is_declared) || self.reads_padding(access, skipped, size)
+                    });
                     let cause = Cause::Memory {
+                        frame,
                         target: access.target,
                         offset,
                         bytes: size,

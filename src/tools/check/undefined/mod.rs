@@ -5,6 +5,7 @@ mod calls;
 mod code;
 mod memory;
 mod padding;
+mod report;
 mod rules;
 
 use std::ops::Range;
@@ -14,11 +15,11 @@ use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::{Mask, each, mask_of};
 use warpstep_isa::{Action, Unit};
 
-use super::findings::{Element, Findings};
+use super::findings::Findings;
 use super::shadow::{BlockShadow, Origin, SharedShadow, Taint, UNWRITTEN, WarpShadow};
 use super::written::Written;
-use crate::engine::{Change, FindingKind, Launch, Pc, Step, Target, Thread};
-use crate::ir::{RegisterId, Value};
+use crate::engine::{Change, Launch, Pc, Step, Target, Thread};
+use crate::ir::{FunctionId, RegisterId, Value};
 pub use code::Code;
 use code::Site;
 use rules::Rule;
@@ -30,6 +31,8 @@ const MOST_ORIGINS: usize = 1 << 20;
 #[derive(Clone, Copy)]
 struct Source {
     pc: Pc,
+    /// The same, or the user's call if that is in a library.
+    user_pc: Pc,
     thread: Thread,
     cause: Cause,
 }
@@ -37,7 +40,14 @@ struct Source {
 #[derive(Clone, Copy)]
 enum Cause {
     Register(RegisterId),
-    Memory { target: Target, offset: u32, bytes: u32, may_be_padding: bool },
+    /// A byte of the stack comes with its function, and the start of that one's frame.
+    Memory {
+        target: Target,
+        offset: u32,
+        bytes: u32,
+        may_be_padding: bool,
+        frame: Option<(FunctionId, u32)>,
+    },
     AbsentLane(u8),
 }
 
@@ -124,6 +134,7 @@ impl Visit<'_> {
         }
         sources.push(Source {
             pc,
+            user_pc: if pc == self.step.pc { self.step.user_pc() } else { pc },
             thread: self.step.block.thread(self.step.warp, 1 << lane),
             cause,
         });
@@ -346,45 +357,6 @@ impl Visit<'_> {
             {
                 self.register(pc, in_range).clear(lanes);
             }
-        }
-    }
-
-    /// `what` is a phrase that "an uninitialised value" completes.
-    fn report(&mut self, taint: &Taint, what: &str) {
-        let step = self.step;
-        let launch = self.step.launch;
-        for lane in each(taint.lanes) {
-            let Source { pc, thread, cause } = self.state.sources[taint.origin(lane) as usize];
-            let kind = if matches!(cause, Cause::AbsentLane(_)) {
-                FindingKind::InactiveLane
-            } else {
-                FindingKind::Uninitialized
-            };
-            self.findings.add(launch, kind, [step.pc, pc], 1, || {
-                let found = |message| launch.finding(kind, step.pc, step.block.thread(step.warp, 1 << lane), message);
-                match cause {
-                    Cause::Register(id) => {
-                        let name = &launch.module.function(launch.site(pc).0).register(id).name;
-                        found(format!("{what} `{name}`, which is uninitialised"))
-                            .with_other(launch, pc, thread, &format!("reads `{name}` without having written it"))
-                            .with_help("give it a value on every path, for example before the branch")
-                    }
-                    Cause::Memory { target, offset, bytes, .. } => {
-                        let element = Element::new(launch, step.memory, target, offset, bytes);
-                        found(format!("{what} a value from {}, which is uninitialised", element.shown))
-                            .with_other(launch, pc, thread, &format!("reads {} before anything writes it", element.shown))
-                            .about(&element)
-                            .with_help(match target {
-                                Target::Buffer(id) if step.memory.is_heap(id) => "write it first; `malloc` and `new` do not clear it",
-                                Target::Buffer(_) => "clear or fill the buffer before the launch",
-                                _ => "write every element that is read; this memory does not start as zeros on a GPU",
-                            })
-                    }
-                    Cause::AbsentLane(source) => found(format!("{what} a value shuffled from an inactive lane"))
-                        .with_other(launch, pc, thread, &format!("reads lane {source}, which takes no part"))
-                        .with_help("let every lane take part, with a neutral value where it has no data"),
-                }
-            });
         }
     }
 }

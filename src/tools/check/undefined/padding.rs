@@ -8,7 +8,7 @@ use warpstep_isa::lanes::{Mask, each, mask_of};
 
 use super::{Cause, Visit};
 use crate::engine::{Access, Target};
-use crate::ir::{Function, Instruction};
+use crate::ir::{Function, FunctionId, Instruction};
 use crate::tools::check::shadow::{DEFINED, Taint};
 
 /// A gap ends at the next multiple of this, if not before.
@@ -47,6 +47,16 @@ impl Visit<'_> {
                 !self.is_written(access.target, lane, gap)
                     && before.any(|at| self.is_written(access.target, lane, at))
             })
+    }
+
+    /// Whether debug information shows a byte of a function's frame to be padding.
+    pub(super) fn is_declared_padding(&self, function: FunctionId, offset: u32) -> bool {
+        let module = &self.step.launch.module;
+        module.local_at(function, offset).is_some_and(|(id, byte)| {
+            let declared = module.debug.stored_at(id, byte);
+            declared
+                .is_some_and(|(it, start)| module.debug.is_padding(&it.ty, (byte - start).into()))
+        })
     }
 
     fn is_written(&mut self, target: Target, lane: usize, offset: u32) -> bool {

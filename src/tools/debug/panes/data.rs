@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use warpstep_isa::Space;
-use warpstep_isa::lanes::{Mask, WARP, each};
+use warpstep_isa::lanes::{Mask, each};
 
 use super::{Contents, Debugger, Line, Tone, cut, line, printable};
 use crate::base::counters::{LINE_BYTES, SECTOR_BYTES};
@@ -18,7 +18,13 @@ use crate::tools::debug::values::{Array, Register};
 /// A changed value is starred, so that it shows without colour too.
 fn cell(text: &str, width: usize, tone: Tone) -> [(String, Tone); 2] {
     let star = if tone == Tone::Changed { "*" } else { " " };
-    [(" ".repeat(width - text.len()), Tone::Plain), (format!("{text}{star}"), tone)]
+    [(" ".repeat(width - text.chars().count()), Tone::Plain), (format!("{text}{star}"), tone)]
+}
+
+/// A name, and a cell for each lane.
+pub struct Row {
+    pub name: String,
+    pub cells: Line,
 }
 
 impl Debugger {
@@ -48,22 +54,41 @@ impl Debugger {
         let launch = self.launch();
         let title = format!("registers ({})", self.type_name());
         let Some(block) = &self.state.block else { return Contents { title, lines: Vec::new() } };
-        let registers = self.registers_shown(height.saturating_sub(1));
-        let texts = |register: &Register| {
+        let active = self.path().map_or(0, |path| path.lanes);
+        let row = |register: Register| {
+            let wrote = |&(pc, _): &(u32, Mask)| {
+                launch.site(pc).0 == register.function
+                    && launch.instruction(pc).written_registers().any(|id| id == register.id)
+            };
+            let changed =
+                self.state.trails[self.warp].step.filter(wrote).map_or(0, |(_, lanes)| lanes);
+            let tone = |lane: usize| match (changed >> lane & 1, active >> lane & 1) {
+                (1, _) => Tone::Changed,
+                (_, 1) => Tone::Plain,
+                _ => Tone::Faint,
+            };
             let ty = self.settings.ty.unwrap_or_else(|| register.natural_type(launch));
-            register.values(launch, block, self.warp).map(|bits| show(bits, ty))
+            let values = register.values(launch, block, self.warp).into_iter().enumerate();
+            let cells = values.map(|(lane, bits)| (show(bits, ty), tone(lane))).collect();
+            Row { name: register.name(launch).into(), cells }
         };
-        let table: Vec<_> = registers.iter().map(texts).collect();
-        let names =
-            registers.iter().map(|register| register.name(launch).len()).fold(4, usize::max);
-        let widths: Vec<_> = (0..WARP)
-            .map(|lane| table.iter().map(|row| row[lane].len()).fold(2, usize::max) + 1)
+        let rows: Vec<_> =
+            self.registers_shown(height.saturating_sub(1)).into_iter().map(row).collect();
+        Contents { title, lines: self.lane_table(&rows, width) }
+    }
+
+    /// A heading, and the rows under it.
+    pub(super) fn lane_table(&self, rows: &[Row], width: usize) -> Vec<Line> {
+        let names = rows.iter().map(|row| row.name.chars().count()).fold(4, usize::max);
+        let letters = |lane: usize| rows.iter().map(move |row| row.cells[lane].0.chars().count());
+        let widths: Vec<_> = (0..self.launch().threads_of(self.warp))
+            .map(|lane| letters(lane).fold(2, usize::max) + 1)
             .collect();
 
         // The page of lanes that the current one is on.
         let mut lanes = 0..0;
         let mut used = names;
-        for (lane, cell) in widths.iter().enumerate().take(launch.threads_of(self.warp)) {
+        for (lane, cell) in widths.iter().enumerate() {
             used += cell + 1;
             if used > width && lane > self.lane {
                 break;
@@ -80,29 +105,14 @@ impl Debugger {
                 if lane == self.lane { Tone::Current } else { Tone::Faint },
             )
         };
-        let mut lines = vec![
-            [(format!("{:names$}", "lane"), Tone::Faint)]
-                .into_iter()
-                .chain(lanes.clone().flat_map(heading))
-                .collect(),
-        ];
-        let active = self.path().map_or(0, |path| path.lanes);
-        for (register, row) in registers.iter().zip(&table) {
-            let wrote = |&(pc, _): &(u32, Mask)| {
-                launch.site(pc).0 == register.function
-                    && launch.instruction(pc).written_registers().any(|id| id == register.id)
-            };
-            let changed =
-                self.state.trails[self.warp].step.filter(wrote).map_or(0, |(_, lanes)| lanes);
-            let value = |lane: usize| match (changed >> lane & 1, active >> lane & 1) {
-                (1, _) => cell(&row[lane], widths[lane], Tone::Changed),
-                (_, 1) => cell(&row[lane], widths[lane], Tone::Plain),
-                _ => cell(&row[lane], widths[lane], Tone::Faint),
-            };
-            let name = (format!("{:names$}", register.name(launch)), Tone::Plain);
+        let title = (format!("{:names$}", "lane"), Tone::Faint);
+        let mut lines = vec![[title].into_iter().chain(lanes.clone().flat_map(heading)).collect()];
+        for Row { name, cells } in rows {
+            let value = |lane: usize| cell(&cells[lane].0, widths[lane], cells[lane].1);
+            let name = (format!("{name:names$}"), Tone::Plain);
             lines.push([name].into_iter().chain(lanes.clone().flat_map(value)).collect());
         }
-        Contents { title, lines }
+        lines
     }
 
     fn accesses(&self) -> &[Access] {
@@ -167,8 +177,7 @@ impl Debugger {
             .find(|count| digits + 2 + count * (cells + 1) <= width)
             .unwrap_or(1);
         let value = |(text, index): (&String, usize)| {
-            let is_touched =
-                self.accesses().iter().any(|access| array.lane_at(index, access).is_some());
+            let is_touched = self.accesses().iter().any(|access| array.is_touched(index, access));
             cell(text, cells, if is_touched { Tone::Changed } else { Tone::Plain })
         };
         let row = |(texts, first): (&[String], usize)| -> Line {

@@ -2,6 +2,7 @@
 
 mod data;
 mod source;
+mod variables;
 mod warps;
 
 use super::Debugger;
@@ -26,6 +27,8 @@ pub enum Pane {
     Source,
     Stack,
     Warps,
+    Calls,
+    Variables,
     Registers,
     Memory,
     Access,
@@ -50,6 +53,9 @@ impl Pane {
             ("memory", Self::Memory),
             ("access", Self::Access),
             ("output", Self::Output),
+            ("calls", Self::Calls),
+            ("variables", Self::Variables),
+            ("locals", Self::Variables),
         ];
         names
             .into_iter()
@@ -86,6 +92,8 @@ impl Debugger {
             Pane::Stack => self.stack_pane(height),
             Pane::Warps => self.warps_pane(height),
             Pane::Registers => self.registers_pane(width, height),
+            Pane::Calls => self.calls_pane(height),
+            Pane::Variables => self.variables_pane(width, height),
             Pane::Memory => self.memory_pane(width, height),
             Pane::Access => self.access_pane(height),
             Pane::Output => {

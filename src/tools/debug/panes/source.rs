@@ -1,80 +1,67 @@
 //! The source, with the current line, the pending paths and the breakpoints marked.
 
 use super::{Contents, Debugger, Tone, printable};
+use crate::base::diagnostic::Span;
 use crate::engine::{Path, Pc};
 use crate::tools::debug::breakpoints::Catch;
+use crate::tools::debug::calls::CallSite;
 
 /// The file that the source pane shows.
 pub struct Listing<'a> {
     pub name: &'a str,
     text: &'a str,
-    /// Which of the compiler's sources it is, or else which of ours.
-    file: Result<u32, u32>,
+    /// Into the module's sources.
+    file: u32,
     pub cursor: u32,
 }
 
 impl Debugger {
-    /// The instruction that the view is centred on.
-    fn centre(&self) -> Pc {
-        let last = self.state.trails[self.warp].step.map(|(pc, _)| pc);
-        self.path().map(|path| path.pc).or(last).unwrap_or(0)
-    }
-
     pub fn listing(&self) -> Listing<'_> {
-        let launch = self.launch();
-        let centre = self.centre();
-        let origin = self.shown_origin(centre);
-        let (name, text, file, line) = match origin
-            .and_then(|at| Some((at, self.settings.origins[at.file as usize].as_ref()?)))
-        {
-            Some((at, text)) => {
-                (&launch.module.origin_files[at.file as usize], text, Ok(at.file), at.line)
-            }
-            None => {
-                let span = launch.instruction(centre).span;
-                let source = launch.module.sources.file(span);
-                (&source.name, &source.text, Err(span.file), launch.line(centre))
-            }
-        };
-        let last = text.lines().count().max(1) as i64;
-        Listing { name, text, file, cursor: (i64::from(line) + self.cursor).clamp(1, last) as u32 }
+        let sources = &self.launch().module.sources;
+        let span = self.span_of(self.site().pc);
+        let source = sources.file(span);
+        let last = source.text.lines().count().max(1) as i64;
+        let cursor = (i64::from(sources.line(span)) + self.cursor).clamp(1, last) as u32;
+        Listing { name: &source.name, text: &source.text, file: span.file, cursor }
     }
 
-    /// In the CUDA layout, the line that an instruction is shown at. One from an unreadable header,
-    /// or from no line, goes by the nearest instruction before it that has a better one.
-    fn shown_origin(&self, pc: Pc) -> Option<crate::ir::Origin> {
+    /// Where the current layout has an instruction.
+    fn span_of(&self, pc: Pc) -> Span {
         let launch = self.launch();
-        let index = self.launch().site(pc).1;
-        let code = &launch.module.function(launch.site(pc).0).code;
-        let nearby = code[..=index as usize].iter().rev().chain(&code[index as usize..]);
-        let mut origins = nearby
-            .filter_map(|instruction| instruction.origin)
-            .take_while(|_| self.settings.by_origin);
-        origins
-            .find(|origin| origin.line > 0 && self.settings.origins[origin.file as usize].is_some())
+        if self.settings.by_origin { launch.shown_span(pc) } else { launch.instruction(pc).span }
     }
 
-    /// The number that an instruction's line has in the current layout.
     pub(in crate::tools::debug) fn line_of(&self, pc: Pc) -> u32 {
-        self.shown_origin(pc).map_or(self.launch().line(pc), |origin| origin.line)
+        self.launch().module.sources.line(self.span_of(pc))
+    }
+
+    /// An instruction's text, or its line's in the CUDA layout.
+    pub(in crate::tools::debug) fn statement(&self, pc: Pc) -> String {
+        let sources = &self.launch().module.sources;
+        match self.span_of(pc) {
+            own if own == self.launch().instruction(pc).span => sources.compact(own),
+            line => printable(sources.text(line)),
+        }
+    }
+
+    /// Where a path is shown. The CUDA layout has one that is in a library at the user's call.
+    pub(in crate::tools::debug) fn shown_pc(&self, path: &Path) -> Pc {
+        CallSite::all(path).nth(self.first_frame(path)).map_or(path.pc, |site| site.pc)
     }
 
     pub(super) fn source_pane(&self, width: usize, height: usize) -> Contents {
         let launch = self.launch();
         let Listing { name, text, file, cursor } = self.listing();
-        let line_of = |pc: Pc| {
-            let own = Err(launch.instruction(pc).span.file);
-            (self.shown_origin(pc).map_or(own, |origin| Ok(origin.file)) == file)
-                .then(|| self.line_of(pc))
-        };
+        let line_of = |pc: Pc| (self.span_of(pc).file == file).then(|| self.line_of(pc));
         let paths: &[Path] =
             self.state.block.as_ref().map_or(&[], |block| block.warps[self.warp].paths());
-        let current = paths.last().and_then(|path| line_of(path.pc));
-        let pending: Vec<_> = paths.iter().filter_map(|path| line_of(path.pc)).collect();
+        let current = paths.last().and_then(|_| line_of(self.site().pc));
+        let pending: Vec<_> =
+            paths.iter().filter_map(|path| line_of(self.shown_pc(path))).collect();
         let joins: Vec<_> = paths.iter().filter_map(|path| line_of(path.join?)).collect();
         let sites =
             self.settings.breakpoints.iter().flat_map(|breakpoint| match &breakpoint.catches {
-                Catch::Instruction { sites, .. } => &sites[..],
+                Catch::Instruction(stop) if stop.is_for(launch) => &stop.sites[..],
                 _ => &[],
             });
         let breaks: Vec<_> =
@@ -107,7 +94,11 @@ impl Debugger {
                 (format!("{mark} {text}"), tone),
             ]
         };
-        let title = printable(crate::base::show::last_part(name));
+        let mut title = printable(crate::base::show::last_part(name));
+        if let Some(frame) = self.site().calls.last() {
+            let name = printable(&launch.module.function(frame.callee).display_name());
+            title += &format!(": {name}, called at line {}", self.line_of(frame.call));
+        }
         Contents { title, lines: text.lines().zip(1..).skip(first).take(height).map(row).collect() }
     }
 
@@ -118,26 +109,11 @@ impl Debugger {
         };
         let place = format!("b{} w{}", block.index(), self.warp);
         let Some(path) = self.path() else { return format!("{place} has exited") };
-        let instruction = launch.instruction(path.pc);
-        let text = match self.shown_origin(path.pc) {
-            Some(origin) => self
-                .listing()
-                .text
-                .lines()
-                .nth(origin.line as usize - 1)
-                .unwrap_or("")
-                .trim()
-                .to_owned(),
-            None => {
-                launch.module.sources.compact(instruction.span) + &launch.origin_suffix(path.pc)
-            }
-        };
-        format!(
-            "{place} {:>3}  {}  {}",
-            self.line_of(path.pc),
-            self.lanes_of(path),
-            printable(&text)
-        )
+        let pc = self.site().pc;
+        let is_compiled = self.span_of(pc) != launch.instruction(pc).span;
+        let origin = launch.module.origin(launch.instruction(pc)).filter(|_| !is_compiled);
+        let text = self.statement(pc) + &origin.map_or(String::new(), |it| format!(" ({it})"));
+        format!("{place} {:>3}  {}  {}", self.line_of(pc), self.lanes_of(path), printable(&text))
     }
 }
 

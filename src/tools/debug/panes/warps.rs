@@ -42,11 +42,14 @@ impl Debugger {
                     picture(path.lanes, path.lanes, launch.warp_size),
                 ),
             };
-            let function =
-                path.calls.last().map(|frame| launch.module.function(frame.callee).display_name());
+            let function = path
+                .calls
+                .iter()
+                .nth_back(self.first_frame(path))
+                .map(|frame| launch.module.function(frame.callee).display_name());
             let inside = function.map_or(String::new(), |name| format!(" in {name}"));
             lines.push(vec![
-                (format!("{:>4}{mark} {lanes}", self.line_of(path.pc)), tone),
+                (format!("{:>4}{mark} {lanes}", self.line_of(self.shown_pc(path))), tone),
                 (inside, Tone::Faint),
             ]);
         }
@@ -73,7 +76,7 @@ impl Debugger {
                 };
                 format!(
                     "line {:<4} {:>2} lanes  {doing}",
-                    self.line_of(path.pc),
+                    self.line_of(self.shown_pc(path)),
                     path.lanes.count_ones()
                 )
             });

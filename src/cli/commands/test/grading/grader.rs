@@ -19,8 +19,15 @@ use crate::syntax;
 pub struct Submission {
     pub name: String,
     pub text: String,
-    /// For CUDA source: the name that its PTX has for it, and its own.
-    pub origin: Option<(String, String)>,
+    pub origin: Option<Origin>,
+}
+
+/// The CUDA source that a submission was compiled from.
+pub struct Origin {
+    /// The name that the PTX has for it.
+    pub copy: String,
+    pub name: String,
+    pub text: String,
 }
 
 pub struct Grader<'a> {
@@ -171,12 +178,11 @@ impl<'a> Grader<'a> {
             false => self.arguments.flags.cuda.include(referrer, path),
         };
         let (mut module, script) = self.arguments.assemble(self.path, &mut load)?;
-        if let Some((copy, own)) = origin {
-            module
-                .origin_files
-                .iter_mut()
-                .filter(|it| *it == copy)
-                .for_each(|it| it.clone_from(own));
+        if let Some(Origin { copy, name, text }) = origin {
+            let files = module.origin_files.iter_mut();
+            files.filter(|it| it.path == *copy).for_each(|it| it.path.clone_from(name));
+            // A submission can name any file as its source, and must be shown none but itself.
+            module.add_origins(|path| (path == name).then(|| (name.clone(), text.clone())));
         }
 
         let mut bytes = 0;

@@ -133,10 +133,10 @@ fn compile(
     limit(rustix::process::Resource::Fsize, COMPILER_FILE_BYTES);
     let compiler = arguments.flags.cuda.compiler().map_err(Failure::Tool);
     match compiler.and_then(|compiler| contained::compile(&compiler, &sources.files[0])) {
-        Ok((text, copy)) => Ok(Submission {
+        Ok((ptx, copy)) => Ok(Submission {
             name: cuda::ptx_name(name.as_ref()),
-            text,
-            origin: Some((copy, name.into())),
+            text: ptx,
+            origin: Some(super::grader::Origin { copy, name: name.into(), text: text.into() }),
         }),
         Err(Failure::Source(errors)) => Err((Refusal::new(errors, &sources), Verdict::Failed)),
         Err(Failure::Tool(why)) => Err((why.into(), Verdict::Error)),

@@ -1,15 +1,22 @@
 //! Barriers and `.sync` masks that threads disagree on. Outright deadlocks are the core's to find.
 
+mod hazards;
+mod returns;
+mod skips;
+
 use warpstep_isa::lanes::{Mask, each};
 use warpstep_isa::{Action, Members, Space};
 
 use super::findings::Findings;
 use crate::engine::FindingKind::BarrierDivergence;
 use crate::engine::{AccessKind, Change, Launch, Pc, Step, lane_list};
+pub use hazards::{Hazards, guessed_masks};
+pub use returns::Returns;
 
 pub struct BlockSync {
     /// For each warp.
     waits: Vec<Vec<Waiters>>,
+    skips: skips::Skips,
 }
 
 /// Lanes at a `.sync` instruction.
@@ -24,10 +31,11 @@ struct Waiters {
 
 impl BlockSync {
     pub fn new(launch: &Launch) -> Self {
-        Self { waits: vec![Vec::new(); launch.warps_per_block()] }
+        Self { waits: vec![Vec::new(); launch.warps_per_block()], skips: skips::Skips::new(launch) }
     }
 
     pub fn step(&mut self, step: &Step<'_>, findings: &mut Findings) {
+        self.skips.step(step, findings);
         let waits = &mut self.waits[step.warp];
         for wait in waits
             .iter_mut()

@@ -5,27 +5,49 @@
 //! it learns through memory is kept in [`Channels`].
 
 use rustc_hash::FxHashMap;
-use warpstep_isa::Scope;
 use warpstep_isa::lanes::{ALL, Mask, WARP, each, mask_of};
+use warpstep_isa::{Order, Scope};
 
 use super::channels::{Channels, Facts, Location, Stamp, Subject};
 use crate::engine::BufferId;
 
 /// Above this many facts, the fences before a barrier are taken to be the whole block's.
 const MOST_FENCED: usize = 64;
+/// A thread or a block remembers so many of the words that it has acted on.
+const MOST_OBSERVED: usize = 8;
+
+/// A word, in a buffer or else in shared memory, by its offset.
+pub type Word = (Option<BufferId>, u32);
 
 /// What a thread, or a whole block, has to do with other threads through memory.
 #[derive(Clone, Default)]
 struct Ties {
     acquired: Facts,
-    /// What its next strong write releases to its block, and to the device.
+    /// The part of that which came from its own block, or by an acquiring read, or before a fence.
+    confirmed: Facts,
+    /// The words that it has acted on, each with the number of that observation, in that order.
+    observed: Vec<(u32, Word)>,
+    /// What its next strong write releases to its block alone, and to the device.
     fenced: [Facts; 2],
 }
 
 impl Ties {
     fn merge(&mut self, other: &Self) {
         self.acquired.merge(&other.acquired);
+        self.confirmed.merge(&other.confirmed);
+        other.observed.iter().for_each(|&observation| self.observe(observation));
         self.fenced.iter_mut().zip(&other.fenced).for_each(|(ours, theirs)| ours.merge(theirs));
+    }
+
+    fn fenced(&self, scope: Scope) -> &Facts {
+        &self.fenced[scope as usize]
+    }
+
+    fn observe(&mut self, observation: (u32, Word)) {
+        if let Err(at) = self.observed.binary_search(&observation) {
+            self.observed.insert(at, observation);
+            self.observed.drain(..self.observed.len().saturating_sub(MOST_OBSERVED));
+        }
     }
 }
 
@@ -41,7 +63,7 @@ pub struct BlockOrder {
     pub id: u32,
     pub time: u32,
     /// How far every thread knows the whole block.
-    floor: u32,
+    pub floor: u32,
     warps: Vec<WarpOrder>,
     everyone: Ties,
     threads: FxHashMap<(usize, usize), Ties>,
@@ -93,6 +115,28 @@ impl BlockOrder {
             return stamp.lanes;
         }
         channels.unknown(self.ties(warp, lane).map(|ties| &ties.acquired), stamp)
+    }
+
+    /// Whether a thread has learnt something through memory, and has had no fence since.
+    pub fn lacks_fence(&self, warp: usize, lane: usize) -> bool {
+        self.ties(warp, lane).any(|ties| ties.acquired != ties.confirmed)
+    }
+
+    /// Like [`Self::unordered`] for another block's access, if the reader's fence is insisted on.
+    pub fn unconfirmed(&self, stamp: Stamp, warp: usize, lane: usize, channels: &Channels) -> Mask {
+        channels.unknown(self.ties(warp, lane).map(|ties| &ties.confirmed), stamp)
+    }
+
+    /// A thread acts on what an atomic or a poll has found in a word.
+    pub fn observe(&mut self, thread: (usize, usize), number: u32, word: Word) {
+        self.threads.entry(thread).or_default().observe((number, word));
+    }
+
+    /// The number of the latest such observation that a thread knows of. The strong writes to the word
+    /// before that are over, which lets the thread with the last ticket reset the counter.
+    pub fn observed(&self, warp: usize, lane: usize, word: Word) -> u32 {
+        let all = self.ties(warp, lane).flat_map(|ties| &ties.observed);
+        all.filter(|(_, own)| *own == word).map(|(number, _)| *number).max().unwrap_or(0)
     }
 
     fn ties(&self, warp: usize, lane: usize) -> impl Iterator<Item = &Ties> {
@@ -168,7 +212,10 @@ impl BlockOrder {
     }
 
     fn share(&mut self, warp: usize, lanes: Mask, ties: &Ties) {
-        if !(ties.acquired.0.is_empty() && ties.fenced[0].0.is_empty()) {
+        if !(ties.acquired.0.is_empty()
+            && ties.observed.is_empty()
+            && ties.fenced.iter().all(|it| it.0.is_empty()))
+        {
             each(lanes).for_each(|lane| drop(self.threads.insert((warp, lane), ties.clone())));
         }
     }
@@ -193,44 +240,69 @@ impl BlockOrder {
         facts
     }
 
-    pub fn fence(&mut self, warp: usize, lane: usize, scope: Scope) {
-        let facts = self.knowledge(warp, lane);
-        let fenced = &mut self.threads.entry((warp, lane)).or_default().fenced;
-        fenced[..=scope as usize].iter_mut().for_each(|fenced| fenced.merge(&facts));
-    }
-
-    /// A strong write releases what came before the thread's last fence; a releasing one, all.
-    pub fn write(
+    pub fn fence(
         &mut self,
-        (warp, lane): (usize, usize),
-        at: (Option<BufferId>, u32),
-        releases: Option<Scope>,
-        channels: &mut Channels,
+        warp: usize,
+        lane: usize,
+        Order { scope, acquire, release, .. }: Order,
     ) {
-        let own = releases.map(|scope| (scope, self.knowledge(warp, lane)));
-        let reaches =
-            if at.0.is_some() { &[Scope::Block, Scope::Device][..] } else { &[Scope::Block] };
-        for &reach in reaches {
-            let own = own.iter().filter(|(scope, _)| *scope >= reach).map(|(_, facts)| facts);
-            let location = Location(at.0, at.1, (reach == Scope::Block).then_some(self.id));
-            channels.publish(
-                location,
-                self.ties(warp, lane).map(|ties| &ties.fenced[reach as usize]).chain(own),
-            );
+        let facts = self.knowledge(warp, lane);
+        let own = self.threads.entry((warp, lane)).or_default();
+        if release {
+            own.fenced[scope as usize].merge(&facts);
+        }
+        if acquire && scope == Scope::Device {
+            own.acquired.merge(&self.everyone.acquired);
+            own.confirmed.clone_from(&own.acquired);
         }
     }
 
-    /// Any strong read acquires. The fence after it is not insisted on, since the usual last-block
-    /// reduction has none.
-    pub fn read(
+    /// A strong write releases what came before the thread's last fence; a releasing one, all. One that
+    /// `overwrites` is a store, and no atomic.
+    pub fn write(
         &mut self,
-        thread: (usize, usize),
-        at: (Option<BufferId>, u32),
-        channels: &Channels,
+        (warp, lane): (usize, usize),
+        at: Word,
+        (releases, overwrites): (Option<Scope>, bool),
+        channels: &mut Channels,
     ) {
+        let own = releases.map(|scope| (scope, self.knowledge(warp, lane)));
+        let released = |scopes: &'static [Scope]| {
+            let own =
+                own.iter().filter(|(scope, _)| scopes.contains(scope)).map(|(_, facts)| facts);
+            let fenced = |ties| scopes.iter().map(move |&scope| Ties::fenced(ties, scope));
+            self.ties(warp, lane).flat_map(fenced).chain(own)
+        };
+        let writer = Subject::Thread(self.id, warp as u8, lane as u8);
+        let for_block = Location(at.0, at.1, Some(self.id));
+        let both = &[Scope::Block, Scope::Device];
+        if overwrites && !channels.is_empty() {
+            channels.overwrite(for_block, writer, |location, (channel, version)| {
+                let mut facts =
+                    released(if location == for_block { both } else { &[Scope::Device] });
+                facts.any(|it| it.0.get(&channel) >= Some(&version))
+            });
+        }
+        if at.0.is_some() {
+            channels.publish(Location(at.0, at.1, None), writer, released(&[Scope::Device]));
+        }
+        channels.publish(
+            for_block,
+            writer,
+            released(if at.0.is_some() { &[Scope::Block] } else { both }),
+        );
+    }
+
+    /// Any strong read learns what was released there. Unless it `acquires` or a fence follows, that
+    /// only earns a warning, since the usual last-block reduction has neither.
+    pub fn read(&mut self, thread: (usize, usize), at: Word, acquires: bool, channels: &Channels) {
         for block in [Some(self.id), None] {
             if let Some((channel, version)) = channels.latest(Location(at.0, at.1, block)) {
-                self.threads.entry(thread).or_default().acquired.learn(channel, version);
+                let own = self.threads.entry(thread).or_default();
+                own.acquired.learn(channel, version);
+                if acquires || block.is_some() {
+                    own.confirmed.learn(channel, version);
+                }
             }
         }
     }

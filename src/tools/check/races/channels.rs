@@ -34,7 +34,7 @@ pub enum Subject {
     Channel(u32),
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Facts(pub BTreeMap<Subject, u32>);
 
 impl Facts {
@@ -51,7 +51,7 @@ impl Facts {
 }
 
 /// Where a release is made: in a buffer or else in shared memory, and for one block or for all.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location(pub Option<BufferId>, pub u32, pub Option<u32>);
 
 /// For each subject: each version that raised it, and to what.
@@ -98,6 +98,8 @@ impl History {
 #[derive(Default)]
 struct Channel {
     version: u32,
+    /// The thread that has released all that it holds, if one has.
+    releaser: Option<Subject>,
     history: History,
     /// Each version that raised another channel, with that channel and its version.
     sources: Vec<(u32, u32, u32)>,
@@ -105,7 +107,7 @@ struct Channel {
 
 #[derive(Default)]
 pub struct Channels {
-    by_location: FxHashMap<Location, u32>,
+    by_location: BTreeMap<Location, u32>,
     all: Vec<Channel>,
     /// The latest of any channel.
     version: u32,
@@ -126,7 +128,31 @@ impl Channels {
         Some((Subject::Channel(id), self.all[id as usize].version))
     }
 
-    pub fn publish<'a>(&mut self, location: Location, facts: impl Iterator<Item = &'a Facts>) {
+    /// A store that is no atomic ends what other threads have released at its place. But a channel can
+    /// go on if the store `passes_on` its latest version anyway.
+    pub fn overwrite(
+        &mut self,
+        own: Location,
+        writer: Subject,
+        passes_on: impl Fn(Location, (Subject, u32)) -> bool,
+    ) {
+        let Location(buffer, offset, _) = own;
+        let of_all_blocks =
+            Location(buffer, offset, None)..=Location(buffer, offset, Some(u32::MAX));
+        let ends = |&location: &Location, &mut id: &mut u32| {
+            let Channel { version, releaser, .. } = self.all[id as usize];
+            releaser != Some(writer) && !passes_on(location, (Subject::Channel(id), version))
+        };
+        let places = if buffer.is_some() { of_all_blocks } else { own..=own };
+        self.by_location.extract_if(places, ends).for_each(drop);
+    }
+
+    pub fn publish<'a>(
+        &mut self,
+        location: Location,
+        releaser: Subject,
+        facts: impl Iterator<Item = &'a Facts>,
+    ) {
         let mut facts = facts.flat_map(|facts| &facts.0).peekable();
         if facts.peek().is_none() {
             return;
@@ -137,7 +163,10 @@ impl Channels {
         });
         let channel = &mut self.all[id as usize];
         let version = self.version + 1;
+        let mut is_alone = channel.version == 0 || channel.releaser == Some(releaser);
+        let latest = channel.version;
         for (&subject, &value) in facts {
+            is_alone |= subject == Subject::Channel(id) && value >= latest;
             if subject == Subject::Channel(id) || !channel.history.raise(subject, version, value) {
                 continue;
             }
@@ -150,6 +179,9 @@ impl Channels {
             {
                 self.released_lanes.entry((block, warp)).or_default()[usize::from(lane)] = value;
             }
+        }
+        if is_alone || channel.version != latest {
+            channel.releaser = is_alone.then_some(releaser);
         }
     }
 
@@ -228,7 +260,7 @@ mod tests {
                 }
                 copied[thread].merge(&released[from as usize]);
                 let own = Facts([(subject, time)].into());
-                channels.publish(location(to), [&acquired[thread], &own].into_iter());
+                channels.publish(location(to), subject, [&acquired[thread], &own].into_iter());
                 released[to as usize].merge(&copied[thread]);
                 released[to as usize].merge(&own);
 

@@ -1,13 +1,15 @@
 //! For each word of memory, the past accesses that a new one could still race with.
 
 use rustc_hash::FxHashMap;
+use warpstep_isa::Scope;
 use warpstep_isa::lanes::Mask;
 
 use super::channels::Stamp;
-use super::roles::Role;
 use crate::base::host_memory;
 use crate::engine::Pc;
+use crate::tools::check::roles::Role;
 
+const WHOLE_WORD: u8 = 0b1111;
 const PAGE_WORDS: usize = 256;
 /// A word keeps this many unordered accesses of one role: the first, and the latest few. To hide a
 /// race, a write would have to be ordered after all of those and not after one in between.
@@ -21,15 +23,49 @@ pub struct Past {
     pub role: Role,
     /// Whether its races do not count. Then it must not stand in for an access whose races do.
     pub is_waived: bool,
+    /// Whether it is a first store that leaves memory as it was, by a block that has signalled.
+    pub is_silent: bool,
     /// A bit for each byte.
     pub bytes: u8,
+    /// Those that a plain access to part of the word conflicts with. A GPU has no atomics on bytes, so
+    /// libraries read the whole word and swap it, and leave its other bytes as they are.
+    pub changed: u8,
+    /// How many times a thread had acted on what it found in a word, in the whole launch.
+    pub observations: u32,
     /// What a write wrote, in place in the word.
     pub value: u32,
 }
 
 impl Past {
     fn is_like(&self, other: &Self) -> bool {
-        (self.role, self.bytes, self.is_waived) == (other.role, other.bytes, other.is_waived)
+        (self.role, self.bytes, self.changed, self.is_waived)
+            == (other.role, other.bytes, other.changed, other.is_waived)
+    }
+
+    /// Whether it is a strong write from before the observation of this number, by a thread of a block.
+    pub fn was_observed(&self, number: u32, block: u32) -> bool {
+        let reaches = |scope| scope == Scope::Device || self.stamp.block == block;
+        self.observations < number && self.role.writes() && self.role.scope().is_some_and(reaches)
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        let against = |own: &Self, other: &Self| {
+            if other.bytes != WHOLE_WORD && other.role.scope().is_none() {
+                own.changed
+            } else {
+                own.bytes
+            }
+        };
+        against(self, other) & against(other, self) != 0
+    }
+
+    /// Whether it is the copy in flight that another access completes.
+    fn lands_as(&self, other: &Self) -> bool {
+        matches!(
+            (self.role, other.role),
+            (Role::InFlight, Role::Write) | (Role::Fetching, Role::Read)
+        ) && (self.pc, self.stamp.block, self.stamp.warp)
+            == (other.pc, other.stamp.block, other.stamp.warp)
     }
 
     /// Of two that both race with an access: whether to report this one, though the other is newer.
@@ -68,14 +104,20 @@ impl Accesses {
         }
     }
 
+    /// The past writes to some bytes of a word, the newest first.
+    pub fn writes(&self, word: usize, bytes: u8) -> impl Iterator<Item = &Past> {
+        let first = self.pages.get(&(word / PAGE_WORDS)).map_or(0, |page| page[word % PAGE_WORDS]);
+        list(&self.nodes, first).filter(move |past| past.role.writes() && past.bytes & bytes != 0)
+    }
+
     /// Records `new`, which is one thread's, and returns an earlier access that it races with.
-    /// `unordered` gives the lanes of a stamp that are not ordered before it.
+    /// `unordered` gives the lanes of a past access that are not ordered before it.
     #[inline]
     pub fn record(
         &mut self,
         word: usize,
         new: Past,
-        unordered: impl Fn(Stamp) -> Mask,
+        mut unordered: impl FnMut(&Past) -> Mask,
     ) -> Option<Past> {
         let head =
             &mut self.pages.entry(word / PAGE_WORDS).or_insert_with(new_page)[word % PAGE_WORDS];
@@ -89,17 +131,16 @@ impl Accesses {
         while link != 0 {
             let (past, next) = &mut self.nodes[link as usize - 1];
             let next = *next;
-            let is_covered = past.bytes & !new.bytes == 0;
+            let is_covered = past.bytes & !new.bytes | past.changed & !new.changed == 0;
             let is_peer = is_covered && past.role == new.role;
-            let conflicts = past.bytes & new.bytes != 0
-                && past.role.conflicts(new.role, past.stamp.block == new.stamp.block);
-            if conflicts || is_peer {
-                let completes =
-                    past.role == Role::InFlight && new.role == Role::Write && past.pc == new.pc;
-                let racing = match past.role {
-                    Role::InFlight if completes => past.stamp.lanes & !new.stamp.lanes,
-                    Role::InFlight => past.stamp.lanes,
-                    _ => unordered(past.stamp),
+            let conflicts = past.role.conflicts(new.role, past.stamp.block == new.stamp.block)
+                && past.overlaps(&new);
+            let lands = past.lands_as(&new);
+            if conflicts || is_peer || lands {
+                let racing = match past.role.is_in_flight() {
+                    _ if lands => past.stamp.lanes & !new.stamp.lanes,
+                    true => past.stamp.lanes,
+                    false => unordered(past),
                 };
                 let same = past.writes_same_as(&new);
                 agrees |= same && racing != 0;
@@ -114,7 +155,7 @@ impl Accesses {
                     race = Some(Past { stamp: Stamp { lanes: racing, ..past.stamp }, ..*past });
                 }
                 // What is ordered before a like access, or overwritten, has nothing more to tell.
-                if (is_peer || (is_covered && new.role == Role::Write))
+                if (is_peer || lands || (is_covered && new.role == Role::Write))
                     && new.is_waived <= past.is_waived
                 {
                     past.stamp.lanes = racing;
@@ -122,8 +163,10 @@ impl Accesses {
                 let together = Stamp { lanes: 0, ..past.stamp } == Stamp { lanes: 0, ..new.stamp };
                 if is_peer
                     && together
-                    && (past.pc, past.bytes, past.value) == (new.pc, new.bytes, new.value)
+                    && (past.pc, past.bytes, past.changed, past.value)
+                        == (new.pc, new.bytes, new.changed, new.value)
                 {
+                    past.observations = new.observations;
                     past.stamp.lanes |= new.stamp.lanes;
                     merged = true;
                 }
@@ -132,7 +175,10 @@ impl Accesses {
             let is_alike = past.is_like(&new);
             peers += usize::from(is_alike && !is_spent);
             if is_spent
-                || (is_alike && peers >= KEPT - 1 && !merged && has_peer(&self.nodes, next, &new))
+                || (is_alike
+                    && peers >= KEPT - 1
+                    && !merged
+                    && list(&self.nodes, next).any(|it| it.is_like(&new)))
             {
                 self.nodes[link as usize - 1].1 = std::mem::replace(&mut self.free, link);
                 *if previous == 0 {
@@ -171,7 +217,7 @@ fn new_page() -> Box<[u32; PAGE_WORDS]> {
     Box::new([0; PAGE_WORDS])
 }
 
-fn has_peer(nodes: &[(Past, u32)], first: u32, new: &Past) -> bool {
+fn list(nodes: &[(Past, u32)], first: u32) -> impl Iterator<Item = &Past> {
     let node = |link: u32| nodes.get((link as usize).wrapping_sub(1));
-    std::iter::successors(node(first), |(_, next)| node(*next)).any(|(past, _)| past.is_like(new))
+    std::iter::successors(node(first), move |(_, next)| node(*next)).map(|(past, _)| past)
 }
