@@ -155,8 +155,7 @@ impl<'a> Step<'a> {
 
     /// The calls that its lanes are in now.
     pub fn calls(&self) -> &'a [Frame] {
-        let paths = self.block.warps[self.warp].paths();
-        paths.iter().rfind(|path| path.lanes & self.active != 0).map_or(&[], |path| &path.calls)
+        self.block.warps[self.warp].path_of(self.active).map_or(&[], |path| &path.calls)
     }
 
     /// Its instruction, or the user's call that it is under, if it is in a library's function.

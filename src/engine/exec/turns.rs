@@ -75,8 +75,7 @@ impl Block {
         let is_its = |&pc: &Pc| launch.is_library(pc) && Some(launch.instruction(pc).span) == span;
         if let Some(pc) = (0..launch.code_len() as Pc).find(is_its)
             && let Some(Thread { warp, lane, .. }) = fault.occasion.thread
-            && let Some(path) =
-                self.warps[warp].paths().iter().rfind(|it| it.lanes >> lane & 1 == 1)
+            && let Some(path) = self.warps[warp].path_of(1 << lane)
         {
             let call = launch.user_pc(pc, path.calls.iter().map(|frame| frame.call));
             launch.move_to_call(fault, pc, call);

@@ -44,7 +44,7 @@ impl Position {
 impl Block {
     /// `None` if the thread has exited.
     pub fn position(&self, launch: &Launch, warp: usize, lane: usize) -> Option<Position> {
-        let path = self.warps[warp].paths().iter().rfind(|path| path.lanes >> lane & 1 == 1)?;
+        let path = self.warps[warp].path_of(1 << lane)?;
         let mut levels = SmallVec::new();
         for (depth, pc) in path.calls.iter().map(|frame| frame.call).chain([path.pc]).enumerate() {
             let (id, index) = launch.site(pc);

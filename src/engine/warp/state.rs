@@ -36,6 +36,11 @@ impl Warp {
         self.paths.list()
     }
 
+    /// The path that some of these lanes are on now. Those below it only wait for them.
+    pub fn path_of(&self, lanes: Mask) -> Option<&Path> {
+        self.paths().iter().rfind(|path| path.lanes & lanes != 0)
+    }
+
     /// The calls that the running path is in.
     #[inline(always)]
     pub(in crate::engine) fn calls(&self) -> &[Frame] {

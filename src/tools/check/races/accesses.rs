@@ -56,7 +56,7 @@ impl Past {
                 own.bytes
             }
         };
-        against(self, other) & against(other, self) != 0
+        self.bytes & other.bytes == WHOLE_WORD || against(self, other) & against(other, self) != 0
     }
 
     /// Whether it is the copy in flight that another access completes.
@@ -135,9 +135,10 @@ impl Accesses {
             let is_peer = is_covered && past.role == new.role;
             let conflicts = past.role.conflicts(new.role, past.stamp.block == new.stamp.block)
                 && past.overlaps(&new);
-            let lands = past.lands_as(&new);
+            let is_in_flight = past.role.is_in_flight();
+            let lands = is_in_flight && past.lands_as(&new);
             if conflicts || is_peer || lands {
-                let racing = match past.role.is_in_flight() {
+                let racing = match is_in_flight {
                     _ if lands => past.stamp.lanes & !new.stamp.lanes,
                     true => past.stamp.lanes,
                     false => unordered(past),

@@ -131,23 +131,21 @@ impl Visit<'_> {
             }
             _ => 0,
         };
+        // Few launches have any such excuse, and this is the checker's hottest loop.
+        let may_excuse = observed != 0 || self.setup.has_signals;
         let mut race = None;
         for (index, word) in words.clone().enumerate() {
             let new = self.entry(lane, index, word);
             let Self { order, heard, traffic, history, .. } = self;
-            let unordered =
-                |past: &Past| match order.unordered(past.stamp, warp, lane, &traffic.channels) {
-                    0 => 0,
-                    _ if past.was_observed(observed, order.id) => 0,
-                    _ if past.stamp.block != order.id
-                        && cannot_clash(past, &new, |read| {
-                            heard.is_over(warp, read, &traffic.signals)
-                        }) =>
-                    {
-                        0
-                    }
-                    lanes => lanes,
-                };
+            let mut is_excused = |past: &Past| {
+                let is_over = |read| heard.is_over(warp, read, &traffic.signals);
+                past.was_observed(observed, order.id)
+                    || past.stamp.block != order.id && cannot_clash(past, &new, is_over)
+            };
+            let unordered = |past: &Past| {
+                let lanes = order.unordered(past.stamp, warp, lane, &traffic.channels);
+                if may_excuse && lanes != 0 && is_excused(past) { 0 } else { lanes }
+            };
             let found = history.record(word, new, unordered);
             race = race.filter(|race: &Past| !race.is_waived).or(found).or(race);
         }
@@ -163,6 +161,7 @@ impl Visit<'_> {
     ) -> Option<(Conflict, Past)> {
         let Self { order, actor: Actor { role, warp, .. }, usage, .. } = self;
         let channels = &self.traffic.channels;
+        (usage.is_read_only || !channels.is_empty()).then_some(())?;
         let mut writes = words.flat_map(|word| self.history.writes(word, self.bytes(lane)));
         if usage.is_read_only {
             return writes.find(|past| !past.is_silent).map(|past| (Conflict::Stale, *past));
@@ -170,11 +169,7 @@ impl Visit<'_> {
         let is_cached = matches!(role, Role::Read | Role::Peek)
             && !self.access.order.strong
             && !usage.skips_cache;
-        (is_cached
-            && !channels.is_empty()
-            && self.buffer.is_some()
-            && order.lacks_fence(*warp, lane))
-        .then_some(())?;
+        (is_cached && self.buffer.is_some() && order.lacks_fence(*warp, lane)).then_some(())?;
         let is_handed_over = |past: &&Past| {
             past.stamp.block != order.id
                 && !past.was_observed(observed, order.id)

@@ -73,8 +73,7 @@ impl Skips {
         for (warp, writes) in self.writes.iter_mut().enumerate() {
             let live = step.block.warps[warp].live;
             for (write, writers) in writes.drain(..).filter(|(_, writers)| writers & !live != 0) {
-                let path =
-                    step.block.warps[waiter].paths().iter().rfind(|it| it.lanes & lanes != 0);
+                let path = step.block.warps[waiter].path_of(lanes);
                 let barrier = chain(path.map_or(&[], |path| &path.calls), pc);
                 let Some((&write, &barrier)) = write.iter().zip(&barrier).find(|(a, b)| a != b)
                 else {

@@ -173,8 +173,7 @@ impl<'a> Context<'a> {
     /// Where this lane is in the site's call, which may be on another path than the one that runs.
     fn own_site(&self, name: &str) -> Evaluated<(Pc, &'a [Frame])> {
         let block = self.peek.block.ok_or(Trouble::Absent(NO_BLOCK.into()))?;
-        let paths = block.warps[self.peek.warp].paths();
-        let path = paths.iter().rfind(|path| path.lanes >> self.lane & 1 == 1);
+        let path = block.warps[self.peek.warp].path_of(1 << self.lane);
         let depth = self.site.calls.len();
         let found = path.filter(|path| path.calls.starts_with(self.site.calls)).map(|path| {
             let inner = &path.calls[depth..];
