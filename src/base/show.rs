@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use anstyle::{AnsiColor, Style};
 use warpstep_isa::lanes::Mask;
 
-use crate::base::diagnostic::plural;
+use crate::base::diagnostic::{Sources, Span, plural};
 use crate::base::warp_size::WarpSize;
 
 pub const HEADING: Style = Style::new().bold();
@@ -130,6 +130,11 @@ pub fn escape(text: &str) -> String {
 /// A path without its folders, whichever system wrote it.
 pub fn last_part(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+/// `kernel.cu:12`, without the file's folders.
+pub fn short_place(sources: &Sources, span: Span) -> String {
+    format!("{}:{}", last_part(&sources.file(span).name), sources.line(span))
 }
 
 /// A spreadsheet works out a cell that starts like a formula, unless an apostrophe comes first. In

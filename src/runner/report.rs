@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::device::LaunchReport;
-use crate::engine::Finding;
+use crate::engine::{Finding, FindingKind};
 
 /// What a run did.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -48,6 +48,11 @@ impl Report {
     /// What is probably a mistake, or untidy, and does not fail the run.
     pub fn warnings(&self) -> impl Iterator<Item = &Finding> {
         self.warnings.iter().filter(|warning| !warning.is_waived)
+    }
+
+    /// How many warnings cast doubt on the results. A leak says nothing against them.
+    pub(crate) fn doubts(&self) -> usize {
+        self.warnings().filter(|it| it.kind != FindingKind::Leak).count()
     }
 
     /// What an earlier launch has been warned of is only counted.

@@ -7,7 +7,7 @@ use crate::cli::io::status::Status;
 use crate::cli::io::terminal::Terminal;
 use crate::cli::running::execute::{Ran, Target};
 use crate::device::LaunchReport;
-use crate::engine::{Finding, FindingKind};
+use crate::engine::Finding;
 use crate::tools::check::Checker;
 
 pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
@@ -22,8 +22,7 @@ pub fn run(target: &Target, console: &mut Console) -> Result<Status, Refusal> {
     let expected: usize = report.launches.iter().map(|launch| launch.expected_findings.len()).sum();
     let launches = plural(report.launches.len(), "launch");
     let waived = report.warnings.iter().filter(|it| it.is_waived);
-    // A leak says nothing against the results.
-    let warnings = report.warnings().filter(|it| it.kind != FindingKind::Leak).count();
+    let warnings = report.doubts();
     let mut told = Vec::new();
     for Finding { kind, place, diagnostic, .. } in waived {
         let reason = diagnostic.notes.last().map_or("", String::as_str);

@@ -120,8 +120,7 @@ impl Gatherer {
     /// may only be an update. Unless the launch is known to be one that `waits`, such a read is a poll
     /// only if it looks like one.
     pub fn new(launch: &Launch, waits: bool) -> Self {
-        let code = || (0..launch.code_len() as Pc).map(|pc| launch.instruction(pc));
-        let has_fence = code().any(|it| matches!(it.action(), Action::Fence(_)));
+        let has_fence = launch.code().any(|it| matches!(it.action(), Action::Fence(_)));
         let reads = (0..).zip(usages(launch)).map(|(pc, usage)| {
             let in_loop = may_poll_in_loop(launch, pc, usage);
             let polls = match launch.instruction(pc).action() {
@@ -138,7 +137,7 @@ impl Gatherer {
         });
         Self {
             reads: reads.collect(),
-            has_system_scope: code().any(|it| it.form.modifiers.has("sys")),
+            has_system_scope: launch.code().any(|it| it.form.modifiers.has("sys")),
             parts: Mutex::default(),
         }
     }

@@ -187,6 +187,7 @@ impl Runtime<'_> {
         }
         // A later module starts with an empty file for each that is known, so all share one numbering.
         let known = if first == 0 { &[][..] } else { &self.lines.sources.files };
+        // Under its own name, an empty file would pass for a source that has been read.
         let stand_in =
             |name: &String| Compiled { name: format!("{name}.known"), text: "", group: 0 };
         let mut compiled: Vec<_> = known.iter().map(|file| stand_in(&file.name)).collect();

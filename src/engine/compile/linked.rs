@@ -97,6 +97,11 @@ impl Linked {
         &self.module.function(function).code[index as usize]
     }
 
+    /// All its instructions, by program counter.
+    pub fn code(&self) -> impl Iterator<Item = &Instruction> {
+        (0..self.code_len() as Pc).map(|pc| self.instruction(pc))
+    }
+
     /// Whether the instruction may be waiting for another thread's write.
     pub fn polls(&self, pc: Pc) -> bool {
         matches!(self.image.sites[pc as usize].kind, Kind::Poll { .. })

@@ -255,7 +255,7 @@ impl Block {
 #[cold]
 fn trap(launch: &Launch, pc: Pc, thread: Thread) -> Box<Finding> {
     let mut fault = launch.finding(FindingKind::Trap, pc, thread, "the kernel trapped".into());
-    let mut values = (0..launch.code_len() as Pc).flat_map(|pc| launch.instruction(pc).values());
+    let mut values = launch.code().flat_map(|it| it.values());
     // Cooperative groups trap if they find no place to synchronise the grid at.
     if launch.config.workspace == 0 && values.any(|it| it == Value::Special(Special::WorkspaceLow))
     {

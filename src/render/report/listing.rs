@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::access::Touch;
 use super::sampling::SamplingPass;
 use crate::base::counters::Counters;
-use crate::base::show::last_part;
+use crate::base::show::short_place;
 use crate::engine::{Launch, Pc, Profile};
 use crate::timing::Timing;
 
@@ -94,13 +94,7 @@ impl Listing {
             ];
             row.counts.iter_mut().zip(own).for_each(|(sum, count)| *sum += count);
             let line = module.sources.origin(instruction.span);
-            let name = |line| {
-                format!(
-                    "{}:{}",
-                    last_part(&module.sources.file(line).name),
-                    module.sources.line(line)
-                )
-            };
+            let name = |line| short_place(&module.sources, line);
             row.origin = line.map(name).or(module.origin(instruction));
             row.cuda =
                 line.map(|line| shorten(module.sources.file(line).line(launch.shown_line(pc))));

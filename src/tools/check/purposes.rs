@@ -11,8 +11,12 @@ pub struct Purposes<'a> {
 }
 
 /// Whether it may see what another thread has written, with nothing to order the two.
-fn listens(action: &Action) -> bool {
+pub fn listens(action: &Action) -> bool {
     matches!(action, Action::Atomic(_)) || matches!(action, Action::Load(order) if order.strong)
+}
+
+pub fn is_swap(action: &Action) -> bool {
+    matches!(action, Action::Atomic(atomic) if atomic.operation == AtomicOperation::Cas)
 }
 
 fn mark(marks: &mut Marks, nodes: impl Iterator<Item = Node>, arrays: Arrays) {
@@ -26,12 +30,12 @@ fn marks_of(marks: &Marks, nodes: impl Iterator<Item = Node>) -> Arrays {
 impl<'a> Purposes<'a> {
     /// `None` for a launch with no atomic or polling read, where none of this matters.
     pub fn new(launch: &'a Launch) -> Option<Self> {
-        let mut code = (0..launch.code_len() as Pc).map(|pc| launch.instruction(pc));
-        code.any(|it| listens(it.action())).then(|| Self { launch, graph: Graph::new(launch) })
+        let has_listener = launch.code().any(|it| listens(it.action()));
+        has_listener.then(|| Self { launch, graph: Graph::new(launch) })
     }
 
     fn actions(&self) -> impl Iterator<Item = (Pc, &Action)> {
-        (0..self.launch.code_len() as Pc).map(|pc| (pc, self.launch.instruction(pc).action()))
+        (0..).zip(self.launch.code().map(|it| it.action()))
     }
 
     /// Whether its result reaches a branch, or chooses what an atomic does.
@@ -41,9 +45,7 @@ impl<'a> Purposes<'a> {
         for (pc, action) in self.actions() {
             match action {
                 Action::Branch | Action::Switch => mark(&mut deciding, graph.operands(pc), 1),
-                Action::Atomic(it) if it.operation == AtomicOperation::Cas => {
-                    mark(&mut deciding, graph.operands(pc), 1)
-                }
+                _ if is_swap(action) => mark(&mut deciding, graph.operands(pc), 1),
                 Action::Atomic(_) | Action::Call | Action::Return | Action::Exit => {
                     mark(&mut deciding, graph.conditions(pc), 1)
                 }
@@ -69,7 +71,7 @@ impl<'a> Purposes<'a> {
             if let Action::Atomic(atomic) = action
                 && !atomic.operation.counts()
             {
-                let swaps = atomic.operation == AtomicOperation::Cas;
+                let swaps = is_swap(action);
                 let checked = graph.operands(pc).filter(|_| swaps).chain(graph.conditions(pc));
                 mark(&mut needed, checked, graph.accessed(pc));
             }

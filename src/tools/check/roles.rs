@@ -110,10 +110,14 @@ impl Usage {
 
 /// By program counter.
 pub fn usages(launch: &Launch) -> Vec<Usage> {
+    usages_with(launch, Purposes::new(launch).as_ref())
+}
+
+/// The same, for a caller that needs the purposes too.
+pub fn usages_with(launch: &Launch, purposes: Option<&Purposes<'_>>) -> Vec<Usage> {
     let mut usages = Vec::with_capacity(launch.code_len());
-    let purposes = Purposes::new(launch);
-    let mut peeks = purposes.iter().flat_map(Purposes::peeks);
-    let mut steering = purposes.iter().flat_map(Purposes::steering);
+    let mut peeks = purposes.into_iter().flat_map(Purposes::peeks);
+    let mut steering = purposes.into_iter().flat_map(Purposes::steering);
     for function in launch.functions().map(|id| launch.module.function(id)) {
         let flow = function.flow();
         // How many loops each rank is inside of, as differences.

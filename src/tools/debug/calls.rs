@@ -1,6 +1,6 @@
 //! The calls that a warp is in.
 
-use crate::base::show::last_part;
+use crate::base::show::short_place;
 use crate::engine::{Frame, Launch, Path, Pc};
 
 /// Where a thread is in one of its calls: at its next instruction, or at the call that it has made.
@@ -34,7 +34,7 @@ pub fn depth(launch: &Launch, path: &Path) -> usize {
 pub fn place(launch: &Launch, pc: Pc) -> String {
     let sources = &launch.module.sources;
     match sources.origin(launch.instruction(pc).span) {
-        Some(line) => format!("{}:{}", last_part(&sources.file(line).name), sources.line(line)),
+        Some(line) => short_place(sources, line),
         None => format!("line {}{}", launch.line(pc), launch.origin_suffix(pc)),
     }
 }

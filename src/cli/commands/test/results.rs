@@ -11,7 +11,7 @@ use crate::base::show::one_line;
 use crate::cli::io::console;
 use crate::cli::io::console::{Console, Refusal};
 use crate::cli::io::status::Status;
-use crate::engine::{Finding, FindingKind};
+use crate::engine::Finding;
 use crate::runner::Report;
 use crate::runner::grading::{Mark, sum};
 
@@ -162,7 +162,7 @@ impl Tested {
             0 => {}
             met => tested.add(Verdict::Passed, &plural(met, "expectation")),
         }
-        let warnings = report.warnings().filter(|it| it.kind != FindingKind::Leak).count();
+        let warnings = report.doubts();
         if warnings > 0 {
             tested.add(Verdict::Passed, &format!("{} from `check`", plural(warnings, "warning")));
         }

@@ -4,6 +4,7 @@ use warpstep_isa::{Action, Scope};
 
 use crate::engine::{Access, AccessKind, Finding, FindingKind, Launch, Pc, Step, Thread};
 use crate::tools::check::findings::Element;
+use crate::tools::check::purposes;
 use crate::tools::check::roles::{Role, Usage};
 
 #[derive(Clone, Copy)]
@@ -74,15 +75,9 @@ fn advise(
     later: Party,
     earlier: Party,
 ) -> (&'static str, &'static str) {
-    let actions = || (0..launch.code_len() as Pc).map(|pc| launch.instruction(pc).action());
+    let actions = || launch.code().map(|it| it.action());
     let has_fence = actions().any(|action| matches!(action, Action::Fence(_)));
-    let listens = actions().zip(usages).any(|(action, usage)| {
-        usage.steers
-            && matches!(
-                action,
-                Action::Atomic(_) | Action::Load(warpstep_isa::Order { strong: true, .. })
-            )
-    });
+    let listens = actions().zip(usages).any(|(action, it)| it.steers && purposes::listens(action));
     let roles = [later.role, earlier.role];
     let reads_total = roles.iter().any(|role| !role.writes())
         && roles.iter().any(|role| matches!(role, Role::Count(_) | Role::Claim(_)));

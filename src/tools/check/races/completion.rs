@@ -9,7 +9,7 @@ use warpstep_isa::Action;
 
 use super::channels::{Channels, Facts, Location, Stamp, Subject};
 use super::order::Word;
-use crate::engine::{Launch, Pc};
+use crate::engine::Launch;
 
 /// What one block has heard. A warp's lanes share that, since they pool their polls by shuffles.
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Heard {
 
 /// Whether a launch may both signal and wait.
 pub fn has_signals(launch: &Launch) -> bool {
-    let actions = || (0..launch.code_len() as Pc).map(|pc| launch.instruction(pc).action());
+    let actions = || launch.code().map(|it| it.action());
     actions().any(|it| matches!(it, Action::Store(order) if order.strong))
         && actions().any(|it| matches!(it, Action::Load(order) if order.strong))
 }

@@ -12,13 +12,13 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warpstep_isa::lanes::each;
-use warpstep_isa::{Action, AtomicOperation, Mbarrier, Scope, Space};
+use warpstep_isa::{Action, Mbarrier, Scope, Space};
 
 use super::copies::Copies;
 use super::findings::Findings;
 use super::meetings::{Meeting, meetings};
-use super::purposes::Purposes;
-use super::roles::{Role, Usage, usages};
+use super::purposes::{Purposes, is_swap};
+use super::roles::{Role, Usage, usages_with};
 use crate::engine::{
     Access, AccessKind, BufferId, Change, FindingKind, Launch, Pc, Step, Target, Writes,
 };
@@ -104,10 +104,6 @@ impl Actor {
     }
 }
 
-fn is_swap(action: &Action) -> bool {
-    matches!(action, Action::Atomic(atomic) if atomic.operation == AtomicOperation::Cas)
-}
-
 /// An mbarrier's even and odd phases each release at a byte of their own. So a thread that passes
 /// one phase learns nothing of those who have already arrived in the next.
 fn phase(offset: u32, is_odd: bool) -> u32 {
@@ -119,17 +115,16 @@ impl Races {
         let waivers = launch.module.waivers.iter().filter(|it| it.kind == FindingKind::Race.name());
         let is_waived =
             |pc| waivers.clone().any(|it| (it.function, it.instruction) == launch.site(pc));
-        let pcs = 0..launch.code_len() as Pc;
-        let usages = usages(launch);
-        let prompted =
-            Purposes::new(launch).map(|it| it.prompted(|pc| usages[pc as usize].in_loop));
+        let purposes = Purposes::new(launch);
+        let usages = usages_with(launch, purposes.as_ref());
+        let prompted = purposes.map(|it| it.prompted(|pc| usages[pc as usize].in_loop));
         let setup = Setup {
             usages,
             is_prompted: prompted.filter(|all| all.contains(&true)).unwrap_or_default(),
-            is_waived: pcs.clone().map(is_waived).collect(),
+            is_waived: (0..launch.code_len() as Pc).map(is_waived).collect(),
             has_signals: completion::has_signals(launch),
             doubtful_loads: uses::doubtful_loads(launch),
-            has_swap: pcs.into_iter().any(|pc| is_swap(launch.instruction(pc).action())),
+            has_swap: launch.code().any(|it| is_swap(it.action())),
             writes,
         };
         Self {

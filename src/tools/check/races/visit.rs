@@ -10,11 +10,12 @@ use super::advice::{self, Conflict, Party};
 use super::channels::Stamp;
 use super::completion::Heard;
 use super::order::{BlockOrder, Word};
-use super::{Actor, BlockRaces, Races, Setup, Traffic, is_swap};
+use super::{Actor, BlockRaces, Races, Setup, Traffic};
 use crate::base::number::from_bytes;
 use crate::engine::{Access, AccessKind, BufferId, Step, Target, Thread};
 use crate::ir::RESERVED_SHARED;
 use crate::tools::check::findings::Findings;
+use crate::tools::check::purposes::is_swap;
 use crate::tools::check::roles::{Role, Usage};
 
 struct Visit<'a> {

@@ -45,7 +45,7 @@ impl<'a> Setup<'a> {
 
 /// The narrowest write that may go to a space.
 fn grain(launch: &Launch, space: Space) -> Grain {
-    let instructions = (0..launch.code_len() as Pc).map(|pc| launch.instruction(pc));
+    let instructions = launch.code();
     let reaching = instructions.filter(|instruction| {
         instruction.addresses.iter().any(|at| at.space == space || at.space == Space::Generic)
     });
