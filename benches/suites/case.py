@@ -12,12 +12,18 @@ Arguments = dict[str, np.ndarray | int | float]
 
 
 @dataclass
-class Case:
-    """One launch. `args` is in parameter order, and `args[output]` must become `expected`."""
+class Launch:
+    """`args` is in parameter order."""
 
     grid: tuple[int, ...]
     block: tuple[int, ...]
     args: Arguments
+
+
+@dataclass
+class Case(Launch):
+    """A launch after which `args[output]` must be `expected`."""
+
     output: str
     expected: np.ndarray
     rtol: float = 0.0
@@ -32,3 +38,5 @@ class Case:
 
 # By name: what makes the kernel's launch from a size, and the sizes.
 Kernels = dict[str, tuple[Callable[[Generator, int], Case], dict[str, int]]]
+# The same for the launches whose cycles are counted on a GPU.
+Timed = dict[str, tuple[Callable[[Generator, int], Launch], list[int]]]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from .case import F32, I32, U32, Case, Kernels
+from .case import F32, I32, U32, Case, Kernels, Timed
 
 
 def saxpy(rng: Generator, n: int) -> Case:
@@ -80,4 +80,15 @@ KERNELS: Kernels = {
     "collatz": (collatz, {"small": 1 << 14, "large": 1 << 19}),
     "histogram": (histogram, {"small": 1 << 20, "large": 1 << 24}),
     "spmv": (spmv, {"small": 1 << 16, "large": 1 << 20}),
+}
+
+TIMED: Timed = {
+    "saxpy": (saxpy, [1 << 16, 1 << 22]),
+    "matmul": (matmul, [96, 512]),
+    "reduce": (reduce, [1 << 15, 1 << 21]),
+    "transpose": (transpose, [256, 2048]),
+    "mandelbrot": (mandelbrot, [128, 768]),
+    "collatz": (collatz, [1 << 13, 1 << 19]),
+    "histogram": (histogram, [1 << 17, 1 << 22]),
+    "spmv": (spmv, [1 << 13, 1 << 18]),
 }

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from .case import F16, F32, I32, U32, Arguments, Case, Kernels
+from .case import F16, F32, I32, U32, Arguments, Case, Kernels, Timed
 
 
 def nbody_f64(rng: Generator, n: int) -> Case:
@@ -72,3 +72,5 @@ KERNELS: Kernels = {
     "buckets": (buckets, {"small": 1 << 17, "large": 1 << 23}),
     "mma_f16": (mma_f16, {"small": 64, "large": 512}),
 }
+
+TIMED: Timed = {name: (launch, list(sizes.values())) for name, (launch, sizes) in KERNELS.items()}

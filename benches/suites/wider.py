@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from .case import F32, I32, U32, Arguments, Case, Kernels
+from .case import F32, I32, U32, Arguments, Case, Kernels, Timed
 
 
 def jacobi(rng: Generator, n: int) -> Case:
@@ -62,4 +62,15 @@ KERNELS: Kernels = {
     "blur_bytes": (blur_bytes, {"small": 192, "large": 2048}),
     "compact": (compact, {"small": 1 << 18, "large": 1 << 23}),
     "particles": (particles, {"small": 1 << 17, "large": 1 << 22}),
+}
+
+TIMED: Timed = {
+    "jacobi": (jacobi, [512, 4096]),
+    "naive_matmul": (naive_matmul, [96, 512]),
+    "row_gemv": (row_gemv, [512, 4096]),
+    "softmax": (softmax, [64, 4096]),
+    "bitonic": (bitonic, [1 << 14, 1 << 20]),
+    "blur_bytes": (blur_bytes, [192, 2048]),
+    "compact": (compact, [1 << 18, 1 << 23]),
+    "particles": (particles, [1 << 17, 1 << 22]),
 }
