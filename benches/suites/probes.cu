@@ -1,5 +1,5 @@
 // Microbenchmarks: each strains one part of the GPU, for `n` turns, with a setting `k`.
-// `x` holds zeros, which the compiler cannot know.
+// `x` holds random words below 2^31.
 // Regenerate the PTX with: nvcc -ptx -arch=sm_80 probes.cu -o probes.ptx
 #include "portable.h"
 
@@ -8,8 +8,10 @@
 #define TIMES(count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 // Keeps a value's computation alive, at no cost in memory traffic.
 #define KEEP(value) if ((value) == 12345) x[0] = 1
+// Zero, but only once a load has come.
+#define AFTER(load) ((load) >> 31)
 
-// Launches, the start of blocks, and instructions that are fetched from cold.
+// Launches, and the start of blocks.
 KERNEL nothing(uint *, int, int) {}
 PROBE(store_once) { x[X] = 1; }
 
@@ -18,9 +20,16 @@ template <int LENGTH> __device__ void straight(uint *x, int n, int k) {
     TURNS TIMES(LENGTH) v = v * v + by;
     KEEP(v);
 }
-PROBE(code_16) { straight<16>(x, n, k); }
+
 PROBE(code_128) { straight<128>(x, n, k); }
-PROBE(code_512) { straight<512>(x, n, k); }
+
+// An SM has room for four of these blocks, so the next waits for one to end.
+PROBE(turnover) {
+    SHARED uint large[12000];
+    large[TX] = k;
+    straight<16>(x, k, n);
+    KEEP(large[TX ^ 1]);
+}
 
 // Sixteen dependent steps a turn. One warp shows a step's latency, and a full GPU its interval.
 #define CHAIN(name, type, step)                                                                    \
@@ -78,21 +87,45 @@ PROBE(fences) {
 // Dependent loads, k words apart, that go round a ring of 2^20 words.
 PROBE(chase) {
     uint at = 0;
-    TURNS at = (at + k + x[at]) % (1 << 20);
+    TURNS at = (at + k + AFTER(x[at])) % (1 << 20);
     KEEP(at);
 }
 
 PROBE(chase_l2) {
     uint at = 0;
-    TURNS at = (at + k + __ldcg(x + at)) % (1 << 14);
+    TURNS at = (at + k + AFTER(__ldcg(x + at))) % (1 << 14);
     KEEP(at);
+}
+
+// Every thread has a chain of its own through cold memory, and a warp waits for its slowest lane.
+PROBE(chase_each) {
+    uint at = X * k;
+    TURNS at += gridDim.x * blockDim.x * k + AFTER(x[at]);
+    KEEP(at);
+}
+
+PROBE(chase_and_store) {
+    uint at = X * k;
+    TURNS at += gridDim.x * blockDim.x * k + AFTER(x[at]++);
+    KEEP(at);
+}
+
+// Eight dependent hits after a miss, in the same warp or in another.
+PROBE(hit_after_miss) {
+    uint at = 0, near = 0;
+    TURNS {
+        uint far = TX / 32 == k ? x[at + 32] : 0;
+        if (TX < 32) TIMES(8) near = AFTER(x[near]);
+        at += 32 + AFTER(far + near);
+    }
+    KEEP(at + near);
 }
 
 PROBE(chase_stored) {
     uint at = 0;
     TURNS {
         x[at + k] = 0;
-        at += 32 + x[at];
+        at += 32 + AFTER(x[at]);
     }
     KEEP(at);
 }
@@ -108,7 +141,7 @@ PROBE(chase_shared) {
 
 PROBE(chase_atomic) {
     uint at = 0;
-    TURNS at = atomicExch(x + at, 0);
+    TURNS at = AFTER(atomicExch(x + at, 0));
     KEEP(at);
 }
 
@@ -131,7 +164,7 @@ PROBE(read_stream) {
 PROBE(write_stream) { TURNS TIMES(8) x[((turn * 8 + i) * gridDim.x * blockDim.x + X) * k] = 1; }
 
 // The same within 4 MiB, which L2 holds.
-#define IN_L2 (((turn * 8 + i) * 40960 + X) * k % (1 << 20))
+#define IN_L2 ((turn * 40960 + X) * k % (1u << 17) + (i << 17))
 PROBE(read_l2) {
     uint sum = 0;
     TURNS TIMES(8) sum += __ldcg(x + IN_L2);

@@ -15,9 +15,9 @@ FULL: Shape = (132 * 8, (256,))
 def add(kernel: str, blocks: int | None, block: tuple[int, ...], k: int, words: int, sizes: list[int]) -> None:
     """Each size is a number of turns, or of blocks if `blocks` is None."""
 
-    def launch(_: Generator, n: int) -> Launch:
+    def launch(rng: Generator, n: int) -> Launch:
         turns = 1 if blocks is None else n
-        return Launch((blocks or n,), block, {"x": np.zeros(words, U32), "n": turns, "k": k})
+        return Launch((blocks or n,), block, {"x": rng.integers(0, 2**31, words, U32), "n": turns, "k": k})
 
     shape = "x".join(map(str, block))
     TIMED[f"{kernel} {blocks or 'n'}*{shape} k={k}"] = (launch, sizes)
@@ -33,8 +33,10 @@ for block in [(32,), (128,), (256,), (512,), (1024,), (16, 16), (8, 8)]:
 for block in [(32,), (256,), (1024,)]:
     add("code_128", None, block, 1, 1, [1, 132, 4224])
 add("store_once", None, (256,), 1, 1 << 20, [1, 132, 1056])
-for length in (16, 128, 512):
-    turns(f"code_{length}", WARP, [0, 1, 2])
+for block in [(32,), (256,)]:
+    for k in (10, 20):
+        add("turnover", None, block, k, 1, [5280, 15840])
+turns("code_128", WARP, [0, 1, 2])
 
 for chain in [
     *("float", "double", "integer", "multiply", "wide", "select", "special", "convert", "count"),
@@ -52,8 +54,16 @@ for shape in (WARP, (1, (128,)), (1, (256,)), SM, FULL):
     turns("barriers", shape, [20, 120])
 
 ONE: Shape = (1, (1,))
-turns("chase", ONE, [0, 1, 2, 50, 250], (0, 8, 16, 32, 1056))
+turns("chase", ONE, [1, 50, 250], (0, 8, 32))
 turns("chase_l2", ONE, [512, 1536], (32,))
+for lanes in (2, 4, 8, 16, 32):
+    turns("chase_each", (1, (lanes,)), [50, 250], (32, 1056), 9 << 20)
+for kernel in ("chase_each", "chase_and_store"):
+    for blocks, threads in [(132, 32), (132, 256), (264, 256), (528, 256), (1056, 256)]:
+        turns(kernel, (blocks, (threads,)), [20, 100], (1,), 100 * blocks * threads)
+    for blocks in (264, 528, 1056):
+        turns(kernel, (blocks, (256,)), [10, 50], (4,), 200 * blocks * 256)
+turns("hit_after_miss", (1, (64,)), [50, 250], (0, 1))
 turns("chase_stored", ONE, [50, 250], (0, 32))
 turns("chase_shared", WARP, [20, 120], (0,))
 turns("chase_atomic", ONE, [50, 250])
