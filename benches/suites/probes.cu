@@ -130,6 +130,18 @@ PROBE(chase_stored) {
     KEEP(at);
 }
 
+// Lanes k words apart store, and then load a word beside that or the word itself.
+template <int BESIDE> __device__ void reload(uint *x, int n, int k) {
+    uint at = TX * k;
+    TURNS {
+        x[at] = turn;
+        at += AFTER(x[at + BESIDE + (k >> 20)]);
+    }
+    KEEP(at + 20000);
+}
+PROBE(reload_same) { reload<0>(x, n, k); }
+PROBE(reload_beside) { reload<1>(x, n, k); }
+
 PROBE(chase_shared) {
     SHARED uint ring[32];
     ring[TX] = k;
@@ -200,6 +212,16 @@ PROBE(read_shared_words) { read_shared<uint>(x, n, k); }
 PROBE(read_shared_pairs) { read_shared<uint2>(x, n, k); }
 PROBE(read_shared_quads) { read_shared<uint4>(x, n, k); }
 
+// A window that slides over L1 an element at a time, as a filter's does.
+template <class T> __device__ void slide(uint *x, int n, int k) {
+    uint sum = 0;
+    TURNS TIMES(8) sum += ((T *)x)[TX * k + turn % 2 * 8 + i];
+    KEEP(sum);
+}
+PROBE(slide_bytes) { slide<uchar>(x, n, k); }
+PROBE(slide_halves) { slide<unsigned short>(x, n, k); }
+PROBE(slide_words) { slide<uint>(x, n, k); }
+
 __constant__ uint TABLE[1536] = {1};
 PROBE(read_constant) { read_near(x, TABLE, n, k); }
 
@@ -222,3 +244,13 @@ template <class T> __device__ void add_shared(uint *x, int n, int k, T amount) {
 PROBE(count_shared) { add_shared(x, n, k, 1u); }
 PROBE(add_shared_words) { add_shared(x, n, k, 2u * TX); }
 PROBE(add_shared_floats) { add_shared(x, n, k, 2.0f); }
+
+// The same with no two warps on one word.
+PROBE(add_own_floats) {
+    SHARED float sums[256];
+    sums[TX] = 0;
+    SYNC;
+    TURNS atomicAdd(sums + TX / k, 2.0f);
+    SYNC;
+    KEEP(sums[TX]);
+}

@@ -65,6 +65,8 @@ for kernel in ("chase_each", "chase_and_store"):
         turns(kernel, (blocks, (256,)), [10, 50], (4,), 200 * blocks * 256)
 turns("hit_after_miss", (1, (64,)), [50, 250], (0, 1))
 turns("chase_stored", ONE, [50, 250], (0, 32))
+for kernel in ("reload_same", "reload_beside"):
+    turns(kernel, WARP, [50, 250], (1, 2, 16))
 turns("chase_shared", WARP, [20, 120], (0,))
 turns("chase_atomic", ONE, [50, 250])
 
@@ -85,6 +87,8 @@ turns("read_l1_quads", SM, [20, 120], (0, 1, 8))
 turns("read_shared_words", SM, [20, 120], (0, 1, 2, 32))
 turns("read_shared_pairs", SM, [20, 120], (0, 1))
 turns("read_shared_quads", SM, [20, 120], (0, 1))
+for kernel in ("slide_bytes", "slide_halves", "slide_words"):
+    turns(kernel, SM, [20, 120], (0, 1))
 turns("read_constant", SM, [20, 120], (0, 1))
 
 SOME: Shape = (132, (256,))
@@ -96,3 +100,4 @@ turns("add_own", FULL, [4, 20], (1, 8, 32))
 turns("add_scattered", SOME, [8, 40], (64, 1024, 65536))
 for kernel in ("count_shared", "add_shared_words", "add_shared_floats"):
     turns(kernel, (1, (256,)), [8, 40], (0, 1, 32))
+turns("add_own_floats", (1, (256,)), [8, 40], (1, 4, 32))
