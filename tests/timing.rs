@@ -1,6 +1,9 @@
 //! The timing model: the figures that courses work out on paper, then its other behaviour.
 
+mod compiler;
 mod course;
+mod memory;
+mod recorded;
 
 use serde_json::{Value, json};
 
@@ -99,34 +102,14 @@ fn every_resident_cycle_is_an_issue_or_a_stall() {
             }
         }
         let launch = &report["launches"][0];
-        assert_eq!(launch["counters"]["warp_instructions"], issued, "{flags}");
+        let is_compiled = flags.contains("hopper");
+        assert_eq!(launch["counters"]["warp_instructions"] != issued, is_compiled, "{flags}");
         assert_eq!(launch["timing"]["issued"], issued, "{flags}");
         let stalls = launch["timing"]["stalls"].as_object().unwrap();
         let total: u64 = stalls.values().filter_map(Value::as_u64).sum();
         assert_eq!(total, waited.values().sum::<u64>(), "{flags}: {stalls:?} {waited:?}");
         assert_eq!(stalls["global_memory"], waited["global_memory"], "{flags}");
     }
-}
-
-#[test]
-fn caches_serve_what_was_loaded_before() {
-    let again = "ld.global.u32 %v, [x]; ld.global.u32 %v, [x + %v]; add.u32 %v, %v, 1;";
-    let hopper = "--machine hopper --set launch_cycles=0 --set latency.block_start=0";
-    let timing = time(&kernel(again, "1, 32"), hopper);
-    assert_eq!((&timing["cycles"], &timing["l1_hit_rate"]), (&json!(679 + 32 + 1), &json!(0.5)));
-    let timing = time(&kernel(again, "1, 32"), &format!("{hopper} --set memory.l1_bytes=0"));
-    assert_eq!((&timing["cycles"], &timing["l2_hit_rate"]), (&json!(679 + 281 + 1), &json!(0.5)));
-}
-
-#[test]
-fn a_copy_is_bound_by_bandwidth() {
-    let copy = "mad.u32 %i, %ctaid.x, 256, %tid.x; ld.global.u32 %v, [x + %i*4];
-        st.global.u32 [x + %i*4], %v;";
-    let timing =
-        time(&kernel(copy, "256, 256"), "--set sms=4 --set memory.dram_bytes_per_cycle=16");
-    let least = 2 * 4 * 65536 / 16;
-    assert!((least..least + least / 50).contains(&timing["cycles"].as_u64().unwrap()), "{timing}");
-    assert!(timing["bound"].as_str().unwrap().starts_with("Bound by DRAM bandwidth"), "{timing}");
 }
 
 #[test]

@@ -15,6 +15,7 @@ pub use compile::config::{LaunchConfig, check_shape};
 pub use compile::launch::Launch;
 pub use compile::loaded::LoadedModule;
 pub use compile::rules::{First, Reconvergence, Rules};
+pub use compile::uniformity::{Uniformity, uniformity};
 pub use exec::context::{Context, Pause, Slice};
 pub use exec::counting::{Profile, RawCounters};
 pub use exec::deadlock::whereabouts;

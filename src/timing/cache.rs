@@ -13,12 +13,35 @@ pub fn count(sectors: u8) -> u64 {
     [0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4][usize::from(sectors) % 16]
 }
 
+/// GPUs hash addresses, so that a stride does not crowd one set or channel. Its high bits are the best.
+#[inline(always)]
+pub fn scatter(number: u32) -> u32 {
+    number.wrapping_mul(0x9e37_79b9)
+}
+
 /// What is known of a line in a cache.
 pub struct Line<'a> {
-    /// When its latest fill, or atomic, is done.
+    /// When its latest fill is done.
     pub ready: &'a mut u64,
     pub present: &'a mut u8,
     pub dirty: &'a mut u8,
+    /// In L2: the sectors that the partition which is not their home has too.
+    pub copied: &'a mut u8,
+}
+
+impl Line<'_> {
+    /// When the sectors that were `found` and those that are `missing` are here, given when a hit is
+    /// and how to get the rest.
+    #[inline(always)]
+    pub fn load(&mut self, found: u8, missing: u8, hit: u64, fetch: impl FnOnce(u8) -> u64) -> u64 {
+        let mut done = if found == 0 { 0 } else { hit.max(*self.ready) };
+        if missing != 0 {
+            done = done.max(fetch(missing));
+            *self.present |= missing;
+            *self.ready = done.max(*self.ready);
+        }
+        done
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -29,6 +52,7 @@ struct Set {
     ready: [u64; WAYS],
     present: [u8; WAYS],
     dirty: [u8; WAYS],
+    copied: [u8; WAYS],
     /// Two bits for each way, the most recently used lowest.
     order: u8,
 }
@@ -38,6 +62,7 @@ const EMPTY: Set = Set {
     ready: [0; WAYS],
     present: [0; WAYS],
     dirty: [0; WAYS],
+    copied: [0; WAYS],
     order: 0b11_10_01_00,
 };
 
@@ -76,10 +101,9 @@ impl Cache {
         Self { places: vec![0; sets], sets: Vec::with_capacity(sets), ..Self::default() }
     }
 
-    /// GPUs hash addresses too, so that a stride does not crowd one set.
     #[inline(always)]
     fn index(&self, number: u32) -> usize {
-        ((u64::from(number.wrapping_mul(0x9e37_79b9)) * self.places.len() as u64) >> 32) as usize
+        ((u64::from(scatter(number)) * self.places.len() as u64) >> 32) as usize
     }
 
     /// Some tag of the line's set.
@@ -107,12 +131,14 @@ impl Cache {
             set.ready[way] = 0;
             set.present[way] = 0;
             set.dirty[way] = 0;
+            set.copied[way] = 0;
         }
         set.order = AFTER_USE[usize::from(set.order)][way];
         Some(Line {
             ready: &mut set.ready[way],
             present: &mut set.present[way],
             dirty: &mut set.dirty[way],
+            copied: &mut set.copied[way],
         })
     }
 
@@ -125,17 +151,17 @@ impl Cache {
         hit: u64,
         fetch: impl FnOnce(u8) -> u64,
     ) -> u64 {
-        let Some(line) = self.line(number) else { return fetch(sectors) };
+        let Some(mut line) = self.line(number) else { return fetch(sectors) };
         let found = sectors & *line.present;
-        let mut done = if found == 0 { 0 } else { hit.max(*line.ready) };
-        if found != sectors {
-            done = done.max(fetch(sectors & !found));
-            *line.present |= sectors;
-            *line.ready = done.max(*line.ready);
-        }
-        self.asked += count(sectors);
-        self.hits += count(found);
+        let done = line.load(found, sectors & !found, hit, fetch);
+        self.tally(sectors, found);
         done
+    }
+
+    #[inline(always)]
+    pub fn tally(&mut self, asked: u8, found: u8) {
+        self.asked += count(asked);
+        self.hits += count(found);
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::OnceLock;
 
 use toml::{Table, Value};
+use warpstep_isa::Unit;
 
 use crate::base::diagnostic::{Diagnostic, Fallible};
 
@@ -15,6 +16,7 @@ pub const BUILT_IN: [(&str, &str); 2] = [
 ];
 
 const CYCLES: RangeInclusive<u64> = 1..=1_000_000;
+const MORE_CYCLES: RangeInclusive<u64> = 0..=1_000_000;
 const BYTES: RangeInclusive<u64> = 0..=1 << 30;
 
 /// How a scheduler chooses among the warps that are ready.
@@ -150,6 +152,7 @@ machine! {
     sms: u64 = 1..=1024, "Streaming multiprocessors";
     clock_mhz: u64 = 1..=100_000, "Turns cycles into seconds";
     launch_cycles: u64 = 0..=1_000_000_000, "What every launch costs before its first block starts";
+    blocks_per_kilocycle: u64 = 0..=1_000_000, "How many blocks can start in 1,000 cycles; 0 for no limit";
 
     [sm: Limits]
     threads: u64 = 32..=131_072, "The most resident threads; a partial warp counts as 32";
@@ -170,10 +173,17 @@ machine! {
     blocking: bool = (), "Whether a warp waits for each instruction, needed or not";
     reorder: bool = (), "Whether straight code is reordered to hide latency, as ptxas does";
 
+    [compiler: Compiler]
+    fuse: bool = (), "Whether instructions are dropped, fused and split, as ptxas does";
+    predicate: u64 = 0..=64, "The longest side of a branch that becomes guarded instructions";
+    unroll: u64 = 1..=8, "How many turns of a short counted loop are scheduled as one";
+
     [latency: Latencies]
     global_load: u64 = CYCLES, "Cycles from issue to a usable result, for a load from DRAM";
     global_store: u64 = CYCLES, "Only a blocking scheduler waits for a store";
+    last_store: u64 = MORE_CYCLES, "From a store until its launch can end";
     l2_hit: u64 = CYCLES, "A load or atomic that L2 serves";
+    far_partition: u64 = MORE_CYCLES, "Added for data that only the other half of L2 has";
     l1_hit: u64 = CYCLES, "A load that L1 serves, and any of local or const memory";
     shared_load: u64 = CYCLES, "Any access to shared memory";
     r#move: u64 = CYCLES, "Copies, and parameter loads";
@@ -185,9 +195,14 @@ machine! {
     integer_divide: u64 = CYCLES, "Division and remainder";
     shuffle: u64 = CYCLES, "Exchanges between lanes";
     tensor: u64 = CYCLES, "Matrix products";
+    predicate: u64 = CYCLES, "The least for a result that a guard or a vote reads";
     branch: u64 = CYCLES, "From a jump, call or return to the warp's next instruction";
+    fall_through: u64 = CYCLES, "The same for a branch that is not taken";
+    diverge: u64 = MORE_CYCLES, "Added where a branch splits the warp";
+    call: u64 = MORE_CYCLES, "Added for a call, and for a return";
+    fence: u64 = CYCLES, "From a fence that reaches the whole GPU to the next instruction";
     barrier: u64 = CYCLES, "From the last arrival to the next instruction";
-    block_start: u64 = 0..=1_000_000, "From a block's placement to its first instruction";
+    block_start: u64 = MORE_CYCLES, "From a block's placement to its first instruction";
 
     [interval: Intervals]
     integer: u64 = CYCLES, "Cycles between two instructions that one scheduler gives the unit";
@@ -198,15 +213,30 @@ machine! {
     integer_divide: u64 = CYCLES, "";
     shuffle: u64 = CYCLES, "";
     tensor: u64 = CYCLES, "";
+    branch: u64 = CYCLES, "";
+    barrier: u64 = MORE_CYCLES, "Between two warps of an SM that arrive at barriers";
+    constant: u64 = 0..=64, "Between the addresses that one load from const memory reads";
 
     [memory: MemorySystem]
     queue: u64 = 0..=1_000_000, "Transactions and wavefronts that may wait for an SM's one port";
     l1_bytes: u64 = 0..=16 << 20, "Of each SM, less its blocks' shared memory; 0 for no cache";
+    l1_lines_per_cycle: u64 = 1..=32, "Of one load, if they hit and want different banks";
+    write_through: bool = (), "Whether stores, local ones too, stay in L1 and hold the port until sent on";
+    partial_sectors: bool = (), "Whether writing part of a sector takes a mask, and a read of the rest";
+    burst_sectors: u64 = 1..=2, "The fewest that L2 and DRAM move";
     l2_bytes: u64 = BYTES, "0 for no cache";
+    l2_dirty_bytes: u64 = BYTES, "How much of what a launch writes stays in L2";
     sm_bytes_per_cycle: u64 = BYTES, "Between one SM and L2; 0 for no limit";
+    sm_store_bytes_per_cycle: u64 = BYTES, "Towards L2, if that differs; else 0";
     l2_bytes_per_cycle: u64 = BYTES, "Of all SMs together; 0 for no limit";
+    l2_store_bytes_per_cycle: u64 = BYTES, "Towards L2 alone; 0 for no limit";
     dram_bytes_per_cycle: u64 = BYTES, "0 for no limit";
-    atomic_cycles: u64 = 0..=1_000_000, "How long an atomic holds a line, for each sector";
+    dram_write_percent: u64 = 1..=1000, "How long a write takes of that, beside a read";
+    dram_queue: u64 = MORE_CYCLES, "The cycles that a load waits when half of that is in use";
+    dram_refresh: u64 = 0..=4096, "For how many of each 4,096 cycles a channel serves nothing";
+    atomic_cycles: u64 = MORE_CYCLES, "How long an atomic unit takes for a sector";
+    atomic_sectors: u64 = 1..=64, "How many it works on at once";
+    atomic_bytes: u64 = 128..=1 << 30, "The neighbouring bytes that share a unit";
 }
 
 impl GpuDescription {
@@ -221,6 +251,23 @@ impl GpuDescription {
             machine
         };
         Some(PARSED[index].get_or_init(parse).clone())
+    }
+
+    /// A unit's latency and interval.
+    pub(super) fn cost(&self, unit: Unit) -> (u64, u64) {
+        let Self { latency, interval, .. } = self;
+        match unit {
+            Unit::Move => (latency.r#move, 1),
+            Unit::Integer => (latency.integer, interval.integer),
+            Unit::Float => (latency.float, interval.float),
+            Unit::Double => (latency.double, interval.double),
+            Unit::Special => (latency.special, interval.special),
+            Unit::FloatDivide => (latency.float_divide, interval.float_divide),
+            Unit::IntegerDivide => (latency.integer_divide, interval.integer_divide),
+            Unit::Shuffle => (latency.shuffle, interval.shuffle),
+            Unit::Tensor => (latency.tensor, interval.tensor),
+            Unit::Memory | Unit::Control => (1, 1),
+        }
     }
 
     pub fn teaching() -> Self {

@@ -1,148 +1,99 @@
-//! Drives the execution core, and turns what it does into work for the memory system.
+//! Drives the execution core ahead of a warp's issues, and records what its accesses ask for.
 
 use std::ops::{ControlFlow, Range};
 
 use smallvec::SmallVec;
-use warpstep_isa::Space;
-use warpstep_isa::lanes::{Mask, WARP, each, mask_of};
+use warpstep_isa::lanes::Mask;
 
-use super::code::{Code, Port};
-use crate::base::counters::{LINE_BYTES, SECTOR_BYTES};
+use super::GpuDescription;
+use super::code::{Code, Stretch};
+use super::operation::Operation;
+use super::request::{Request, Transactions};
 use crate::engine::{
-    Access, AccessKind, Block, Change, Context, Finding, Launch, Memory, Observer, Pacer,
-    PacingLog, Pause, Pc, RawCounters, Slice, Step, StoreBuffer, StoreForwarding, Target, coalesce,
+    Access, Block, Change, Context, Finding, Launch, Memory, Observer, Pacer, PacingLog, Pause, Pc,
+    RawCounters, Slice, Step, StoreBuffer, StoreForwarding,
 };
-
-/// The sectors of one 128-byte line that an instruction touches.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Transaction {
-    /// Counted through all buffers.
-    pub line: u32,
-    pub sectors: u8,
-    pub kind: AccessKind,
-}
-
-/// A stretch has at most 256 accesses of 32 lanes, so 16 bits count them.
-type Transactions = SmallVec<[Transaction; 3]>;
-
-/// What an access that has been executed will ask of the memory port, once it is given its cycle.
-#[derive(Clone, Default)]
-pub struct Request {
-    /// Into [`Record::transactions`].
-    pub transactions: Range<u16>,
-    pub wavefronts: u16,
-    /// Passes through L1 for local and const memory.
-    pub private_passes: u16,
-}
 
 /// What a warp's latest instructions did.
 #[derive(Default)]
 pub struct Record {
+    /// The lanes that the warp starts with.
+    pub threads: Mask,
     /// The lanes that they were issued for.
     pub active: Mask,
     /// The engine's own note, on the branch that follows them.
     jumping: Mask,
-    /// The [`Port::recorded_before`] of the first of them.
+    /// What to take from a [`Site::recorded_before`](super::code::Site), for an index into `requests`.
     first_request: u32,
     requests: SmallVec<[Request; 3]>,
     pub transactions: Transactions,
-    /// Whether they end with the branch after their stretch.
-    pub has_branched: bool,
+    /// The lanes of the branch after their stretch, if they end with that. Else 0.
+    pub branched: Mask,
     pub opened_barrier: bool,
     pub is_spinning: bool,
 }
 
 impl Record {
     #[inline(always)]
-    fn add(&mut self, port: Port, request: Request) {
-        while self.requests.len() < (port.recorded_before - self.first_request) as usize {
-            self.requests.push(Request::default());
-        }
-        self.requests.push(request);
+    fn start(&mut self, pc: Pc, active: Mask, code: &Code<'_>) {
+        self.active = active;
+        self.first_request = code.sites[pc as usize].recorded_before;
+        self.requests.clear();
+        self.transactions.clear();
     }
 
     #[inline(always)]
-    pub fn request(&self, port: Port) -> Request {
-        if !port.is_recorded {
-            return Request { wavefronts: 1, ..Request::default() };
+    fn add(&mut self, recorded_before: u32, request: Request) {
+        let at = recorded_before.wrapping_sub(self.first_request) as usize;
+        while self.requests.len() <= at {
+            self.requests.push(Request::default());
         }
-        let at = port.recorded_before - self.first_request;
-        self.requests.get(at as usize).cloned().unwrap_or_default()
+        self.requests[at] = request;
     }
-}
 
-/// Adds an access to the transactions from `first` on, which are those of its instruction. They stay
-/// in the order of their first lanes.
-#[inline(always)]
-fn add_transactions(all: &mut Transactions, first: usize, access: &Access, first_line: u32) {
-    let Access { offsets, lanes, kind, .. } = access;
-    let sector = |lane: usize| offsets[lane % WARP] / SECTOR_BYTES;
-    let repeats = mask_of(|lane| sector(lane) == sector(lane + WARP - 1)) & lanes << 1;
-    let mut lanes = each(lanes & !repeats).map(|lane| offsets[lane]).peekable();
-    // A Bloom filter spares most searches among the lines of a gather.
-    let mut filter = [if all.len() > first { u64::MAX } else { 0 }; 8];
-    let sector_bit = |offset: u32| 1_u8 << (offset % LINE_BYTES / SECTOR_BYTES);
-    while let Some(offset) = lanes.next() {
-        let mut sectors = sector_bit(offset);
-        while let Some(next) = lanes.next_if(|next| next / LINE_BYTES == offset / LINE_BYTES) {
-            sectors |= sector_bit(next);
-        }
-        let line = first_line + offset / LINE_BYTES;
-        let hash = line.wrapping_mul(0x9e37_79b9) >> 23;
-        let (word, bit) = (&mut filter[hash as usize / 64], 1 << (hash % 64));
-        if *word & bit != 0
-            && let Some(known) = all[first..].iter_mut().rfind(|known| known.line == line)
-        {
-            known.sectors |= sectors;
-        } else {
-            *word |= bit;
-            all.push(Transaction { line, sectors, kind: *kind });
-        }
+    #[inline(always)]
+    pub fn request(&self, operation: &Operation) -> Request {
+        let mut request = match operation.request {
+            Some(at) => self.requests.get(usize::from(at)).cloned().unwrap_or_default(),
+            None => Request { wavefronts: 1, ..Request::default() },
+        };
+        request.wavefronts = request.wavefronts.max(operation.traffic.least_wavefronts.into());
+        request
     }
 }
 
 struct Recorder<'a> {
     record: &'a mut Record,
-    code: &'a Code,
+    code: &'a Code<'a>,
     memory: &'a Memory,
+    machine: &'a GpuDescription,
+    has_branched: bool,
 }
 
 impl Pacer for Recorder<'_> {
     #[inline(always)]
     fn accessed(&mut self, pc: Pc, accesses: &[Access]) {
-        let port = self.code.ports[pc as usize];
-        if !port.is_recorded {
-            return;
+        let site = &self.code.sites[pc as usize];
+        if site.is_recorded {
+            let transactions = &mut self.record.transactions;
+            let request =
+                Request::new((accesses, site.traffic), transactions, self.memory, self.machine);
+            self.record.add(site.recorded_before, request);
         }
-        let transactions = &mut self.record.transactions;
-        let first = transactions.len();
-        let mut request = Request::default();
-        for access in accesses {
-            let Access { offsets, lanes, bytes, kind, .. } = access;
-            match (access.space, access.target) {
-                (Space::Global, Target::Buffer(id)) => {
-                    add_transactions(transactions, first, access, self.memory.first_line(id))
-                }
-                (Space::Shared, _) => {
-                    request.wavefronts +=
-                        coalesce::shared(offsets, *lanes, *bytes, *kind).wavefronts as u16;
-                }
-                _ => request.private_passes += bytes.div_ceil(4) as u16,
-            }
-        }
-        request.transactions = first as u16..transactions.len() as u16;
-        self.record.add(port, request);
     }
 
     #[inline(always)]
     fn used_banks(&mut self, pc: Pc, wavefronts: u32) {
-        let request = Request { wavefronts: wavefronts as u16, ..Request::default() };
-        self.record.add(self.code.ports[pc as usize], request);
+        let site = &self.code.sites[pc as usize];
+        if site.is_recorded {
+            let request = Request { wavefronts: wavefronts as u16, ..Request::default() };
+            self.record.add(site.recorded_before, request);
+        }
     }
 
     #[inline(always)]
     fn branched(&mut self) {
-        self.record.has_branched = true;
+        self.has_branched = true;
     }
 
     fn opened_barrier(&mut self) {
@@ -166,50 +117,111 @@ impl Observer for Recorder<'_> {
 
 pub struct Feed<'a> {
     launch: &'a Launch,
+    machine: &'a GpuDescription,
     memory: &'a mut Memory,
     writes: StoreBuffer,
     forwarding: StoreForwarding,
     counters: RawCounters,
     log: PacingLog,
+    /// The instructions that it has executed, as they are written.
+    pub executed: u64,
+    /// Their idle lane slots, of threads that are elsewhere or have exited.
+    pub diverged_slots: u64,
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(launch: &'a Launch, memory: &'a mut Memory) -> Self {
+    pub fn new(launch: &'a Launch, machine: &'a GpuDescription, memory: &'a mut Memory) -> Self {
         let (writes, forwarding, log) = Default::default();
-        Self { launch, memory, writes, forwarding, counters: RawCounters::new(launch), log }
+        let counters = RawCounters::new(launch);
+        let (executed, diverged_slots) = (0, 0);
+        Self {
+            launch,
+            machine,
+            memory,
+            writes,
+            forwarding,
+            counters,
+            log,
+            executed,
+            diverged_slots,
+        }
     }
 
-    /// Executes a warp's next `count` instructions: a whole stretch, or one terminator. Their writes
-    /// take effect at once.
-    pub fn execute(
+    /// Executes the stretch that a warp is at, with its running path's place and lanes. Returns the
+    /// stretch for as many turns as all of those lanes took.
+    #[inline(always)]
+    pub fn stretch(
         &mut self,
         (block, warp): (&mut Block, usize),
-        count: u32,
-        code: &Code,
+        (start, lanes, stretch): (Pc, Mask, Stretch),
+        code: &Code<'_>,
+        record: &mut Record,
+    ) -> Result<Stretch, Box<Finding>> {
+        record.start(start, lanes, code);
+        let mut turns = 1;
+        let mut next = (start, lanes);
+        loop {
+            let has_branched = self.execute((block, warp), next, code, record)?;
+            let is_closed = next.0 == stretch.end
+                || has_branched && code.sites[next.0 as usize].stop == stretch.end;
+            record.branched = if is_closed { next.1 } else { 0 };
+            let Some(path) = block.warps[warp].running() else { break };
+            next = (path.pc, path.lanes);
+            let goes_on = match is_closed {
+                true => turns < stretch.turns && next == (start, lanes),
+                // A loop that is unrolled takes its branch at once.
+                false if stretch.turns > 1 => next == (stretch.end, lanes),
+                false => start < next.0 && next.0 < stretch.end && next.1 & !lanes == 0,
+            };
+            if !goes_on {
+                break;
+            } else if is_closed {
+                turns += 1;
+                let requests = code.recorded(start, stretch.end);
+                record.first_request = record.first_request.wrapping_sub(requests);
+            }
+        }
+        Ok(code.unrolled(stretch, turns))
+    }
+
+    /// Executes the terminator that a warp is at.
+    pub fn terminator(
+        &mut self,
+        (block, warp): (&mut Block, usize),
+        code: &Code<'_>,
         record: &mut Record,
     ) -> Result<(), Box<Finding>> {
         let path = block.warps[warp].running().expect("the warp has something to run");
-        let pc = path.pc;
-        record.active = path.lanes;
-        record.first_request = code.ports[pc as usize].recorded_before;
-        record.has_branched = false;
-        record.requests.clear();
-        record.transactions.clear();
+        let next = (path.pc, path.lanes);
+        record.start(path.pc, path.lanes, code);
+        self.execute((block, warp), next, code, record).map(drop)
+    }
 
-        let Self { launch, memory, writes, forwarding, counters, log } = self;
+    /// Executes the straight instructions of a basic block, or one terminator. Their writes take
+    /// effect at once. Returns whether the branch after straight instructions went with them.
+    fn execute(
+        &mut self,
+        (block, warp): (&mut Block, usize),
+        (pc, lanes): (Pc, Mask),
+        code: &Code<'_>,
+        record: &mut Record,
+    ) -> Result<bool, Box<Finding>> {
+        let Self { launch, machine, memory, writes, forwarding, counters, log, .. } = self;
+        let stop = code.sites[pc as usize].stop.max(pc + 1);
         let mut jumping = record.jumping;
-        let mut recorder = Recorder { record, code, memory };
+        let mut recorder = Recorder { record, code, memory, machine, has_branched: false };
         let slice = if code.is_paced {
             let mut context = Context::new(launch, memory, writes, forwarding, counters, None);
             block.pace((warp, &mut jumping), log, &mut recorder, &mut context)?
         } else {
             let mut context =
                 Context::new(launch, memory, writes, forwarding, counters, Some(&mut recorder));
-            match block.advance(warp, count, &mut context) {
+            match block.advance(warp, stop - pc, &mut context) {
                 Err(Pause::Fault(fault)) => return Err(fault),
                 slice => slice.unwrap_or(Slice::Ran),
             }
         };
+        let has_branched = recorder.has_branched;
         record.jumping = jumping;
         record.is_spinning |= slice == Slice::Spinning;
         if writes.weight() > 0 {
@@ -217,54 +229,10 @@ impl<'a> Feed<'a> {
             writes.clear();
             forwarding.clear();
         }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use indexmap::IndexMap;
-    use proptest::prelude::*;
-    use warpstep_isa::lanes::{ALL, per_lane};
-
-    use super::*;
-    use crate::engine::BufferId;
-
-    fn access() -> impl Strategy<Value = Access> {
-        let slots = proptest::array::uniform32(0..100_000_u32);
-        let spread = prop_oneof![1..200_u32, Just(100_000)];
-        (slots, spread, 0..4_usize, prop_oneof![Just(ALL), 1..=ALL]).prop_map(
-            |(slots, spread, shared_by, lanes)| Access {
-                kind: AccessKind::Load,
-                space: Space::Global,
-                target: Target::Buffer(BufferId(0)),
-                order: Default::default(),
-                lanes,
-                bytes: 4,
-                offsets: per_lane(|lane| slots[lane >> shared_by] % spread * 4),
-                halves: Default::default(),
-                data: Vec::new(),
-            },
-        )
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded_cases(1000))]
-
-        #[test]
-        fn each_line_is_one_transaction_in_the_order_of_its_first_lane(
-            accesses in prop::collection::vec(access(), 1..3),
-        ) {
-            let mut got = Transactions::new();
-            let mut wanted = IndexMap::<u32, u8>::new();
-            for access in &accesses {
-                add_transactions(&mut got, 0, access, 7);
-                for offset in each(access.lanes).map(|lane| access.offsets[lane]) {
-                    *wanted.entry(7 + offset / 128).or_default() |= 1 << (offset / 32 % 4);
-                }
-            }
-            let got: Vec<_> = got.iter().map(|it| (it.line, it.sectors)).collect();
-            prop_assert_eq!(got, Vec::from_iter(wanted));
-        }
+        let [before, after] = [pc, stop].map(|pc| code.sites[pc as usize].written_before);
+        let count = after - before + u64::from(has_branched);
+        self.executed += count;
+        self.diverged_slots += count * u64::from((record.threads & !lanes).count_ones());
+        Ok(has_branched)
     }
 }

@@ -112,12 +112,9 @@ pub struct LineStalls {
 #[derive(Default)]
 pub(super) struct Totals {
     pub issued: u64,
-    /// The idle lane slots of threads that are elsewhere, or have exited.
-    pub diverged_slots: u64,
     /// Summed over warps: from placement to exit.
     pub warp_cycles: u64,
     pub unit_cycles: [u64; UNITS],
-    pub port_cycles: u64,
     pub load_batches: u64,
     /// By [`Pc`].
     pub stalls: Vec<Stalls>,
@@ -129,7 +126,7 @@ impl Totals {
     }
 
     /// Takes in what was counted with each instruction, once all blocks have finished.
-    pub fn add(&mut self, code: &Code) {
+    pub fn add(&mut self, code: &Code<'_>) {
         for slot in &code.slots {
             let operation = &slot.operation;
             self.issued += slot.issued;

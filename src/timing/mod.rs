@@ -7,12 +7,17 @@
 
 mod cache;
 mod code;
+mod compiler;
 mod description;
+mod dram;
 mod feed;
 mod figures;
-mod hierarchy;
+mod level1;
+mod level2;
+mod link;
 mod occupancy;
 mod operation;
+mod request;
 mod scheduler;
 mod sm;
 mod verdict;
@@ -55,15 +60,17 @@ pub struct Timer {
 struct Simulation<'a> {
     launch: &'a Launch,
     machine: &'a GpuDescription,
-    code: code::Code,
+    code: code::Code<'a>,
     feed: feed::Feed<'a>,
-    hierarchy: hierarchy::Hierarchy<'a>,
+    level2: level2::Level2<'a>,
+    /// Starts blocks, each of which is a thousand bytes to it.
+    dispatcher: link::Link,
     totals: figures::Totals,
     unplaced: Range<u64>,
     finished: u64,
-    /// The instructions issued since a block last finished by warps that were not polling.
+    /// The instructions executed since a block last finished by warps that were not polling.
     worked: u64,
-    /// Those issued by polling warps since then, or since another warp last issued one. While a
+    /// Those of polling warps since then, or since another warp last executed one. While a
     /// warp works, the others may poll far more often here than they did in the ordinary run.
     polled: u64,
 }
@@ -138,9 +145,10 @@ impl Timer {
         let mut sim = Simulation {
             launch,
             machine,
-            code: code::Code::new(launch, machine),
-            feed: feed::Feed::new(launch, memory),
-            hierarchy: hierarchy::Hierarchy::new(machine),
+            code: code::Code::new(launch, machine, limits.demand.registers),
+            feed: feed::Feed::new(launch, machine, memory),
+            level2: level2::Level2::new(machine),
+            dispatcher: link::Link::new(machine.blocks_per_kilocycle),
             totals: figures::Totals { stalls, ..Default::default() },
             unplaced: 0..blocks,
             finished: 0,
@@ -183,6 +191,15 @@ impl Timer {
 }
 
 impl Simulation<'_> {
+    /// Notes instructions of a warp, which counts as polling for `polling_for` more.
+    #[inline(always)]
+    fn count_work(&mut self, polling_for: &mut u64, instructions: u64) {
+        let polled = instructions.min(*polling_for);
+        *polling_for -= polled;
+        self.worked += instructions - polled;
+        self.polled = if instructions > polled { 0 } else { self.polled + polled };
+    }
+
     /// The SM that is furthest behind runs next, so blocks go to SMs in the order that they ask.
     fn turn(
         &mut self,
@@ -190,7 +207,7 @@ impl Simulation<'_> {
         sms: &mut [Sm],
         mut watcher: Option<&mut (dyn Watcher + '_)>,
     ) -> Result<(), Box<Finding>> {
-        self.hierarchy.turn_start = start;
+        self.level2.start_turn(start);
         // Whoever goes first in a turn finds the shortest queues, so that changes.
         let count = sms.len();
         let first = (start / TURN) as usize;

@@ -1,8 +1,9 @@
-//! What the timing model needs to know of one instruction.
+//! What a scheduler issues: one instruction, or one of the steps that a GPU takes for it.
 
-use warpstep_isa::{Action, Role, Space, Unit};
+use warpstep_isa::{Action, Unit};
 
 use super::GpuDescription;
+use super::compiler::{Node, Traffic};
 use crate::engine::Pc;
 use crate::ir::{Instruction, Value};
 
@@ -12,7 +13,7 @@ pub const UNITS: usize = Unit::Control as usize + 1;
 const NO_READ: u32 = 0;
 /// One that nothing reads.
 pub const NO_WRITE: u32 = 1;
-pub const FIRST_REGISTER: u32 = 2;
+pub const FIRST_VALUE: u32 = 2;
 
 #[derive(Clone)]
 pub struct Operation {
@@ -25,6 +26,9 @@ pub struct Operation {
     /// For a memory access these are what it costs if it turns out to touch nothing.
     pub latency: u64,
     pub interval: u64,
+    /// Which of its stretch's requests is its own. An access with none is one wavefront.
+    pub request: Option<u16>,
+    pub traffic: Traffic,
     /// Whether it is a closing brace.
     pub is_end: bool,
     pub is_waiting_barrier: bool,
@@ -52,14 +56,32 @@ pub enum Copying {
 }
 
 impl Operation {
-    /// Its function's registers start at `first_register` in the scoreboard. `is_loaded` says for
-    /// each of them whether a load from global memory may write it.
-    pub fn new(
-        pc: Pc,
+    /// A node's own operation, and then its helpers.
+    pub fn all_of(
+        node: &Node,
         instruction: &Instruction,
-        (first_register, is_loaded): (u32, &[bool]),
+        request: Option<u16>,
         machine: &GpuDescription,
-    ) -> Self {
+    ) -> impl Iterator<Item = Self> + use<> {
+        let own = Self::new(node, instruction, request);
+        let (latency, interval) = machine.cost(node.helper_unit);
+        let helper = Self {
+            unit: node.helper_unit,
+            reads: [NO_READ; 3],
+            write: NO_WRITE,
+            extra: None,
+            latency,
+            interval,
+            ..own
+        };
+        let mut helpers = vec![helper; node.helpers.into()];
+        if let Some(last) = helpers.last_mut().filter(|_| node.blocks && own.write != NO_WRITE) {
+            last.reads[0] = own.write;
+        }
+        std::iter::once(own).chain(helpers)
+    }
+
+    fn new(node: &Node, instruction: &Instruction, request: Option<u16>) -> Self {
         let first_read = instruction.reads.first().map(|read| read.value);
         let copying = match (instruction.action(), first_read) {
             (Action::AsyncCopy, _) => Some(Copying::Start),
@@ -70,12 +92,8 @@ impl Operation {
             (Action::AsyncWait, _) => Some(Copying::Wait(None)),
             _ => None,
         };
-        // Parameters are in registers or the constant bank, whatever PTX says.
-        let is_parameter = instruction.form.roles.contains(&Role::Address(Space::Param));
-        let unit = if is_parameter { Unit::Move } else { instruction.form.unit };
-        let (latency, interval) = cost(unit, machine);
-        let mut all_reads = instruction.read_registers().map(|id| first_register + id.0).fuse();
-        let mut all_writes = instruction.written_registers().map(|id| first_register + id.0).fuse();
+        let mut all_reads = node.reads.iter().copied();
+        let mut all_writes = node.writes.iter().copied();
         let reads = std::array::from_fn(|_| all_reads.next().unwrap_or(NO_READ));
         let write = all_writes.next().unwrap_or(NO_WRITE);
         let extra = Extra {
@@ -83,56 +101,24 @@ impl Operation {
             writes: all_writes.collect(),
             copying,
             repeats: instruction.issues().saturating_sub(1),
-            may_await_load: instruction.read_registers().any(|id| is_loaded[id.index()]),
+            may_await_load: node.may_await_load,
         };
         Self {
-            pc,
-            unit,
+            pc: node.pc,
+            unit: node.unit,
             reads,
             write,
             extra: (extra != Extra::default()).then(|| Box::new(extra)),
-            latency,
-            interval,
+            latency: node.latency,
+            interval: node.interval,
+            request,
+            traffic: node.traffic,
             is_end: instruction.is_end(),
             is_waiting_barrier: matches!(instruction.action(), Action::Barrier(kind) if kind.waits),
         }
     }
 
-    pub fn all_reads(&self) -> impl Iterator<Item = u32> {
-        let extra = self.extra.iter().flat_map(|extra| &extra.reads);
-        self.reads.iter().chain(extra).copied().filter(|&id| id != NO_READ)
-    }
-
-    pub fn all_writes(&self) -> impl Iterator<Item = u32> {
-        let extra = self.extra.iter().flat_map(|extra| &extra.writes);
-        [&self.write].into_iter().chain(extra).copied().filter(|&id| id != NO_WRITE)
-    }
-
-    pub fn writes(&self, id: u32) -> bool {
-        self.write == id || self.extra.as_ref().is_some_and(|extra| extra.writes.contains(&id))
-    }
-
     pub fn copying(&self) -> Option<Copying> {
         self.extra.as_ref()?.copying
-    }
-
-    pub fn issues(&self) -> u64 {
-        1 + self.extra.as_ref().map_or(0, |extra| u64::from(extra.repeats))
-    }
-}
-
-/// A unit's latency and interval.
-fn cost(unit: Unit, GpuDescription { latency, interval, .. }: &GpuDescription) -> (u64, u64) {
-    match unit {
-        Unit::Move => (latency.r#move, 1),
-        Unit::Integer => (latency.integer, interval.integer),
-        Unit::Float => (latency.float, interval.float),
-        Unit::Double => (latency.double, interval.double),
-        Unit::Special => (latency.special, interval.special),
-        Unit::FloatDivide => (latency.float_divide, interval.float_divide),
-        Unit::IntegerDivide => (latency.integer_divide, interval.integer_divide),
-        Unit::Shuffle => (latency.shuffle, interval.shuffle),
-        Unit::Tensor => (latency.tensor, interval.tensor),
-        Unit::Memory | Unit::Control => (1, 1),
     }
 }

@@ -5,16 +5,15 @@ use warpstep_isa::{Unit, simd};
 
 use super::code::{Code, Slot};
 use super::description::Policy;
-use super::hierarchy::Level1;
-use super::operation::Operation;
+use super::level1::Level1;
 use super::scheduler::{NEVER, Scheduler, Seat};
 use super::warp::{Wait, Warp};
 use super::watch::{Moment, State, WarpState};
 use super::{Reason, Simulation, TURN, Watcher};
-use crate::engine::{Block, Finding};
+use crate::engine::{Block, Finding, Path, Pc};
 
 /// A warp is taken to be waiting for this many instructions after it polls.
-const POLLING_LOOP: u32 = 256;
+const POLLING_LOOP: u64 = 256;
 
 type Faulting<T> = Result<T, Box<Finding>>;
 
@@ -26,8 +25,8 @@ pub struct Sm {
     schedulers: Vec<Scheduler>,
     next_scheduler: usize,
     pub level1: Level1,
-    /// When the port to shared memory and L1 has served all that it was given, one a cycle.
-    port_free: u64,
+    /// When the latest arrival at a barrier is counted.
+    last_arrival: u64,
     /// The blocks that finished in this cycle.
     finished: Vec<usize>,
     resident: usize,
@@ -48,8 +47,8 @@ impl Sm {
                 .map(|_| Default::default())
                 .collect(),
             next_scheduler: 0,
-            level1: simulation.hierarchy.level1(shared_bytes),
-            port_free: 0,
+            level1: Level1::new(index, shared_bytes, simulation.machine),
+            last_arrival: 0,
             finished: Vec::new(),
             resident: 0,
             is_watched: false,
@@ -60,7 +59,7 @@ impl Sm {
 
     /// The cycle after the last one in which it had work.
     pub fn end(&self) -> u64 {
-        self.issued_until.max(self.port_free)
+        self.issued_until.max(self.level1.port_free)
     }
 
     /// The next cycle in which anything can happen. A watcher sees every cycle.
@@ -101,16 +100,18 @@ impl Sm {
                     Warp::new(
                         (place, index),
                         ALL >> (WARP - sim.launch.threads_of(index)),
-                        sim.code.registers,
+                        sim.code.values,
                     )
                 }));
             }
         }
         self.resident += 1;
+        let delay = sim.dispatcher.backlog(now) + sim.machine.latency.block_start;
+        sim.dispatcher.occupy(1000, now);
         for id in place * count..(place + 1) * count {
             let scheduler = self.next_scheduler;
             self.next_scheduler = (scheduler + 1) % self.schedulers.len();
-            self.warps[id].start(scheduler, now, sim.machine.latency.block_start);
+            self.warps[id].start(scheduler, now, delay);
             self.schedulers[scheduler].admit(id);
         }
         (place * count..(place + 1) * count).try_for_each(|id| {
@@ -185,7 +186,7 @@ impl Sm {
         let mut at = 0;
         while let Some(scheduler) = self.schedulers.get_mut(at) {
             if scheduler.wake <= now
-                && let port_free = self.port_free.saturating_sub(machine.memory.queue)
+                && let port_free = self.level1.port_free.saturating_sub(machine.memory.queue)
                 && let Some(seat) = scheduler.choose(now, port_free, &machine.scheduler)
             {
                 let id = scheduler.seats()[seat].warp;
@@ -265,25 +266,33 @@ impl Sm {
         let warp = &mut self.warps[id];
         let (place, index) = warp.home;
         let (block, _) = &mut self.blocks[place];
+        let executed = sim.feed.executed;
         let next = loop {
-            let Some(pc) = block.warps[index].running().map(|path| path.pc) else { break None };
-            let stretch = sim.code.stretch(pc, sim.launch, sim.machine);
+            let Some(&Path { pc, lanes, .. }) = block.warps[index].running() else { break None };
+            let stretch = sim.code.stretch(pc);
             if stretch.end > pc {
-                sim.feed.execute((block, index), stretch.end - pc, &sim.code, &mut warp.record)?;
-                let has_branched = warp.record.has_branched;
-                warp.queue = pc..stretch.end + u32::from(has_branched);
-                warp.jumps = has_branched
-                    && block.warps[index].running().is_some_and(|next| next.pc != warp.queue.end);
-                let issues = stretch.issues + u64::from(has_branched);
-                sim.totals.diverged_slots += issues * warp.diverged_lanes();
-                break Some(pc);
-            } else if !sim.code.slots[pc as usize].operation.is_end {
-                warp.queue = pc..pc;
+                let at = (pc, lanes, stretch);
+                let stretch = sim.feed.stretch((block, index), at, &sim.code, &mut warp.record)?;
+                warp.queue = stretch.first..stretch.terminator;
+                if warp.record.branched != 0 {
+                    warp.queue.end = stretch.after;
+                    let next = block.warps[index].running();
+                    warp.after = transfer((stretch.end, warp.record.branched), next, sim);
+                }
+                // Nothing may be left of it.
+                if !warp.queue.is_empty() {
+                    break Some(pc);
+                }
+            } else if sim.code.slots[stretch.terminator as usize].operation.is_end {
+                // A closing brace takes no cycle.
+                sim.feed.terminator((block, index), &sim.code, &mut warp.record)?;
+            } else {
+                warp.queue = stretch.terminator..stretch.terminator;
+                warp.terminator_end = stretch.after;
                 break Some(pc);
             }
-            // A closing brace takes no cycle.
-            sim.feed.execute((block, index), 1, &sim.code, &mut warp.record)?;
         };
+        sim.count_work(&mut warp.polling_for, sim.feed.executed - executed);
         let scheduler = &mut self.schedulers[warp.scheduler];
         let siblings = id - index..id - index + block.warps.len();
         let state = &block.warps[index];
@@ -308,7 +317,8 @@ impl Sm {
         now: u64,
         sim: &mut Simulation<'_>,
     ) -> Faulting<()> {
-        let until = (now + sim.machine.latency.barrier).saturating_sub(1);
+        let until =
+            (now.max(self.last_arrival + 1) + sim.machine.latency.barrier).saturating_sub(1);
         for id in warps {
             let warp = &mut self.warps[id];
             let Some(pc) = warp.pc.filter(|_| warp.queue.is_empty()) else { continue };
@@ -340,10 +350,9 @@ impl Sm {
         let scheduler = &mut self.schedulers[at];
         let Seat { warp: id, ready, .. } = scheduler.seats()[seat];
         let warp = &mut self.warps[id];
-        let after = match warp.queue.is_empty() {
-            true => Some(terminate(warp, &mut self.blocks[warp.home.0].0, now, sim)?),
-            false => None,
-        };
+        if warp.queue.is_empty() {
+            terminate(warp, &mut self.blocks[warp.home.0].0, (now, &mut self.last_arrival), sim)?;
+        }
         let active = warp.record.active;
         let Slot { operation, issued, stalls } = &mut sim.code.slots[warp.queue.start as usize];
         let held = warp.hold.until().max(warp.since);
@@ -352,22 +361,11 @@ impl Sm {
         stalls[warp.operands.reason_index()] += ready - held;
         stalls[Reason::NotSelected as usize] += now - ready - throttled;
         *issued += 1;
-        if warp.polling_for > 0 {
-            warp.polling_for -= 1;
-            sim.polled += 1;
-        } else {
-            sim.worked += 1;
-            sim.polled = 0;
-        }
 
         let mut result = Wait::new(now + operation.latency, Reason::Dependency);
         if operation.unit == Unit::Memory {
             stalls[Reason::MemoryPort as usize] += throttled;
-            let start = self.port_free.max(now);
-            let port = sim.code.ports[operation.pc as usize];
-            (result, self.port_free) =
-                sim.hierarchy.access(&warp.record, port, &mut self.level1, now, start);
-            sim.totals.port_cycles += self.port_free - start;
+            result = self.level1.access((operation, &warp.record), now, &mut sim.level2, machine);
             warp.issue(operation, result, now);
             sim.totals.load_batches += u64::from(warp.open_batch(operation, result, now));
         } else {
@@ -383,8 +381,7 @@ impl Sm {
             seat = scheduler.send_to_back(seat, &machine.scheduler);
         }
         if warp.queue.is_empty() {
-            let jumped = Wait::new(now + machine.latency.branch, Reason::Branch);
-            warp.hold.extend(after.unwrap_or(if warp.jumps { jumped } else { Wait::default() }));
+            warp.hold.extend(std::mem::take(&mut warp.after).starting_at(now));
             self.issued_until = self.issued_until.max(now + 1);
             self.issuing = at;
             self.fetch(id, seat, (now + 1, now + 1), sim)?;
@@ -395,7 +392,7 @@ impl Sm {
     }
 
     /// What each resident warp waits for as a cycle begins, with its index among the SM's.
-    fn states(&self, now: u64, code: &Code) -> Vec<(usize, WarpState)> {
+    fn states(&self, now: u64, code: &Code<'_>) -> Vec<(usize, WarpState)> {
         let seats = self.schedulers.iter().flat_map(|scheduler| {
             scheduler.seats().iter().map(move |seat| (seat, scheduler.is_throttled(seat, now)))
         });
@@ -439,28 +436,41 @@ fn offer(
     }
 }
 
-/// Executes the terminator that a warp issues at `now`. Returns what then holds the warp up.
+/// Executes the terminator that a warp issues at `now`, and queues its operations.
 #[inline(never)]
 fn terminate(
     warp: &mut Warp,
     block: &mut Block,
-    now: u64,
+    (now, last_arrival): (u64, &mut u64),
     sim: &mut Simulation<'_>,
-) -> Faulting<Wait> {
+) -> Faulting<()> {
     let index = warp.home.1;
-    let pc = warp.queue.start;
-    sim.feed.execute((block, index), 1, &sim.code, &mut warp.record)?;
-    sim.totals.diverged_slots += warp.diverged_lanes();
-    if sim.launch.polls(pc) {
+    sim.feed.terminator((block, index), &sim.code, &mut warp.record)?;
+    warp.queue.end = warp.terminator_end;
+    let operation = &sim.code.slots[warp.queue.start as usize].operation;
+    if sim.launch.polls(operation.pc) {
         warp.polling_for = POLLING_LOOP;
     }
-    let Operation { unit, is_waiting_barrier, .. } = sim.code.slots[pc as usize].operation;
-    let latency = &sim.machine.latency;
-    Ok(match block.warps[index].running() {
-        Some(_) if is_waiting_barrier => Wait::new(now + latency.barrier, Reason::Barrier),
-        Some(next) if unit == Unit::Control && next.pc != pc + 1 => {
-            Wait::new(now + latency.branch, Reason::Branch)
+    if operation.is_waiting_barrier {
+        *last_arrival = now.max(*last_arrival + sim.machine.interval.barrier);
+    }
+    warp.after = match block.warps[index].running() {
+        Some(_) if operation.is_waiting_barrier => {
+            Wait::new(*last_arrival - now + sim.machine.latency.barrier, Reason::Barrier)
         }
-        _ => Wait::default(),
-    })
+        next => transfer((operation.pc, warp.record.active), next, sim),
+    };
+    sim.count_work(&mut warp.polling_for, 1);
+    Ok(())
+}
+
+/// How long a warp is held up between some lanes' terminator and the path that runs next.
+#[inline(always)]
+fn transfer((pc, lanes): (Pc, Mask), next: Option<&Path>, sim: &Simulation<'_>) -> Wait {
+    let Some(next) = next else { return Wait::default() };
+    let control = &sim.code.nodes[pc as usize].control;
+    let cycles = if next.pc == pc + 1 { control.falls } else { control.jumps };
+    let has_split = ![0, lanes].contains(&(next.lanes & lanes));
+    let reason = if control.is_fence { Reason::GlobalMemory } else { Reason::Branch };
+    Wait::new(cycles + if has_split { sim.machine.latency.diverge } else { 0 }, reason)
 }

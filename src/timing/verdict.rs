@@ -4,6 +4,7 @@ use warpstep_isa::Unit;
 
 use super::cache::Cache;
 use super::figures::{Estimate, Timing};
+use super::level1::Level1;
 use super::sm::Sm;
 use super::{Occupancy, Reason, Simulation};
 use crate::base::diagnostic::plural;
@@ -14,7 +15,7 @@ const SATURATED: f64 = 0.7;
 /// With this share of its lane slots idle, a kernel pays for divergence.
 const DIVERGENT: f64 = 0.2;
 
-const UNIT_NAMES: [(Unit, &str); 8] = [
+const UNIT_NAMES: [(Unit, &str); 9] = [
     (Unit::Integer, "the integer unit"),
     (Unit::Float, "the float unit"),
     (Unit::Double, "the f64 unit"),
@@ -23,6 +24,7 @@ const UNIT_NAMES: [(Unit, &str); 8] = [
     (Unit::IntegerDivide, "integer division"),
     (Unit::Shuffle, "shuffles"),
     (Unit::Tensor, "the tensor cores"),
+    (Unit::Control, "the branch unit"),
 ];
 
 fn ratio(part: u64, whole: u64) -> f64 {
@@ -35,9 +37,9 @@ fn hit_rate<'a>(caches: impl Iterator<Item = &'a Cache>) -> Option<f64> {
 }
 
 pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
-    let Simulation { machine, totals, hierarchy, .. } = sim;
+    let Simulation { machine, totals, level2, .. } = sim;
     let ends = sms.iter().map(|sm| sm.end().max(sm.level1.outward.drained()));
-    let running = ends.fold(hierarchy.drained(), u64::max);
+    let running = ends.fold(level2.drained(), u64::max);
     let cycles = machine.launch_cycles + running;
     let count = sms.len() as u64;
     let schedulers = machine.scheduler.count;
@@ -62,8 +64,8 @@ pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
         waves: limits.grid.as_ref().map_or(0, |grid| grid.waves),
         achieved_occupancy: ratio(totals.warp_cycles, occupied * machine.sm.warps),
         l1_hit_rate: hit_rate(sms.iter().map(|sm| &sm.level1.cache)),
-        l2_hit_rate: hit_rate([&hierarchy.l2].into_iter()),
-        dram_bytes: hierarchy.dram.bytes,
+        l2_hit_rate: hit_rate([&level2.cache].into_iter()),
+        dram_bytes: level2.dram.bytes,
         stalls: totals.all_stalls(),
         lines: totals.lines(sim.launch),
         limits,
@@ -87,8 +89,8 @@ pub fn conclude(sim: &Simulation<'_>, sms: &[Sm], limits: Occupancy) -> Timing {
 }
 
 /// What it costs, if that is worth telling.
-fn divergence(Simulation { totals, launch, .. }: &Simulation<'_>) -> Option<String> {
-    let idle = ratio(totals.diverged_slots, launch.warp_size.times(totals.issued));
+fn divergence(Simulation { feed, launch, .. }: &Simulation<'_>) -> Option<String> {
+    let idle = ratio(feed.diverged_slots, launch.warp_size.times(feed.executed));
     let loss = format!(
         "divergence leaves {:.0}% of the lanes idle, and `run --branches` shows where",
         idle * 100.0
@@ -98,10 +100,13 @@ fn divergence(Simulation { totals, launch, .. }: &Simulation<'_>) -> Option<Stri
 
 /// The busiest resource, if it is busy enough to be the bound.
 fn saturation(sim: &Simulation<'_>, sms: &[Sm], running: u64) -> Option<String> {
-    let Simulation { machine, totals, hierarchy, .. } = sim;
+    let Simulation { machine, totals, level2, .. } = sim;
     let count = sms.len() as u64;
     let slots = sms.len() as u64 * machine.scheduler.count;
-    let inward = sms.iter().map(|sm| sm.level1.inward.busy_cycles()).sum::<u64>() / count;
+    let mean =
+        |cycles: fn(&Level1) -> u64| sms.iter().map(|sm| cycles(&sm.level1)).sum::<u64>() / count;
+    let inward = mean(|it| it.inward.busy_cycles());
+    let outward = mean(|it| it.outward.busy_cycles());
     let less_traffic = "move fewer bytes";
     let less_work = divergence(sim);
     let less_work = less_work.as_deref().unwrap_or("only fewer instructions will help");
@@ -109,9 +114,20 @@ fn saturation(sim: &Simulation<'_>, sms: &[Sm], running: u64) -> Option<String> 
         (totals.unit_cycles[unit as usize] / slots, name, "give it less to do")
     });
     let resources = units.into_iter().chain([
-        (totals.port_cycles / count, "the SM's memory port", "cut transactions and bank conflicts"),
-        (inward.max(hierarchy.l2_link.busy_cycles()), "L2 bandwidth", less_traffic),
-        (hierarchy.dram.busy_cycles(), "DRAM bandwidth", less_traffic),
+        (mean(|it| it.port_cycles), "the SM's memory port", "cut transactions and bank conflicts"),
+        (inward.max(level2.link.busy_cycles()), "L2 bandwidth", less_traffic),
+        (
+            outward.max(level2.store_path.busy_cycles()),
+            "the path of stores to L2",
+            "write fewer sectors, and whole ones",
+        ),
+        (level2.dram.link.busy_cycles(), "DRAM bandwidth", less_traffic),
+        (
+            level2.atomic_cycles(),
+            "an atomic unit",
+            "spread the atomics over more addresses, or combine them first",
+        ),
+        (sim.dispatcher.busy_cycles(), "the start of blocks", "give each block more to do"),
         (totals.issued / slots, "instruction issue", less_work),
     ]);
     let (busy, name, advice) = resources.max_by_key(|(busy, ..)| *busy)?;

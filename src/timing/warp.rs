@@ -39,6 +39,12 @@ impl Wait {
         (self.0 & REASON_MASK) as usize
     }
 
+    /// The same wait, if it was counted from `now`.
+    #[inline(always)]
+    pub fn starting_at(self, now: u64) -> Self {
+        Self(self.0 + (now << REASON_BITS))
+    }
+
     pub fn reason(self) -> Reason {
         Reason::ALL[self.reason_index()]
     }
@@ -64,17 +70,17 @@ struct Copies {
 pub struct Warp {
     /// Its block's place in the SM, and its index in that block. Dividing for these is slow.
     pub home: (usize, usize),
-    /// The lanes that it starts with.
-    pub threads: Mask,
     pub scheduler: usize,
-    /// When each register's value is usable.
+    /// When each value is usable.
     scoreboard: Box<[Wait]>,
     pub record: Record,
     /// The slots of the instructions of `record` that are yet to issue. If it is empty, it starts at
     /// the terminator that comes next.
     pub queue: Range<u32>,
-    /// Whether they end with a branch that does not go on to the next instruction.
-    pub jumps: bool,
+    /// Where that terminator's slots end.
+    pub terminator_end: u32,
+    /// What holds it up once the queue is empty, counted from its last issue.
+    pub after: Wait,
     /// How often the next of those has been issued so far.
     repeats: u32,
     /// Where its latest stretch starts, or the instruction that it waits at. `None` once it has exited.
@@ -87,29 +93,25 @@ pub struct Warp {
     pub operands: Wait,
     pub placed: u64,
     /// For how many more instructions it counts as polling.
-    pub polling_for: u32,
+    pub polling_for: u64,
     copies: Option<Box<Copies>>,
     /// When the first of the global loads that it has not yet waited for was issued.
     loading_since: Option<u64>,
 }
 
 impl Warp {
-    pub fn new(home: (usize, usize), threads: Mask, registers: usize) -> Self {
-        crate::base::host_memory::require(registers * size_of::<Wait>());
-        Self {
-            home,
-            threads,
-            scoreboard: vec![Wait::default(); registers].into(),
-            ..Self::default()
-        }
+    pub fn new(home: (usize, usize), threads: Mask, values: usize) -> Self {
+        crate::base::host_memory::require(values * size_of::<Wait>());
+        let mut record = Record::default();
+        record.threads = threads;
+        Self { home, record, scoreboard: vec![Wait::default(); values].into(), ..Self::default() }
     }
 
     pub fn start(&mut self, scheduler: usize, now: u64, delay: u64) {
-        let Self { mut scoreboard, record, home, threads, .. } = std::mem::take(self);
+        let Self { mut scoreboard, record, home, .. } = std::mem::take(self);
         scoreboard.fill(Wait::default());
         *self = Self {
             home,
-            threads,
             scheduler,
             scoreboard,
             record,
@@ -150,13 +152,6 @@ impl Warp {
     pub fn peek(&self) -> u64 {
         let waits = self.scoreboard.iter().step_by(8).take(8);
         waits.fold(self.since ^ u64::from(self.record.active), |sum, wait| sum ^ wait.0)
-    }
-
-    /// How many of its threads take no part in the instructions of `record`.
-    #[inline(always)]
-    pub fn diverged_lanes(&self) -> u64 {
-        let idle = self.threads & !self.record.active;
-        if idle == 0 { 0 } else { idle.count_ones().into() }
     }
 
     /// Until when the next instruction waits for something slow.
