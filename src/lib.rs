@@ -61,7 +61,7 @@
 //!
 //! # Features
 //!
-//! The default features `cli` and `cuda` are only for the `warpstep` command. With
+//! The default features `cli` and `cuda` are for the `warpstep` command, and for `embed`. With
 //! `default-features = false` the library builds sooner, and for WebAssembly too.
 
 // Only a build for Linux with every feature uses all the code, so that is where these lints look.
@@ -100,6 +100,9 @@ pub use api::{
 };
 pub use assemble::NameKind;
 pub use base::counters::{AtomicCounters, Counters, GlobalCounters, SharedCounters};
+#[cfg(feature = "cli")]
+#[doc(inline)]
+pub use cli::embed;
 pub use device::{LaunchReport, LineReport, Options};
 pub use engine::{Finding, FindingKind, Place};
 pub use engine::{First, Reconvergence};

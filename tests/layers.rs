@@ -13,7 +13,7 @@ const LAYERS: [(&str, &str); 4] = [
     ),
     ("engine", "costs results memory compile warp exec schedule"),
     ("cuda", "toolchain transport runtime"),
-    ("cli", "io flags running commands"),
+    ("cli", "io flags running commands embed"),
 ];
 
 /// A module's path from the crate's root, such as `["engine", "exec", "calls"]`.

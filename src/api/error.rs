@@ -21,7 +21,7 @@ impl Error {
         Self { text, diagnostics: vec![only], findings: Vec::new() }
     }
 
-    pub(super) fn render(
+    pub(crate) fn render(
         errors: impl IntoIterator<Item = diagnostic::Diagnostic>,
         sources: &Sources,
     ) -> Self {

@@ -1,10 +1,12 @@
-//! The command line: every terminal, clock and environment variable. It promises no Rust interface.
+//! The command line: every terminal, clock and environment variable. Only `embed` is a Rust interface.
 
 mod commands;
+pub mod embed;
 mod flags;
 mod io;
 mod running;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -16,6 +18,7 @@ use commands::{
 };
 use flags::cuda;
 use io::console::{Console, Refusal, within_memory};
+use io::invocation::Invocation;
 use io::signals;
 use io::status::Status;
 use running::execute;
@@ -101,29 +104,31 @@ impl Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    run(Invocation::of_process()).into()
+}
+
+fn run(invocation: Invocation) -> u8 {
+    let words = &invocation.make_current().arguments;
     signals::watch();
     files::keep_track_of_inputs();
     // Read by hand, so that even a mistyped command answers in JSON.
-    let flags = std::env::args_os().take_while(|word| word != "--");
+    let flags = words.iter().take_while(|&word| word != "--");
     let mut console = Console::new(flags.into_iter().any(|word| word == "--json"));
-    let done = match Arguments::try_parse() {
-        Ok(Arguments { command }) => within_memory(|| command.run(&mut console)),
-        Err(error) if console.is_json && error.use_stderr() => {
-            let text = error.to_string();
-            let cause = text.split("\n\n").next().unwrap_or(&text);
-            Err(Refusal::from(cause.trim_start_matches("error: ").to_owned()))
-        }
-        Err(error) => with_nvcc_tip(error).exit(),
-    };
+    let done =
+        match Arguments::try_parse_from([&OsString::from("warpstep")].into_iter().chain(words)) {
+            Ok(Arguments { command }) => within_memory(|| command.run(&mut console)),
+            Err(error) if console.is_json && error.use_stderr() => Err(Refusal::of_flags(&error)),
+            Err(error) => with_nvcc_tip(error, words).exit(),
+        };
     signals::obey();
     let status = done.unwrap_or_else(|refusal| console.refuse(&refusal));
     console.close(status).into()
 }
 
 /// The usual tip for an unknown flag would hand nvcc's to the CUDA program.
-fn with_nvcc_tip(mut error: clap::Error) -> clap::Error {
+fn with_nvcc_tip(mut error: clap::Error, words: &[OsString]) -> clap::Error {
     use clap::error::{ContextKind, ContextValue, ErrorKind};
-    let is_cuda = std::env::args_os().any(|word| cuda::is_source(word.as_ref()));
+    let is_cuda = words.iter().any(|word| cuda::is_source(word.as_ref()));
     if is_cuda && error.kind() == ErrorKind::UnknownArgument {
         let tip = "a flag for nvcc goes after `-X`, and the program's own after `--`";
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));

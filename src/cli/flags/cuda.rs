@@ -81,11 +81,26 @@ impl CudaFlags {
     ) {
         let for_nvcc = self.given().into_iter().filter(|flag| *flag != "-D");
         unused::flags(console, for_nvcc, &format!("it is for nvcc, and {why}"));
-        for define in self.define.iter().map(|define| define.to_string_lossy()) {
-            let name = define.split('=').next().unwrap_or_default().trim();
-            let unset = (!is_set(name)).then(|| format!("-D {name}"));
+        for name in self.defined_names() {
+            let unset = (!is_set(&name)).then(|| format!("-D {name}"));
             unused::flags(console, unset, &format!("there is no such `.const`, and {why}"));
         }
+    }
+
+    /// The names of the `-D`s that nothing has read.
+    pub fn unset_constants(
+        &self,
+        sources: &Sources,
+        script: &Script,
+    ) -> impl Iterator<Item = String> {
+        let is_compiled = has_compiled(sources);
+        self.defined_names()
+            .filter(move |name| !is_compiled && !script.constants_set.contains(name))
+    }
+
+    fn defined_names(&self) -> impl Iterator<Item = String> {
+        let all = self.define.iter().map(|define| define.to_string_lossy());
+        all.map(|define| define.split('=').next().unwrap_or_default().trim().to_owned())
     }
 
     pub fn defines(&self) -> impl Iterator<Item = Directive> {

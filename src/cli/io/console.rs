@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::output::Outputs;
 use super::status::Status;
+use crate::api::Error;
 use crate::assemble::Rejection;
 use crate::base::diagnostic::{Diagnostic, Sources};
 use crate::base::files;
@@ -28,6 +29,13 @@ impl Refusal {
     /// For `map_err`.
     pub fn within(sources: &Sources) -> impl Fn(Box<Diagnostic>) -> Self {
         |error| Self::new([*error], sources)
+    }
+
+    /// The cause alone, without the usage that follows it.
+    pub fn of_flags(error: &clap::Error) -> Self {
+        let text = error.to_string();
+        let cause = text.split("\n\n").next().unwrap_or(&text);
+        cause.trim_start_matches("error: ").to_owned().into()
     }
 
     /// Gives this help to the errors whose messages start so.
@@ -79,6 +87,12 @@ impl From<String> for Refusal {
     }
 }
 
+impl From<Refusal> for Error {
+    fn from(Refusal(Rejection { diagnostics, sources }): Refusal) -> Self {
+        Self::render(diagnostics, &sources)
+    }
+}
+
 /// Makes a refusal of running out of the host's memory.
 pub fn within_memory<T>(work: impl FnOnce() -> Result<T, Refusal>) -> Result<T, Refusal> {
     crate::base::host_memory::catch(work)?
@@ -91,6 +105,15 @@ pub fn render<'a>(
 ) -> String {
     let texts = diagnostics.into_iter().map(|diagnostic| diagnostic.render(sources, color) + "\n");
     texts.collect::<Vec<_>>().join("\n")
+}
+
+/// For a caller that is no terminal.
+pub fn as_text(diagnostic: &Diagnostic, sources: &Sources) -> String {
+    without_styles(&diagnostic.render(sources, false))
+}
+
+pub fn without_styles(styled: &str) -> String {
+    harmless(styled, false)
 }
 
 /// Our own styles only set weight and colour. Any other control character is a user's, and is

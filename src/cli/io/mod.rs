@@ -2,6 +2,7 @@
 
 pub mod console;
 pub mod diff;
+pub mod invocation;
 pub mod output;
 pub mod signals;
 pub mod snapshots;

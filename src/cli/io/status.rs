@@ -1,7 +1,5 @@
 //! The exit status.
 
-use std::process::ExitCode;
-
 /// A worse one is greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -12,13 +10,13 @@ pub enum Status {
     OfProgram(u8),
 }
 
-impl From<Status> for ExitCode {
+impl From<Status> for u8 {
     fn from(status: Status) -> Self {
-        Self::from(match status {
+        match status {
             Status::Success => 0,
             Status::KernelAtFault => 1,
             Status::InputAtFault => 2,
             Status::OfProgram(code) => code,
-        })
+        }
     }
 }

@@ -3,10 +3,10 @@
 mod grading;
 mod junit;
 mod program;
-mod results;
+pub mod results;
 pub mod search;
-mod snapshot;
-mod subject;
+pub mod snapshot;
+pub mod subject;
 mod trace;
 #[cfg(all(feature = "cuda", target_os = "linux"))]
 mod whole_program;

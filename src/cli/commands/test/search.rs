@@ -50,9 +50,10 @@ pub fn programs(root: &Path) -> Vec<Found> {
     } else if !root.is_dir() {
         return vec![Found::Program(root.into())];
     }
-    // A program that is tested looks for its own orphans.
+    // A program that is tested looks for its own orphans, and pytest's snapshots are not ours to judge.
+    let is_owner = |path: PathBuf| is_program(&path) || has_ending(&path, "py");
     let is_orphan = |path: &Path| {
-        snapshots::is_stored(path) && !snapshots::program_of(path).is_some_and(|it| is_program(&it))
+        snapshots::is_stored(path) && !snapshots::program_of(path).is_some_and(is_owner)
     };
     let found = files(root).filter_map(|entry| match entry {
         Ok(path) if is_program(&path) => Some(Found::Program(path)),

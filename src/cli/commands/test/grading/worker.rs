@@ -15,6 +15,7 @@ use crate::cli::commands::test::Arguments;
 use crate::cli::commands::test::results::{Shown, Tested, Verdict};
 use crate::cli::flags::cuda;
 use crate::cli::io::console::{Console, Refusal, within_memory};
+use crate::cli::io::invocation::Invocation;
 use crate::cli::io::status::Status;
 
 const LEAST_MEMORY: u64 = 2 << 30;
@@ -42,9 +43,11 @@ pub fn start(grader: &Grader<'_>, path: &Path, submission: Option<&Path>) -> Tes
 
 fn spawn(grader: &Path, submission: Option<&Path>) -> io::Result<Output> {
     let flag = |name: &str, path: &Path| OsString::from_iter([name.as_ref(), path.as_os_str()]);
-    let mut own = std::env::args_os().skip(1);
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(own.next()).arg(flag("--worker-grader=", grader));
+    let Invocation { start, arguments } = Invocation::current();
+    let (program, first) = start.split_first().ok_or(io::ErrorKind::NotFound)?;
+    let mut own = arguments.iter();
+    let mut command = Command::new(program);
+    command.args(first).args(own.next()).arg(flag("--worker-grader=", grader));
     command.args(submission.map(|path| flag("--worker-submission=", path))).args(own);
     // Each further arena of the C library would reserve addresses, which count against the limit.
     command.env("MALLOC_ARENA_MAX", "1");
