@@ -1,6 +1,5 @@
 """The launches of probes.cu. A name is the kernel's, then what tells its launches apart."""
 
-import numpy as np
 from numpy.random import Generator
 
 from .case import U32, Launch, Timed

@@ -17,12 +17,14 @@ let player;
 let current = { launch: 0 };
 
 const fragment = (/** @type {View} */ view) => `#${new URLSearchParams(viewParams(view))}`;
-const address = seldom(() => history.replaceState(null, "", fragment(current)));
+// In a notebook's frame, a bare fragment would be one of the notebook's address.
+const whole = (/** @type {View} */ view) => new URL(fragment(view), location.href);
+const address = seldom(() => history.replaceState(null, "", whole(current)));
 
 /** A view that Back returns from. @param {View} view */
 function visit(view) {
   address.flush();
-  history.pushState(null, "", fragment(view));
+  history.pushState(null, "", whole(view));
   showAddress();
 }
 
@@ -79,6 +81,7 @@ function showAddress() {
 
 const menu = launchMenu(run, (launch) => visit({ launch }));
 document.querySelector("header")?.append(...(run.launches.length ? [menu] : []), html("button", { class: "button", click: switchTheme }, "Light / dark"));
+document.body.classList.toggle("framed", parent !== window);
 document.body.append(views, hatchings());
 document.addEventListener("keydown", (event) => player?.press(event));
 addEventListener("hashchange", showAddress);
