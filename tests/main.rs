@@ -15,6 +15,7 @@ mod data;
 mod debugger;
 mod determinism;
 mod editor;
+mod embed;
 mod emit;
 mod faults;
 mod grading;

@@ -141,3 +141,21 @@ def test_numpys_default_types_are_warned_of(saxpy):
     with pytest.warns(warpstep.KernelWarning, match="`x` holds float64") as caught:
         saxpy[1, 1](1.0, np.ones(1), grid(), 1)
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("dtype", ["<u4", ">u4"])
+def test_what_is_written_during_a_launch_is_not_lost(monkeypatch, dtype):
+    kernel = warpstep.assemble('.kernel k(.ptr x) { red.global.add.u32 [x], 1; printf "."; }').k
+    x = np.zeros(2, dtype)
+
+    def launch(meanwhile):
+        # The kernel's text is printed between its end and the copying back, where another thread could run.
+        with monkeypatch.context() as patch:
+            patch.setattr("builtins.print", lambda *_, **__: x.put(meanwhile, 7))
+            kernel[1, 1](x)
+
+    launch(meanwhile=1)
+    assert x.tolist() == [1, 7]
+    with pytest.raises(warpstep.InputError, match="something else changed"):
+        launch(meanwhile=0)
+    assert x.tolist() == [7, 7]

@@ -167,6 +167,7 @@ def test_numbers_and_structs_take_their_parameters_types():
         (lambda k, x: k[1](2.0, x, x, 1), r"\[grid, block\]"),
         (lambda k, x: k(2.0, x, x, 1), r"\[grid, block\]"),
         (lambda k, x: k[1, 32](2.0, x, x, 1).trace(block="a"), "numbers and ranges"),
+        (lambda k, x: k[1, 32](2.0, x, x, 1).trace(block=9), "matches the filters"),
         (lambda k, x: k[1, 32](2.0, x, x, 1).snapshot("block 9"), "block"),
         (lambda k, x: warpstep.assemble(".kernel k() { ad.u32 %a, 1, 2; }"), "`add`"),
         (lambda k, x: warpstep.load("nowhere.sasm"), "cannot read nowhere.sasm"),

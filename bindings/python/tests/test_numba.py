@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 from numba import cuda, float32, int32
+from numba.cuda import random
 
 import warpstep
 
@@ -231,3 +232,27 @@ def test_what_is_no_kernel_is_refused():
     for function in (polar, math.sin):
         with pytest.raises(TypeError, match="not a kernel"):
             warpstep.numba(function)
+
+
+def test_random_numbers_from_states_that_the_host_made():
+    @cuda.jit
+    def draw(states, out):
+        out[cuda.grid(1)] = random.xoroshiro128p_uniform_float32(states, cuda.grid(1))
+
+    states, out = np.empty(1024, random.xoroshiro128p_dtype), np.zeros(1024)
+    random.init_xoroshiro128p_states_cpu(states, 1, 0)
+    before = states.copy()
+    warpstep.numba(draw)[4, 256](states, out)
+    assert abs(out.mean() - 0.5) < 0.03
+    assert (states != before).all()
+
+
+def test_what_needs_a_gpu_or_is_a_slip_is_refused_by_name():
+    @cuda.jit
+    def twice(x):
+        x[0] = x[0] + x[0]
+
+    with pytest.raises(warpstep.InputError, match="float16"):
+        warpstep.numba(twice)[1, 1](np.ones(1, np.float16))
+    with pytest.raises(warpstep.InputError, match=r"\[grid, block, 0, 512\]"):
+        warpstep.numba(twice)[1, 1, 512]

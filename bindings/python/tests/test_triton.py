@@ -116,3 +116,19 @@ def test_a_write_between_a_views_elements_is_refused():
     with pytest.raises(warpstep.InputError, match="between the elements of `out`"):
         warpstep.triton(add)[(1,)](ones, ones, base[::2], 8, BLOCK=8)
     assert not base.any()
+
+
+def test_a_race_fails_a_launch_only_between_programs():
+    @triton.jit
+    def normalise(x, stride, BLOCK: tl.constexpr):
+        at = x + tl.program_id(0) * stride + tl.arange(0, BLOCK)
+        row = tl.load(at)
+        tl.store(at, row / tl.sum(row))
+
+    x = rng.random((4, 16), np.float32)
+    wanted = x / x.sum(1, keepdims=True)
+    with pytest.warns(warpstep.KernelWarning, match="spare"):
+        warpstep.triton(normalise)[(4,)](x, 16, BLOCK=16)
+    np.testing.assert_allclose(x, wanted, rtol=1e-5)
+    with pytest.raises(warpstep.KernelError, match="between blocks"):
+        warpstep.triton(normalise)[(4,)](x, 8, BLOCK=16)

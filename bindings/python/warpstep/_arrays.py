@@ -4,7 +4,8 @@ A launch runs on copies. Its writes are copied back only once it is known that n
 """
 
 import math
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
@@ -18,6 +19,8 @@ from ._errors import InputError
 
 Array = NDArray[Any]
 Bytes = NDArray[np.uint8]
+
+_WRITING_BACK = threading.Lock()
 
 
 def as_array(value: object, name: str) -> Array | None:
@@ -116,6 +119,7 @@ class Buffer:
 
     members: list[Placed]
     data: Bytes = field(init=False)
+    """As the launch finds it."""
 
     def __post_init__(self) -> None:
         first = self.members[0]
@@ -135,23 +139,31 @@ class Buffer:
 
     def describe(self) -> tuple[str, str, tuple[int, ...], memoryview]:
         first, size = self.members[0], self.data.size
-        element, width = element_type(first.array.dtype), first.array.itemsize
+        # A complex number counts as two floats.
+        dtype = first.array.real.dtype
+        element, width = element_type(dtype), dtype.itemsize
         if element is None or size % width:
             element, shape = "u8", (size,)
-        elif size == first.array.nbytes and first.within(self.data).flags.c_contiguous:
+        elif size == first.array.size * width and first.within(self.data).flags.c_contiguous:
             return first.name, element, first.array.shape or (1,), self.data.data
         else:
             shape = (size // width,)
         return first.name, element, shape, self.data.data
 
+    def changes(self, after: Bytes) -> Iterator[tuple[str, Array, Array, Array]]:
+        """For each writable array: its name, its words, and what those were before the launch and after it."""
+        for member in filter(lambda member: member.is_writable, self.members):
+            old, new = (member.within(data).astype(member.array.dtype, copy=False) for data in (self.data, after))
+            yield member.name, _words(member.array), _words(old), _words(new)
+
     def require_way_back(self, after: Bytes) -> None:
         """Refuses a change to any byte that no writable array has."""
         writable = [member for member in self.members if member.is_writable]
-        if any(member.array.nbytes == after.size and not member.array.dtype.names for member in writable):
+        if any(member.array.nbytes == after.size for member in writable):
             return
         kept = self.data.copy()
         for member in writable:
-            _raw(member.within(kept))[...] = _raw(member.within(after))
+            _words(member.within(kept))[...] = _words(member.within(after))
         if np.array_equal(kept, after):
             return
         for member in self.members:
@@ -162,15 +174,15 @@ class Buffer:
         raise InputError(f"the kernel writes between the elements of `{name}`, which is not contiguous")
 
 
-def _raw(array: Array) -> Array:
-    """A copy through this view takes a struct's padding along."""
-    return array.view(f"V{array.itemsize}")
+def _words(array: Array) -> Array:
+    """Its bits, with a last axis for the parts of an element that can be written on their own."""
+    return array[..., None].view(f"u{math.gcd(array.itemsize, 8) if array.dtype.kind in 'iuf' else 1}")
 
 
 def _span(array: Array, size: int) -> Bytes:
-    """So many bytes from an array's lowest on. All are in the allocation that it is a view of."""
+    """A copy of so many bytes from an array's lowest on. All are in the allocation that it is a view of."""
     lowest = array[(*(slice(-1, None) if stride < 0 else slice(1) for stride in array.strides), ...)]
-    return as_strided(lowest.reshape(1).view(np.uint8), (size,), (1,), writeable=False)
+    return as_strided(lowest.reshape(1).view(np.uint8), (size,), (1,), writeable=False).copy()
 
 
 class Memory:
@@ -228,6 +240,15 @@ class Memory:
         ]
         for buffer, after in written:
             buffer.require_way_back(after)
-        for buffer, after in written:
-            for member in filter(lambda member: member.is_writable, buffer.members):
-                member.array[...] = member.within(after)
+        # Other threads may have written meanwhile, so only what the kernel changed is copied.
+        changes = [
+            (name, words, old, new, old != new)
+            for buffer, after in written
+            for name, words, old, new in buffer.changes(after)
+        ]
+        with _WRITING_BACK:
+            for name, words, old, _, is_changed in changes:
+                if ((words != old) & is_changed).any():
+                    raise InputError(f"the kernel writes to elements of `{name}` that something else changed meanwhile")
+            for _, words, _, new, is_changed in changes:
+                np.copyto(words, new, where=is_changed)

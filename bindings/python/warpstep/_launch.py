@@ -1,7 +1,9 @@
 """What `.sasm`, Numba and Triton launches have in common: from Python's values to a finished run."""
 
 import operator
+import threading
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
@@ -10,6 +12,7 @@ import numpy as np
 from . import _native
 from ._arrays import Array, Memory, Placed, element_type, to_numpy
 from ._errors import InputError, KernelError, warn
+from ._records import Finding
 from ._run import Run
 from ._settings import Settings, flags
 
@@ -32,17 +35,25 @@ class Code:
     settings: Settings
     error_flag: str | None = None
     """How the name ends of a variable that a kernel sets to tell of an exception."""
+    excuse: Callable[[Finding], str | None] | None = None
+    """Says why a finding is only a warning, if it is."""
 
     def __post_init__(self) -> None:
         self.native = self.build(flags(self.settings))
         declared = self.native.variables()
         self._initial = {name: bytes(data) for name, _, _, data in declared}
         self.variables = _arrays(declared)
+        # Launches that share variables must take turns.
+        self._turn = threading.Lock() if declared else nullcontext()
         for warning in self.native.warnings():
             warn(warning)
 
     def launch(self, kernel: str, shape: Shape, memory: Memory, arguments: list[Argument]) -> Run:
         """`memory` must have been laid out."""
+        with self._turn:
+            return self._launch(kernel, shape, memory, arguments)
+
+    def _launch(self, kernel: str, shape: Shape, memory: Memory, arguments: list[Argument]) -> Run:
         grid, block, shared_bytes = shape
         call = (kernel, _axes(grid, "grid"), _axes(block, "block"), _count(shared_bytes, "the shared memory"))
         variables = [
@@ -69,8 +80,11 @@ class Code:
         print(run.output, end="")
         for warning in warnings:
             warn(warning)
-        if findings:
+        excuses = [self.excuse and self.excuse(finding) for finding in run.findings]
+        if not all(excuses):
             raise KernelError("\n\n".join(findings), run)
+        for text, excuse in zip(findings, excuses):
+            warn(f"{excuse}\n{text}")
         if self.error_flag and any(name.endswith(self.error_flag) and it.any() for name, it in changed.items()):
             raise KernelError(f"error: `{self.title}` raised an exception, or failed an `assert`", run)
         return run, changed

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
-from typing import Unpack
+from typing import NoReturn, Unpack
 
 import numpy as np
 
@@ -87,7 +87,7 @@ class Kernel:
             raise InputError(f"write `{self._name}[grid, block]`, or `{self._name}[grid, block, shared_bytes]`")
         return partial(self._launch, (shape[0], shape[1], shape[2] if len(shape) == 3 else 0))
 
-    def __call__(self, *arguments: object) -> None:
+    def __call__(self, *arguments: object) -> NoReturn:
         raise InputError(f"a launch needs its sizes: write `{self._name}[grid, block](...)`")
 
     def __repr__(self) -> str:

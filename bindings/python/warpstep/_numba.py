@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from enum import Enum
 from functools import lru_cache, partial
 from types import SimpleNamespace
-from typing import Any, Unpack
+from typing import Any, NoReturn, Unpack
 from unittest.mock import patch
 
 import numpy as np
@@ -50,7 +50,12 @@ class NumbaKernel:
     ) -> Callable[..., Run]:
         if not isinstance(shape, tuple) or not 2 <= len(shape) <= 4:
             raise InputError("write `[grid, block]`, or `[grid, block, stream, shared_bytes]`")
+        if len(shape) > 2 and isinstance(shape[2], int) and shape[2]:
+            raise InputError(f"the third of these is a stream; for shared memory, write `[grid, block, 0, {shape[2]}]`")
         return partial(self._launch, (shape[0], shape[1], shape[3] if len(shape) == 4 else 0))
+
+    def __call__(self, *arguments: object) -> NoReturn:
+        raise InputError("a launch needs its sizes: write `warpstep.numba(kernel)[grid, block](...)`")
 
     def forall(self, threads: int, tpb: int = 256) -> Callable[..., Run]:
         """Launch it with at least so many threads, in blocks of `tpb`."""
@@ -99,6 +104,8 @@ def _compile(kernel: Any, signature: tuple[Any, ...]) -> tuple[str, str]:
     options = {key: kernel.targetoptions.get(key) for key in ("debug", "opt", "fastmath", "launch_bounds")}
     with _COMPILING, _without_a_gpu(), _noting_shared_arrays():
         ptx, _ = cuda.compile_ptx(kernel.py_func, signature, lineinfo=not options["debug"], cc=ARCHITECTURE, **options)
+    if re.search(r"\.extern \.func[^;]*__half", ptx):
+        raise InputError("Numba needs a GPU's driver to compile arithmetic on float16; convert to float32 first")
     return _with_python_names(kernel.py_func.__name__, ptx)
 
 

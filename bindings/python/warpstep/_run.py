@@ -58,7 +58,7 @@ class Run:
     output: str
     """The text from `printf`."""
     findings: list[Finding]
-    """What is wrong. Only the run of a `KernelError` has any."""
+    """What is wrong. They come with a `KernelError`, or else with a warning."""
     launches: list[Launch]
     buffers: dict[str, Array]
     """After `Module.run`: the source's buffers and variables. A `bf16` is given as its bits."""

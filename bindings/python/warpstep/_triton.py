@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NoReturn, Unpack
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ._arrays import Memory, Placed, as_array
 from ._compiled import ARCHITECTURE, compiled, require
 from ._errors import InputError
 from ._launch import Argument
+from ._records import Finding
 from ._run import Run
 from ._settings import Settings, flags
 
@@ -55,6 +56,9 @@ class TritonKernel:
     def __getitem__(self, grid: Grid) -> Callable[..., Run]:
         return partial(self._launch, grid)
 
+    def __call__(self, *arguments: object, **named: object) -> NoReturn:
+        raise InputError("a launch needs its grid: write `warpstep.triton(kernel)[grid](...)`")
+
     def _launch(self, grid: Grid, /, *values: Any, **named: Any) -> Run:
         function = _unwrap(self._kernel, values, named)
         if len(values) > len(function.arg_names):
@@ -70,8 +74,19 @@ class TritonKernel:
         arguments = [word for name, value in bound.items() for word in _words(signature[name], value)]
         blocks = grid(bound | {name: given[name] for name in bound if name in given}) if callable(grid) else grid
         code = compiled(about.name, kernel.asm["ptx"], "triton", self._settings)
+        code.excuse = _excuse
         # The last two are the addresses of that scratch memory.
         return code.launch(about.name, (blocks, about.num_warps * WARP, about.shared), memory, [*arguments, 0, 0])
+
+
+def _excuse(finding: Finding) -> str | None:
+    """The checker cannot tell a spare thread's load from one whose value is used."""
+    if finding.kind == "race" and finding.other and finding.other.get("block") == finding.block:
+        return (
+            "a program's threads race. That is harmless if a tensor has fewer elements than the program has threads, "
+            "since Triton then repeats its loads in the spare ones. Otherwise add a `tl.debug_barrier()`."
+        )
+    return None
 
 
 def _unwrap(kernel: Any, values: tuple[Any, ...], named: dict[str, Any]) -> Any:

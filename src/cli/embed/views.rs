@@ -65,7 +65,11 @@ impl Job {
             let mut text = InMemory::default();
             let mut tracer = Tracer::new(settings, &mut text);
             drop(self.start()?.run(&mut tracer, interrupted)?);
-            tracer.finish().map_err(|error| error.to_string())?;
+            let is_filtered =
+                [&options.block, &options.warp, &options.line].iter().any(|it| it.is_some());
+            if tracer.finish().map_err(|error| error.to_string())? == 0 && is_filtered {
+                return Err(String::from("no instruction that ran matches the filters").into());
+            }
             Ok(text.into_text())
         })?)
     }
