@@ -81,6 +81,8 @@ mod cuda;
 mod device;
 #[cfg(any(feature = "cli", feature = "playground"))]
 mod editor;
+#[cfg(feature = "cli")]
+pub mod embed;
 mod emit;
 mod engine;
 mod ir;
@@ -100,9 +102,6 @@ pub use api::{
 };
 pub use assemble::NameKind;
 pub use base::counters::{AtomicCounters, Counters, GlobalCounters, SharedCounters};
-#[cfg(feature = "cli")]
-#[doc(inline)]
-pub use cli::embed;
 pub use device::{LaunchReport, LineReport, Options};
 pub use engine::{Finding, FindingKind, Place};
 pub use engine::{First, Reconvergence};

@@ -9,11 +9,11 @@ use crate::harness::repository;
 const LAYERS: [(&str, &str); 4] = [
     (
         "",
-        "base syntax ir assemble emit engine timing device runner tools editor render playground api cuda cli",
+        "base syntax ir assemble emit engine timing device runner tools editor render playground api cuda cli embed",
     ),
     ("engine", "costs results memory compile warp exec schedule"),
     ("cuda", "toolchain transport runtime"),
-    ("cli", "io flags running commands embed"),
+    ("cli", "io flags running commands"),
 ];
 
 /// A module's path from the crate's root, such as `["engine", "exec", "calls"]`.

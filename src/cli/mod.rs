@@ -1,10 +1,9 @@
-//! The command line: every terminal, clock and environment variable. Only `embed` is a Rust interface.
+//! The command line: every terminal, clock and environment variable. It promises no Rust interface.
 
-mod commands;
-pub mod embed;
-mod flags;
-mod io;
-mod running;
+pub(crate) mod commands;
+pub(crate) mod flags;
+pub(crate) mod io;
+pub(crate) mod running;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -107,7 +106,7 @@ pub fn main() -> ExitCode {
     run(Invocation::of_process()).into()
 }
 
-fn run(invocation: Invocation) -> u8 {
+pub(crate) fn run(invocation: Invocation) -> u8 {
     let words = &invocation.make_current().arguments;
     signals::watch();
     files::keep_track_of_inputs();

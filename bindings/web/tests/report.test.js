@@ -1,6 +1,6 @@
 // The page of `warpstep report`. `tests/report.rs` checks the data in it.
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -138,3 +138,18 @@ for (const [colorScheme, width] of [["dark", 1280], ["light", 390]]) {
     assert.deepEqual(await barriers(page), []);
   });
 }
+
+test("in a notebook's frame its links work, and the source is beside the lanes", async (t) => {
+  const folder = scratchFolder(t);
+  const [report, notebook] = [join(folder, "run.html"), join(folder, "notebook.html")];
+  warpstep("report", repository("programs/05-if-else.sasm"), "-o", report);
+  const escaped = readFileSync(report, "utf8").replaceAll("&", "&amp;").replaceAll('"', "&quot;");
+  writeFileSync(notebook, `<meta charset="utf-8"><iframe sandbox="allow-scripts" width="1000" height="780" srcdoc="${escaped}"></iframe>`);
+  const page = await newPage(browser, t);
+  await page.goto(pathToFileURL(notebook).href);
+  const frame = page.frameLocator("iframe");
+  await frame.locator(".advice a").first().click();
+  assert.match(await text(frame, ".step span"), /^Step 3 of 8/);
+  const [lanes, source] = await Promise.all([".lanes-panel", ".source-panel"].map((panel) => frame.locator(panel).boundingBox()));
+  assert.equal(lanes.y, source.y);
+});

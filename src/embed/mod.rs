@@ -24,6 +24,9 @@ mod views;
 
 use std::ffi::OsString;
 
+use crate::cli;
+use crate::cli::io::invocation::Invocation;
+
 pub use inputs::{Argument, Array, Call};
 pub use job::{Interrupted, Job, Outcome, Tools};
 pub use module::{Kernel, Module};
@@ -33,5 +36,5 @@ pub use views::TraceOptions;
 /// process's signals, so nothing else should follow it. `start` is a program and its first arguments
 /// that do the same in a new process, which grading needs.
 pub fn command(start: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
-    super::run(super::io::invocation::Invocation { start, arguments })
+    cli::run(Invocation { start, arguments })
 }
