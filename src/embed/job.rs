@@ -10,8 +10,8 @@ use super::module::Module;
 use crate::api::Error;
 use crate::base::diagnostic::Sources;
 use crate::cli::io::console::{self, Refusal, within_memory};
-use crate::device::{Execution, Executor, LaunchReport, Listener, Plain};
-use crate::engine::{Buffer, Finding, Jobs, Launch, Memory, OnProgress, Progress};
+use crate::device::{Executor, LaunchReport, Listener, Plain, Timed};
+use crate::engine::{Buffer, Finding, Progress};
 use crate::ir::script::{Script, Step};
 use crate::render::{profile, time};
 use crate::runner::data::Printed;
@@ -32,16 +32,18 @@ pub struct Job {
     call: Option<Call>,
 }
 
-/// What a run does beside running. Start from `Tools::default()`.
-#[derive(Clone, Copy, Debug, Default)]
+/// What a run does beside running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Tools {
-    /// As `warpstep check` does.
-    pub check: bool,
-    /// As `warpstep time` does.
-    pub time: bool,
-    /// As `warpstep run --branches` does. Such a run is not checked.
-    pub branches: bool,
+pub enum Tool {
+    /// Nothing, as in `warpstep run`.
+    Plain,
+    /// What `warpstep check` does.
+    Check,
+    /// What `warpstep time` does.
+    Time,
+    /// What `warpstep run --branches` does.
+    Branches,
 }
 
 /// What came of a run. Its texts are those of the command line, with no colour.
@@ -79,16 +81,16 @@ pub(super) struct Started {
 impl Job {
     /// A fault is among the outcome's findings. An error means that it could not start, or was
     /// interrupted.
-    pub fn run(&self, tools: Tools, interrupted: &Interrupted<'_>) -> Result<Outcome, Error> {
+    pub fn run(&self, tool: Tool, interrupted: &Interrupted<'_>) -> Result<Outcome, Error> {
         Ok(within_memory(|| {
             let mut started = self.start()?;
-            let (mut checker, mut studied, mut plain) = (Checker::default(), Studied, Plain);
-            let inner: &mut dyn Executor = match tools {
-                Tools { branches: true, .. } => &mut studied,
-                Tools { check: true, .. } => &mut checker,
-                _ => &mut plain,
+            let executor: &mut dyn Executor = match tool {
+                Tool::Plain => &mut Plain,
+                Tool::Check => &mut Checker::default(),
+                Tool::Time => &mut Timed(None),
+                Tool::Branches => &mut Studied,
             };
-            let (report, summary) = started.run(&mut Timing(inner, tools.time), interrupted)?;
+            let (report, summary) = started.run(executor, interrupted)?;
             let sources = &self.module.code.sources;
             let text = |finding: &Finding| console::as_text(&finding.diagnostic, sources);
             let notes = started.notes.iter().map(|note| format!("note: {note}"));
@@ -188,29 +190,6 @@ impl Listener for Host<'_> {
 
     fn printed(&mut self, buffer: &Buffer) {
         self.summary += &Printed(buffer).text();
-    }
-}
-
-/// Has another executor's launches timed, or not.
-struct Timing<'a>(&'a mut dyn Executor, bool);
-
-impl Executor for Timing<'_> {
-    fn execute(
-        &mut self,
-        launch: &Launch,
-        memory: &mut Memory,
-        jobs: &Jobs,
-        progress: &mut OnProgress<'_>,
-    ) -> Execution {
-        self.0.execute(launch, memory, jobs, progress)
-    }
-
-    fn times(&self) -> bool {
-        self.1
-    }
-
-    fn checks(&self) -> bool {
-        self.0.checks()
     }
 }
 

@@ -4,13 +4,13 @@
 //! the command line's own flags, and messages and JSON are the ones that it prints.
 //!
 //! ```
-//! use warpstep::embed::{Argument, Array, Call, Module, Tools};
+//! use warpstep::embed::{Argument, Array, Call, Module, Tool};
 //!
 //! let text = ".kernel mark(.ptr out) { st.global.u8 [out + %tid.x], 7; }";
 //! let module = Module::assemble("mark.sasm", text, &["--machine=hopper".into()], &[])?;
 //! let call = Call::new("mark", [1, 1, 1], [2, 1, 1], 0, vec![Argument::Address("out".into(), 1)]);
 //! let job = module.job(vec![Array::new("out", "u8", vec![4], vec![0; 4])], Some(call));
-//! let outcome = job.run(Tools::default(), &|| false)?;
+//! let outcome = job.run(Tool::Plain, &|| false)?;
 //!
 //! assert!(outcome.report.passed());
 //! assert_eq!(outcome.changed[0].bytes, [0, 7, 7, 0]);
@@ -28,7 +28,7 @@ use crate::cli;
 use crate::cli::io::invocation::Invocation;
 
 pub use inputs::{Argument, Array, Call};
-pub use job::{Interrupted, Job, Outcome, Tools};
+pub use job::{Interrupted, Job, Outcome, Tool};
 pub use module::{Kernel, Module};
 pub use views::TraceOptions;
 

@@ -92,6 +92,12 @@ impl Pacer for Recorder<'_> {
     }
 
     #[inline(always)]
+    fn needs_lanes(&self, pc: Pc) -> bool {
+        let traffic = self.code.sites[pc as usize].traffic;
+        traffic.counts_lanes || traffic.is_swap_loop
+    }
+
+    #[inline(always)]
     fn branched(&mut self) {
         self.has_branched = true;
     }

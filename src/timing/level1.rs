@@ -78,7 +78,7 @@ impl Level1 {
             result = Wait::new(until.max(result.until()), Reason::GlobalMemory);
             port_free += u64::from(leaves || machine.memory.l1_lines_per_cycle == 1);
             // A store has the port until its data has left.
-            if machine.memory.write_through {
+            if transaction.kind != AccessKind::Load && machine.memory.write_through {
                 port_free += self.outward.backlog(port_free);
             }
         }

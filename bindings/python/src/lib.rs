@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyFloat};
-use warpstep::embed::{self, Argument, Array, Call, Interrupted, Tools, TraceOptions};
+use warpstep::embed::{self, Argument, Array, Call, Interrupted, Tool, TraceOptions};
 
 pyo3::import_exception!(warpstep._errors, InputError);
 
@@ -125,17 +125,15 @@ type Outcome<'py> = (String, String, Vec<String>, Vec<String>, Vec<Parts<Bound<'
 
 #[pymethods]
 impl Job {
-    #[pyo3(signature = (*, check = false, time = false, branches = false))]
-    fn run<'py>(
-        &self,
-        py: Python<'py>,
-        check: bool,
-        time: bool,
-        branches: bool,
-    ) -> PyResult<Outcome<'py>> {
-        let mut tools = Tools::default();
-        (tools.check, tools.time, tools.branches) = (check, time, branches);
-        let it = detached(py, |interrupted| self.0.run(tools, interrupted))?;
+    fn run<'py>(&self, py: Python<'py>, tool: &str) -> PyResult<Outcome<'py>> {
+        let tool = match tool {
+            "plain" => Tool::Plain,
+            "check" => Tool::Check,
+            "time" => Tool::Time,
+            "branches" => Tool::Branches,
+            _ => return Err(InputError::new_err(format!("there is no tool `{tool}`"))),
+        };
+        let it = detached(py, |interrupted| self.0.run(tool, interrupted))?;
         let json = serde_json::json!(it.report).to_string();
         Ok((json, it.summary, it.findings, it.warnings, parts(py, it.changed)))
     }

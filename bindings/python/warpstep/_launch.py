@@ -75,7 +75,7 @@ class Code:
         return run
 
     def _finish(self, job: _native.Job) -> tuple[Run, dict[str, Array]]:
-        json, summary, findings, warnings, arrays = job.run(check=self.settings.get("check", True))
+        json, summary, findings, warnings, arrays = job.run("check" if self.settings.get("check", True) else "plain")
         run, changed = Run(self.title, job, (json, summary, findings)), _arrays(arrays)
         print(run.output, end="")
         for warning in warnings:

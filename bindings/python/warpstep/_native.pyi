@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from os import PathLike
-from typing import TypeAlias, final
+from typing import Literal, TypeAlias, final
 
 from typing_extensions import Buffer
 
@@ -34,7 +34,7 @@ class Module:
 @final
 class Job:
     def run(
-        self, *, check: bool = False, time: bool = False, branches: bool = False
+        self, tool: Literal["plain", "check", "time", "branches"]
     ) -> tuple[str, str, list[str], list[str], list[_Array]]: ...
     def trace(self, shown: Sequence[bool], only: Sequence[str | None]) -> str: ...
     def page(self, title: str, block: str | None, warp: str | None) -> str: ...

@@ -64,19 +64,28 @@ class Counters(Record):
     max_stack_depth: int
     """Of the reconvergence stack."""
     global_load: GlobalTraffic
+    """Loads from global memory."""
     global_store: GlobalTraffic
+    """Stores to it."""
     global_atomic: GlobalTraffic
+    """Atomics on it. They also have `operations` and same-address `conflicts`."""
     shared_load: SharedTraffic
+    """Loads from shared memory."""
     shared_store: SharedTraffic
+    """Stores to it."""
     shared_atomic: SharedTraffic
+    """Atomics on it."""
 
 
 class Timing(Record):
     """How long a launch takes on a machine. The manual's page on timing has the other keys."""
 
     machine: str
+    """The machine's name."""
     cycles: int
+    """From the launch to its end."""
     microseconds: float
+    """The same at the machine's clock rate."""
     ipc: float
     """The instructions that one SM issues in a cycle."""
     achieved_occupancy: float
@@ -99,10 +108,13 @@ class Finding(Record):
     file: str
     """The `.sasm` or PTX."""
     line: int
+    """The line in it, counted from 1."""
     origin: str | None
     """The line that a compiler made that from, such as `kernels.py:12`."""
     block: list[int] | None
+    """The block's index in the grid."""
     thread: list[int] | None
+    """The thread's index in the block."""
     buffer: str | None
     """The array concerned."""
     index: int | None

@@ -17,8 +17,11 @@ class Launch:
     """One launch of a run."""
 
     kernel: str
+    """Its name, as the launch gave it."""
     grid: tuple[int, int, int]
+    """Blocks along x, y and z."""
     block: tuple[int, int, int]
+    """The threads of a block along x, y and z."""
     counters: Counters
     """What its warps did."""
 
@@ -60,6 +63,7 @@ class Run:
     findings: list[Finding]
     """What is wrong. They come with a `KernelError`, or else with a warning."""
     launches: list[Launch]
+    """Those that started, in order."""
     buffers: dict[str, Array]
     """After `Module.run`: the source's buffers and variables. A `bf16` is given as its bits."""
 
@@ -94,7 +98,7 @@ class Run:
 
     def check(self) -> list[Finding]:
         """What `warpstep check` finds, for a run that was made with `check=False`."""
-        json, _, texts, _, _ = self._job.run(check=True)
+        json, _, texts, _, _ = self._job.run("check")
         return _findings(parse(json), texts)
 
     def trace(
@@ -157,7 +161,7 @@ def _findings(report: Record, texts: list[str]) -> list[Finding]:
 
 
 def _run_again(job: _native.Job, key: str) -> tuple[list[Record], list[str]]:
-    json, _, findings, _, _ = job.run(time=key == "timing", branches=key == "divergence")
+    json, _, findings, _, _ = job.run("time" if key == "timing" else "branches")
     return parse(json).launches, findings
 
 

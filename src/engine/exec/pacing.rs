@@ -12,7 +12,7 @@ use super::inner_loop::operate;
 use super::storage::Storage;
 use crate::engine::compile::launch::Launch;
 use crate::engine::compile::plan::{Terminator, Work};
-use crate::engine::results::event::{Access, AccessKind, Change, Log};
+use crate::engine::results::event::{Access, Change, Log};
 use crate::engine::results::place::Pc;
 use crate::engine::warp::block::{Block, rows};
 
@@ -21,8 +21,11 @@ pub trait Pacer {
     /// In the order of the code. An instruction that accesses nothing may be left out.
     fn accessed(&mut self, pc: Pc, accesses: &[Access]);
 
-    /// In place of that, for a load or store that can only be to one shared array.
+    /// In place of that, for an access that can only be to one shared array.
     fn used_banks(&mut self, pc: Pc, wavefronts: u32);
+
+    /// Whether such an access's wavefronts do not tell it enough.
+    fn needs_lanes(&self, pc: Pc) -> bool;
 
     /// The branch that follows the straight instructions has been executed with them.
     fn branched(&mut self);
@@ -122,7 +125,7 @@ impl<P: Pacer> Paced<'_, '_, '_, P> {
                 Work::Memory(_, access)
                     if access.space == Space::Shared
                         && has_one_array
-                        && access.kind != AccessKind::Atomic =>
+                        && !pacer.needs_lanes(op.pc) =>
                 {
                     Some(access)
                 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 use warpstep_isa::{Action, Opcode, Space, Unit};
 
-use super::Body;
 use super::lanes::Knowledge;
+use super::{Body, is_global_load};
 use crate::ir::flow::targets;
 
 /// A side that loads from global memory may be this many times as long, since the load can then
@@ -71,11 +71,7 @@ impl Body<'_> {
         {
             return false;
         }
-        let loads = |at: usize| {
-            matches!(code[at].action(), Action::Load(_))
-                && code[at].addresses[0].space == Space::Global
-        };
-        if sides.clone().any(loads) {
+        if code[sides.clone()].iter().any(is_global_load) {
             limit *= FOR_A_LOAD;
         }
         let mut length = 0;

@@ -14,12 +14,12 @@ mod split;
 mod unroll;
 mod values;
 
-use warpstep_isa::Space;
+use warpstep_isa::{Action, Space};
 
 use super::GpuDescription;
 use crate::engine::{Launch, Pc};
-use crate::ir::Function;
 use crate::ir::flow::targets;
+use crate::ir::{Function, Instruction};
 pub use node::{Node, Traffic};
 pub use order::{balance, reorder};
 pub use unroll::unroll;
@@ -60,6 +60,11 @@ pub fn compile(launch: &Launch, machine: &GpuDescription, first_value: u32) -> (
         next_value += body.values.len() as u32;
     }
     (all, next_value)
+}
+
+fn is_global_load(instruction: &Instruction) -> bool {
+    matches!(instruction.action(), Action::Load(_))
+        && instruction.addresses[0].space == Space::Global
 }
 
 impl<'a> Body<'a> {

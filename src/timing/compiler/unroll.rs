@@ -1,9 +1,9 @@
 //! Short counted loops, several turns of which are scheduled as one.
 
 use rustc_hash::FxHashMap;
-use warpstep_isa::{Action, Opcode, Space, Unit};
+use warpstep_isa::{Opcode, Unit};
 
-use super::{Body, Node};
+use super::{Body, Node, is_global_load};
 use crate::base::diagnostic::Sources;
 use crate::ir::Value;
 use crate::ir::flow::loops::{Counter, Invariant};
@@ -30,9 +30,7 @@ impl Body<'_> {
         for block in &flow.blocks {
             let (head, branch) = (block.start as usize, block.end as usize - 1);
             let turn = &code[head..branch];
-            let loads = turn.iter().any(|it| {
-                matches!(it.action(), Action::Load(_)) && it.addresses[0].space == Space::Global
-            });
+            let loads = turn.iter().any(is_global_load);
             let slots: u64 = self.nodes[head..=branch].iter().map(Node::slots).sum();
             if targets(&code[branch]) == [block.start]
                 && counted.get(&flow.ranks[head]) == Some(&true)
